@@ -760,12 +760,10 @@ int main(int argc, char **argv)
         {"pm-with-tracing", check_with_tracing<measure_pm>},
         {"range-with-pm", check_range_with_pm},
     };
-    if (argc < 2 || argc > 3 || !checks.count(argv[1])) {
-        fputs("usage: counter_contract CHECK [DIR]\nchecks:", stderr);
+    if (argc < 2 || !checks.count(argv[1])) {
         for (const auto &check : checks)
-            fprintf(stderr, " %s", check.first.c_str());
-        fputs("\n", stderr);
-        return FAIL;
+            puts(check.first.c_str());
+        return argc < 2 ? PASS : FAIL;
     }
     setvbuf(stdout, nullptr, _IONBF, 0);
     signal(SIGALRM, on_timeout);

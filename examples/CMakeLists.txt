@@ -1,0 +1,8 @@
+add_executable(quickstart host_example.c)
+target_link_libraries(quickstart PRIVATE gpuprof::gpuprof)
+set_target_properties(quickstart PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+if(GPUPROF_HAVE_NVCC)
+    target_sources(quickstart PRIVATE quickstart.cu)
+else()
+    target_compile_definitions(quickstart PRIVATE HOST_ONLY)
+endif()

@@ -1,0 +1,420 @@
+/* libgpuprof: learn, while a CUDA program runs, what its GPU work costs.
+ *
+ * Errors     Every call that can fail returns a prof_status, and prof_last_error() gives the cause.
+ *            On an error, pointers that the call would have returned are set to NULL.
+ * Threads    Any function may be called from any thread, but not from a signal handler. One buffer
+ *            or timer is for one thread at a time.
+ * Ownership  Strings passed in are copied. What a call returns through a pointer to a non-const
+ *            pointer is the caller's to free; a const pointer lives as long as its source.
+ *
+ * Define GPUPROF_DISABLE before including this file to compile every call away.
+ */
+#ifndef GPUPROF_H
+#define GPUPROF_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define PROF_VERSION_MAJOR 0
+#define PROF_VERSION_MINOR 1
+#define PROF_VERSION_PATCH 0
+
+#define PROF_MAX_NAME_BYTES 65536
+#define PROF_MAX_DEPTH 256
+
+#if defined(GPUPROF_DISABLE)
+#define PROF_API static inline
+#elif defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
+#define PROF_API __attribute__((visibility("default"), noplt))
+#else
+#define PROF_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Status ---- */
+
+typedef enum prof_status {
+    PROF_OK = 0,
+    PROF_PENDING,         /**< The wait ended first. The result holds what is complete so far. */
+    PROF_ERR_INVALID,     /**< A bad argument or option. */
+    PROF_ERR_NOT_FOUND,   /**< No such region, counter or subscription. */
+    PROF_ERR_TYPE,        /**< The counter has another type. */
+    PROF_ERR_STATE,       /**< Not possible now, such as a stop with no region open. */
+    PROF_ERR_LIMIT,       /**< Past a documented limit. */
+    PROF_ERR_NO_MEMORY,   /**< The system refused memory or a thread. */
+    PROF_ERR_UNAVAILABLE, /**< No usable driver or context, or a CUDA call failed. */
+    PROF_ERR_IO           /**< Writing failed. */
+} prof_status;
+
+/** A short, static description of any status. */
+PROF_API const char *prof_status_text(prof_status status);
+
+/** This thread's last failure, with cause and remedy; "" if none. Valid until its next failure. */
+PROF_API const char *prof_last_error(void);
+
+/* ---- Lifecycle ---- */
+
+typedef enum prof_preset {
+    PROF_PRESET_DEFAULT = 0,
+    /** For a library inside other people's programs: ignores the environment, never waits, and
+     *  leaves CUPTI alone until some prof_init() asks for kernels. */
+    PROF_PRESET_EMBEDDED
+} prof_preset;
+
+typedef enum prof_switch {
+    PROF_SWITCH_DEFAULT = 0,
+    PROF_ON,
+    PROF_OFF
+} prof_switch;
+
+typedef enum prof_report_format {
+    PROF_REPORT_DEFAULT = 0,
+    PROF_REPORT_TEXT,
+    PROF_REPORT_JSON,
+    PROF_REPORT_NONE
+} prof_report_format;
+
+typedef enum prof_full_policy {
+    PROF_FULL_DEFAULT = 0,
+    PROF_FULL_WAIT, /**< Wait up to a second for the collector, then drop and count. */
+    PROF_FULL_DROP  /**< Drop and count at once. */
+} prof_full_policy;
+
+/** For prof_options.wait_ms, where 0 selects the default. */
+#define PROF_NEVER_WAIT (-1)
+
+/** A field left at zero takes its GPUPROF_* variable (the name in capitals), else its default. */
+typedef struct prof_options {
+    uint32_t size; /**< sizeof(prof_options) */
+    prof_preset preset;
+    prof_switch events;         /**< Time regions with CUDA events. Default: on. */
+    prof_switch kernels;        /**< Trace kernels, copies and sets with CUPTI. Default: on. */
+    prof_report_format report;  /**< Printed to stderr when the run ends. Default: none. */
+    prof_full_policy when_full; /**< When the thread logs are full. Default: wait. */
+    int64_t wait_ms;            /**< How long a read waits for the GPU. Default: 5000. */
+    uint64_t log_bytes;         /**< Budget for the thread logs. Default: 16 MiB. */
+    uint64_t activity_bytes;    /**< Budget for CUPTI's buffers. Default: 256 MiB. */
+    uint64_t table_bytes;       /**< Budget for names and totals. Default: 160 MiB. */
+    const char *cupti_path;     /**< The libcupti file to load. Default: search for it. */
+} prof_options;
+
+/**
+ * Start a run. Optional: the first call that records or reads starts one with the defaults.
+ *
+ * If a run is going, this joins it: it can switch on events, kernels and the report, and changes
+ * nothing else. A missing driver or CUPTI is no error; prof_read_health() says what is off and why.
+ *
+ * @param options  Copied; NULL selects the defaults.
+ * @retval PROF_ERR_INVALID  A bad field or variable; nothing was started.
+ */
+PROF_API prof_status prof_init(const prof_options *options);
+
+/**
+ * Undo one prof_init(), or an automatic start. The last one serves the subscribers and the
+ * report, waiting as prof_flush() does, and discards the totals. Runs by itself at exit.
+ *
+ * @retval PROF_ERR_STATE  Called from a subscriber.
+ */
+PROF_API prof_status prof_shutdown(void);
+
+/* ---- Recording ---- */
+
+/** A cudaStream_t or CUstream. 0 means what it means under the caller's compile flags. */
+typedef struct CUstream_st *prof_stream;
+
+/** No CUDA events for this region. It still owns the GPU work launched inside it. */
+#define PROF_NO_STREAM ((prof_stream)UINTPTR_MAX)
+
+/**
+ * Open a region on this thread. Never waits for the GPU.
+ *
+ * Every start takes one prof_stop(), whatever it returned. The stream must outlive the region.
+ *
+ * @retval PROF_ERR_LIMIT    Past PROF_MAX_NAME_BYTES or PROF_MAX_DEPTH; the region is not recorded.
+ * @retval PROF_ERR_INVALID  No name; or this call started the run and a GPUPROF_* variable is bad,
+ *                           in which case the region is recorded and that option has its default.
+ */
+PROF_API prof_status prof_start(const char *name, prof_stream stream);
+
+/**
+ * Close this thread's innermost region. Never waits for the GPU.
+ *
+ * @retval PROF_ERR_STATE  No region is open.
+ */
+PROF_API prof_status prof_stop(void);
+
+typedef struct prof_name prof_name;
+
+/** Look a name up once, for hot loops. The handle lives as long as the process. */
+PROF_API prof_status prof_name_register(const char *name, const prof_name **handle);
+
+/** prof_start() for a registered name. */
+PROF_API prof_status prof_start_registered(const prof_name *name, prof_stream stream);
+
+/**
+ * Add a value to a counter of this thread's innermost region. Within one instance, repeated values
+ * are summed; percentages are averaged. A name keeps the type of its first use in the run.
+ *
+ * @retval PROF_ERR_STATE    No region is open.
+ * @retval PROF_ERR_TYPE     The name was first used with another type.
+ * @retval PROF_ERR_INVALID  No name, or that of a built-in counter.
+ */
+PROF_API prof_status prof_record_int(const char *name, int64_t value);
+PROF_API prof_status prof_record_uint(const char *name, uint64_t value);
+PROF_API prof_status prof_record_double(const char *name, double value);
+PROF_API prof_status prof_record_percent(const char *name, double value);
+
+/**
+ * Until prof_resume(), ignore new regions, values and launches on every thread. Regions that are
+ * already open close as usual. Pauses do not nest.
+ */
+PROF_API prof_status prof_pause(void);
+PROF_API prof_status prof_resume(void);
+
+/* ---- Counters and samples ---- */
+
+typedef enum prof_counter_type {
+    PROF_COUNTER_NONE = 0, /**< The type of a NULL counter. */
+    PROF_COUNTER_INT,
+    PROF_COUNTER_UNSIGNED_INT,
+    PROF_COUNTER_DOUBLE,
+    PROF_COUNTER_PERCENT,
+    PROF_COUNTER_THROUGHPUT,       /**< Bytes per second. */
+    PROF_COUNTER_UTILIZATION_LEVEL /**< 0 to 10. */
+} prof_counter_type;
+
+typedef struct prof_counter prof_counter;
+
+PROF_API const char *prof_counter_name(const prof_counter *counter);
+PROF_API prof_counter_type prof_counter_type_of(const prof_counter *counter);
+
+/** "Int", "UnsignedInt", "Double", "Percent", "Throughput" or "UtilizationLevel"; else "". */
+PROF_API const char *prof_counter_type_name(prof_counter_type type);
+
+/** Order by name, as strcmp() does. NULL comes first. */
+PROF_API int prof_counter_compare(const prof_counter *a, const prof_counter *b);
+
+/**
+ * Int reads as int, Double and Percent as double, the rest as uint. An error leaves *value alone.
+ *
+ * @retval PROF_ERR_NOT_FOUND  The counter is NULL: it was not measured.
+ * @retval PROF_ERR_TYPE       It needs another getter.
+ */
+PROF_API prof_status prof_counter_int(const prof_counter *counter, int64_t *value);
+PROF_API prof_status prof_counter_uint(const prof_counter *counter, uint64_t *value);
+PROF_API prof_status prof_counter_double(const prof_counter *counter, double *value);
+
+/** What a sample describes. */
+typedef enum prof_source {
+    PROF_SOURCE_NONE = 0, /**< The source of a NULL sample. */
+    PROF_SOURCE_INSTANCE, /**< One finished region. */
+    PROF_SOURCE_REGION,   /**< The totals of a region name, or of one place in the tree. */
+    PROF_SOURCE_KERNEL,   /**< The totals of a kernel. */
+    PROF_SOURCE_DEVICE,
+    PROF_SOURCE_RUN, /**< The totals of the whole run. */
+    PROF_SOURCE_HEALTH
+} prof_source;
+
+/** An immutable snapshot that outlives the run. Its accessors take NULL as an empty sample. */
+typedef struct prof_sample prof_sample;
+
+PROF_API prof_source prof_sample_source(const prof_sample *sample);
+
+/** CLOCK_MONOTONIC nanoseconds: when an instance began, or when anything else was read. */
+PROF_API uint64_t prof_sample_timestamp(const prof_sample *sample);
+
+/** The name of the region, kernel (demangled), device or data source. Never NULL. */
+PROF_API const char *prof_sample_name(const prof_sample *sample);
+
+/** A kernel's symbol, a device's UUID, or why a data source is on or off. Never NULL. */
+PROF_API const char *prof_sample_detail(const prof_sample *sample);
+
+/** NULL if the counter was not measured. */
+PROF_API const prof_counter *prof_sample_find(const prof_sample *sample, const char *name);
+
+/** The counters, and the rows of a table or tree, by position; NULL past the end. */
+PROF_API size_t prof_sample_counter_count(const prof_sample *sample);
+PROF_API const prof_counter *prof_sample_counter(const prof_sample *sample, size_t index);
+PROF_API size_t prof_sample_child_count(const prof_sample *sample);
+PROF_API const prof_sample *prof_sample_child(const prof_sample *sample, size_t index);
+
+/** A deep copy, to keep a child or a subscriber's sample. */
+PROF_API prof_status prof_sample_copy(const prof_sample *sample, prof_sample **copy);
+
+/** Free a sample with its counters and children. */
+PROF_API void prof_sample_free(prof_sample *sample);
+
+/* ---- Reading ----
+ *
+ * A read first waits, for at most wait_ms, for the GPU work that it covers. It polls, and never
+ * synchronises a stream or context. If time runs out it returns PROF_PENDING together with a
+ * sample, which must be freed too. Subscribers and threads that capture a graph never wait.
+ */
+
+/**
+ * The totals of all regions with this name, wherever they nest.
+ *
+ * @retval PROF_ERR_NOT_FOUND  No such region has been opened in this run.
+ */
+PROF_API prof_status prof_read(const char *region, prof_sample **totals);
+
+/** The instance that this thread finished last; if it has none, the newest of any thread. */
+PROF_API prof_status prof_read_last(const char *region, prof_sample **last);
+
+/** The run's totals. The children are the outermost regions, theirs the regions inside them. */
+PROF_API prof_status prof_read_tree(prof_sample **tree);
+
+/**
+ * A region's totals, or with NULL the run's. The children are the kernels that it launched, nested
+ * regions included, longest total first.
+ */
+PROF_API prof_status prof_read_kernels(const char *region, prof_sample **table);
+
+/** The run's totals. The children are the devices that ran something. */
+PROF_API prof_status prof_read_devices(prof_sample **table);
+
+/** Losses by cause, memory and bytes flushed. The children are the data sources. Never waits. */
+PROF_API prof_status prof_read_health(prof_sample **health);
+
+typedef struct prof_interval prof_interval;
+
+/** Follow a region from now on. It need not have run yet. Intervals disturb no other reader. */
+PROF_API prof_status prof_interval_create(const char *region, prof_interval **interval);
+
+/**
+ * The region's totals since this interval's previous read, or its creation.
+ *
+ * @retval PROF_ERR_STATE  The run in which it was created has ended.
+ */
+PROF_API prof_status prof_interval_read(prof_interval *interval, prof_sample **totals);
+PROF_API void prof_interval_destroy(prof_interval *interval);
+
+/**
+ * Gets each finished region once its GPU work is known, one call at a time, on a thread of the
+ * library. The sample lives until the call returns. A subscriber that falls 16 MiB behind misses
+ * samples, which are counted; the totals are not affected.
+ */
+typedef void (*prof_subscriber)(const prof_sample *instance, void *context);
+
+/** Subscribe until prof_unsubscribe() or the end of the run. */
+PROF_API prof_status prof_subscribe(prof_subscriber subscriber, void *context);
+
+/** Waits for a call in progress, unless made from one. Call prof_flush() first to miss nothing. */
+PROF_API prof_status prof_unsubscribe(prof_subscriber subscriber, void *context);
+
+/**
+ * Wait for the work launched so far, and deliver everything to the totals and the subscribers.
+ *
+ * @param bytes  Gets the bytes of records delivered since the previous prof_flush(); may be NULL.
+ */
+PROF_API prof_status prof_flush(uint64_t *bytes);
+
+/** Write the report, as PROF_REPORT_TEXT or PROF_REPORT_JSON. Waits as a read does. */
+PROF_API prof_status prof_report(prof_report_format format, FILE *out);
+
+/* ---- Timer: a pair of CUDA events, apart from any run or region ---- */
+
+typedef struct prof_timer prof_timer;
+
+PROF_API prof_status prof_timer_create(prof_timer **timer);
+
+/**
+ * Record the first event on a stream. A running timer starts again.
+ *
+ * @retval PROF_ERR_UNAVAILABLE  No driver, or a default stream and no current context.
+ * @retval PROF_ERR_STATE        The stream is being captured.
+ */
+PROF_API prof_status prof_timer_start(prof_timer *timer, prof_stream stream);
+
+/**
+ * Record the second event on the same stream and wait for it, however long that takes.
+ *
+ * @param prefix        If not NULL, "PREFIX: 1.234 ms" is printed to stdout.
+ * @param milliseconds  May be NULL.
+ */
+PROF_API prof_status prof_timer_stop(prof_timer *timer, const char *prefix, float *milliseconds);
+PROF_API void prof_timer_destroy(prof_timer *timer);
+
+/* ---- Buffer: owned bytes, as the library's own records travel in ----
+ *
+ * Each call that fills a buffer first releases what it held. One that fails changes nothing.
+ */
+
+typedef struct prof_buffer prof_buffer;
+typedef void (*prof_buffer_release)(void *data, void *context);
+
+/** An empty buffer. */
+PROF_API prof_status prof_buffer_create(prof_buffer **buffer);
+
+/** Fill with a copy of the bytes, which may lie inside the buffer itself. */
+PROF_API prof_status prof_buffer_assign(prof_buffer *buffer, const void *data, size_t size);
+
+/** Take over a block. `release`, unless NULL, is called once when the block is given up. */
+PROF_API prof_status prof_buffer_adopt(prof_buffer *buffer, void *data, size_t size,
+                                       prof_buffer_release release, void *context);
+
+/** Copy is deep; move leaves the source empty. Onto itself, either changes nothing. */
+PROF_API prof_status prof_buffer_copy(prof_buffer *target, const prof_buffer *source);
+PROF_API prof_status prof_buffer_move(prof_buffer *target, prof_buffer *source);
+
+/** NULL and 0 for an empty or NULL buffer. */
+PROF_API void *prof_buffer_data(const prof_buffer *buffer);
+PROF_API size_t prof_buffer_size(const prof_buffer *buffer);
+PROF_API void prof_buffer_destroy(prof_buffer *buffer);
+
+#ifdef __cplusplus
+}
+#endif
+
+#if defined(GPUPROF_DISABLE)
+#include "gpuprof_disabled.h"
+#elif defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
+/* The library takes stream 0 as the legacy stream; here it means cudaStreamPerThread. */
+static inline prof_stream prof_stream_per_thread(prof_stream stream)
+{
+    return stream ? stream : (prof_stream)0x2;
+}
+#define prof_start(name, stream) prof_start(name, prof_stream_per_thread(stream))
+#define prof_start_registered(name, stream)                                                        \
+    prof_start_registered(name, prof_stream_per_thread(stream))
+#define prof_timer_start(timer, stream) prof_timer_start(timer, prof_stream_per_thread(stream))
+#endif
+
+#ifdef __cplusplus
+namespace gpuprof
+{
+#if defined(GPUPROF_DISABLE)
+inline namespace disabled
+#elif defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
+inline namespace per_thread_stream
+#else
+inline namespace legacy_stream /* Files built with different flags must not share one class. */
+#endif
+{
+
+/** A region that closes at the end of the C++ scope. */
+class scope
+{
+public:
+    explicit scope(const char *name, prof_stream stream = PROF_NO_STREAM) noexcept
+    {
+        prof_start(name, stream);
+    }
+    explicit scope(const prof_name *name, prof_stream stream = PROF_NO_STREAM) noexcept
+    {
+        prof_start_registered(name, stream);
+    }
+    ~scope() { prof_stop(); }
+    scope(const scope &) = delete;
+    scope &operator=(const scope &) = delete;
+};
+
+} // namespace
+} // namespace gpuprof
+#endif
+
+#endif

@@ -1,0 +1,100 @@
+#include "analysis/busy.h"
+
+#include <string.h>
+
+static void merge(const profi_span *a, size_t a_count, const profi_span *b, size_t b_count,
+                  profi_span *out)
+{
+    const profi_span *a_end = a + a_count, *b_end = b + b_count;
+    while (a != a_end && b != b_end) {
+        bool from_b = b->start_ns < a->start_ns;
+        *out++ = *(from_b ? b : a);
+        b += from_b;
+        a += !from_b;
+    }
+    memcpy(out, a, (size_t)(a_end - a) * sizeof *a);
+    memmove(out + (a_end - a), b, (size_t)(b_end - b) * sizeof *b);
+}
+
+/* Not qsort: this is linear on records that come in order, as most do, and calls nothing. */
+static void sort(profi_span *spans, size_t count, profi_span *scratch)
+{
+    size_t ordered = 1;
+    while (ordered < count && spans[ordered - 1].start_ns <= spans[ordered].start_ns)
+        ordered++;
+    if (ordered >= count)
+        return;
+    size_t half = count / 2;
+    sort(spans, half, scratch);
+    sort(spans + half, count - half, scratch);
+    memcpy(scratch, spans, half * sizeof *spans);
+    merge(scratch, half, spans + half, count - half, spans);
+}
+
+static void clip_to_horizon(profi_busy *busy)
+{
+    for (size_t i = 0; i < busy->waiting_count; i++) {
+        profi_span *span = &busy->waiting[i];
+        if (!busy->first_ns || span->start_ns < busy->first_ns)
+            busy->first_ns = span->start_ns;
+        busy->last_ns = PROFI_MAX(busy->last_ns, span->end_ns);
+        if (span->start_ns < busy->horizon_ns) {
+            busy->late++;
+            *span = (profi_span){busy->horizon_ns, PROFI_MAX(span->end_ns, busy->horizon_ns)};
+        }
+    }
+}
+
+/* Takes the stretches that the waiting spans may touch off the end, and puts back the union. */
+static void unite(profi_busy *busy)
+{
+    profi_span *stretches = busy->stretches.items, *merged = busy->scratch.items;
+    size_t count = busy->stretches.count;
+    for (; count && stretches[count - 1].end_ns >= busy->waiting[0].start_ns; count--)
+        busy->busy_ns -= stretches[count - 1].end_ns - stretches[count - 1].start_ns;
+    size_t taken = busy->stretches.count - count;
+    merge(stretches + count, taken, busy->waiting, busy->waiting_count, merged);
+
+    for (size_t i = 0, total = taken + busy->waiting_count; i < total;) {
+        profi_span stretch = merged[i++];
+        for (; i < total && merged[i].start_ns <= stretch.end_ns; i++)
+            stretch.end_ns = PROFI_MAX(stretch.end_ns, merged[i].end_ns);
+        busy->busy_ns += stretch.end_ns - stretch.start_ns;
+        stretches[count++] = stretch;
+    }
+    busy->stretches.count = count;
+}
+
+static void forget_oldest(profi_busy *busy)
+{
+    if (busy->stretches.count + PROFI_BUSY_BATCH <= 2 * PROFI_BUSY_STRETCHES_KEPT)
+        return;
+    profi_span *stretches = busy->stretches.items;
+    size_t forgotten = busy->stretches.count - PROFI_BUSY_STRETCHES_KEPT;
+    busy->horizon_ns = stretches[forgotten - 1].end_ns;
+    busy->stretches.count = PROFI_BUSY_STRETCHES_KEPT;
+    memmove(stretches, stretches + forgotten, PROFI_BUSY_STRETCHES_KEPT * sizeof *stretches);
+}
+
+void profi_busy_settle(profi_busy *busy)
+{
+    if (!busy->waiting_count)
+        return;
+    size_t most = busy->stretches.count + busy->waiting_count;
+    if (profi_vector_reserve(&busy->stretches, sizeof(profi_span), most) &&
+        profi_vector_reserve(&busy->scratch, sizeof(profi_span), most)) {
+        clip_to_horizon(busy);
+        sort(busy->waiting, busy->waiting_count, busy->scratch.items);
+        unite(busy);
+        forget_oldest(busy);
+    } else {
+        busy->late += busy->waiting_count;
+    }
+    busy->waiting_count = 0;
+}
+
+void profi_busy_free(profi_busy *busy)
+{
+    profi_vector_free(&busy->stretches);
+    profi_vector_free(&busy->scratch);
+}

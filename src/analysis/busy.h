@@ -1,0 +1,39 @@
+/* How long a device ran anything: the union of intervals that come in any order. Only the newest
+ * stretches of work are kept apart. All zero is an idle device. */
+#ifndef PROFI_BUSY_H
+#define PROFI_BUSY_H
+
+#include "core/vector.h"
+
+#define PROFI_BUSY_STRETCHES_KEPT ((size_t)1 << 17)
+#define PROFI_BUSY_BATCH 4096
+
+typedef struct {
+    uint64_t start_ns;
+    uint64_t end_ns;
+} profi_span;
+
+typedef struct {
+    uint64_t busy_ns;
+    uint64_t first_ns, last_ns;
+    uint64_t late; /* operations that began before the horizon, and so count only from there */
+
+    uint64_t horizon_ns;
+    profi_vector stretches; /* profi_span: sorted, and apart from each other */
+    profi_vector scratch;
+    size_t waiting_count;
+    profi_span waiting[PROFI_BUSY_BATCH];
+} profi_busy;
+
+/* Brings the figures up to date. */
+void profi_busy_settle(profi_busy *busy);
+void profi_busy_free(profi_busy *busy);
+
+static inline void profi_busy_add(profi_busy *busy, uint64_t start_ns, uint64_t end_ns)
+{
+    busy->waiting[busy->waiting_count++] = (profi_span){start_ns, end_ns};
+    if (PROFI_UNLIKELY(busy->waiting_count == PROFI_BUSY_BATCH))
+        profi_busy_settle(busy);
+}
+
+#endif

@@ -1,0 +1,124 @@
+#include "analysis/distribution.h"
+
+#include <math.h>
+
+enum {
+    TOTAL,
+    COUNT,
+    MIN,
+    MAX,
+    MEAN,
+    FIRST_PERCENTILE
+};
+
+static const unsigned percents[] = {50, 90, 99};
+
+static bool is_less(prof_counter_type type, profi_value a, profi_value b)
+{
+    if (profi_type_is_real(type))
+        return a.d < b.d;
+    return type == PROF_COUNTER_INT ? a.i < b.i : a.u < b.u;
+}
+
+/* A NaN is an extreme only until a number comes. */
+static void widen(profi_distribution *target, prof_counter_type type, profi_value min,
+                  profi_value max)
+{
+    bool unset = !target->count || (profi_type_is_real(type) && isnan(target->min.d));
+    if (unset || is_less(type, min, target->min))
+        target->min = min;
+    if (unset || is_less(type, target->max, max))
+        target->max = max;
+}
+
+void profi_distribution_add(profi_distribution *distribution, prof_counter_type type,
+                            profi_value value, profi_budget *budget)
+{
+    widen(distribution, type, value, value);
+    distribution->count++;
+    if (profi_type_is_real(type))
+        distribution->sum.real += value.d;
+    else
+        distribution->sum.integer += type == PROF_COUNTER_INT ? value.i : (profi_wide)value.u;
+    double real = profi_value_as_double(type, value);
+    if (!isnan(real))
+        profi_histogram_add(&distribution->histogram, real, budget);
+}
+
+void profi_distribution_merge(profi_distribution *target, const profi_distribution *source,
+                              prof_counter_type type)
+{
+    if (!source->count)
+        return;
+    widen(target, type, source->min, source->max);
+    target->count += source->count;
+    if (profi_type_is_real(type))
+        target->sum.real += source->sum.real;
+    else
+        target->sum.integer += source->sum.integer;
+    profi_histogram_merge(&target->histogram, &source->histogram);
+}
+
+/* Integers are truncated, which makes those with a bucket of their own exact. */
+static profi_value percentile(const profi_distribution *distribution, prof_counter_type type,
+                              double middle)
+{
+    if (middle <= profi_value_as_double(type, distribution->min))
+        return distribution->min;
+    if (middle >= profi_value_as_double(type, distribution->max))
+        return distribution->max;
+    if (profi_type_is_real(type))
+        return (profi_value){.d = middle};
+    return type == PROF_COUNTER_INT ? (profi_value){.i = (int64_t)middle}
+                                    : (profi_value){.u = (uint64_t)middle};
+}
+
+/* Fills all but the total and the mean, and returns how many parts there are. */
+static size_t fill_parts(const profi_distribution *distribution, prof_counter_type type,
+                         profi_value parts[PROFI_PARTS])
+{
+    parts[COUNT].u = distribution->count;
+    if (!distribution->count)
+        return MIN;
+    parts[MIN] = distribution->min;
+    parts[MAX] = distribution->max;
+    double middles[PROFI_COUNT(percents)];
+    if (!profi_histogram_percentiles(&distribution->histogram, percents, PROFI_COUNT(percents),
+                                     middles))
+        return FIRST_PERCENTILE;
+    for (size_t i = 0; i < PROFI_COUNT(percents); i++)
+        parts[FIRST_PERCENTILE + i] = percentile(distribution, type, middles[i]);
+    return PROFI_PARTS;
+}
+
+void profi_distribution_describe_ns(const profi_distribution *times, uint64_t total,
+                                    const char *const names[PROFI_PARTS], prof_sample *sample)
+{
+    profi_value parts[PROFI_PARTS] = {[TOTAL].u = total};
+    if (times->count)
+        parts[MEAN].u = (uint64_t)((times->sum.integer + times->count / 2) / times->count);
+    size_t count = fill_parts(times, PROF_COUNTER_UNSIGNED_INT, parts);
+    for (size_t i = 0; i < count; i++)
+        profi_sample_add_uint(sample, names[i], parts[i].u);
+}
+
+void profi_distribution_describe(const profi_distribution *distribution, prof_counter_type type,
+                                 const char *name, prof_sample *sample)
+{
+    bool real = profi_type_is_real(type);
+    profi_wide sum = distribution->sum.integer;
+    bool fits = !real && (type == PROF_COUNTER_INT ? sum == (int64_t)sum : sum == (uint64_t)sum);
+    double real_sum = real ? distribution->sum.real : (double)sum;
+
+    profi_value parts[PROFI_PARTS] = {[MEAN].d = real_sum / (double)distribution->count};
+    parts[TOTAL] = fits ? (profi_value){.u = (uint64_t)sum} : (profi_value){.d = real_sum};
+    const prof_counter_type special_types[PROFI_PARTS] = {
+        [TOTAL] = fits ? type : PROF_COUNTER_DOUBLE,
+        [COUNT] = PROF_COUNTER_UNSIGNED_INT,
+        [MEAN] = real ? type : PROF_COUNTER_DOUBLE,
+    };
+    size_t count = fill_parts(distribution, type, parts);
+    for (size_t i = 0; i < count; i++)
+        profi_sample_add_named(sample, name, PROFI_PART_NAMES("")[i],
+                               special_types[i] ? special_types[i] : type, parts[i]);
+}

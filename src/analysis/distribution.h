@@ -1,0 +1,54 @@
+/* The count, sum, extremes and percentiles of one counter. All zero is an empty one. */
+#ifndef PROFI_DISTRIBUTION_H
+#define PROFI_DISTRIBUTION_H
+
+#include "analysis/histogram.h"
+#include "core/sample.h"
+
+__extension__ typedef __int128 profi_wide;
+
+typedef struct {
+    union {
+        profi_wide integer; /* an H100 passes 64 bits of FLOP in hours */
+        double real;
+    } sum;
+    uint64_t count;
+    profi_value min, max;
+    profi_histogram histogram;
+} profi_distribution;
+
+/* The parts of a distribution, as they are added to a sample. */
+#define PROFI_PARTS 8
+#define PROFI_PART_NAMES(counter)                                                                  \
+    ((const char *const[PROFI_PARTS]){counter ".total", counter ".count", counter ".min",          \
+                                      counter ".max", counter ".mean", counter ".p50",             \
+                                      counter ".p90", counter ".p99"})
+
+/* For times, which stay below 2^63. */
+static inline void profi_distribution_add_ns(profi_distribution *times, uint64_t ns,
+                                             profi_budget *budget)
+{
+    if (PROFI_UNLIKELY(ns < times->min.u || !times->count))
+        times->min.u = ns;
+    if (PROFI_UNLIKELY(ns > times->max.u))
+        times->max.u = ns;
+    times->count++;
+    times->sum.integer += ns;
+    profi_histogram_add(&times->histogram, (double)(int64_t)ns, budget);
+}
+
+void profi_distribution_add(profi_distribution *distribution, prof_counter_type type,
+                            profi_value value, profi_budget *budget);
+
+/* The target is not charged to any budget. */
+void profi_distribution_merge(profi_distribution *target, const profi_distribution *source,
+                              prof_counter_type type);
+
+/* `total` is given apart, since for GPU time it also covers instances not measured whole. */
+void profi_distribution_describe_ns(const profi_distribution *times, uint64_t total,
+                                    const char *const names[PROFI_PARTS], prof_sample *sample);
+
+void profi_distribution_describe(const profi_distribution *distribution, prof_counter_type type,
+                                 const char *name, prof_sample *sample);
+
+#endif

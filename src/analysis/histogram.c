@@ -1,0 +1,103 @@
+#include "analysis/histogram.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define FIRST_CAPACITY 4 /* paid for with the entry that holds the histogram */
+#define COUNT_MASK ((UINT64_C(1) << PROFI_BUCKET_COUNT_BITS) - 1)
+
+static uint64_t charged_bytes(uint32_t capacity)
+{
+    return capacity ? (capacity - FIRST_CAPACITY) * sizeof(uint64_t) : 0;
+}
+
+static bool grow(profi_histogram *histogram, profi_budget *budget)
+{
+    uint32_t capacity = histogram->capacity ? 2 * histogram->capacity : FIRST_CAPACITY;
+    uint64_t cost = charged_bytes(capacity) - charged_bytes(histogram->capacity);
+    if (budget && !profi_budget_grow(budget, cost))
+        return false;
+    uint64_t *buckets = reallocarray(histogram->buckets, capacity, sizeof *buckets);
+    if (!buckets)
+        return false;
+    histogram->buckets = buckets;
+    histogram->capacity = capacity;
+    return true;
+}
+
+/* The first bucket whose key is not less. Written so as to compile without branches. */
+static uint32_t lower_bound(const profi_histogram *histogram, uint64_t key)
+{
+    if (!histogram->size)
+        return 0;
+    uint64_t wanted = key << PROFI_BUCKET_COUNT_BITS;
+    uint32_t low = 0;
+    for (uint32_t left = histogram->size; left > 1; left -= left / 2)
+        low += histogram->buckets[low + left / 2] < wanted ? left / 2 : 0;
+    return low + (histogram->buckets[low] < wanted);
+}
+
+void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t count,
+                             profi_budget *budget)
+{
+    uint32_t at = lower_bound(histogram, key);
+    if (at == histogram->size || histogram->buckets[at] >> PROFI_BUCKET_COUNT_BITS != key) {
+        if (histogram->size == histogram->capacity && !grow(histogram, budget)) {
+            histogram->incomplete = true;
+            return;
+        }
+        memmove(&histogram->buckets[at + 1], &histogram->buckets[at],
+                (histogram->size++ - at) * sizeof *histogram->buckets);
+        histogram->buckets[at] = key << PROFI_BUCKET_COUNT_BITS;
+    }
+    histogram->buckets[at] += count;
+    histogram->latest = at;
+}
+
+void profi_histogram_merge(profi_histogram *target, const profi_histogram *source)
+{
+    target->incomplete |= source->incomplete;
+    for (uint32_t i = 0; i < source->size; i++)
+        profi_histogram_add_key(target, source->buckets[i] >> PROFI_BUCKET_COUNT_BITS,
+                                source->buckets[i] & COUNT_MASK, NULL);
+}
+
+static double middle_of(uint64_t bucket)
+{
+    uint64_t ordered = (bucket & ~COUNT_MASK) | (COUNT_MASK + 1) / 2;
+    bool negative = !(ordered >> 63);
+    uint64_t bits = negative ? ~ordered : ordered ^ UINT64_C(1) << 63;
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    if (isnan(value))
+        return negative ? -HUGE_VAL : HUGE_VAL;
+    return fabs(value) < DBL_MIN ? 0 : value;
+}
+
+bool profi_histogram_percentiles(const profi_histogram *histogram, const unsigned *percents,
+                                 size_t count, double *values)
+{
+    if (!histogram->size || histogram->incomplete)
+        return false;
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < histogram->size; i++)
+        total += histogram->buckets[i] & COUNT_MASK;
+
+    uint32_t at = 0;
+    uint64_t seen = histogram->buckets[0] & COUNT_MASK;
+    for (size_t i = 0; i < count; i++) {
+        while (100 * seen < percents[i] * total)
+            seen += histogram->buckets[++at] & COUNT_MASK;
+        values[i] = middle_of(histogram->buckets[at]);
+    }
+    return true;
+}
+
+void profi_histogram_free(profi_histogram *histogram, profi_budget *budget)
+{
+    if (budget)
+        profi_budget_refund(budget, charged_bytes(histogram->capacity));
+    free(histogram->buckets);
+    *histogram = (profi_histogram){0};
+}

@@ -1,0 +1,58 @@
+/* A sparse histogram of doubles, with 64 buckets to each power of two: the middle of a bucket is
+ * within 0.8% of any value in it. All zero is an empty one. */
+#ifndef PROFI_HISTOGRAM_H
+#define PROFI_HISTOGRAM_H
+
+#include "core/budget.h"
+
+#include <string.h>
+
+#define PROFI_BUCKET_COUNT_BITS 46
+
+typedef struct {
+    uint64_t *buckets; /* sorted; a key above a count */
+    uint32_t size;
+    uint32_t capacity;
+    uint32_t latest; /* where the last value went */
+    bool incomplete; /* a value found no room, so no percentile is known */
+} profi_histogram;
+
+/* The sign, the exponent and six bits of the fraction, arranged to sort as the values do. */
+static inline uint64_t profi_histogram_key(double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (bits >> 63 ? ~bits : bits | UINT64_C(1) << 63) >> PROFI_BUCKET_COUNT_BITS;
+}
+
+/* Growth beyond the first few buckets is charged to `budget`, unless that is NULL. */
+void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t count,
+                             profi_budget *budget);
+
+/* The value must not be NaN. */
+static inline void profi_histogram_add(profi_histogram *histogram, double value,
+                                       profi_budget *budget)
+{
+    uint64_t key = profi_histogram_key(value);
+    if (PROFI_LIKELY(histogram->size)) {
+        /* Where values are common no bucket is missing, so distance in keys is distance in place. */
+        uint64_t at = histogram->latest + key -
+                      (histogram->buckets[histogram->latest] >> PROFI_BUCKET_COUNT_BITS);
+        if (PROFI_LIKELY(at < histogram->size &&
+                         histogram->buckets[at] >> PROFI_BUCKET_COUNT_BITS == key)) {
+            histogram->buckets[at]++;
+            return;
+        }
+    }
+    profi_histogram_add_key(histogram, key, 1, budget);
+}
+
+void profi_histogram_merge(profi_histogram *target, const profi_histogram *source);
+
+/* Nearest-rank percentiles, for rising `percents`. False if there are none to give. */
+bool profi_histogram_percentiles(const profi_histogram *histogram, const unsigned *percents,
+                                 size_t count, double *values);
+
+void profi_histogram_free(profi_histogram *histogram, profi_budget *budget);
+
+#endif

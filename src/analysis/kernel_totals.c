@@ -1,0 +1,80 @@
+#include "analysis/kernel_totals.h"
+
+#include "analysis/demangle.h"
+
+#include <stdlib.h>
+
+profi_kernel_totals *profi_kernels_add(profi_map *table, const prof_name *symbol)
+{
+    profi_kernel_totals *kernel = profi_map_emplace(table, symbol->id, sizeof *kernel);
+    if (kernel)
+        kernel->symbol = symbol;
+    return kernel;
+}
+
+bool profi_kernels_merge(profi_map *target, const profi_map *source)
+{
+    const profi_kernel_totals *from;
+    for (uint32_t cursor = 0; (from = profi_map_next(source, &cursor));) {
+        profi_kernel_totals *to = profi_map_get(target, from->symbol->id);
+        if (!to && !(to = profi_kernels_add(target, from->symbol)))
+            return false;
+        profi_distribution_merge(&to->durations, &from->durations, PROF_COUNTER_UNSIGNED_INT);
+        if (from->latest.start_ns >= to->latest.start_ns)
+            to->latest = from->latest;
+    }
+    return true;
+}
+
+static int longest_first(const void *left, const void *right)
+{
+    const profi_kernel_totals *a = *(void *const *)left, *b = *(void *const *)right;
+    int order = PROFI_ORDER(b->durations.sum.integer, a->durations.sum.integer);
+    return order ? order : strcmp(a->symbol->text, b->symbol->text);
+}
+
+static void describe_launch(const profi_operation *launch, prof_sample *row)
+{
+    static const char *const grid[] = {"grid_x", "grid_y", "grid_z"};
+    static const char *const block[] = {"block_x", "block_y", "block_z"};
+    for (size_t axis = 0; axis < PROFI_COUNT(grid); axis++)
+        profi_sample_add_uint(row, grid[axis], launch->shape.grid[axis]);
+    for (size_t axis = 0; axis < PROFI_COUNT(block); axis++)
+        profi_sample_add_uint(row, block[axis], launch->shape.block[axis]);
+    profi_sample_add_uint(row, "registers", launch->shape.registers);
+    profi_sample_add_uint(row, "shared_bytes", launch->shape.shared_bytes);
+    profi_sample_add_uint(row, "device", launch->device);
+    profi_sample_add_uint(row, "stream", launch->stream);
+}
+
+void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent)
+{
+    profi_vector sorted = {0};
+    if (!profi_map_sorted(table, longest_first, &sorted))
+        profi_sample_spoil(parent);
+    for (size_t i = 0; i < sorted.count; i++) {
+        const profi_kernel_totals *kernel = profi_vector_pointer(&sorted, i);
+        const char *symbol = kernel->symbol->text;
+        char *name = profi_demangle(symbol);
+        prof_sample *row =
+            profi_sample_add_child(parent, PROF_SOURCE_KERNEL, name ? name : symbol, symbol);
+        free(name);
+        profi_sample_add_uint(row, "calls", kernel->durations.count);
+        profi_distribution_describe_ns(&kernel->durations, (uint64_t)kernel->durations.sum.integer,
+                                       PROFI_PART_NAMES("gpu_ns"), row);
+        describe_launch(&kernel->latest, row);
+        profi_sample_add_uint(row, "lost", lost);
+    }
+    profi_vector_free(&sorted);
+}
+
+static void free_kernel(void *kernel)
+{
+    profi_histogram_free(&((profi_kernel_totals *)kernel)->durations.histogram, NULL);
+    free(kernel);
+}
+
+void profi_kernels_free(profi_map *table)
+{
+    profi_map_free(table, free_kernel);
+}

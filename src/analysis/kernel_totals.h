@@ -1,0 +1,35 @@
+/* Tables of kernels, by symbol. A profi_map that is all zero is an empty table. */
+#ifndef PROFI_KERNEL_TOTALS_H
+#define PROFI_KERNEL_TOTALS_H
+
+#include "analysis/distribution.h"
+#include "core/records.h"
+
+typedef struct {
+    profi_distribution durations;
+    const prof_name *symbol;
+    profi_operation latest;
+} profi_kernel_totals;
+
+#define PROFI_KERNEL_COST (sizeof(profi_kernel_totals) + 2 * (size_t)PROFI_ENTRY_OVERHEAD)
+
+/* Adds a row, which the caller has paid for. NULL without memory. */
+profi_kernel_totals *profi_kernels_add(profi_map *table, const prof_name *symbol);
+
+static inline void profi_kernel_totals_add(profi_kernel_totals *kernel,
+                                           const profi_operation *operation, profi_budget *budget)
+{
+    profi_distribution_add_ns(&kernel->durations, operation->end_ns - operation->start_ns, budget);
+    if (operation->start_ns >= kernel->latest.start_ns)
+        kernel->latest = *operation;
+}
+
+/* False without memory. */
+bool profi_kernels_merge(profi_map *target, const profi_map *source);
+
+/* Adds a child for each kernel, longest total first. */
+void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);
+
+void profi_kernels_free(profi_map *table);
+
+#endif

@@ -1,0 +1,252 @@
+#include "analysis/totals.h"
+
+#include <stdlib.h>
+
+_Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_name_totals) +
+                       (size_t)(PROFI_TIMES - 1) * PROFI_ENTRY_OVERHEAD <= PROFI_PATH_COST,
+               "a path must pay for its totals");
+
+static profi_name_totals *name_totals(profi_totals *totals, const prof_name *name)
+{
+    profi_name_totals *entry = profi_map_get(&totals->by_name, name->id);
+    if (!entry && (entry = profi_map_emplace(&totals->by_name, name->id, sizeof *entry)))
+        entry->name = name;
+    return entry;
+}
+
+static bool on_path_added(void *context, const profi_path *path)
+{
+    profi_totals *totals = context;
+    profi_name_totals *name = path->name ? name_totals(totals, path->name) : NULL;
+    profi_path_totals *entry = calloc(1, sizeof *entry);
+    if (!entry || (path->name && !name) ||
+        !profi_vector_push_pointer(&totals->paths, entry)) {
+        free(entry);
+        return false;
+    }
+    entry->path = path;
+    entry->name = name;
+    if (name) {
+        entry->next_of_name = name->paths;
+        name->paths = entry;
+    }
+    return true;
+}
+
+/* Walking up the tree waits for a reader, so that depth costs an operation nothing. */
+static profi_work *work_to_spread(profi_totals *totals, profi_path_totals *entry)
+{
+    if (PROFI_UNLIKELY(!entry->has_unspread_work)) {
+        entry->has_unspread_work = true;
+        entry->next_unspread = totals->unspread;
+        totals->unspread = entry;
+    }
+    return &entry->unspread_work;
+}
+
+static void spread(profi_totals *totals, const profi_path *path, const profi_work *work)
+{
+    do {
+        profi_path_totals *entry = profi_totals_of_path(totals, path->id);
+        profi_work_add(&entry->totals.work, work);
+        if (entry->name && !path->recursive)
+            for (profi_watch *watch = entry->name->watches; watch; watch = watch->next)
+                profi_work_add(&watch->totals.work, work);
+        path = path->parent;
+    } while (path && path->parent);
+}
+
+void profi_totals_settle(profi_totals *totals)
+{
+    for (profi_path_totals *entry; (entry = totals->unspread);) {
+        totals->unspread = entry->next_unspread;
+        spread(totals, entry->path, &entry->unspread_work);
+        entry->unspread_work = (profi_work){0};
+        entry->has_unspread_work = false;
+    }
+    profi_device_totals *device;
+    for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));)
+        profi_busy_settle(&device->busy);
+}
+
+/* The symbol's deposit has paid for its row in the run's table. */
+static PROFI_NOINLINE profi_kernel_totals *new_kernel_row(profi_totals *totals, profi_map *table,
+                                                          const prof_name *symbol)
+{
+    profi_budget *budget = totals->names->budget;
+    if (table == &totals->kernels || profi_budget_admit(budget, PROFI_KERNEL_COST))
+        return profi_kernels_add(table, symbol);
+    profi_kernel_totals *other = profi_map_get(table, profi_names_fold(totals->names)->id);
+    if (other || !profi_budget_grow(budget, PROFI_KERNEL_COST))
+        return other;
+    return profi_kernels_add(table, totals->names->other);
+}
+
+static void add_kernel(profi_totals *totals, profi_map *table, const profi_operation *operation)
+{
+    profi_kernel_totals *row = profi_map_get(table, operation->symbol->id);
+    if (PROFI_LIKELY(row) || (row = new_kernel_row(totals, table, operation->symbol)))
+        profi_kernel_totals_add(row, operation, totals->names->budget);
+    else
+        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
+}
+
+static void add_to_device(profi_totals *totals, const profi_operation *operation)
+{
+    profi_device_totals *device = profi_map_get(&totals->devices, operation->device);
+    if (PROFI_UNLIKELY(!device)) {
+        device = profi_map_emplace(&totals->devices, operation->device, sizeof *device);
+        if (!device) {
+            profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
+            return;
+        }
+        device->id = operation->device;
+    }
+    profi_kind_totals *kind = &device->kinds[operation->kind];
+    kind->count++;
+    kind->ns += operation->end_ns - operation->start_ns;
+    kind->bytes += operation->bytes;
+    profi_busy_add(&device->busy, operation->start_ns, operation->end_ns);
+}
+
+static void on_operation(void *context, const profi_path *path, const profi_operation *operation)
+{
+    profi_totals *totals = context;
+    add_to_device(totals, operation);
+    if (operation->kind == PROFI_KERNEL)
+        add_kernel(totals, &totals->kernels, operation);
+    if (!path)
+        return;
+    profi_path_totals *entry = profi_totals_of_path(totals, path->id);
+    profi_work_add_operation(work_to_spread(totals, entry), operation);
+    if (operation->kind == PROFI_KERNEL && path->parent)
+        add_kernel(totals, &entry->kernels, operation);
+}
+
+static void on_other_work(void *context, const profi_path *path, const profi_work *work)
+{
+    profi_work_add(work_to_spread(context, profi_totals_of_path(context, path->id)), work);
+}
+
+/* Each step adds part of an instance to one set of totals. */
+typedef void step(profi_totals *, profi_region_totals *, const profi_region *, bool with_time);
+
+PROFI_INLINE void add_closed(profi_totals *totals, profi_region_totals *sums,
+                             const profi_region *region, bool with_time)
+{
+    profi_budget *budget = totals->names->budget;
+    sums->calls++;
+    if (with_time)
+        profi_distribution_add_ns(&sums->times[PROFI_HOST_TIME], region->host_ns, budget);
+    uint64_t refused = region->values.count ? profi_region_totals_add_values(sums, region, budget) : 0;
+    if (PROFI_UNLIKELY(refused))
+        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, refused);
+}
+
+PROFI_INLINE void add_timed(profi_totals *totals, profi_region_totals *sums,
+                            const profi_region *region, bool with_time)
+{
+    if (with_time)
+        profi_distribution_add_ns(&sums->times[PROFI_EVENT_TIME], region->event_ns,
+                                  totals->names->budget);
+}
+
+PROFI_INLINE void add_resolved(profi_totals *totals, profi_region_totals *sums,
+                               const profi_region *region, bool with_time)
+{
+    profi_budget *budget = totals->names->budget;
+    if (with_time && region->own_work_whole) {
+        profi_distribution_add_ns(&sums->times[PROFI_GPU_TIME], region->work.gpu_ns, budget);
+        if (profi_work_operations(&region->work))
+            profi_distribution_add_ns(&sums->times[PROFI_SPAN_TIME], region->gpu_span_ns, budget);
+    }
+    if (with_time && region->other_work_whole)
+        profi_distribution_add_ns(&sums->times[PROFI_OTHER_THREADS_TIME],
+                                  region->work.other_threads_gpu_ns, budget);
+}
+
+/* By name, the time of a region inside its own name has been counted with the outer one. */
+PROFI_INLINE void add_everywhere(profi_totals *totals, const profi_region *region, step *add)
+{
+    profi_path_totals *entry = profi_totals_of_path(totals, region->path->id);
+    add(totals, &entry->totals, region, true);
+    for (profi_watch *watch = entry->name->watches; PROFI_UNLIKELY(watch); watch = watch->next)
+        add(totals, &watch->totals, region, !region->path->recursive);
+}
+
+static void on_region_closed(void *context, const profi_region *region)
+{
+    add_everywhere(context, region, add_closed);
+}
+
+static void on_region_timed(void *context, const profi_region *region)
+{
+    add_everywhere(context, region, add_timed);
+}
+
+static void on_region_resolved(void *context, const profi_region *region)
+{
+    add_everywhere(context, region, add_resolved);
+}
+
+profi_sink profi_totals_sink(profi_totals *totals)
+{
+    return (profi_sink){totals,           on_path_added,   on_operation,      on_other_work,
+                        on_region_closed, on_region_timed, on_region_resolved};
+}
+
+bool profi_totals_watch(profi_totals *totals, const prof_name *name, profi_watch *watch)
+{
+    profi_name_totals *entry = name_totals(totals, name);
+    if (!entry)
+        return false;
+    profi_totals_settle(totals);
+    *watch = (profi_watch){.next = entry->watches};
+    entry->watches = watch;
+    return true;
+}
+
+void profi_totals_unwatch(profi_totals *totals, const prof_name *name, profi_watch *watch)
+{
+    profi_watch **link = &name_totals(totals, name)->watches;
+    while (*link != watch)
+        link = &(*link)->next;
+    *link = watch->next;
+    profi_region_totals_free(&watch->totals, totals->names->budget);
+}
+
+bool profi_totals_init(profi_totals *totals, const profi_path *root, profi_names *names,
+                       profi_losses *losses)
+{
+    *totals = (profi_totals){.names = names, .losses = losses};
+    return on_path_added(totals, root);
+}
+
+uint64_t profi_totals_working_bytes(const profi_totals *totals)
+{
+    uint64_t bytes = 0;
+    const profi_device_totals *device;
+    for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));)
+        bytes += sizeof *device + device->busy.stretches.capacity * sizeof(profi_span);
+    return bytes;
+}
+
+static void free_device(void *device)
+{
+    profi_busy_free(&((profi_device_totals *)device)->busy);
+    free(device);
+}
+
+void profi_totals_destroy(profi_totals *totals)
+{
+    for (size_t id = 0; id < totals->paths.count; id++) {
+        profi_path_totals *entry = profi_totals_of_path(totals, id);
+        profi_region_totals_free(&entry->totals, NULL);
+        profi_kernels_free(&entry->kernels);
+        free(entry);
+    }
+    profi_vector_free(&totals->paths);
+    profi_map_free(&totals->by_name, free);
+    profi_kernels_free(&totals->kernels);
+    profi_map_free(&totals->devices, free_device);
+}

@@ -1,0 +1,185 @@
+#include "analysis/views.h"
+
+#include <stdlib.h>
+
+static void describe_losses(const profi_view *view, prof_sample *sample)
+{
+    profi_sample_add_uint(sample, "lost", view->lost);
+    uint64_t folded = atomic_load(&view->totals->names->budget->folded);
+    if (folded)
+        profi_sample_add_uint(sample, "folded", folded);
+}
+
+static void describe_kinds(const profi_kind_totals kinds[PROFI_OPERATION_KINDS], prof_sample *sample)
+{
+    const profi_kind_totals *copies = &kinds[PROFI_MEMCPY], *sets = &kinds[PROFI_MEMSET];
+    profi_sample_add_uint(sample, "kernels", kinds[PROFI_KERNEL].count);
+    profi_sample_add_uint(sample, "kernel_ns", kinds[PROFI_KERNEL].ns);
+    profi_sample_add_uint(sample, "memcpys", copies->count);
+    profi_sample_add_uint(sample, "memcpy_ns", copies->ns);
+    profi_sample_add_uint(sample, "memcpy_bytes", copies->bytes);
+    if (copies->ns)
+        profi_sample_add(
+            sample, "memcpy_throughput", PROF_COUNTER_THROUGHPUT,
+            (profi_value){.u = (uint64_t)((profi_wide)copies->bytes * PROFI_SECOND / copies->ns)});
+    profi_sample_add_uint(sample, "memsets", sets->count);
+    profi_sample_add_uint(sample, "memset_ns", sets->ns);
+    profi_sample_add_uint(sample, "memset_bytes", sets->bytes);
+}
+
+static prof_sample *run_sample(const profi_view *view)
+{
+    prof_sample *sample = profi_sample_create(PROF_SOURCE_RUN, view->timestamp_ns, "", "");
+    profi_sample_add_uint(sample, "run_ns", view->run_ns);
+    profi_kind_totals kinds[PROFI_OPERATION_KINDS] = {0};
+    const profi_device_totals *device;
+    for (uint32_t cursor = 0; (device = profi_map_next(&view->totals->devices, &cursor));) {
+        for (int kind = 0; kind < PROFI_OPERATION_KINDS; kind++) {
+            kinds[kind].count += device->kinds[kind].count;
+            kinds[kind].ns += device->kinds[kind].ns;
+            kinds[kind].bytes += device->kinds[kind].bytes;
+        }
+    }
+    if (view->traced || view->totals->devices.count)
+        describe_kinds(kinds, sample);
+    describe_losses(view, sample);
+    return sample;
+}
+
+static void describe_name(const profi_view *view, const profi_name_totals *region,
+                          prof_sample *sample)
+{
+    if (!region->paths->next_of_name) {
+        profi_region_totals_describe(&region->paths->totals, sample);
+    } else {
+        profi_region_totals sum = {0};
+        for (const profi_path_totals *place = region->paths; place; place = place->next_of_name)
+            if (!profi_region_totals_merge(&sum, &place->totals, !place->path->recursive))
+                profi_sample_spoil(sample);
+        profi_region_totals_describe(&sum, sample);
+        profi_region_totals_free(&sum, NULL);
+    }
+    describe_losses(view, sample);
+}
+
+prof_sample *profi_view_region(const profi_view *view)
+{
+    const profi_name_totals *region = view->region;
+    prof_sample *sample =
+        profi_sample_create(PROF_SOURCE_REGION, view->timestamp_ns, region->name->text, "");
+    describe_name(view, region, sample);
+    return sample;
+}
+
+prof_sample *profi_view_watch(const profi_view *view, const prof_name *name,
+                              const profi_watch *watch)
+{
+    prof_sample *sample = profi_sample_create(PROF_SOURCE_REGION, view->timestamp_ns, name->text, "");
+    profi_region_totals_describe(&watch->totals, sample);
+    describe_losses(view, sample);
+    return sample;
+}
+
+static bool merge_kernels_inside(const profi_totals *totals, const prof_name *name, profi_map *table)
+{
+    bool *inside = calloc(totals->paths.count, sizeof *inside);
+    bool merged = inside != NULL;
+    for (size_t id = 1; merged && id < totals->paths.count; id++) {
+        const profi_path_totals *place = profi_totals_of_path(totals, id);
+        inside[id] = place->path->name == name || inside[place->path->parent->id];
+        merged = !inside[id] || profi_kernels_merge(table, &place->kernels);
+    }
+    free(inside);
+    return merged;
+}
+
+prof_sample *profi_view_kernels(const profi_view *view)
+{
+    const profi_name_totals *region = view->region;
+    prof_sample *sample = region ? profi_view_region(view) : run_sample(view);
+    profi_map table = {0};
+    if (region && !merge_kernels_inside(view->totals, region->name, &table))
+        profi_sample_spoil(sample);
+    profi_kernels_describe(region ? &table : &view->totals->kernels, view->lost, sample);
+    profi_kernels_free(&table);
+    return sample;
+}
+
+prof_sample *profi_view_regions(const profi_view *view)
+{
+    prof_sample *run = run_sample(view);
+    for (size_t id = 1; id < view->totals->paths.count; id++) {
+        const profi_path_totals *place = profi_totals_of_path(view->totals, id);
+        if (!place->next_of_name) /* the first place of its name */
+            describe_name(
+                view, place->name,
+                profi_sample_add_child(run, PROF_SOURCE_REGION, place->path->name->text, ""));
+    }
+    return run;
+}
+
+prof_sample *profi_view_tree(const profi_view *view)
+{
+    prof_sample *run = run_sample(view);
+    profi_vector rows = {0};
+    bool complete = profi_vector_push_pointer(&rows, run);
+    for (size_t id = 1; complete && id < view->totals->paths.count; id++) {
+        const profi_path_totals *place = profi_totals_of_path(view->totals, id);
+        prof_sample *row =
+            profi_sample_add_child(profi_vector_pointer(&rows, place->path->parent->id),
+                                   PROF_SOURCE_REGION, place->path->name->text, "");
+        profi_region_totals_describe(&place->totals, row);
+        describe_losses(view, row);
+        complete = profi_vector_push_pointer(&rows, row);
+    }
+    profi_vector_free(&rows);
+    if (!complete)
+        profi_sample_spoil(run);
+
+    const profi_work *outside = &profi_totals_of_path(view->totals, 0)->totals.work;
+    if (profi_work_operations(outside) || outside->failed_launches) {
+        prof_sample *row = profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_NO_REGION_NAME, "");
+        profi_work_describe(outside, row);
+        describe_losses(view, row);
+    }
+    return run;
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return PROFI_ORDER((*(profi_device_totals *const *)a)->id, (*(profi_device_totals *const *)b)->id);
+}
+
+static void describe_busy(const profi_busy *busy, prof_sample *row)
+{
+    uint64_t span_ns = busy->last_ns - busy->first_ns;
+    profi_sample_add_uint(row, "busy_ns", busy->busy_ns);
+    profi_sample_add_uint(row, "span_ns", span_ns);
+    profi_sample_add_uint(row, "late_operations", busy->late);
+    if (!span_ns)
+        return;
+    double percent = 100.0 * (double)busy->busy_ns / (double)span_ns;
+    profi_sample_add(row, "utilization", PROF_COUNTER_PERCENT, (profi_value){.d = percent});
+    profi_sample_add(row, "utilization_level", PROF_COUNTER_UTILIZATION_LEVEL,
+                     (profi_value){.u = (uint64_t)(percent + 5) / 10});
+}
+
+prof_sample *profi_view_devices(const profi_view *view)
+{
+    prof_sample *run = run_sample(view);
+    profi_vector sorted = {0};
+    if (!profi_map_sorted(&view->totals->devices, by_id, &sorted))
+        profi_sample_spoil(run);
+    for (size_t i = 0; i < sorted.count; i++) {
+        const profi_device_totals *device = profi_vector_pointer(&sorted, i);
+        profi_device_identity identity = view->identify(device->id);
+        prof_sample *row =
+            profi_sample_add_child(run, PROF_SOURCE_DEVICE, identity.name, identity.uuid);
+        profi_sample_add_uint(row, "id", device->id);
+        describe_busy(&device->busy, row);
+        describe_kinds(device->kinds, row);
+        profi_sample_add_uint(row, "lost", view->lost);
+    }
+    profi_vector_free(&sorted);
+    return run;
+}

@@ -1,0 +1,81 @@
+#include "collect/collector.h"
+
+#include "collect/join.h"
+#include "collect/lanes.h"
+
+void profi_collector_init(profi_collector *collector, profi_recorder *recorder, profi_sink sink)
+{
+    *collector = (profi_collector){
+        .recorder = recorder,
+        .sink = sink,
+        .paths = {.names = &recorder->names, .accept = sink.path_added, .context = sink.context},
+        .instances = {.sink = &collector->sink, .losses = &recorder->losses},
+    };
+    profi_clock_init(&collector->clock);
+}
+
+void profi_collector_destroy(profi_collector *collector)
+{
+    profi_lanes_destroy(collector);
+    profi_instances_destroy(&collector->instances);
+    profi_launches_free(&collector->launches);
+    profi_paths_destroy(&collector->paths);
+    profi_map_free(&collector->departed_last, NULL);
+    profi_vector_free(&collector->held_batches);
+}
+
+static void note_drops(profi_collector *collector)
+{
+    uint64_t records;
+    if (!profi_batches_take_drops(&records))
+        return;
+    collector->suspect_ticks = profi_ticks();
+    collector->dropped += records;
+    profi_lose(&collector->recorder->losses, PROFI_LOST_DROPPED, records);
+}
+
+uint64_t profi_collector_pass(profi_collector *collector)
+{
+    uint64_t bytes_before = collector->delivered_bytes;
+    /* Batches first: the launch of every record in them is then already in some log. */
+    profi_batch *batch = collector->tracing ? profi_batches_take_delivered() : NULL;
+    profi_clock_update(&collector->clock);
+    profi_lanes_read(collector, profi_ticks());
+    for (; batch; batch = profi_batch_recycle(batch)) {
+        profi_join_batch(collector, batch);
+        collector->delivered_bytes += batch->used_bytes;
+    }
+    if (collector->tracing)
+        note_drops(collector);
+    profi_join_settle(collector, !collector->tracing);
+    profi_instances_take_event_times(&collector->instances, false);
+    profi_lanes_retire(collector);
+    return collector->delivered_bytes - bytes_before;
+}
+
+void profi_collector_begin_tracing(profi_collector *collector)
+{
+    profi_clock_update(&collector->clock);
+    profi_lanes_read(collector, profi_ticks());
+    collector->tracing = true;
+}
+
+void profi_collector_end_gpu_work(profi_collector *collector)
+{
+    profi_collector_pass(collector);
+    collector->tracing = false;
+    profi_join_settle(collector, true);
+    profi_instances_take_event_times(&collector->instances, true);
+    for (size_t i = 0; i < collector->lanes.count; i++) {
+        profi_instance *open = profi_collector_lane(collector, i)->innermost;
+        if (open)
+            open->region.own_work_whole = open->region.other_work_whole = false;
+    }
+}
+
+uint64_t profi_collector_bytes(const profi_collector *collector)
+{
+    return profi_launches_bytes(&collector->launches) +
+           collector->instances.allocated_count * sizeof(profi_instance) +
+           collector->lanes.count * (sizeof(profi_lane) + sizeof(profi_log));
+}

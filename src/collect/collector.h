@@ -1,0 +1,70 @@
+/* Thread logs and activity batches in, records out. For one thread at a time. */
+#ifndef PROFI_COLLECTOR_H
+#define PROFI_COLLECTOR_H
+
+#include "collect/instances.h"
+#include "collect/launches.h"
+#include "core/clock.h"
+#include "record/log.h"
+
+/* What the collector knows of one thread. */
+typedef struct {
+    profi_log *log; /* NULL once the thread has ended and its log has been read */
+    const profi_entry *published;
+    uint32_t thread;
+
+    profi_instance *innermost;
+    uint32_t depth;
+    uint32_t untracked; /* innermost regions for which there was no memory */
+    profi_map last;     /* by name id: the instance that closed last */
+
+    uint32_t oldest_launch, newest_launch; /* the slots of its unsettled launches */
+} profi_lane;
+
+typedef struct {
+    profi_recorder *recorder;
+    profi_sink sink;
+    profi_clock clock;
+    profi_paths paths;
+    profi_instances instances;
+    profi_launches launches;
+    profi_vector lanes;     /* profi_lane * */
+    profi_map departed_last; /* `last`, of the threads that have ended */
+    profi_vector merge_heap;
+    profi_vector held_batches;
+
+    bool tracing;            /* launches and their records are both coming in */
+    uint64_t suspect_ticks;  /* records were dropped up to this time */
+    uint64_t dropped, missing;
+    bool silent; /* the last kernel that should have given a record gave none */
+
+    uint64_t delivered_bytes;
+} profi_collector;
+
+void profi_collector_init(profi_collector *collector, profi_recorder *recorder, profi_sink sink);
+void profi_collector_destroy(profi_collector *collector);
+
+/* Takes in everything that is ready. Returns how many bytes that was. */
+uint64_t profi_collector_pass(profi_collector *collector);
+
+/* Regions that start from now on will have their GPU work measured. */
+void profi_collector_begin_tracing(profi_collector *collector);
+
+/* The CUDA layer has stopped: what has not come from it by now is lost. */
+void profi_collector_end_gpu_work(profi_collector *collector);
+
+/* Whether a launch made up to this time still awaits its records. */
+bool profi_collector_launches_pending(const profi_collector *collector, uint64_t ticks);
+
+/* The instance that this thread closed last; else the newest of any thread; else NULL. */
+profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name,
+                                     uint32_t thread);
+
+uint64_t profi_collector_bytes(const profi_collector *collector);
+
+static inline profi_lane *profi_collector_lane(const profi_collector *collector, size_t index)
+{
+    return profi_vector_pointer(&collector->lanes, index);
+}
+
+#endif

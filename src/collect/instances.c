@@ -1,0 +1,239 @@
+#include "collect/instances.h"
+
+#include <stdlib.h>
+
+static PROFI_NOINLINE profi_instance *allocate(profi_instances *instances)
+{
+    profi_instance *instance = calloc(1, sizeof *instance);
+    if (!instance)
+        return NULL;
+    instance->next_allocated = instances->allocated;
+    instances->allocated = instance;
+    instances->allocated_count++;
+    return instance;
+}
+
+void profi_instances_destroy(profi_instances *instances)
+{
+    for (profi_instance *instance = instances->allocated, *next; instance; instance = next) {
+        next = instance->next_allocated;
+        if (instance->pair)
+            profi_pair_release(instance->pair);
+        profi_vector_free(&instance->region.values);
+        profi_vector_free(&instance->sharers);
+        free(instance);
+    }
+}
+
+profi_instance *profi_instance_open(profi_instances *instances, profi_instance *parent,
+                                    const profi_path *path, bool traced)
+{
+    profi_instance *instance = instances->free;
+    if (PROFI_LIKELY(instance))
+        instances->free = instance->newer;
+    else if (!(instance = allocate(instances)))
+        return NULL;
+
+    profi_region *region = &instance->region;
+    region->path = path;
+    region->work = (profi_work){0};
+    region->values.count = 0;
+    region->has_event = false;
+    region->own_work_whole = region->other_work_whole = traced;
+    instance->parent = parent;
+    instance->first_ns = UINT64_MAX;
+    instance->last_ns = instance->sequence = 0;
+    instance->awaited = 1;
+    instance->captured = instance->unlisted = false;
+    if (parent)
+        parent->awaited++;
+    return instance;
+}
+
+static void recycle(profi_instances *instances, profi_instance *instance)
+{
+    if (instance->awaited || instance->holders)
+        return;
+    instance->newer = instances->free;
+    instances->free = instance;
+}
+
+void profi_instance_release(profi_instances *instances, profi_instance *instance)
+{
+    instance->holders--;
+    recycle(instances, instance);
+}
+
+static void pass_to_parent(const profi_instance *instance)
+{
+    profi_instance *parent = instance->parent;
+    profi_work_add(&parent->region.work, &instance->region.work);
+    profi_instance_cover(parent, instance->first_ns, instance->last_ns);
+    parent->region.own_work_whole &= instance->region.own_work_whole;
+    parent->region.other_work_whole &= instance->region.other_work_whole;
+    parent->captured |= instance->captured;
+}
+
+/* Returns the parent, which has yet to be counted down. */
+static profi_instance *resolve(profi_instances *instances, profi_instance *instance)
+{
+    profi_region *region = &instance->region;
+    profi_instance *parent = instance->parent;
+    if (parent)
+        pass_to_parent(instance);
+    /* Work that only went into a graph has not been measured: it has not run. */
+    if (instance->captured && !profi_work_operations(&region->work))
+        region->own_work_whole = false;
+    region->gpu_span_ns = instance->last_ns - instance->first_ns;
+    if (!instance->unlisted) {
+        instances->sink->region_resolved(instances->sink->context, region);
+        if (instances->listener)
+            instances->listener(instances->listener_context, region);
+    }
+    recycle(instances, instance);
+    return parent;
+}
+
+static void resolve_share(profi_instances *instances, profi_instance *share)
+{
+    if (instances->open_share == share)
+        instances->open_share = NULL;
+    profi_work work = {.other_threads_gpu_ns = share->region.work.gpu_ns};
+    for (size_t i = 0; i < share->sharers.count; i++) {
+        profi_instance *sharer = profi_vector_pointer(&share->sharers, i);
+        profi_work_add(&sharer->region.work, &work);
+        sharer->region.other_work_whole &= share->region.own_work_whole;
+        instances->sink->other_work(instances->sink->context, sharer->region.path, &work);
+        profi_instance_count_down(instances, sharer);
+    }
+    share->sharers.count = 0;
+    recycle(instances, share);
+}
+
+static void remove_pending(profi_instances *instances, const profi_instance *instance)
+{
+    *(instance->older ? &instance->older->newer : &instances->oldest) = instance->newer;
+    *(instance->newer ? &instance->newer->older : &instances->newest) = instance->older;
+}
+
+void profi_instance_count_down(profi_instances *instances, profi_instance *instance)
+{
+    while (instance && !--instance->awaited) {
+        if (!instance->region.path) {
+            resolve_share(instances, instance);
+            return;
+        }
+        remove_pending(instances, instance);
+        instance = resolve(instances, instance);
+    }
+}
+
+void profi_instance_close(profi_instances *instances, profi_instance *instance, profi_pair *pair)
+{
+    instance->sequence = ++instances->closed_count;
+    if (!instance->unlisted)
+        instances->sink->region_closed(instances->sink->context, &instance->region);
+    if (pair) {
+        instance->pair = pair;
+        instance->next_timed = instances->timed;
+        instances->timed = instance;
+        instance->awaited++;
+    }
+    if (--instance->awaited) {
+        instance->older = instances->newest;
+        instance->newer = NULL;
+        *(instance->older ? &instance->older->newer : &instances->oldest) = instance;
+        instances->newest = instance;
+        return;
+    }
+    /* The parent is still open, so this is not the last thing that it awaits. */
+    profi_instance *parent = resolve(instances, instance);
+    if (parent)
+        parent->awaited--;
+}
+
+void profi_instance_abandon(profi_instances *instances, profi_instance *instance)
+{
+    instance->unlisted = true;
+    profi_instance_close(instances, instance, NULL);
+}
+
+void profi_instances_take_event_times(profi_instances *instances, bool give_up)
+{
+    for (profi_instance **link = &instances->timed, *instance; (instance = *link);) {
+        profi_pair_state state = atomic_load(&instance->pair->state);
+        if (state == PROFI_PAIR_PENDING && !give_up) {
+            link = &instance->next_timed;
+            continue;
+        }
+        *link = instance->next_timed;
+        profi_region *region = &instance->region;
+        region->has_event = state == PROFI_PAIR_RESOLVED && instance->pair->milliseconds >= 0;
+        if (!region->has_event) {
+            profi_lose(instances->losses, PROFI_LOST_EVENTS, 1);
+        } else if (!instance->unlisted) {
+            region->event_ns = (uint64_t)((double)instance->pair->milliseconds * PROFI_MS + 0.5);
+            instances->sink->region_timed(instances->sink->context, region);
+        }
+        profi_pair_release(instance->pair);
+        instance->pair = NULL;
+        profi_instance_count_down(instances, instance);
+    }
+}
+
+bool profi_instances_pending(const profi_instances *instances, const prof_name *name,
+                             uint64_t sequence)
+{
+    for (const profi_instance *instance = instances->oldest;
+         instance && instance->sequence <= sequence; instance = instance->newer)
+        if (!name || instance->region.path->name == name)
+            return true;
+    return false;
+}
+
+/* False if the sum does not fit. */
+static bool accumulate(profi_user_value *sum, profi_value value)
+{
+    sum->recordings++;
+    switch (atomic_load_explicit(&sum->name->counter_type, memory_order_relaxed)) {
+    case PROF_COUNTER_INT:
+        return !__builtin_add_overflow(sum->value.i, value.i, &sum->value.i);
+    case PROF_COUNTER_UNSIGNED_INT:
+        return !__builtin_add_overflow(sum->value.u, value.u, &sum->value.u);
+    case PROF_COUNTER_PERCENT:
+        sum->value.d += (value.d - sum->value.d) / (double)sum->recordings;
+        return true;
+    default:
+        sum->value.d += value.d;
+        return true;
+    }
+}
+
+void profi_instance_add_value(profi_instances *instances, profi_instance *instance,
+                              const prof_name *name, profi_value value)
+{
+    profi_vector *values = &instance->region.values;
+    profi_user_value *items = values->items;
+    size_t low = 0;
+    for (size_t high = values->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (items[middle].name->id < name->id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low < values->count && items[low].name == name) {
+        if (items[low].recordings && !accumulate(&items[low], value)) {
+            items[low].recordings = 0;
+            profi_lose(instances->losses, PROFI_LOST_INVALID, 1);
+        }
+        return;
+    }
+    profi_user_value *added = low == values->count
+                                  ? profi_vector_push(values, sizeof *added)
+                                  : profi_vector_insert(values, sizeof *added, low);
+    if (added)
+        *added = (profi_user_value){name, value, 1};
+    else
+        profi_lose(instances->losses, PROFI_LOST_NO_ROOM, 1);
+}

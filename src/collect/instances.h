@@ -1,0 +1,79 @@
+/* Regions from their start until all their GPU work is known. */
+#ifndef PROFI_INSTANCES_H
+#define PROFI_INSTANCES_H
+
+#include "core/records.h"
+#include "cuda/pairs.h"
+
+typedef struct profi_instance profi_instance;
+
+/* Without a path, it is a share instead: launches made in no region, whose time goes to the
+ * regions that other threads had open. */
+struct profi_instance {
+    profi_region region;
+    profi_instance *parent;
+    uint64_t start_ticks;
+    uint64_t first_ns, last_ns; /* of its operations */
+    uint64_t sequence;          /* rises in the order of closing; 0 while open */
+    uint32_t awaited;           /* its stop, event, launches, shares and children */
+    uint32_t holders;
+    bool captured; /* some launch went into a graph */
+    bool unlisted; /* not reported; its path is its parent's */
+
+    profi_pair *pair;
+    profi_vector sharers;          /* of a share: profi_instance * */
+    profi_instance *older, *newer; /* while pending; `newer` also links the free ones */
+    profi_instance *next_timed;
+    profi_instance *next_allocated;
+};
+
+typedef struct {
+    const profi_sink *sink;
+    /* Also gets each resolved region, if set. */
+    void (*listener)(void *context, const profi_region *region);
+    void *listener_context;
+    profi_losses *losses;
+    profi_instance *oldest, *newest; /* pending: closed, and still awaiting something */
+    profi_instance *timed;           /* awaiting their events */
+    profi_instance *open_share;      /* takes new launches, until a region starts or stops */
+    profi_instance *free;
+    profi_instance *allocated;
+    uint64_t allocated_count;
+    uint64_t closed_count;
+} profi_instances;
+
+void profi_instances_destroy(profi_instances *instances);
+
+/* A new instance, awaiting its stop. NULL without memory. */
+profi_instance *profi_instance_open(profi_instances *instances, profi_instance *parent,
+                                    const profi_path *path, bool traced);
+
+/* Its host time must be set. Takes the pair, if there is one. */
+void profi_instance_close(profi_instances *instances, profi_instance *instance, profi_pair *pair);
+
+/* Ends an instance whose stop will never come. */
+void profi_instance_abandon(profi_instances *instances, profi_instance *instance);
+
+void profi_instance_add_value(profi_instances *instances, profi_instance *instance,
+                              const prof_name *name, profi_value value);
+
+/* One thing that it awaited has come. After the last, it is reported and passed to its parent. */
+void profi_instance_count_down(profi_instances *instances, profi_instance *instance);
+
+/* Undoes `holders++`, which keeps a resolved instance from being reused. */
+void profi_instance_release(profi_instances *instances, profi_instance *instance);
+
+/* With `give_up`, the pairs that are still pending count as lost. */
+void profi_instances_take_event_times(profi_instances *instances, bool give_up);
+
+/* Whether any instance closed up to `sequence`, with this name or with NULL any, is pending. */
+bool profi_instances_pending(const profi_instances *instances, const prof_name *name,
+                             uint64_t sequence);
+
+static inline void profi_instance_cover(profi_instance *instance, uint64_t from_ns, uint64_t to_ns)
+{
+    instance->first_ns = PROFI_MIN(instance->first_ns, from_ns);
+    instance->last_ns = PROFI_MAX(instance->last_ns, to_ns);
+}
+
+#endif

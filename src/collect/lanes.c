@@ -1,0 +1,163 @@
+#include "collect/lanes.h"
+
+#include "collect/join.h"
+#include "collect/lane_regions.h"
+
+#include <stdlib.h>
+
+#define NOTHING_DUE UINT64_MAX
+
+typedef struct {
+    uint64_t order;
+    profi_lane *lane;
+} heap_item;
+
+/* By time; at the same tick, a region excludes a launch at its stop and includes one at its start.
+ * Entries without a time follow the one before them at once. */
+static uint64_t order_of(profi_entry_kind kind, uint64_t ticks)
+{
+    return kind <= PROFI_ENTRY_LAUNCH ? 2 * ticks + (kind == PROFI_ENTRY_LAUNCH) : 0;
+}
+
+/* Reads up to `last_order`, and returns the order of the first entry left. */
+static uint64_t read_lane(profi_collector *collector, profi_lane *lane, uint64_t last_order)
+{
+    profi_log *log = lane->log;
+    const profi_entry *entry = log->unread;
+    uint64_t entries = 0;
+    uint64_t next_order = NOTHING_DUE;
+    while (entry != lane->published) {
+        profi_entry_kind kind = profi_entry_kind_of(entry);
+        if (order_of(kind, entry->value) > last_order) {
+            next_order = order_of(kind, entry->value);
+            break;
+        }
+        if (kind == PROFI_ENTRY_START) {
+            profi_lane_start(collector, lane, profi_entry_subject(entry), entry->value);
+        } else if (kind == PROFI_ENTRY_STOP) {
+            profi_lane_stop(collector, lane, profi_entry_subject(entry), entry->value);
+        } else if (kind == PROFI_ENTRY_LAUNCH) {
+            profi_join_launch(collector, lane, entry);
+        } else if (kind == PROFI_ENTRY_RETURN) {
+            profi_join_return(collector, lane, entry);
+        } else if (kind == PROFI_ENTRY_VALUE) {
+            if (!lane->untracked)
+                profi_instance_add_value(&collector->instances, lane->innermost,
+                                         profi_entry_subject(entry),
+                                         (profi_value){.u = entry->value});
+        } else if (kind == PROFI_ENTRY_GAP) {
+            profi_join_assume_return(collector, lane);
+            profi_lane_gap(collector, lane, (uint32_t)entry->value);
+        } else {
+            log->unread = entry;
+            profi_log_follow_link(log);
+            entry = log->unread;
+            continue;
+        }
+        entry++;
+        entries++;
+    }
+    log->unread = entry;
+    collector->delivered_bytes += entries * sizeof *entry;
+    return next_order;
+}
+
+static void sift_down(heap_item *heap, size_t count, size_t at)
+{
+    heap_item item = heap[at];
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && heap[child + 1].order < heap[child].order;
+        if (item.order <= heap[child].order)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = item;
+}
+
+/* A launch made in no region must meet the other threads' regions as they stood at that time. */
+static void merge(profi_collector *collector, heap_item *heap, size_t count, uint64_t last_order)
+{
+    for (size_t i = count / 2; i--;)
+        sift_down(heap, count, i);
+    while (count && heap[0].order <= last_order) {
+        uint64_t until = last_order;
+        for (size_t child = 1; child < count && child <= 2; child++)
+            until = PROFI_MIN(until, heap[child].order);
+        heap[0].order = read_lane(collector, heap[0].lane, until);
+        if (heap[0].order == NOTHING_DUE)
+            heap[0] = heap[--count];
+        sift_down(heap, count, 0);
+    }
+}
+
+static void adopt_new_logs(profi_collector *collector)
+{
+    profi_log *log = atomic_exchange(&collector->recorder->new_logs, NULL);
+    for (profi_log *next; log; log = next) {
+        next = log->next;
+        profi_lane *lane = calloc(1, sizeof *lane);
+        if (lane &&
+            profi_vector_reserve(&collector->merge_heap, sizeof(heap_item),
+                                 collector->lanes.count + 1) &&
+            profi_vector_push_pointer(&collector->lanes, lane)) {
+            *lane = (profi_lane){.log = log, .thread = log->thread};
+        } else {
+            free(lane);
+            profi_log_offer(log);
+        }
+    }
+}
+
+void profi_lanes_read(profi_collector *collector, uint64_t ticks)
+{
+    adopt_new_logs(collector);
+    uint64_t last_order = order_of(PROFI_ENTRY_LAUNCH, ticks);
+    heap_item *heap = collector->merge_heap.items;
+    size_t count = 0;
+    for (size_t i = 0; i < collector->lanes.count; i++) {
+        profi_lane *lane = profi_collector_lane(collector, i);
+        if (!lane->log)
+            continue;
+        lane->published = profi_log_published(lane->log);
+        uint64_t order = read_lane(collector, lane, collector->tracing ? 0 : NOTHING_DUE);
+        /* An entry from the future means that the counter was reset, as sleep can do. */
+        if (order != NOTHING_DUE && order > last_order && order / 2 > profi_ticks())
+            order = read_lane(collector, lane, NOTHING_DUE);
+        if (order != NOTHING_DUE)
+            heap[count++] = (heap_item){order, lane};
+    }
+    merge(collector, heap, count, last_order);
+}
+
+void profi_lanes_retire(profi_collector *collector)
+{
+    profi_lane **lanes = collector->lanes.items;
+    for (size_t i = collector->lanes.count; i--;) {
+        profi_lane *lane = lanes[i];
+        profi_log *log = lane->log;
+        if (log && atomic_load(&log->ended) && log->unread == profi_log_published(log)) {
+            profi_join_assume_return(collector, lane);
+            profi_lane_gap(collector, lane, 0);
+            profi_lane_bequeath(collector, lane);
+            profi_log_destroy(log);
+            lane->log = NULL;
+        }
+        if (!lane->log && !lane->oldest_launch) {
+            free(lane);
+            lanes[i] = lanes[--collector->lanes.count];
+        }
+    }
+}
+
+void profi_lanes_destroy(profi_collector *collector)
+{
+    for (size_t i = 0; i < collector->lanes.count; i++) {
+        profi_lane *lane = profi_collector_lane(collector, i);
+        if (lane->log) /* its thread may still be writing */
+            profi_log_offer(lane->log);
+        profi_map_free(&lane->last, NULL);
+        free(lane);
+    }
+    profi_vector_free(&collector->lanes);
+    profi_vector_free(&collector->merge_heap);
+}

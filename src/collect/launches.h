@@ -1,0 +1,70 @@
+/* The newest launches, by correlation id. A launch is kept after its records have come, since a
+ * graph gives any number of them, and for as long as it still awaits them. */
+#ifndef PROFI_LAUNCHES_H
+#define PROFI_LAUNCHES_H
+
+#include "core/paths.h"
+
+#define PROFI_LAUNCH_BUCKET_BITS 18
+#define PROFI_LAUNCHES_KEPT (1U << PROFI_LAUNCH_BUCKET_BITS)
+#define PROFI_MAX_LAUNCHES (4 * PROFI_LAUNCHES_KEPT)
+
+typedef struct {
+    const profi_path *path;       /* NULL if the slot has never been used */
+    struct profi_instance *owner; /* until settled */
+    uint64_t ticks;
+    uint64_t ticket; /* once returned */
+    uint32_t correlation;
+    uint32_t older_in_bucket;
+    uint32_t next_in_lane;
+    uint32_t flags;
+} profi_launch;
+
+/* The collector's flags, above those of the log. */
+enum {
+    PROFI_LAUNCH_RETURNED = 1 << 8,
+    PROFI_LAUNCH_HAS_RECORD = 1 << 9,
+    PROFI_LAUNCH_UNSETTLED = 1 << 10,
+    PROFI_LAUNCH_MISSING = 1 << 11
+};
+
+/* All zero is an empty table. */
+typedef struct {
+    profi_launch *slots; /* from 1 */
+    uint32_t *buckets;
+    uint32_t capacity;
+    uint32_t hand; /* the slot that was filled last */
+    uint32_t unsettled;
+} profi_launches;
+
+/* Returns the slot of a new, unsettled launch, which replaces the oldest settled one; 0 if none. */
+uint32_t profi_launches_add(profi_launches *launches, uint32_t correlation);
+void profi_launches_free(profi_launches *launches);
+uint64_t profi_launches_bytes(const profi_launches *launches);
+
+/* Ids rise, so neighbours in time stay neighbours in memory. */
+static inline uint32_t *profi_launches_bucket(const profi_launches *launches, uint32_t correlation)
+{
+    uint32_t folded = correlation ^ correlation >> PROFI_LAUNCH_BUCKET_BITS;
+    return &launches->buckets[folded % PROFI_LAUNCHES_KEPT];
+}
+
+/* The newest launch with this id, or NULL. */
+static inline profi_launch *profi_launches_find(const profi_launches *launches, uint32_t correlation)
+{
+    if (!launches->capacity || !correlation)
+        return NULL;
+    uint32_t slot = *profi_launches_bucket(launches, correlation);
+    while (slot && launches->slots[slot].correlation != correlation)
+        slot = launches->slots[slot].older_in_bucket;
+    return slot ? &launches->slots[slot] : NULL;
+}
+
+static inline void profi_launches_settle(profi_launches *launches, profi_launch *launch)
+{
+    launch->flags &= ~(uint32_t)PROFI_LAUNCH_UNSETTLED;
+    launch->owner = NULL;
+    launches->unsettled--;
+}
+
+#endif

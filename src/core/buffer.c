@@ -1,0 +1,100 @@
+#include "core/buffer.h"
+
+#include "core/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void release_heap_block(void *data, void *context)
+{
+    (void)context;
+    free(data);
+}
+
+static void replace(prof_buffer *buffer, prof_buffer content)
+{
+    prof_buffer old = *buffer;
+    *buffer = content;
+    if (old.release && old.data != content.data)
+        old.release(old.data, old.context);
+}
+
+void profi_buffer_clear(prof_buffer *buffer)
+{
+    replace(buffer, (prof_buffer){0});
+}
+
+bool profi_buffer_allocate(prof_buffer *buffer, size_t size)
+{
+    void *data = calloc(1, size);
+    if (data)
+        replace(buffer, (prof_buffer){data, size, release_heap_block, NULL});
+    return data != NULL;
+}
+
+prof_status prof_buffer_create(prof_buffer **buffer)
+{
+    if (!buffer)
+        return PROFI_FAIL_NULL("result pointer");
+    *buffer = calloc(1, sizeof **buffer);
+    return *buffer ? PROF_OK : PROFI_FAIL_NO_MEMORY();
+}
+
+prof_status prof_buffer_assign(prof_buffer *buffer, const void *data, size_t size)
+{
+    if (!buffer || (!data && size))
+        return PROFI_FAIL_NULL(buffer ? "data" : "buffer");
+    prof_buffer copy = {0};
+    if (size) {
+        if (!profi_buffer_allocate(&copy, size))
+            return PROFI_FAIL_NO_MEMORY();
+        memcpy(copy.data, data, size);
+    }
+    replace(buffer, copy);
+    return PROF_OK;
+}
+
+prof_status prof_buffer_adopt(prof_buffer *buffer, void *data, size_t size,
+                              prof_buffer_release release, void *context)
+{
+    if (!buffer || !data)
+        return PROFI_FAIL_NULL(buffer ? "data" : "buffer");
+    if (data == buffer->data)
+        return PROFI_FAIL(PROF_ERR_INVALID, "the buffer already owns this block");
+    replace(buffer, (prof_buffer){data, size, release, context});
+    return PROF_OK;
+}
+
+prof_status prof_buffer_copy(prof_buffer *target, const prof_buffer *source)
+{
+    if (!target || !source)
+        return PROFI_FAIL_NULL("buffer");
+    return target == source ? PROF_OK : prof_buffer_assign(target, source->data, source->size);
+}
+
+prof_status prof_buffer_move(prof_buffer *target, prof_buffer *source)
+{
+    if (!target || !source)
+        return PROFI_FAIL_NULL("buffer");
+    prof_buffer content = *source;
+    *source = (prof_buffer){0};
+    replace(target, content);
+    return PROF_OK;
+}
+
+void *prof_buffer_data(const prof_buffer *buffer)
+{
+    return buffer ? buffer->data : NULL;
+}
+
+size_t prof_buffer_size(const prof_buffer *buffer)
+{
+    return buffer ? buffer->size : 0;
+}
+
+void prof_buffer_destroy(prof_buffer *buffer)
+{
+    if (buffer)
+        profi_buffer_clear(buffer);
+    free(buffer);
+}

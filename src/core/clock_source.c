@@ -1,0 +1,39 @@
+#include "core/clock_source.h"
+
+#include <time.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * PROFI_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t profi_monotonic_ns(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t profi_wall_offset_ns(void)
+{
+    for (;;) {
+        uint64_t before = profi_monotonic_ns();
+        uint64_t wall = read_clock(CLOCK_REALTIME);
+        uint64_t spread = profi_monotonic_ns() - before;
+        if (spread < 200 * PROFI_US) /* else we were preempted, which would look like a step */
+            return (int64_t)(wall - before - spread / 2);
+    }
+}
+
+bool profi_tsc_is_invariant(void)
+{
+#ifdef __x86_64__
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx & 1U << 8);
+#else
+    return false;
+#endif
+}

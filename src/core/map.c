@@ -1,0 +1,70 @@
+#include "core/map.h"
+
+#include <stdlib.h>
+
+bool profi_map_make_room(profi_map *map)
+{
+    if (2 * (map->count + 1) <= map->capacity)
+        return true;
+    profi_map grown = {.capacity = map->capacity ? 2 * map->capacity : 4, .count = map->count};
+    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+    if (!grown.slots)
+        return false;
+    for (uint32_t i = 0; i < map->capacity; i++)
+        if (map->slots[i].value)
+            *profi_map_probe(&grown, map->slots[i].key) = map->slots[i];
+    free(map->slots);
+    *map = grown;
+    return true;
+}
+
+bool profi_map_put(profi_map *map, uint64_t key, void *value)
+{
+    if (!profi_map_get(map, key)) {
+        if (!profi_map_make_room(map))
+            return false;
+        map->count++;
+    }
+    *profi_map_probe(map, key) = (profi_map_slot){key, value};
+    return true;
+}
+
+void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes)
+{
+    void *value = calloc(1, bytes);
+    if (value && profi_map_put(map, key, value))
+        return value;
+    free(value);
+    return NULL;
+}
+
+void *profi_map_next(const profi_map *map, uint32_t *cursor)
+{
+    while (*cursor < map->capacity) {
+        void *value = map->slots[(*cursor)++].value;
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+bool profi_map_sorted(const profi_map *map, int (*compare)(const void *, const void *),
+                      profi_vector *values)
+{
+    void *value;
+    for (uint32_t cursor = 0; (value = profi_map_next(map, &cursor));)
+        if (!profi_vector_push_pointer(values, value))
+            return false;
+    if (values->count)
+        qsort(values->items, values->count, sizeof value, compare);
+    return true;
+}
+
+void profi_map_free(profi_map *map, void (*release)(void *value))
+{
+    void *value;
+    for (uint32_t cursor = 0; release && (value = profi_map_next(map, &cursor));)
+        release(value);
+    free(map->slots);
+    *map = (profi_map){0};
+}

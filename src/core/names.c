@@ -1,0 +1,147 @@
+#include "core/names.h"
+
+#include "core/map.h"
+#include "core/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct profi_name_table {
+    profi_name_table *outgrown; /* kept, since a reader may still be in it */
+    uint32_t capacity;
+    _Atomic(prof_name *) slots[];
+};
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * PROFI_GOLDEN_RATIO;
+    return hash ^ hash >> 32;
+}
+
+static uint32_t hash_text(const char *text, size_t length)
+{
+    uint64_t hash = length;
+    uint64_t word = 0;
+    if (length < sizeof word) {
+        for (size_t i = 0; i < length; i++)
+            word = word << 8 | (unsigned char)text[i];
+    } else {
+        for (size_t at = 0; at + sizeof word < length; at += sizeof word) {
+            memcpy(&word, text + at, sizeof word);
+            hash = mix(hash, word);
+        }
+        memcpy(&word, text + length - sizeof word, sizeof word);
+    }
+    return (uint32_t)mix(mix(hash, word), 0);
+}
+
+static prof_name *find(const profi_names *names, const char *text, size_t length, uint32_t hash)
+{
+    const profi_name_table *table = atomic_load(&names->table);
+    for (uint32_t at = hash; table; at++) {
+        /* A name is complete before its slot is set. */
+        prof_name *name = atomic_load(&table->slots[at & (table->capacity - 1)]);
+        if (!name ||
+            (name->hash == hash && name->length == length && !memcmp(name->text, text, length)))
+            return name;
+    }
+    return NULL;
+}
+
+static void place(profi_name_table *table, prof_name *name)
+{
+    uint32_t at = name->hash;
+    while (atomic_load(&table->slots[at & (table->capacity - 1)]))
+        at++;
+    atomic_store_explicit(&table->slots[at & (table->capacity - 1)], name, memory_order_release);
+}
+
+static profi_name_table *table_with_room(profi_names *names)
+{
+    profi_name_table *old = atomic_load(&names->table);
+    if (old && 2 * (names->count + 1) <= old->capacity)
+        return old;
+    uint32_t capacity = old ? 2 * old->capacity : 256;
+    profi_name_table *table = calloc(1, sizeof *table + capacity * sizeof *table->slots);
+    if (!table)
+        return NULL;
+    table->outgrown = old;
+    table->capacity = capacity;
+    for (uint32_t i = 0; old && i < old->capacity; i++)
+        if (old->slots[i])
+            place(table, old->slots[i]);
+    atomic_store(&names->table, table);
+    return table;
+}
+
+static prof_name *add(profi_names *names, const char *text, size_t length, uint32_t hash)
+{
+    profi_name_table *table = table_with_room(names);
+    prof_name *name = table ? calloc(1, sizeof *name + length + 1) : NULL;
+    if (!name)
+        return NULL;
+    name->hash = hash;
+    name->id = names->count++;
+    name->length = (uint32_t)length;
+    memcpy(name->text, text, length);
+    place(table, name);
+    return name;
+}
+
+prof_name *profi_names_find(const profi_names *names, const char *text, size_t length)
+{
+    return find(names, text, length, hash_text(text, length));
+}
+
+prof_name *profi_names_intern(profi_names *names, const char *text, size_t length)
+{
+    uint32_t hash = hash_text(text, length);
+    prof_name *name = find(names, text, length, hash);
+    uint64_t cost = sizeof *name + length + PROFI_ENTRY_OVERHEAD + names->deposit;
+    if (name || !profi_budget_admit(names->budget, cost))
+        return name;
+
+    pthread_mutex_lock(&names->lock);
+    prof_name *raced = find(names, text, length, hash);
+    name = raced ? raced : add(names, text, length, hash);
+    pthread_mutex_unlock(&names->lock);
+    if (raced || !name)
+        profi_budget_refund(names->budget, cost);
+    return name;
+}
+
+prof_name *profi_names_fold(profi_names *names)
+{
+    atomic_fetch_add(&names->budget->folded, 1);
+    return names->other;
+}
+
+prof_status profi_name_check(const char *text, size_t *length)
+{
+    if (!text)
+        return PROFI_FAIL_NULL("name");
+    *length = strnlen(text, PROF_MAX_NAME_BYTES + 1);
+    if (*length > PROF_MAX_NAME_BYTES)
+        return PROFI_FAIL(PROF_ERR_LIMIT, "the name is longer than the limit of %d bytes",
+                          PROF_MAX_NAME_BYTES);
+    return *length ? PROF_OK : PROFI_FAIL(PROF_ERR_INVALID, "the name is empty");
+}
+
+bool profi_names_init(profi_names *names, profi_budget *budget, uint64_t deposit)
+{
+    *names = (profi_names){.budget = budget, .deposit = deposit, .lock = PTHREAD_MUTEX_INITIALIZER};
+    names->other = profi_names_intern(names, PROFI_OTHER_NAME, strlen(PROFI_OTHER_NAME));
+    return names->other != NULL;
+}
+
+void profi_names_destroy(profi_names *names)
+{
+    profi_name_table *table = atomic_exchange(&names->table, NULL);
+    for (uint32_t i = 0; table && i < table->capacity; i++)
+        free(table->slots[i]);
+    while (table) {
+        profi_name_table *outgrown = table->outgrown;
+        free(table);
+        table = outgrown;
+    }
+}

@@ -1,0 +1,46 @@
+/* Interned names. Any thread may look one up without a lock; adding one takes a lock. */
+#ifndef PROFI_NAMES_H
+#define PROFI_NAMES_H
+
+#include "core/budget.h"
+
+#include <pthread.h>
+
+/* Where names go that the budget has no room for. */
+#define PROFI_OTHER_NAME "(other)"
+
+struct prof_name {
+    uint32_t hash;
+    uint32_t id; /* dense, in order of first use */
+    uint32_t length;
+    _Atomic uint32_t counter_type; /* as a user counter; PROF_COUNTER_NONE until used as one */
+    bool in_tree;                  /* it has a path; for the collector alone */
+    char text[];
+};
+
+typedef struct profi_name_table profi_name_table;
+
+typedef struct {
+    _Atomic(profi_name_table *) table;
+    prof_name *other;
+    profi_budget *budget;
+    uint64_t deposit; /* charged with each name, so that its first table entry is sure of room */
+    pthread_mutex_t lock;
+    uint32_t count;
+} profi_names;
+
+bool profi_names_init(profi_names *names, profi_budget *budget, uint64_t deposit);
+void profi_names_destroy(profi_names *names);
+
+/* Checks a name that a caller passed, and measures it. */
+prof_status profi_name_check(const char *text, size_t *length);
+
+prof_name *profi_names_find(const profi_names *names, const char *text, size_t length);
+
+/* NULL if the name is new and there is no room. */
+prof_name *profi_names_intern(profi_names *names, const char *text, size_t length);
+
+/* Gives `other`, for a name that found no room, and counts that. */
+prof_name *profi_names_fold(profi_names *names);
+
+#endif

@@ -1,0 +1,40 @@
+/* The region tree: one path for each chain of nested names. For one thread at a time. */
+#ifndef PROFI_PATHS_H
+#define PROFI_PATHS_H
+
+#include "core/map.h"
+#include "core/names.h"
+
+/* What a path is charged: itself, and the fixed part of the totals that are kept for it. */
+#define PROFI_PATH_COST 960
+
+typedef struct profi_path profi_path;
+struct profi_path {
+    const profi_path *parent; /* NULL for the root, which stands for "in no region" */
+    const prof_name *name;
+    uint32_t id;    /* dense; a parent's is lower than its children's */
+    bool recursive; /* an ancestor has the same name */
+};
+
+typedef struct {
+    profi_path root;
+    profi_map children; /* by parent id and name id */
+    profi_names *names;
+    /* Sees each path before anything else does, and can refuse it. */
+    bool (*accept)(void *context, const profi_path *path);
+    void *context;
+} profi_paths;
+
+void profi_paths_destroy(profi_paths *paths);
+
+const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, prof_name *name);
+
+/* Without room this gives the parent's child "(other)", and without room for that, NULL. */
+static inline const profi_path *profi_paths_child(profi_paths *paths, const profi_path *parent,
+prof_name *name)
+{
+    const profi_path *path = profi_map_get(&paths->children, profi_map_key(parent->id, name->id));
+    return PROFI_LIKELY(path) ? path : profi_paths_add(paths, parent, name);
+}
+
+#endif

@@ -1,0 +1,142 @@
+/* The vendor-neutral records that the collector gives out. Times are CLOCK_MONOTONIC ns. */
+#ifndef PROFI_RECORDS_H
+#define PROFI_RECORDS_H
+
+#include "core/paths.h"
+#include "core/sample.h"
+
+typedef enum {
+    PROFI_KERNEL,
+    PROFI_MEMCPY,
+    PROFI_MEMSET,
+    PROFI_OPERATION_KINDS
+} profi_operation_kind;
+
+typedef struct {
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t registers;
+    uint32_t shared_bytes;
+} profi_shape;
+
+typedef struct {
+    char name[128];
+    char uuid[48];
+} profi_device_identity;
+
+/* One kernel, copy or set that ran on a device. */
+typedef struct {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t bytes;          /* copies and sets */
+    const prof_name *symbol; /* kernels */
+    profi_shape shape;       /* kernels */
+    uint32_t correlation;
+    uint32_t device;
+    uint32_t stream;
+    profi_operation_kind kind;
+} profi_operation;
+
+/* The sums that pass from a region to the regions around it. */
+typedef struct {
+    uint64_t operations[PROFI_OPERATION_KINDS];
+    uint64_t gpu_ns;
+    uint64_t memcpy_bytes;
+    uint64_t failed_launches;
+    uint64_t other_threads_gpu_ns;
+} profi_work;
+
+static inline uint64_t profi_work_operations(const profi_work *work)
+{
+    return work->operations[PROFI_KERNEL] + work->operations[PROFI_MEMCPY] +
+           work->operations[PROFI_MEMSET];
+}
+
+static inline void profi_work_add_operation(profi_work *work, const profi_operation *operation)
+{
+    work->operations[operation->kind]++;
+    work->gpu_ns += operation->end_ns - operation->start_ns;
+    work->memcpy_bytes += operation->kind == PROFI_MEMCPY ? operation->bytes : 0;
+}
+
+static inline void profi_work_add(profi_work *work, const profi_work *more)
+{
+    for (int kind = 0; kind < PROFI_OPERATION_KINDS; kind++)
+        work->operations[kind] += more->operations[kind];
+    work->gpu_ns += more->gpu_ns;
+    work->memcpy_bytes += more->memcpy_bytes;
+    work->failed_launches += more->failed_launches;
+    work->other_threads_gpu_ns += more->other_threads_gpu_ns;
+}
+
+/* One user counter of one instance. Its type is that of its name. */
+typedef struct {
+    const prof_name *name;
+    profi_value value;
+    uint64_t recordings; /* 0 if their sum overflowed */
+} profi_user_value;
+
+/* One finished instance of a region. */
+typedef struct {
+    const profi_path *path;
+    uint64_t start_ns;
+    uint64_t host_ns;
+    uint64_t event_ns;
+    uint64_t gpu_span_ns;
+    profi_work work;
+    profi_vector values; /* profi_user_value, in order of name id */
+    uint32_t thread;
+    bool has_event;
+    bool own_work_whole;   /* all that it launched was measured */
+    bool other_work_whole; /* the same for other_threads_gpu_ns */
+} profi_region;
+
+typedef enum {
+    PROFI_LOST_LOG_FULL,
+    PROFI_LOST_REFUSED,
+    PROFI_LOST_UNFINISHED,
+    PROFI_LOST_EVENTS,
+    PROFI_LOST_DROPPED,
+    PROFI_LOST_INVALID,
+    PROFI_LOST_UNMATCHED,
+    PROFI_LOST_MISSING,
+    PROFI_LOST_SUBSCRIBER,
+    PROFI_LOST_NO_ROOM,
+    PROFI_LOSS_CAUSES
+} profi_loss_cause;
+
+typedef struct {
+    _Atomic uint64_t by_cause[PROFI_LOSS_CAUSES];
+} profi_losses;
+
+static inline void profi_lose(profi_losses *losses, profi_loss_cause cause, uint64_t count)
+{
+    atomic_fetch_add_explicit(&losses->by_cause[cause], count, memory_order_relaxed);
+}
+
+static inline uint64_t profi_losses_total(const profi_losses *losses)
+{
+    uint64_t total = 0;
+    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
+        total += atomic_load(&losses->by_cause[cause]);
+    return total;
+}
+
+/* Where records go. A region is reported in steps, since its GPU work ends after it does. */
+typedef struct {
+    void *context;
+    /* Once for each path, before any record names it. False without memory. */
+    bool (*path_added)(void *context, const profi_path *path);
+    /* `path` is where it was launched, or NULL if its launch is unknown. */
+    void (*operation)(void *context, const profi_path *path, const profi_operation *operation);
+    /* Failed launches, and the work of other threads. */
+    void (*other_work)(void *context, const profi_path *path, const profi_work *work);
+    /* The host time and user counters are final. */
+    void (*region_closed)(void *context, const profi_region *region);
+    /* So is the event time. */
+    void (*region_timed)(void *context, const profi_region *region);
+    /* So is everything. */
+    void (*region_resolved)(void *context, const profi_region *region);
+} profi_sink;
+
+#endif

@@ -1,0 +1,163 @@
+#include "cuda/batches.h"
+
+#include "core/pool.h"
+#include "core/thread.h"
+
+#include <string.h>
+
+_Atomic uint64_t profi_newest_ticket;
+
+static profi_pool pool;
+static profi_batch batches[PROFI_MAX_BATCHES + 1];
+static profi_stack delivered;
+static atomic_bool buffers_are_per_thread;
+static atomic_bool dropping;
+static _Atomic uint64_t dropped_records;
+
+static uint32_t slot_of(const profi_batch *batch)
+{
+    return (uint32_t)(batch - batches);
+}
+
+static profi_batch *batch_at(uint32_t slot)
+{
+    return slot ? &batches[slot] : NULL;
+}
+
+bool profi_batches_open(uint64_t budget_bytes)
+{
+    if (!pool.buffers && !profi_pool_init(&pool, PROFI_BATCH_BYTES, 0, PROFI_MAX_BATCHES))
+        return false;
+    atomic_store(&pool.limit, (uint32_t)(budget_bytes / PROFI_BATCH_BYTES));
+    for (profi_batch *batch = profi_batches_take_delivered(); batch;)
+        batch = profi_batch_recycle(batch);
+    uint64_t stale;
+    profi_batches_take_drops(&stale);
+    return true;
+}
+
+void profi_batches_set_per_thread(bool per_thread)
+{
+    atomic_store(&buffers_are_per_thread, per_thread);
+}
+
+void *profi_batch_lend(void)
+{
+    static PROFI_THREAD_LOCAL uint32_t thread;
+    profi_batch *batch = batch_at(profi_pool_take(&pool));
+    if (!batch) {
+        atomic_store(&dropping, true);
+        return NULL;
+    }
+    if (!thread)
+        thread = profi_thread_id();
+    void *data = pool.buffers[slot_of(batch)].data;
+    atomic_store(&batch->thread, thread);
+    atomic_store(&batch->ticket, atomic_fetch_add(&profi_newest_ticket, 1) + 1);
+    atomic_store(&batch->lent, data);
+    return data;
+}
+
+profi_batch *profi_batch_reclaim(void *data)
+{
+    for (uint32_t slot = 1; data && slot <= atomic_load(&pool.claimed); slot++) {
+        if (atomic_load(&batches[slot].lent) == data) {
+            atomic_store(&batches[slot].lent, NULL);
+            batches[slot].operations = data;
+            return &batches[slot];
+        }
+    }
+    return NULL;
+}
+
+void profi_batch_deliver(profi_batch *batch)
+{
+    profi_stack_push(&delivered, pool.links, slot_of(batch));
+}
+
+void profi_batches_note_dropped(uint64_t records)
+{
+    if (!records)
+        return;
+    atomic_fetch_add(&dropped_records, records);
+    atomic_store(&dropping, true);
+}
+
+profi_batch *profi_batches_take_delivered(void)
+{
+    return batch_at(profi_stack_take_all(&delivered, pool.links));
+}
+
+profi_batch *profi_batch_recycle(profi_batch *batch)
+{
+    profi_batch *next = batch_at(atomic_load(&pool.links[slot_of(batch)]));
+    /* CUPTI needs zeros, and would otherwise write them on the application's thread. */
+    memset(batch->operations, 0, batch->used_bytes);
+    atomic_store(&batch->ticket, 0);
+    profi_pool_give(&pool, slot_of(batch));
+    return next;
+}
+
+bool profi_batches_take_drops(uint64_t *records)
+{
+    bool any = atomic_exchange(&dropping, false);
+    *records = atomic_exchange(&dropped_records, 0);
+    return any || *records;
+}
+
+bool profi_batches_list_held(profi_vector *held)
+{
+    held->count = 0;
+    for (uint32_t slot = 1; slot <= atomic_load(&pool.claimed); slot++) {
+        uint64_t ticket = atomic_load(&batches[slot].ticket);
+        if (!ticket)
+            continue;
+        profi_held_batch *item = profi_vector_push(held, sizeof *item);
+        if (!item)
+            return false;
+        *item = (profi_held_batch){ticket, atomic_load(&batches[slot].thread)};
+    }
+    return true;
+}
+
+uint64_t profi_batches_oldest_for(const profi_vector *held, uint32_t thread)
+{
+    const profi_held_batch *items = held->items;
+    bool per_thread = atomic_load(&buffers_are_per_thread);
+    uint64_t oldest = PROFI_NO_TICKET;
+    for (size_t i = 0; i < held->count; i++)
+        if (!per_thread || items[i].thread == thread)
+            oldest = PROFI_MIN(oldest, items[i].ticket);
+    return oldest;
+}
+
+uint64_t profi_batches_oldest_lent(void)
+{
+    uint64_t oldest = PROFI_NO_TICKET;
+    for (uint32_t slot = 1; slot <= atomic_load(&pool.claimed); slot++) {
+        uint64_t ticket = atomic_load(&batches[slot].ticket);
+        if (ticket && atomic_load(&batches[slot].lent))
+            oldest = PROFI_MIN(oldest, ticket);
+    }
+    return oldest;
+}
+
+double profi_batches_fullness(void)
+{
+    return (double)atomic_load(&pool.taken) / atomic_load(&pool.limit);
+}
+
+void profi_batches_write_off(uint64_t ticket)
+{
+    for (uint32_t slot = 1; slot <= atomic_load(&pool.claimed); slot++) {
+        uint64_t held = atomic_load(&batches[slot].ticket);
+        if (held && held <= ticket && atomic_load(&batches[slot].lent) &&
+            atomic_compare_exchange_strong(&batches[slot].ticket, &held, 0))
+            atomic_store(&dropping, true);
+    }
+}
+
+uint64_t profi_batches_bytes(void)
+{
+    return profi_pool_bytes(&pool);
+}

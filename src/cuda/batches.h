@@ -1,0 +1,68 @@
+/* CUPTI's activity buffers, from request to reuse. The pool lives as long as the process, because
+ * CUPTI may still hold a buffer after a run has ended.
+ *
+ * CUPTI reserves a launch's records during the launching call. So once every buffer that was
+ * requested before that call returned has come back, the launch has no more records to give. Each
+ * request takes a rising ticket, which lets the collector tell. */
+#ifndef PROFI_BATCHES_H
+#define PROFI_BATCHES_H
+
+#include "core/records.h"
+
+#define PROFI_BATCH_BYTES (256 * PROFI_KIB)
+#define PROFI_MAX_BATCHES 65536
+#define PROFI_NO_TICKET UINT64_MAX
+
+typedef struct {
+    _Atomic uint64_t ticket; /* 0 while in the pool */
+    _Atomic uint32_t thread; /* that asked for it */
+    _Atomic(void *) lent;    /* its data, while CUPTI has it */
+    /* Once delivered. The decoded operations have overwritten the records. */
+    profi_operation *operations;
+    size_t count;
+    size_t used_bytes;
+} profi_batch;
+
+typedef struct {
+    uint64_t ticket;
+    uint32_t thread;
+} profi_held_batch;
+
+extern PROFI_HIDDEN _Atomic uint64_t profi_newest_ticket;
+
+/* Sets the budget, and drops what an earlier run left. False without memory. */
+bool profi_batches_open(uint64_t budget_bytes);
+
+/* Whether each thread's records go only to buffers that it asked for. */
+void profi_batches_set_per_thread(bool per_thread);
+
+/* For CUPTI's callbacks; none waits. Lending gives NULL when the budget is spent. */
+void *profi_batch_lend(void);
+profi_batch *profi_batch_reclaim(void *data); /* NULL if the buffer is not ours */
+void profi_batch_deliver(profi_batch *batch);
+void profi_batches_note_dropped(uint64_t records);
+
+/* For the collector: the delivered batches, oldest first, as a list that profi_batch_recycle()
+ * steps along. */
+profi_batch *profi_batches_take_delivered(void);
+profi_batch *profi_batch_recycle(profi_batch *batch);
+
+/* Whether records were dropped since the last call, and how many CUPTI counted. */
+bool profi_batches_take_drops(uint64_t *records);
+
+/* Lists the batches not yet recycled, as profi_held_batch. False without memory. */
+bool profi_batches_list_held(profi_vector *held);
+
+/* The oldest ticket among them that could hold a record of this thread. */
+uint64_t profi_batches_oldest_for(const profi_vector *held, uint32_t thread);
+
+/* The oldest ticket that CUPTI has, and the share of the budget that is out, from 0 to 1. */
+uint64_t profi_batches_oldest_lent(void);
+double profi_batches_fullness(void);
+
+/* Stops waiting for buffers up to this ticket that CUPTI has not given back. */
+void profi_batches_write_off(uint64_t ticket);
+
+uint64_t profi_batches_bytes(void);
+
+#endif

@@ -1,0 +1,162 @@
+#include "cuda/callbacks.h"
+
+#include "cuda/batches.h"
+#include "cuda/poller.h"
+#include "cuda/tracing.h"
+#include "record/gate.h"
+
+#include <string.h>
+
+#define CALLBACK_IDS 2048
+/* CUPTI_CB_DOMAIN_STATE and CUPTI_CBID_STATE_FATAL_ERROR, which older headers lack. */
+#define STATE_DOMAIN ((CUpti_CallbackDomain)6)
+#define STATE_FATAL_ERROR 1
+
+/* The first three are also the launch's flags. */
+typedef enum {
+    ROLE_OTHER_WORK = 0,
+    ROLE_KERNEL = PROFI_LAUNCH_KERNEL,
+    ROLE_GRAPH = PROFI_LAUNCH_GRAPH,
+    ROLE_BEGIN_CAPTURE,
+    ROLE_END_CAPTURE,
+    ROLE_TEARDOWN,
+    ROLE_NONE
+} call_role;
+
+static uint8_t roles[CALLBACK_IDS];
+static CUpti_SubscriberHandle subscriber;
+static _Atomic uint32_t uncertainty;
+static atomic_bool cupti_failed;
+static PROFI_THREAD_LOCAL uint32_t open_captures;
+static PROFI_THREAD_LOCAL bool made_graph_node;
+
+/* By name, so that the variants that each CUDA release adds are covered. The first match wins. */
+static call_role role_of(const char *function)
+{
+    static const struct {
+        const char *prefix;
+        call_role role;
+    } rules[] = {
+        {"cuLaunchHostFunc", ROLE_NONE},
+        {"cuLaunchCooperativeKernelMultiDevice", ROLE_GRAPH},
+        {"cuLaunch", ROLE_KERNEL},
+        {"cuGraphLaunch", ROLE_GRAPH},
+        {"cuSubgridScheduleLaunch", ROLE_GRAPH},
+        {"cuGraphUpload", ROLE_OTHER_WORK},
+        {"cuMemcpy", ROLE_OTHER_WORK},
+        {"cuMemset", ROLE_OTHER_WORK},
+        {"cuMemBatchDecompress", ROLE_OTHER_WORK},
+        {"cuStreamBeginCapture", ROLE_BEGIN_CAPTURE},
+        {"cuStreamEndCapture", ROLE_END_CAPTURE},
+        {"cuCtxDestroy", ROLE_TEARDOWN},
+        {"cuDevicePrimaryCtxReset", ROLE_TEARDOWN},
+    };
+    for (size_t i = 0; i < PROFI_COUNT(rules); i++)
+        if (!strncmp(function, rules[i].prefix, strlen(rules[i].prefix)))
+            return rules[i].role;
+    return ROLE_NONE;
+}
+
+static CUresult result_of(const CUpti_CallbackData *call)
+{
+    return *(const CUresult *)call->functionReturnValue;
+}
+
+static void on_launch(call_role role, const CUpti_CallbackData *call)
+{
+    profi_log *log = profi_gate_join();
+    if (!log || !profi_log_reserve(log))
+        return;
+    uint32_t flags = atomic_load_explicit(&uncertainty, memory_order_relaxed);
+    if (call->callbackSite == CUPTI_API_ENTER) {
+        made_graph_node = false;
+        flags |= role | (profi_gate_now() & PROFI_GATE_PAUSED ? PROFI_LAUNCH_PAUSED : 0);
+        profi_log_write(log, profi_entry_for_launch(PROFI_ENTRY_LAUNCH, call->correlationId, flags,
+                                                    profi_ticks()));
+    } else {
+        flags |= result_of(call) != CUDA_SUCCESS ? PROFI_LAUNCH_FAILED : 0;
+        flags |= made_graph_node ? PROFI_LAUNCH_CAPTURED : 0;
+        profi_log_write(log, profi_entry_for_launch(PROFI_ENTRY_RETURN, call->correlationId, flags,
+                                                    atomic_load(&profi_newest_ticket)));
+    }
+}
+
+static PROFI_NOINLINE void on_other_call(call_role role, const CUpti_CallbackData *call)
+{
+    if (call->callbackSite == CUPTI_API_ENTER) {
+        if (role == ROLE_TEARDOWN)
+            profi_poller_catch_up();
+    } else if (role == ROLE_BEGIN_CAPTURE && result_of(call) == CUDA_SUCCESS) {
+        open_captures++;
+    } else if (role == ROLE_END_CAPTURE && open_captures) {
+        open_captures--;
+    }
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *data)
+{
+    (void)unused;
+    if (PROFI_LIKELY(domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CALLBACK_IDS)) {
+        if (PROFI_LIKELY(roles[id] <= ROLE_GRAPH))
+            on_launch(roles[id], data);
+        else
+            on_other_call(roles[id], data);
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+        /* A launch that makes a node was captured, whenever and wherever the capture began. */
+        made_graph_node = true;
+    } else if (domain == STATE_DOMAIN) {
+        atomic_store(&cupti_failed, true);
+    }
+}
+
+static void assign_roles(void)
+{
+    for (uint32_t id = 0; id < CALLBACK_IDS; id++) {
+        const char *function = NULL;
+        profi_cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &function);
+        roles[id] = (uint8_t)(function ? role_of(function) : ROLE_NONE);
+    }
+}
+
+CUptiResult profi_callbacks_subscribe(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    profi_callbacks_expect_records(false);
+    CUptiResult result = profi_cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
+    if (result != CUPTI_SUCCESS)
+        return result;
+    atomic_store(&cupti_failed, false);
+    pthread_once(&once, assign_roles);
+
+    /* Older versions have no such domain. */
+    profi_cupti.cuptiEnableCallback(1, subscriber, STATE_DOMAIN, STATE_FATAL_ERROR);
+    result = profi_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                                             CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+    for (uint32_t id = 0; id < CALLBACK_IDS && result == CUPTI_SUCCESS; id++)
+        if (roles[id] != ROLE_NONE)
+            result = profi_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (result != CUPTI_SUCCESS)
+        profi_callbacks_unsubscribe();
+    return result;
+}
+
+void profi_callbacks_unsubscribe(void)
+{
+    profi_cupti.cuptiUnsubscribe(subscriber);
+}
+
+void profi_callbacks_expect_records(bool expected)
+{
+    atomic_store(&uncertainty, expected ? 0 : PROFI_LAUNCH_UNCERTAIN);
+}
+
+bool profi_thread_is_capturing(void)
+{
+    return open_captures != 0;
+}
+
+const char *profi_tracing_failure(void)
+{
+    return atomic_load(&cupti_failed) ? "CUPTI met a fatal error and shut itself down" : NULL;
+}

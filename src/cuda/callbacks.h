@@ -1,0 +1,14 @@
+/* CUPTI's callbacks on the application's threads. */
+#ifndef PROFI_CALLBACKS_H
+#define PROFI_CALLBACKS_H
+
+#include "cuda/cupti_library.h"
+
+/* Becomes CUPTI's subscriber. On failure, it is not. */
+CUptiResult profi_callbacks_subscribe(void);
+void profi_callbacks_unsubscribe(void);
+
+/* Says whether launches are sure to give records. They are not at first. */
+void profi_callbacks_expect_records(bool expected);
+
+#endif

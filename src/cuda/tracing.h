@@ -1,0 +1,27 @@
+/* Tracing kernels, copies and sets with CUPTI. Launches go to the thread logs, and records to the
+ * batches. Starting and stopping are for one thread at a time. */
+#ifndef PROFI_TRACING_H
+#define PROFI_TRACING_H
+
+#include "core/records.h"
+#include "core/status.h"
+
+/* Either way, `reason` says how things stand. Kernel symbols go to `names` until the stop. */
+bool profi_tracing_start(const char *cupti_path, uint64_t budget_bytes, profi_names *names,
+                         char reason[PROFI_MESSAGE_BYTES]);
+
+/* Delivers every record, finished or not. The poller must not be running. */
+void profi_tracing_stop(void);
+
+/* For the poller. A forced flush also delivers unfinished records, without their times. */
+void profi_tracing_flush(bool forced);
+
+/* Why CUPTI gave up by itself, or NULL. */
+const char *profi_tracing_failure(void);
+
+bool profi_thread_is_capturing(void);
+
+/* Empty strings if the device is not known. */
+profi_device_identity profi_device_identify(uint32_t device);
+
+#endif

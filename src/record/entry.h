@@ -1,0 +1,70 @@
+/* What a thread writes to its log. */
+#ifndef PROFI_ENTRY_H
+#define PROFI_ENTRY_H
+
+#include "core/base.h"
+
+typedef enum {
+    /* kind               subject                          value */
+    PROFI_ENTRY_START,  /* the name                         ticks */
+    PROFI_ENTRY_STOP,   /* the event pair, or NULL          ticks */
+    PROFI_ENTRY_LAUNCH, /* correlation id and launch flags  ticks */
+    PROFI_ENTRY_RETURN, /* correlation id and launch flags  the newest activity ticket */
+    PROFI_ENTRY_VALUE,  /* the name                         a profi_value */
+    PROFI_ENTRY_GAP,    /* (entries were dropped here)      the depth after the gap */
+    PROFI_ENTRY_LINK    /* (the buffer ends here)           the next buffer's slot */
+} profi_entry_kind;
+
+enum {
+    /* At the launch: */
+    PROFI_LAUNCH_KERNEL = 1 << 0,    /* gives exactly one record */
+    PROFI_LAUNCH_GRAPH = 1 << 1,     /* gives at least one; without either, any number */
+    PROFI_LAUNCH_PAUSED = 1 << 2,    /* its records are to be ignored */
+    PROFI_LAUNCH_UNCERTAIN = 1 << 3, /* made while tracing was being switched on or off */
+    /* At its return: */
+    PROFI_LAUNCH_FAILED = 1 << 4,
+    PROFI_LAUNCH_CAPTURED = 1 << 5
+};
+
+/* Subjects are aligned to 8, which leaves the low bits for the kind. */
+#define PROFI_ENTRY_KIND_BITS 3
+#define PROFI_ENTRY_KIND_MASK ((1U << PROFI_ENTRY_KIND_BITS) - 1)
+
+typedef struct {
+    uint64_t head;
+    uint64_t value;
+} profi_entry;
+
+static inline profi_entry profi_entry_about(profi_entry_kind kind, const void *subject,
+                                            uint64_t value)
+{
+    return (profi_entry){(uintptr_t)subject | kind, value};
+}
+
+static inline profi_entry profi_entry_for_launch(profi_entry_kind kind, uint32_t correlation,
+                                                 uint32_t flags, uint64_t value)
+{
+    return (profi_entry){(uint64_t)correlation << 32 | flags << PROFI_ENTRY_KIND_BITS | kind, value};
+}
+
+static inline profi_entry_kind profi_entry_kind_of(const profi_entry *entry)
+{
+    return (profi_entry_kind)(entry->head & PROFI_ENTRY_KIND_MASK);
+}
+
+static inline void *profi_entry_subject(const profi_entry *entry)
+{
+    return (void *)(uintptr_t)(entry->head & ~(uint64_t)PROFI_ENTRY_KIND_MASK);
+}
+
+static inline uint32_t profi_entry_correlation(const profi_entry *entry)
+{
+    return (uint32_t)(entry->head >> 32);
+}
+
+static inline uint32_t profi_entry_flags(const profi_entry *entry)
+{
+    return (uint32_t)entry->head >> PROFI_ENTRY_KIND_BITS;
+}
+
+#endif

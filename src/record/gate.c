@@ -1,0 +1,73 @@
+#include "record/gate.h"
+
+#define EPOCH_STEP 2U
+
+_Atomic uint32_t profi_gate = EPOCH_STEP;
+PROFI_THREAD_LOCAL profi_thread_state profi_this_thread;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static profi_recorder *open_recorder;
+static pthread_key_t thread_end_key;
+static bool have_key;
+
+void profi_gate_leave(void)
+{
+    profi_thread_state *self = &profi_this_thread;
+    if (!self->log)
+        return;
+    profi_recorder *recorder = self->log->recorder;
+    *self = (profi_thread_state){.skipped = self->skipped + profi_log_end(self->log)};
+    profi_recorder_release(recorder);
+}
+
+static void at_thread_end(void *unused)
+{
+    (void)unused;
+    profi_gate_leave();
+}
+
+void profi_gate_set(profi_recorder *recorder)
+{
+    pthread_mutex_lock(&lock);
+    if (!have_key)
+        have_key = pthread_key_create(&thread_end_key, at_thread_end) == 0;
+    open_recorder = recorder;
+    atomic_store(&profi_gate, (profi_gate_now() & ~PROFI_GATE_PAUSED) + EPOCH_STEP);
+    pthread_mutex_unlock(&lock);
+}
+
+void profi_gate_pause(bool paused)
+{
+    pthread_mutex_lock(&lock);
+    if (open_recorder)
+        atomic_store(&profi_gate, (profi_gate_now() & ~PROFI_GATE_PAUSED) | paused);
+    pthread_mutex_unlock(&lock);
+}
+
+void profi_gate_reset(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    profi_gate_set(NULL);
+}
+
+profi_log *profi_gate_rejoin(void)
+{
+    profi_gate_leave();
+    pthread_mutex_lock(&lock);
+    profi_recorder *recorder = open_recorder ? profi_recorder_retain(open_recorder) : NULL;
+    uint32_t epoch = profi_gate_now() & ~PROFI_GATE_PAUSED;
+    bool notices_end = recorder && have_key && !pthread_setspecific(thread_end_key, &lock);
+    pthread_mutex_unlock(&lock);
+    if (!recorder)
+        return NULL;
+
+    profi_log *log = notices_end ? profi_log_create(recorder) : NULL;
+    if (!log) {
+        profi_lose(&recorder->losses, PROFI_LOST_LOG_FULL, 1);
+        profi_recorder_release(recorder);
+        return NULL;
+    }
+    profi_this_thread.log = log;
+    profi_this_thread.epoch = epoch;
+    return log;
+}

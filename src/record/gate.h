@@ -1,0 +1,50 @@
+/* How a thread finds its log, and learns with one load that the run has paused or changed. */
+#ifndef PROFI_GATE_H
+#define PROFI_GATE_H
+
+#include "core/clock.h"
+#include "record/log.h"
+
+#define PROFI_GATE_PAUSED 1U
+
+/* An even number that changes whenever a run opens or closes, plus PROFI_GATE_PAUSED. */
+extern PROFI_HIDDEN _Atomic uint32_t profi_gate;
+
+typedef struct {
+    profi_log *log;
+    uint32_t epoch;   /* the gate at which the log is current; 0, which is no gate, without one */
+    uint32_t skipped; /* innermost open regions that are not recorded */
+} profi_thread_state;
+
+extern PROFI_HIDDEN PROFI_THREAD_LOCAL profi_thread_state profi_this_thread;
+
+PROFI_INLINE uint32_t profi_gate_now(void)
+{
+    return atomic_load_explicit(&profi_gate, memory_order_relaxed);
+}
+
+/* Lets threads record to `recorder`, or with NULL stops them. Clears a pause. */
+void profi_gate_set(profi_recorder *recorder);
+void profi_gate_pause(bool paused);
+
+/* For the child of a fork: closes the gate without touching what other threads held. */
+void profi_gate_reset(void);
+
+profi_log *profi_gate_rejoin(void);
+
+PROFI_INLINE bool profi_gate_is_current(uint32_t gate)
+{
+    return (gate & ~PROFI_GATE_PAUSED) == profi_this_thread.epoch;
+}
+
+/* This thread's log in the open run. NULL if there is no run, or no memory (a counted loss). */
+PROFI_INLINE profi_log *profi_gate_join(void)
+{
+    return PROFI_LIKELY(profi_gate_is_current(profi_gate_now())) ? profi_this_thread.log
+                                                                 : profi_gate_rejoin();
+}
+
+/* Gives up a log of an earlier run. Its open regions count as skipped, so stops still pair up. */
+void profi_gate_leave(void);
+
+#endif

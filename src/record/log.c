@@ -1,0 +1,116 @@
+#include "record/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define FULL_POOL_TIMEOUT_NS PROFI_SECOND
+#define ENTRIES_PER_BUFFER (PROFI_LOG_BUFFER_BYTES / sizeof(profi_entry))
+
+static profi_entry *entries_of(profi_log *log, uint32_t slot)
+{
+    return log->recorder->pool.buffers[slot].data;
+}
+
+void profi_log_offer(profi_log *log)
+{
+    _Atomic(profi_log *) *list = &log->recorder->new_logs;
+    log->next = atomic_load(list);
+    while (!atomic_compare_exchange_weak(list, &log->next, log))
+        ;
+}
+
+static uint32_t take_buffer(profi_recorder *recorder, bool may_wait)
+{
+    profi_pool *pool = &recorder->pool;
+    uint32_t slot = profi_pool_take(pool);
+    /* The collector keeps its own pace unless a burst has caught it asleep. */
+    uint32_t left = atomic_load(&pool->limit) - atomic_load(&pool->taken);
+    if (!slot || left < recorder->budget_buffers - recorder->budget_buffers / 8)
+        profi_bell_ring(&recorder->collector_bell);
+    if (slot || !may_wait || !recorder->waits_when_full)
+        return slot;
+
+    int callers_errno = errno;
+    for (uint64_t since = profi_real_ns(); !slot && profi_poll_pause(since, FULL_POOL_TIMEOUT_NS);)
+        slot = profi_pool_take(pool);
+    errno = callers_errno;
+    return slot;
+}
+
+profi_log *profi_log_create(profi_recorder *recorder)
+{
+    profi_log *log = calloc(1, sizeof *log);
+    if (!log)
+        return NULL;
+    atomic_fetch_add(&recorder->pool.limit, 1);
+    log->recorder = recorder;
+    log->unread_slot = take_buffer(recorder, true);
+    if (!log->unread_slot) {
+        atomic_fetch_sub(&recorder->pool.limit, 1);
+        free(log);
+        return NULL;
+    }
+    log->thread = profi_thread_id();
+    log->unread = log->cursor = entries_of(log, log->unread_slot);
+    log->end = log->cursor + ENTRIES_PER_BUFFER - 1;
+    profi_log_offer(log);
+    return log;
+}
+
+bool profi_log_extend(profi_log *log)
+{
+    uint32_t slot = take_buffer(log->recorder, !log->dropping);
+    if (!slot) {
+        log->dropping = true;
+        profi_lose(&log->recorder->losses, PROFI_LOST_LOG_FULL, 1);
+        return false;
+    }
+    profi_entry *entries = entries_of(log, slot);
+    *log->end = profi_entry_about(PROFI_ENTRY_LINK, NULL, slot);
+    log->end = entries + ENTRIES_PER_BUFFER - 1;
+    atomic_store_explicit(&log->cursor, entries, memory_order_release);
+    if (log->dropping)
+        profi_log_write(log, profi_entry_about(PROFI_ENTRY_GAP, NULL, log->depth));
+    log->dropping = false;
+    return true;
+}
+
+uint32_t profi_log_end(profi_log *log)
+{
+    uint32_t open = log->depth;
+    for (uint32_t depth = log->frame_depth; depth;) {
+        const profi_frame *frame = &log->frames[depth - 1];
+        if (frame->timing)
+            log->recorder->release_timing(frame->timing);
+        open += frame->skipped_outside;
+        depth = frame->outer_frame_depth;
+    }
+    profi_lose(&log->recorder->losses, PROFI_LOST_UNFINISHED, log->depth);
+    atomic_store(&log->ended, true);
+    return open;
+}
+
+void profi_log_follow_link(profi_log *log)
+{
+    uint32_t next = (uint32_t)log->unread->value;
+    profi_pool_give(&log->recorder->pool, log->unread_slot);
+    log->unread_slot = next;
+    log->unread = entries_of(log, next);
+}
+
+void profi_log_destroy(profi_log *log)
+{
+    /* Entries written as the run ended were never read, and may hold event pairs. */
+    for (const profi_entry *end = profi_log_published(log); log->unread != end;) {
+        profi_entry_kind kind = profi_entry_kind_of(log->unread);
+        if (kind == PROFI_ENTRY_STOP && profi_entry_subject(log->unread))
+            log->recorder->release_timing(profi_entry_subject(log->unread));
+        if (kind == PROFI_ENTRY_LINK)
+            profi_log_follow_link(log);
+        else
+            log->unread++;
+    }
+    profi_pool_give(&log->recorder->pool, log->unread_slot);
+    atomic_fetch_sub(&log->recorder->pool.limit, 1);
+    free(log);
+}

@@ -1,0 +1,88 @@
+/* One thread's log: a chain of pooled buffers that it writes and the collector reads in place. */
+#ifndef PROFI_LOG_H
+#define PROFI_LOG_H
+
+#include "record/entry.h"
+#include "record/recorder.h"
+
+#define PROFI_NAME_CACHE_BITS 7
+
+/* What a region needs at its stop. Most need nothing, and have no frame. */
+typedef struct {
+    void *timing;
+    uint32_t skipped_outside; /* unrecorded regions between this one and its recorded parent */
+    uint32_t outer_frame_depth;
+} profi_frame;
+
+typedef struct {
+    const void *key;
+    prof_name *name;
+} profi_cached_name;
+
+struct profi_log {
+    /* The writer's. Entries before the cursor are complete. */
+    _Atomic(profi_entry *) cursor;
+    profi_entry *end;     /* leaves room for the link */
+    uint32_t depth;       /* open regions that are recorded */
+    uint32_t frame_depth; /* the depth of the innermost one with a frame, or 0 */
+    bool dropping;
+    atomic_bool ended; /* the writer will never touch the log again */
+    uint32_t thread;
+    profi_recorder *recorder;
+    profi_cached_name names[1 << PROFI_NAME_CACHE_BITS]; /* by the caller's pointer */
+    profi_frame frames[PROF_MAX_DEPTH];
+
+    /* The reader's. */
+    const profi_entry *unread;
+    uint32_t unread_slot;
+    profi_log *next;
+};
+
+/* Creates the calling thread's log and offers it to the collector. */
+profi_log *profi_log_create(profi_recorder *recorder);
+
+/* For the writer. Returns how many regions were still open. */
+uint32_t profi_log_end(profi_log *log);
+
+/* For the reader, once the writer has ended. */
+void profi_log_destroy(profi_log *log);
+
+/* Puts a log on the recorder's list, which also frees it with the recorder. */
+void profi_log_offer(profi_log *log);
+
+bool profi_log_extend(profi_log *log);
+
+PROFI_INLINE profi_entry *profi_log_cursor(profi_log *log)
+{
+    return atomic_load_explicit(&log->cursor, memory_order_relaxed);
+}
+
+PROFI_INLINE bool profi_log_has_room(profi_log *log)
+{
+    return profi_log_cursor(log) != log->end;
+}
+
+/* Makes room for one entry. If it cannot, the entry is counted as lost. */
+PROFI_INLINE bool profi_log_reserve(profi_log *log)
+{
+    return PROFI_LIKELY(profi_log_has_room(log)) || profi_log_extend(log);
+}
+
+PROFI_INLINE void profi_log_write(profi_log *log, profi_entry entry)
+{
+    profi_entry *cursor = profi_log_cursor(log);
+    *cursor = entry;
+    /* The reader may now use the entry, and whatever it points to. */
+    atomic_store_explicit(&log->cursor, cursor + 1, memory_order_release);
+}
+
+/* For the reader: where the complete entries end. */
+static inline const profi_entry *profi_log_published(profi_log *log)
+{
+    return atomic_load_explicit(&log->cursor, memory_order_acquire);
+}
+
+/* For the reader, at a link: returns the buffer to the pool and moves to the next. */
+void profi_log_follow_link(profi_log *log);
+
+#endif

@@ -1,0 +1,34 @@
+/* What the recording threads of one run share. Each holds a reference, so a run can end while a
+ * thread is still in the middle of a call. */
+#ifndef PROFI_RECORDER_H
+#define PROFI_RECORDER_H
+
+#include "core/pool.h"
+#include "core/records.h"
+#include "core/thread.h"
+
+#define PROFI_LOG_BUFFER_BYTES (8 * PROFI_KIB)
+#define PROFI_MAX_THREADS 65536
+
+typedef struct profi_log profi_log;
+
+typedef struct {
+    profi_pool pool; /* the budget, and one buffer more for each thread */
+    profi_budget budget;
+    profi_names names;
+    profi_losses losses;
+    profi_bell collector_bell;
+    uint32_t budget_buffers;
+    bool waits_when_full;
+    /* Takes back the event pair of a region that will never be closed. */
+    void (*release_timing)(void *timing);
+
+    _Atomic(profi_log *) new_logs; /* not yet taken over by the collector */
+    _Atomic uint32_t references;
+} profi_recorder;
+
+profi_recorder *profi_recorder_create(uint64_t log_bytes, uint64_t table_bytes);
+profi_recorder *profi_recorder_retain(profi_recorder *recorder);
+void profi_recorder_release(profi_recorder *recorder);
+
+#endif

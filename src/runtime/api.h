@@ -1,0 +1,62 @@
+/* The public calls that touch the process's state. A process may hold several copies of the
+ * library; the first to be called does the work of all, through this table. */
+#ifndef PROFI_API_H
+#define PROFI_API_H
+
+#include "core/sample.h"
+
+/* Copies pair up only if this is equal. Raise it when the table or a sample's layout changes. */
+#define PROFI_API_REVISION 1
+
+/* prof_NAME is implemented by profi_NAME. */
+/* clang-format off */
+#define PROFI_FORWARDED_CALLS(X)                                                                   \
+    X(init, (const prof_options *options), (options))                                              \
+    X(shutdown, (void), ())                                                                        \
+    X(name_register, (const char *name, const prof_name **handle), (name, handle))                 \
+    X(pause, (void), ())                                                                           \
+    X(resume, (void), ())                                                                          \
+    X(read, (const char *region, prof_sample **totals), (region, totals))                          \
+    X(read_last, (const char *region, prof_sample **last), (region, last))                         \
+    X(read_tree, (prof_sample **tree), (tree))                                                     \
+    X(read_kernels, (const char *region, prof_sample **table), (region, table))                    \
+    X(read_devices, (prof_sample **table), (table))                                                \
+    X(read_health, (prof_sample **health), (health))                                               \
+    X(interval_create, (const char *region, prof_interval **interval), (region, interval))         \
+    X(interval_read, (prof_interval *interval, prof_sample **totals), (interval, totals))          \
+    X(subscribe, (prof_subscriber subscriber, void *context), (subscriber, context))               \
+    X(unsubscribe, (prof_subscriber subscriber, void *context), (subscriber, context))             \
+    X(flush, (uint64_t *bytes), (bytes))                                                           \
+    X(report, (prof_report_format format, FILE *out), (format, out))                               \
+    X(timer_create, (prof_timer **timer), (timer))                                                 \
+    X(timer_start, (prof_timer *timer, prof_stream stream), (timer, stream))                       \
+    X(timer_stop, (prof_timer *timer, const char *prefix, float *milliseconds),                    \
+      (timer, prefix, milliseconds))
+
+/* The general paths of the recording calls, and the calls that return nothing. */
+#define PROFI_OTHER_CALLS(X)                                                                       \
+    X(start, (const char *text, const prof_name *registered, prof_stream stream), ())              \
+    X(stop, (void), ())                                                                            \
+    X(record, (const char *name, prof_counter_type type, profi_value value), ())                   \
+    X(interval_destroy, (prof_interval *interval), ())                                             \
+    X(timer_destroy, (prof_timer *timer), ())
+/* clang-format on */
+
+#define PROFI_DECLARE_CALL(name, parameters, arguments) prof_status profi_##name parameters;
+PROFI_FORWARDED_CALLS(PROFI_DECLARE_CALL)
+PROFI_OTHER_CALLS(PROFI_DECLARE_CALL)
+
+typedef struct {
+#define PROFI_CALL_FIELD(name, parameters, arguments) __typeof__(profi_##name) *(name);
+    PROFI_FORWARDED_CALLS(PROFI_CALL_FIELD)
+    PROFI_OTHER_CALLS(PROFI_CALL_FIELD)
+    const char *(*last_error)(void);
+} profi_api;
+
+/* The table of the copy that records for this process. */
+const profi_api *profi_owner(void);
+
+/* Returns the status, having made the owner's last error this copy's too. */
+prof_status profi_relay(prof_status status);
+
+#endif

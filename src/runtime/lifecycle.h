@@ -1,0 +1,13 @@
+#ifndef PROFI_LIFECYCLE_H
+#define PROFI_LIFECYCLE_H
+
+#include "runtime/run.h"
+
+/* A reference to the current run, which is started if there is none. If that meets a bad variable,
+ * it gives both the run and the error. */
+prof_status profi_run_acquire(profi_run **run);
+
+/* A reference to the current run, or NULL. */
+profi_run *profi_run_acquire_existing(void);
+
+#endif

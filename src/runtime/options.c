@@ -1,0 +1,176 @@
+#include "runtime/options.h"
+
+#include "core/status.h"
+#include "core/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SPACES " \t\r\n"
+#define WORD_BYTES 64
+
+typedef struct {
+    const char *word;
+    uint64_t value;
+} choice;
+
+typedef struct {
+    const char *field;
+    const char *variable;
+    size_t offset;
+    const choice *words; /* the values of an enum, or the units of a number */
+    uint64_t least, most;
+    bool is_number;
+    const char *valid;
+    uint64_t defaults[2]; /* by preset */
+} option_spec;
+
+static const choice presets[] = {
+    {"default", PROF_PRESET_DEFAULT}, {"embedded", PROF_PRESET_EMBEDDED}, {0}};
+static const choice switches[] = {
+    {"on", PROF_ON},   {"1", PROF_ON},  {"true", PROF_ON},   {"yes", PROF_ON},
+    {"off", PROF_OFF}, {"0", PROF_OFF}, {"false", PROF_OFF}, {"no", PROF_OFF}, {0}};
+static const choice formats[] = {
+    {"text", PROF_REPORT_TEXT}, {"json", PROF_REPORT_JSON}, {"none", PROF_REPORT_NONE},
+    {"off", PROF_REPORT_NONE},  {"0", PROF_REPORT_NONE},    {"1", PROF_REPORT_TEXT}, {0}};
+static const choice policies[] = {{"wait", PROF_FULL_WAIT}, {"drop", PROF_FULL_DROP}, {0}};
+static const choice time_units[] = {{"", 1}, {"ms", 1}, {"s", 1000}, {0}};
+static const choice size_units[] = {
+    {"", 1},        {"b", 1},        {"k", 1 << 10}, {"kb", 1 << 10}, {"kib", 1 << 10},
+    {"m", 1 << 20}, {"mb", 1 << 20}, {"mib", 1 << 20}, {"g", 1 << 30}, {"gb", 1 << 30},
+    {"gib", 1 << 30}, {0}};
+
+#define FIELD(name, variable) #name, "GPUPROF_" variable, offsetof(prof_options, name)
+#define GIB (1024 * PROFI_MIB)
+
+/* The preset comes first, since the rest depend on it. */
+/* clang-format off */
+static const option_spec options[] = {
+    {FIELD(preset, "PRESET"), presets, 0, PROF_PRESET_EMBEDDED, false,
+     "default or embedded", {PROF_PRESET_DEFAULT, PROF_PRESET_EMBEDDED}},
+    {FIELD(events, "EVENTS"), switches, 0, PROF_OFF, false, "on or off", {PROF_ON, PROF_ON}},
+    {FIELD(kernels, "KERNELS"), switches, 0, PROF_OFF, false, "on or off", {PROF_ON, PROF_OFF}},
+    {FIELD(report, "REPORT"), formats, 0, PROF_REPORT_NONE, false,
+     "text, json or none", {PROF_REPORT_NONE, PROF_REPORT_NONE}},
+    {FIELD(when_full, "WHEN_FULL"), policies, 0, PROF_FULL_DROP, false,
+     "wait or drop", {PROF_FULL_WAIT, PROF_FULL_DROP}},
+    {FIELD(wait_ms, "WAIT_MS"), time_units, 0, 86400000, true,
+     "0 to 86400000 milliseconds", {5000, 0}},
+    {FIELD(log_bytes, "LOG_BYTES"), size_units, 64 * PROFI_KIB, 16 * GIB, true,
+     "a size from 64K to 16G", {16 * PROFI_MIB, 16 * PROFI_MIB}},
+    {FIELD(activity_bytes, "ACTIVITY_BYTES"), size_units, PROFI_MIB, 16 * GIB, true,
+     "a size from 1M to 16G", {256 * PROFI_MIB, 256 * PROFI_MIB}},
+    {FIELD(table_bytes, "TABLE_BYTES"), size_units, 64 * PROFI_KIB, 64 * GIB, true,
+     "a size from 64K to 64G", {160 * PROFI_MIB, 160 * PROFI_MIB}},
+};
+/* clang-format on */
+
+static uint64_t get_field(const prof_options *from, const option_spec *option)
+{
+    const void *field = (const char *)from + option->offset;
+    return option->is_number ? *(const uint64_t *)field : *(const uint32_t *)field;
+}
+
+static void set_field(prof_options *to, const option_spec *option, uint64_t value)
+{
+    void *field = (char *)to + option->offset;
+    if (option->is_number)
+        *(uint64_t *)field = value;
+    else
+        *(uint32_t *)field = (uint32_t)value;
+}
+
+/* Ignores the spaces around the word, and its case. Not tolower(), which follows the locale. */
+static const choice *find_word(const choice *words, const char *text)
+{
+    text += strspn(text, SPACES);
+    size_t length = strcspn(text, SPACES);
+    if (length >= WORD_BYTES || text[length + strspn(text + length, SPACES)])
+        return NULL;
+    char word[WORD_BYTES] = "";
+    for (size_t i = 0; i < length; i++)
+        word[i] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+    while (words->word && strcmp(words->word, word) != 0)
+        words++;
+    return words->word ? words : NULL;
+}
+
+static bool parse(const option_spec *option, const char *text, uint64_t *value)
+{
+    double number = 1;
+    if (option->is_number) {
+        char *unit;
+        locale_t callers = profi_c_locale_begin();
+        number = strtod(text, &unit);
+        profi_c_locale_end(callers);
+        if (unit == text)
+            return false;
+        text = unit;
+    }
+    const choice *word = find_word(option->words, text);
+    number *= word ? (double)word->value : 0;
+    if (!word || !(number >= (double)option->least && number <= (double)option->most))
+        return false;
+    *value = (uint64_t)number;
+    return true;
+}
+
+/* NULL if it is unset or blank. */
+static const char *variable(const char *name)
+{
+    const char *text = secure_getenv(name);
+    return text && text[strspn(text, SPACES)] ? text : NULL;
+}
+
+static prof_status resolve(const option_spec *option, prof_options *resolved, bool from_environment)
+{
+    uint64_t value = get_field(resolved, option);
+    bool never_wait = option->words == time_units && value == (uint64_t)PROF_NEVER_WAIT;
+    if (never_wait || (value && value >= option->least && value <= option->most)) {
+        set_field(resolved, option, never_wait ? 0 : value);
+        return PROF_OK;
+    }
+    set_field(resolved, option, option->defaults[resolved->preset == PROF_PRESET_EMBEDDED]);
+    if (value)
+        return PROFI_FAIL(PROF_ERR_INVALID, "prof_options.%s is %" PRId64 "; it must be %s",
+                          option->field, (int64_t)value, option->valid);
+
+    const char *text = from_environment ? variable(option->variable) : NULL;
+    if (!text)
+        return PROF_OK;
+    if (!parse(option, text, &value))
+        return PROFI_FAIL(PROF_ERR_INVALID, "%s is \"%s\"; it must be %s", option->variable,
+                          profi_label_of(text).text, option->valid);
+    set_field(resolved, option, value);
+    return PROF_OK;
+}
+
+static prof_status copy_fields(const prof_options *given, prof_options *resolved)
+{
+    if (given->size < sizeof given->size + sizeof given->preset || given->size > 4096)
+        return PROFI_FAIL(PROF_ERR_INVALID,
+                          "prof_options.size is %" PRIu32 "; set it to sizeof(prof_options)",
+                          given->size);
+    for (size_t at = sizeof *resolved; at < given->size; at++)
+        if (((const char *)given)[at])
+            return PROFI_FAIL(PROF_ERR_INVALID, "prof_options has a field set that this version "
+                                                "of the library does not know; upgrade it");
+    memcpy(resolved, given, PROFI_MIN(given->size, sizeof *resolved));
+    return PROF_OK;
+}
+
+prof_status profi_options_resolve(const prof_options *given, prof_options *resolved)
+{
+    *resolved = (prof_options){0};
+    prof_status status = given ? copy_fields(given, resolved) : PROF_OK;
+    resolved->size = sizeof *resolved;
+    /* A preset that comes from the environment does not shut the environment out. */
+    bool from_environment = resolved->preset != PROF_PRESET_EMBEDDED;
+    for (size_t i = 0; i < PROFI_COUNT(options); i++)
+        if (resolve(&options[i], resolved, from_environment) != PROF_OK)
+            status = PROF_ERR_INVALID;
+    if (!resolved->cupti_path && from_environment)
+        resolved->cupti_path = variable("GPUPROF_CUPTI_PATH");
+    return status;
+}

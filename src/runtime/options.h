@@ -1,0 +1,11 @@
+#ifndef PROFI_OPTIONS_H
+#define PROFI_OPTIONS_H
+
+#include "core/base.h"
+
+/* Fills every field: from `given` (which may be NULL), else the environment, else the default;
+ * wait_ms is then literal. A bad value fails, and leaves that field at its default.
+ * cupti_path points into `given` or the environment. */
+prof_status profi_options_resolve(const prof_options *given, prof_options *resolved);
+
+#endif

@@ -1,0 +1,309 @@
+/* The recording calls. Each has a short path for the usual case, and a general one. */
+#include "core/text.h"
+#include "cuda/events.h"
+#include "record/gate.h"
+#include "runtime/api.h"
+#include "runtime/lifecycle.h"
+
+PROFI_INLINE profi_cached_name *cache_slot(profi_log *log, const void *key)
+{
+    return &log->names[(uintptr_t)key * PROFI_GOLDEN_RATIO >> (64 - PROFI_NAME_CACHE_BITS)];
+}
+
+/* The caller may have reused its memory for another name, so the text is compared each time. */
+PROFI_INLINE prof_name *cached_text(profi_log *log, const char *text)
+{
+    const profi_cached_name *slot = cache_slot(log, text);
+    return slot->key == text && slot->name && !strcmp(text, slot->name->text) ? slot->name : NULL;
+}
+
+PROFI_INLINE prof_name *cached_handle(profi_log *log, const prof_name *handle)
+{
+    const profi_cached_name *slot = cache_slot(log, handle);
+    return slot->key == handle ? slot->name : NULL;
+}
+
+/* Gives NULL, and no error, if the name is new and there is no room for it. */
+static prof_status look_up(profi_log *log, const char *text, const prof_name *handle,
+                           prof_name **name)
+{
+    *name = handle ? cached_handle(log, handle) : cached_text(log, text);
+    if (*name)
+        return PROF_OK;
+    size_t length = handle ? handle->length : 0;
+    prof_status status = handle ? PROF_OK : profi_name_check(text, &length);
+    if (status != PROF_OK)
+        return status;
+    const void *key = handle ? (const void *)handle : text;
+    *name = profi_names_intern(&log->recorder->names, handle ? handle->text : text, length);
+    *cache_slot(log, key) = (profi_cached_name){key, *name};
+    return PROF_OK;
+}
+
+/* Starts a run if there is none. There is no log while one is ending, or without memory. */
+static prof_status join_run(profi_log **log)
+{
+    prof_status status = PROF_OK;
+    if (!profi_gate_is_current(profi_gate_now())) {
+        profi_run *run;
+        status = profi_run_acquire(&run);
+        profi_run_release(run);
+    }
+    *log = profi_gate_join();
+    return status;
+}
+
+static bool is_loss(profi_event_outcome outcome)
+{
+    return outcome == PROFI_EVENT_NO_PAIR || outcome == PROFI_EVENT_FAILED;
+}
+
+PROFI_INLINE void write_start(profi_log *log, const prof_name *name, uint64_t ticks)
+{
+    log->depth++;
+    profi_log_write(log, profi_entry_about(PROFI_ENTRY_START, name, ticks));
+}
+
+static void open_region(profi_log *log, const prof_name *name, prof_stream stream)
+{
+    profi_pair *pair = NULL;
+    if (stream != PROF_NO_STREAM && atomic_load(&profi_events_are_on) &&
+        is_loss(profi_event_begin(stream, &pair)))
+        profi_lose(&log->recorder->losses, PROFI_LOST_EVENTS, 1);
+    if (pair || profi_this_thread.skipped) {
+        log->frames[log->depth] = (profi_frame){pair, profi_this_thread.skipped, log->frame_depth};
+        log->frame_depth = log->depth + 1;
+        profi_this_thread.skipped = 0;
+    }
+    write_start(log, name, profi_ticks());
+}
+
+static prof_status skip_region(prof_status status)
+{
+    profi_this_thread.skipped++;
+    return status;
+}
+
+prof_status profi_start(const char *text, const prof_name *registered, prof_stream stream)
+{
+    if (profi_gate_now() & PROFI_GATE_PAUSED)
+        return skip_region(PROF_OK);
+    profi_log *log;
+    prof_status joined = join_run(&log);
+    if (!log)
+        return skip_region(joined);
+
+    profi_recorder *recorder = log->recorder;
+    prof_name *name = NULL;
+    prof_status status =
+        log->depth < PROF_MAX_DEPTH
+            ? look_up(log, text, registered, &name)
+            : PROFI_FAIL(PROF_ERR_LIMIT, "regions nest deeper than the limit of %d; is a prof_stop "
+                         "missing?", PROF_MAX_DEPTH);
+    if (status != PROF_OK) {
+        profi_lose(&recorder->losses, PROFI_LOST_REFUSED, 1);
+        return skip_region(status);
+    }
+    if (!profi_log_reserve(log))
+        return skip_region(joined);
+    open_region(log, name ? name : profi_names_fold(&recorder->names), stream);
+    return joined;
+}
+
+static PROFI_NOINLINE prof_status start_generally(const char *text, const prof_name *registered,
+                                                  prof_stream stream)
+{
+    return profi_relay(profi_owner()->start(text, registered, stream));
+}
+
+/* The log, if a region can start with no more than an entry. */
+PROFI_INLINE profi_log *log_for_plain_start(uint32_t gate, prof_stream stream)
+{
+    profi_log *log = profi_this_thread.log;
+    bool plain = gate == profi_this_thread.epoch && stream == PROF_NO_STREAM &&
+                 !profi_this_thread.skipped && log->depth < PROF_MAX_DEPTH &&
+                 profi_log_has_room(log);
+    return PROFI_LIKELY(plain) ? log : NULL;
+}
+
+/* Apart from prof_start, so that a paused call saves no registers. */
+static PROFI_NOINLINE prof_status start_by_text(const char *text, prof_stream stream, uint32_t gate)
+{
+    profi_log *log = log_for_plain_start(gate, stream);
+    prof_name *name = log ? cached_text(log, text) : NULL;
+    if (PROFI_UNLIKELY(!name))
+        return start_generally(text, NULL, stream);
+    write_start(log, name, profi_ticks());
+    return PROF_OK;
+}
+
+prof_status prof_start(const char *name, prof_stream stream)
+{
+    uint32_t gate = profi_gate_now();
+    return gate & PROFI_GATE_PAUSED ? skip_region(PROF_OK) : start_by_text(name, stream, gate);
+}
+
+static PROFI_NOINLINE prof_status start_by_handle(const prof_name *handle, prof_stream stream,
+                                                  uint32_t gate)
+{
+    profi_log *log = log_for_plain_start(gate, stream);
+    prof_name *name = log ? cached_handle(log, handle) : NULL;
+    if (PROFI_UNLIKELY(!name))
+        return start_generally(NULL, handle, stream);
+    write_start(log, name, profi_ticks());
+    return PROF_OK;
+}
+
+prof_status prof_start_registered(const prof_name *name, prof_stream stream)
+{
+    uint32_t gate = profi_gate_now();
+    return gate & PROFI_GATE_PAUSED ? skip_region(PROF_OK) : start_by_handle(name, stream, gate);
+}
+
+/* Returns the pair if it is now with the poller. */
+static profi_pair *end_timing(profi_log *log, profi_pair *pair, bool stop_is_recorded)
+{
+    profi_event_outcome outcome = stop_is_recorded ? profi_event_end(pair) : PROFI_EVENT_NO_CONTEXT;
+    if (outcome == PROFI_EVENT_RECORDED) {
+        profi_pair_submit(pair);
+        return pair;
+    }
+    if (is_loss(outcome))
+        profi_lose(&log->recorder->losses, PROFI_LOST_EVENTS, 1);
+    profi_pair_release(pair);
+    return NULL;
+}
+
+/* The log, if it belongs to the current run. */
+static profi_log *current_log(void)
+{
+    if (!profi_gate_is_current(profi_gate_now()))
+        profi_gate_leave();
+    return profi_this_thread.log;
+}
+
+prof_status profi_stop(void)
+{
+    profi_log *log = current_log();
+    if (profi_this_thread.skipped) {
+        profi_this_thread.skipped--;
+        return PROF_OK;
+    }
+    if (!log || !log->depth)
+        return PROFI_FAIL(PROF_ERR_STATE, "prof_stop was called with no region open on this thread");
+
+    uint64_t ticks = profi_ticks();
+    bool recorded = profi_log_reserve(log);
+    profi_pair *pair = NULL;
+    if (log->frame_depth == log->depth) {
+        const profi_frame *frame = &log->frames[log->depth - 1];
+        log->frame_depth = frame->outer_frame_depth;
+        profi_this_thread.skipped = frame->skipped_outside;
+        pair = frame->timing ? end_timing(log, frame->timing, recorded) : NULL;
+    }
+    log->depth--;
+    if (recorded)
+        profi_log_write(log, profi_entry_about(PROFI_ENTRY_STOP, pair, ticks));
+    return PROF_OK;
+}
+
+static PROFI_NOINLINE prof_status stop_generally(void)
+{
+    return profi_relay(profi_owner()->stop());
+}
+
+static PROFI_NOINLINE prof_status stop_recorded(void)
+{
+    profi_log *log = profi_this_thread.log;
+    /* With no region open, both depths are 0. */
+    if (PROFI_UNLIKELY(!profi_gate_is_current(profi_gate_now()) || log->depth == log->frame_depth ||
+                       !profi_log_has_room(log)))
+        return stop_generally();
+    log->depth--;
+    profi_log_write(log, profi_entry_about(PROFI_ENTRY_STOP, NULL, profi_ticks()));
+    return PROF_OK;
+}
+
+prof_status prof_stop(void)
+{
+    if (!profi_this_thread.skipped)
+        return stop_recorded();
+    profi_this_thread.skipped--;
+    return PROF_OK;
+}
+
+static prof_status claim_type(prof_name *name, prof_counter_type type)
+{
+    if (profi_counter_name_is_reserved(name->text))
+        return PROFI_FAIL(PROF_ERR_INVALID, "\"%s\" is a built-in counter; choose another name",
+                          name->text);
+    uint32_t first = PROF_COUNTER_NONE;
+    if (atomic_compare_exchange_strong(&name->counter_type, &first, type) || first == type)
+        return PROF_OK;
+    return PROFI_FAIL(PROF_ERR_TYPE, "the counter \"%s\" was first recorded as %s, not %s",
+                      profi_label_of(name->text).text, prof_counter_type_name(first),
+                      prof_counter_type_name(type));
+}
+
+prof_status profi_record(const char *text, prof_counter_type type, profi_value value)
+{
+    profi_log *log = current_log();
+    if (profi_this_thread.skipped || profi_gate_now() & PROFI_GATE_PAUSED)
+        return PROF_OK;
+    if (!log || !log->depth)
+        return PROFI_FAIL(PROF_ERR_STATE, "a value needs a region; call prof_start on this thread");
+
+    prof_name *name;
+    prof_status status = look_up(log, text, NULL, &name);
+    if (status == PROF_OK && !name)
+        status = PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for a new counter; raise table_bytes");
+    if (status == PROF_OK && atomic_load_explicit(&name->counter_type, memory_order_relaxed) != type)
+        status = claim_type(name, type);
+    if (status != PROF_OK)
+        profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
+    else if (profi_log_reserve(log))
+        profi_log_write(log, profi_entry_about(PROFI_ENTRY_VALUE, name, value.u));
+    return status;
+}
+
+static prof_status record(const char *name, prof_counter_type type, profi_value value)
+{
+    if (PROFI_LIKELY(profi_this_thread.log)) /* so this copy is the owner */
+        return profi_record(name, type, value);
+    return profi_relay(profi_owner()->record(name, type, value));
+}
+
+prof_status prof_record_int(const char *name, int64_t value)
+{
+    return record(name, PROF_COUNTER_INT, (profi_value){.i = value});
+}
+
+prof_status prof_record_uint(const char *name, uint64_t value)
+{
+    return record(name, PROF_COUNTER_UNSIGNED_INT, (profi_value){.u = value});
+}
+
+prof_status prof_record_double(const char *name, double value)
+{
+    return record(name, PROF_COUNTER_DOUBLE, (profi_value){.d = value});
+}
+
+prof_status prof_record_percent(const char *name, double value)
+{
+    return record(name, PROF_COUNTER_PERCENT, (profi_value){.d = value});
+}
+
+prof_status profi_pause(void)
+{
+    profi_run *run;
+    prof_status status = profi_run_acquire(&run);
+    profi_gate_pause(true);
+    profi_run_release(run);
+    return status;
+}
+
+prof_status profi_resume(void)
+{
+    profi_gate_pause(false);
+    return PROF_OK;
+}

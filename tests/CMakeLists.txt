@@ -1,0 +1,3 @@
+if(GPUPROF_HAVE_NVCC)
+    add_subdirectory(gpu)
+endif()

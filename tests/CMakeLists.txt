@@ -1,3 +1,30 @@
+set(GPUPROF_WORKLOADS ${PROJECT_SOURCE_DIR}/../shared/workloads CACHE PATH
+    "A folder of recorded workloads to replay, if there is one")
+
+add_library(puppets STATIC support/puppets.c)
+target_include_directories(puppets PUBLIC support)
+target_link_libraries(puppets PUBLIC pthread)
+
+add_library(test_clock OBJECT support/test_clock.c)
+target_include_directories(test_clock PUBLIC support ../src ../include)
+
+if(GPUPROF_HAVE_CUDA)
+    find_library(GPUPROF_CUPTI_LIBRARY cupti REQUIRED
+                 HINTS ${CUDAToolkit_LIBRARY_DIR} ${GPUPROF_CUPTI_INCLUDE_DIR}/../lib64)
+    add_subdirectory(fakes)
+
+    add_executable(replay replay/replay.c replay/workload.c)
+    target_link_libraries(replay PRIVATE test_clock puppets gpuprof_static fake_cupti)
+
+    add_executable(host_bench bench/host_bench.c)
+    target_include_directories(host_bench PRIVATE support)
+    target_link_libraries(host_bench PRIVATE gpuprof fake_cupti)
+
+    add_test(NAME workloads COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/replay/check_workloads.py
+             $<TARGET_FILE:replay> ${GPUPROF_WORKLOADS})
+    set_tests_properties(workloads PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
 if(GPUPROF_HAVE_NVCC)
     add_subdirectory(gpu)
 endif()

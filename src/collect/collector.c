@@ -3,6 +3,8 @@
 #include "collect/join.h"
 #include "collect/lanes.h"
 
+#define RECENTLY_NS (100 * PROFI_MS)
+
 void profi_collector_init(profi_collector *collector, profi_recorder *recorder, profi_sink sink)
 {
     *collector = (profi_collector){
@@ -71,6 +73,17 @@ void profi_collector_end_gpu_work(profi_collector *collector)
         if (open)
             open->region.own_work_whole = open->region.other_work_whole = false;
     }
+}
+
+bool profi_collector_others_active(const profi_collector *collector, uint32_t thread)
+{
+    for (size_t i = 0; i < collector->lanes.count; i++) {
+        const profi_lane *lane = profi_collector_lane(collector, i);
+        if (lane->log && lane->thread != thread &&
+            collector->clock.latest.ns - lane->active_ns < RECENTLY_NS)
+            return true;
+    }
+    return false;
 }
 
 uint64_t profi_collector_bytes(const profi_collector *collector)

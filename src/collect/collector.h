@@ -11,6 +11,7 @@
 typedef struct {
     profi_log *log; /* NULL once the thread has ended and its log has been read */
     const profi_entry *published;
+    uint64_t active_ns; /* when its log last had something new */
     uint32_t thread;
 
     profi_instance *innermost;
@@ -59,6 +60,9 @@ bool profi_collector_launches_pending(const profi_collector *collector, uint64_t
 /* The instance that this thread closed last; else the newest of any thread; else NULL. */
 profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name,
                                      uint32_t thread);
+
+/* Whether a living thread other than this one has recorded in the last moments. */
+bool profi_collector_others_active(const profi_collector *collector, uint32_t thread);
 
 uint64_t profi_collector_bytes(const profi_collector *collector);
 

@@ -119,6 +119,9 @@ void profi_lanes_read(profi_collector *collector, uint64_t ticks)
         if (!lane->log)
             continue;
         lane->published = profi_log_published(lane->log);
+        if (lane->published == lane->log->unread)
+            continue;
+        lane->active_ns = collector->clock.latest.ns;
         uint64_t order = read_lane(collector, lane, collector->tracing ? 0 : NOTHING_DUE);
         /* An entry from the future means that the counter was reset, as sleep can do. */
         if (order != NOTHING_DUE && order > last_order && order / 2 > profi_ticks())

@@ -78,7 +78,7 @@ profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair)
     unsigned long long id;
     if (!context || profi_driver.context_id(context, &id) != CUDA_SUCCESS)
         return PROFI_EVENT_NO_CONTEXT;
-    profi_cuda_note_initialised();
+    profi_cuda_note_use(PROFI_USE_EVENTS);
 
     profi_pair *taken = profi_pair_take(id);
     if (!taken)

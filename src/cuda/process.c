@@ -4,17 +4,20 @@
 
 static _Atomic(void (*)(void)) exit_handler;
 static _Atomic(const char *) forbidden;
-static atomic_bool initialised, attached;
+static atomic_bool in_use[PROFI_USES];
+static atomic_bool subscribed, exiting;
 
-static void run_exit_handler(void)
+static void note_exit(void)
 {
+    atomic_store(&exiting, true);
+}
+
+static void finish_before_exit(void)
+{
+    note_exit();
     void (*handler)(void) = atomic_load(&exit_handler);
     if (handler)
         handler();
-}
-
-static void forbid_at_exit(void)
-{
     atomic_store(&forbidden, "the process is exiting");
 }
 
@@ -23,36 +26,35 @@ void profi_cuda_before_exit(void (*handler)(void))
     atomic_store(&exit_handler, handler);
 }
 
-/* The driver shuts down in an exit handler that it registers when initialised. Only a handler
- * registered after that runs in time. */
-void profi_cuda_note_initialised(void)
+/* The driver and CUPTI each shut down in an exit handler that they register when initialised.
+ * Handlers run newest first, so ours is registered again after each. */
+void profi_cuda_note_use(profi_cuda_use use)
 {
-    if (atomic_load(&initialised) || atomic_exchange(&initialised, true))
-        return;
-    profi_cuda_note_attached();
-    atexit(forbid_at_exit);
-    atexit(run_exit_handler);
+    if (!profi_cuda_in_use(use) && !atomic_exchange(&in_use[use], true))
+        atexit(finish_before_exit);
 }
 
-bool profi_cuda_is_initialised(void)
+bool profi_cuda_in_use(profi_cuda_use use)
 {
-    return atomic_load(&initialised);
+    return atomic_load(&in_use[use]);
 }
 
-void profi_cuda_note_attached(void)
+void profi_cuda_note_subscribed(void)
 {
-    /* Exit handlers run newest first. By these, the driver may be gone, and CUPTI is about to be. */
-    if (atomic_exchange(&attached, true))
-        return;
-    atexit(run_exit_handler);
-    atexit(forbid_at_exit);
+    if (!atomic_exchange(&subscribed, true))
+        atexit(note_exit);
 }
 
 void profi_cuda_after_fork(void)
 {
-    if (atomic_load(&attached))
+    if (atomic_load(&subscribed) || profi_cuda_in_use(PROFI_USE_EVENTS))
         atomic_store(&forbidden, "this process was forked from one that had started using CUDA "
                                  "or CUPTI; fork before the first call, or exec");
+}
+
+bool profi_process_is_exiting(void)
+{
+    return atomic_load(&exiting);
 }
 
 const char *profi_cuda_forbidden(void)

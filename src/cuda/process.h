@@ -4,18 +4,25 @@
 
 #include "core/base.h"
 
-/* `handler` runs at exit if CUDA or CUPTI was used: first while the driver still works, if it
- * was seen to be initialised. */
+typedef enum {
+    PROFI_USE_EVENTS,
+    PROFI_USE_ACTIVITY,
+    PROFI_USES
+} profi_cuda_use;
+
+/* `handler` runs at exit, while the driver and CUPTI still work, if either was in use. */
 void profi_cuda_before_exit(void (*handler)(void));
 
-/* To be called whenever the program is seen to have initialised the driver. */
-void profi_cuda_note_initialised(void);
-bool profi_cuda_is_initialised(void);
+/* To be called once that part is seen to be working, which means that it is initialised. */
+void profi_cuda_note_use(profi_cuda_use use);
+bool profi_cuda_in_use(profi_cuda_use use);
 
-/* Events or CUPTI have state in this process that a forked child cannot use. */
-void profi_cuda_note_attached(void);
+/* CUPTI has been subscribed to, though the driver may not be initialised yet. */
+void profi_cuda_note_subscribed(void);
 
 void profi_cuda_after_fork(void);
+
+bool profi_process_is_exiting(void);
 
 /* Why no CUDA or CUPTI call may be made any more, or NULL. */
 const char *profi_cuda_forbidden(void);

@@ -29,7 +29,7 @@ static void set_names(profi_names *names)
 
 static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t *max_records)
 {
-    profi_cuda_note_initialised();
+    profi_cuda_note_use(PROFI_USE_ACTIVITY);
     *buffer = profi_batch_lend();
     *size = *buffer ? PROFI_BATCH_BYTES : 0;
     *max_records = 0;
@@ -59,7 +59,7 @@ void profi_tracing_flush(bool forced)
         return;
     }
     /* Until the first buffer, the driver may be uninitialised, or shutting down unnoticed. */
-    if (!profi_cuda_is_initialised())
+    if (!profi_cuda_in_use(PROFI_USE_ACTIVITY) || profi_cuda_forbidden())
         return;
     profi_driver_remember_devices();
     profi_cupti.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
@@ -105,12 +105,16 @@ static bool explain(CUptiResult result, char reason[PROFI_MESSAGE_BYTES])
 bool profi_tracing_start(const char *cupti_path, uint64_t budget_bytes, profi_names *names,
                          char reason[PROFI_MESSAGE_BYTES])
 {
+    if (profi_process_is_exiting()) {
+        snprintf(reason, PROFI_MESSAGE_BYTES, "the process is exiting");
+        return false;
+    }
     if (!profi_driver_load(reason) || !profi_cupti_load(cupti_path, reason))
         return false;
     CUptiResult result = profi_callbacks_subscribe();
     if (result != CUPTI_SUCCESS)
         return explain(result, reason);
-    profi_cuda_note_attached();
+    profi_cuda_note_subscribed();
 
     /* A launch that raced with the last run's end may have left a buffer with CUPTI. */
     if (profi_batches_oldest_lent() != PROFI_NO_TICKET) {
@@ -133,12 +137,14 @@ bool profi_tracing_start(const char *cupti_path, uint64_t budget_bytes, profi_na
 void profi_tracing_stop(void)
 {
     profi_callbacks_expect_records(false);
-    if (!profi_tracing_failure() && !profi_cuda_forbidden()) {
-        for (size_t i = 0; i < PROFI_COUNT(kinds); i++)
-            profi_cupti.cuptiActivityDisable(kinds[i]);
-        profi_tracing_flush(true);
+    /* At exit there is no need, and CUPTI may be gone already. */
+    bool detaches = !profi_tracing_failure() && !profi_cuda_forbidden() &&
+                    !profi_process_is_exiting();
+    for (size_t i = 0; detaches && i < PROFI_COUNT(kinds); i++)
+        profi_cupti.cuptiActivityDisable(kinds[i]);
+    profi_tracing_flush(true);
+    if (detaches)
         profi_callbacks_unsubscribe();
-    }
     profi_batches_write_off(atomic_load(&profi_newest_ticket));
     set_names(NULL);
 }

@@ -42,16 +42,6 @@ static void end_current(void)
     profi_run_release(run);
 }
 
-static void before_driver_exit(void)
-{
-    pthread_mutex_lock(&lock);
-    if (!profi_thread_is_subscriber())
-        wait_while_ending();
-    if (current && !ending)
-        profi_run_stop_sources(current, current_options.report != PROF_REPORT_NONE);
-    pthread_mutex_unlock(&lock);
-}
-
 /* Later than atexit handlers and C++ destructors, so that their regions are in the report. */
 __attribute__((destructor(101))) static void at_exit(void)
 {
@@ -64,6 +54,20 @@ __attribute__((destructor(101))) static void at_exit(void)
     if (current && !ending)
         end_current();
     pthread_mutex_unlock(&lock);
+}
+
+static void before_driver_exit(void)
+{
+    pthread_mutex_lock(&lock);
+    if (!profi_thread_is_subscriber())
+        wait_while_ending();
+    bool others_active = current && !ending &&
+                         profi_run_stop_sources(current, current_options.report != PROF_REPORT_NONE);
+    pthread_mutex_unlock(&lock);
+    /* cudart crashes a thread that launches after it has shut down. So no time may be spent after
+     * that, even at the price of the regions in later exit handlers. */
+    if (others_active)
+        at_exit();
 }
 
 static void in_forked_child(void)

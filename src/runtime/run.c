@@ -142,14 +142,16 @@ void profi_run_start_sources(profi_run *run, const prof_options *options)
     profi_run_unlock(run);
 }
 
-void profi_run_stop_sources(profi_run *run, bool reporting)
+bool profi_run_stop_sources(profi_run *run, bool reporting)
 {
     profi_run_lock(run);
     bool wait = reporting || run->subscribers;
     profi_run_collect(run);
     run->cut_short |= profi_run_wait(run, (profi_wait){.all_work = wait}) != PROF_OK;
     stop_sources_locked(run, NULL);
+    bool others_active = profi_collector_others_active(&run->collector, profi_thread_id());
     profi_run_unlock(run);
+    return others_active;
 }
 
 profi_run *profi_run_start(const prof_options *options)

@@ -42,8 +42,9 @@ profi_run *profi_run_start(const prof_options *options);
 /* Switches on the sources that these options ask for and that are off. */
 void profi_run_start_sources(profi_run *run, const prof_options *options);
 
-/* First waits for the GPU work launched so far, if a report or a subscriber is to see it. */
-void profi_run_stop_sources(profi_run *run, bool reporting);
+/* First waits for the GPU work launched so far, if a report or a subscriber is to see it.
+ * Returns whether another thread is still busy recording. */
+bool profi_run_stop_sources(profi_run *run, bool reporting);
 
 void profi_run_end(profi_run *run, prof_report_format report);
 void profi_run_release(profi_run *run);

@@ -462,7 +462,8 @@ struct PmSampler {
                info.numTotalSamples, info.numPopulatedSamples, info.numCompletedSamples,
                decoded.decodeStopReason, decoded.overflow);
         Readings readings;
-        for (size_t i = 0; i < info.numCompletedSamples; i++) {
+        // With CUPTI 13.0 the samples are right though none is counted as completed.
+        for (size_t i = 0; i < info.numPopulatedSamples; i++) {
             auto times = PARAMS(CUpti_PmSampling_CounterData_GetSampleInfo_Params, object.get(),
                                 data.data(), data.size(), i);
             CUPTI_QUIET(cuptiPmSamplingCounterDataGetSampleInfo, &times);

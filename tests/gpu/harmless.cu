@@ -216,9 +216,14 @@ void exiting()
 
     report = report_at_exit([] {
         cudaStream_t stream = new_stream();
-        std::thread([stream] {
-            for (;;)
-                spin_in_region("endless", stream, us);
+        auto memory = reinterpret_cast<CUdeviceptr>(device_memory(64));
+        // Through the driver, since cudart crashes by itself if it is used during exit.
+        auto set = driver_function<decltype(cuMemsetD8Async)>("cuMemsetD8Async");
+        std::thread([=] {
+            for (;;) {
+                gpuprof::scope region("endless", stream);
+                set(memory, 0, 64, stream);
+            }
         }).detach();
         usleep(300000);
     });

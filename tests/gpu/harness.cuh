@@ -8,7 +8,9 @@
 #include <cstdlib>
 #include <cstring>
 #include <cuda_runtime.h>
+#include <csignal>
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <initializer_list>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -141,9 +143,19 @@ struct named_check {
 
 inline char **check_arguments;
 
+inline void print_crash(int number)
+{
+    void *frames[32];
+    backtrace_symbols_fd(frames, backtrace(frames, 32), STDOUT_FILENO);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
 inline int run_checks(int argc, char **argv, std::initializer_list<named_check> checks)
 {
     setvbuf(stdout, nullptr, _IOLBF, 0);
+    signal(SIGSEGV, print_crash);
+    signal(SIGABRT, print_crash);
     for (const named_check &check : checks) {
         if (argc < 2) {
             puts(check.name);

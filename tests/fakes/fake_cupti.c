@@ -1,0 +1,368 @@
+/* CUPTI as tests/gpu/cupti_contract.cu finds it on a GPU: records are reserved during the launch,
+ * a worker delivers the buffers, and an unfinished record holds back its thread's later ones. Beyond
+ * that it is as awkward as it may be: records are shuffled, and buffers come late and unordered. */
+#include "machine.h"
+#include "real_cupti.h"
+
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define STATE_DOMAIN ((CUpti_CallbackDomain)6)
+#define PER_THREAD_BUFFERS 9
+
+typedef struct {
+    fake_operation operation;
+    uint32_t correlation;
+    fake_mark mark;
+} reserved_record;
+
+typedef struct buffer {
+    uint8_t *data;
+    size_t size, used, count, finished;
+    reserved_record *records;
+    const void *owner; /* stands for a thread, or for all */
+    bool open;
+    struct buffer *next;
+} buffer;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t wake = PTHREAD_COND_INITIALIZER, served = PTHREAD_COND_INITIALIZER;
+static fake_cupti_behaviour behaviour;
+static _Atomic(CUpti_CallbackFunc) subscriber;
+static atomic_bool enabled[FAKE_CALLBACK_IDS], nodes_enabled, state_enabled;
+static _Atomic(CUpti_BuffersCallbackRequestFunc) request;
+static _Atomic(CUpti_BuffersCallbackCompleteFunc) complete;
+static uint64_t kinds_enabled, flushes_asked, flushes_served;
+static bool zeroed_by_client, force, worker_started;
+static atomic_bool must_stay_out, torn_down;
+static size_t dropped;
+static buffer *buffers; /* oldest first */
+static _Thread_local bool is_worker;
+
+static CUptiResult enter(const char *function)
+{
+    fake_require(!must_stay_out, "no CUPTI call after a failed subscription or a fatal error");
+    fake_require(!torn_down, "no CUPTI call after its exit handler");
+    return (CUptiResult)fake_enter(function);
+}
+
+static void call_back(CUpti_CallbackDomain domain, uint32_t id, const void *data)
+{
+    CUpti_CallbackFunc callback = subscriber;
+    if (callback) {
+        fake_callback_depth++;
+        callback(NULL, domain, id, data);
+        fake_callback_depth--;
+    }
+}
+
+void fake_cupti_call(uint32_t callback_id, bool entering, uint32_t correlation, int result)
+{
+    CUpti_CallbackData data = {.callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT,
+                               .correlationId = correlation,
+                               .functionReturnValue = entering ? NULL : &result};
+    if (enabled[callback_id])
+        call_back(CUPTI_CB_DOMAIN_DRIVER_API, callback_id, &data);
+}
+
+static void on_call(const char *function, bool entering, uint32_t correlation, int result)
+{
+    fake_cupti_call(fake_cupti_callback_id(function), entering, correlation, result);
+}
+
+void fake_cupti_node_created(void)
+{
+    if (nodes_enabled)
+        call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, NULL);
+}
+
+uint8_t *fake_cupti_request(size_t *size)
+{
+    uint8_t *data = NULL;
+    size_t max_records;
+    fake_callback_depth++;
+    request(&data, size, &max_records);
+    fake_callback_depth--;
+    fake_require((uintptr_t)data % 8 == 0, "buffers are aligned to 8");
+    return data;
+}
+
+void fake_cupti_complete(uint8_t *data, size_t used)
+{
+    fake_callback_depth++;
+    complete(NULL, 0, data, used, used);
+    fake_callback_depth--;
+}
+
+static buffer *buffer_with_room(const void *owner, size_t bytes)
+{
+    buffer **link = &buffers;
+    for (; *link; link = &(*link)->next) {
+        buffer *held = *link;
+        if (held->open && held->owner == owner && held->used + bytes <= held->size)
+            return held;
+        held->open &= held->owner != owner;
+    }
+    size_t size;
+    uint8_t *data = fake_cupti_request(&size);
+    if (!data)
+        return NULL;
+    fake_require(!zeroed_by_client || (!data[0] && !memcmp(data, data + 1, size - 1)),
+                 "buffers must be zeroed, as was promised");
+    *link = malloc(sizeof **link);
+    reserved_record *records = malloc(size / fake_record_bytes(FAKE_MEMSET) * sizeof *records);
+    fake_require(*link && records, "the fake needs memory");
+    **link = (buffer){data, size, .records = records, .owner = owner, .open = true};
+    return *link;
+}
+
+static void on_operation(const fake_operation *operation, uint32_t correlation, fake_mark mark)
+{
+    pthread_mutex_lock(&lock);
+    if (kinds_enabled && !behaviour.silent) {
+        fake_require(kinds_enabled >> CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL & 1,
+                     "kernels are traced as concurrent");
+        size_t bytes = fake_record_bytes(operation->kind);
+        buffer *held = buffer_with_room(behaviour.shared_buffers ? NULL : &is_worker, bytes);
+        if (held) {
+            held->records[held->count++] = (reserved_record){*operation, correlation, mark};
+            held->used += bytes;
+        } else {
+            dropped++;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static bool is_deliverable(buffer *candidate)
+{
+    while (candidate->finished < candidate->count &&
+           fake_has_finished(candidate->records[candidate->finished].mark))
+        candidate->finished++;
+    for (const buffer *older = buffers; older != candidate; older = older->next)
+        if (older->owner == candidate->owner)
+            return false;
+    return candidate->finished == candidate->count;
+}
+
+/* Returns them newest first. */
+static buffer *take_deliverable(bool flushing, bool forced)
+{
+    buffer *taken = NULL;
+    for (buffer **link = &buffers, *held; (held = *link);) {
+        if (flushing && !behaviour.shared_buffers)
+            held->open = false;
+        if (forced || ((flushing || !held->open) && is_deliverable(held))) {
+            *link = held->next;
+            held->next = taken;
+            taken = held;
+        } else {
+            link = &held->next;
+        }
+    }
+    return taken;
+}
+
+static void deliver(buffer *held, unsigned *seed)
+{
+    uint8_t *at = held->data;
+    for (size_t left = held->count; left; left--) {
+        reserved_record *record = &held->records[(size_t)rand_r(seed) % left];
+        if (!fake_has_finished(record->mark))
+            record->operation.start = record->operation.end = 0;
+        at += fake_cupti_write_record(at, &record->operation, record->correlation);
+        *record = held->records[left - 1];
+    }
+    if (!fake_driver_has_exited())
+        fake_cupti_complete(held->data, held->used);
+    free(held->records);
+    free(held);
+}
+
+static void *work(void *unused)
+{
+    is_worker = true;
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        unsigned seed = (unsigned)rand_r(&behaviour.seed);
+        struct timespec until;
+        clock_gettime(CLOCK_REALTIME, &until);
+        long ns = until.tv_nsec + (long)(seed % 5000000);
+        until = (struct timespec){until.tv_sec + ns / 1000000000, ns % 1000000000};
+        if (flushes_asked == flushes_served)
+            pthread_cond_timedwait(&wake, &lock, &until);
+
+        uint64_t asked = flushes_asked;
+        buffer *taken = take_deliverable(asked != flushes_served, force);
+        force = false;
+        pthread_mutex_unlock(&lock);
+        for (buffer *next; taken; taken = next) {
+            next = taken->next;
+            deliver(taken, &seed);
+        }
+        pthread_mutex_lock(&lock);
+        flushes_served = asked;
+        pthread_cond_broadcast(&served);
+    }
+    return unused;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+    CUptiResult result = enter(__func__);
+    fake_require(!is_worker, "no flush from a buffer callback");
+    if (result != CUPTI_SUCCESS)
+        return result;
+    pthread_mutex_lock(&lock);
+    force |= flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
+    uint64_t asked = ++flushes_asked;
+    pthread_cond_signal(&wake);
+    while (flushes_served < asked)
+        pthread_cond_wait(&served, &lock);
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+static void tear_down(void)
+{
+    torn_down = true;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
+{
+    static const fake_hooks hooks = {on_call, fake_cupti_node_created, on_operation};
+    (void)data;
+    must_stay_out = false;
+    CUptiResult result = enter(__func__);
+    fake_require(!subscriber, "one subscription at a time");
+    must_stay_out = result != CUPTI_SUCCESS;
+    if (must_stay_out)
+        return result;
+    if (!worker_started) {
+        pthread_t worker;
+        worker_started = !pthread_create(&worker, NULL, work, NULL) && !pthread_detach(worker);
+        atexit(tear_down);
+    }
+    *handle = (CUpti_SubscriberHandle)(void *)&subscriber;
+    subscriber = callback;
+    fake_installed_hooks = &hooks;
+    return CUPTI_SUCCESS;
+}
+
+static void detach(void)
+{
+    subscriber = NULL;
+    for (size_t id = 0; id < FAKE_CALLBACK_IDS; id++)
+        enabled[id] = false;
+    nodes_enabled = state_enabled = false;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
+{
+    fake_require(handle && subscriber, "only a subscriber unsubscribes");
+    detach();
+    return enter(__func__);
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    const char *name;
+    fake_require(handle, "callbacks need a subscriber");
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && cuptiGetCallbackName(domain, id, &name))
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+        enabled[id] = enable;
+    else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
+        nodes_enabled = enable;
+    else if (domain == STATE_DOMAIN)
+        state_enabled = enable;
+    return enter(__func__);
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc on_request,
+                                           CUpti_BuffersCallbackCompleteFunc on_complete)
+{
+    request = on_request;
+    complete = on_complete;
+    return enter(__func__);
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t *size, void *value)
+{
+    pthread_mutex_lock(&lock);
+    if (attribute == CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER && *size == 1)
+        zeroed_by_client = *(const uint8_t *)value;
+    pthread_mutex_unlock(&lock);
+    return enter(__func__);
+}
+
+CUptiResult cuptiActivityGetAttribute(CUpti_ActivityAttribute attribute, size_t *size, void *value)
+{
+    if (attribute != PER_THREAD_BUFFERS || *size != 1 || behaviour.shared_buffers)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *(uint8_t *)value = 1;
+    return enter(__func__);
+}
+
+/* All kinds are traced while any is, so that a test sees no state in between. */
+static CUptiResult set_kind(const char *function, CUpti_ActivityKind kind, bool on)
+{
+    fake_require(kind != CUPTI_ACTIVITY_KIND_KERNEL, "kernels must not be serialised");
+    CUptiResult result = enter(function);
+    pthread_mutex_lock(&lock);
+    if (result == CUPTI_SUCCESS)
+        kinds_enabled = on ? kinds_enabled | UINT64_C(1) << kind : 0;
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    fake_require(request && subscriber, "subscribe and register buffers before enabling a kind");
+    return set_kind(__func__, kind, true);
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    return set_kind(__func__, kind, false);
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
+{
+    fake_require(!context && !stream, "drops are counted for the whole process");
+    pthread_mutex_lock(&lock);
+    *count = dropped;
+    dropped = 0;
+    pthread_mutex_unlock(&lock);
+    return enter(__func__);
+}
+
+void fake_cupti_behave(fake_cupti_behaviour wanted)
+{
+    pthread_mutex_lock(&lock);
+    behaviour = wanted;
+    pthread_mutex_unlock(&lock);
+}
+
+bool fake_cupti_is_subscribed(void)
+{
+    return subscriber != NULL;
+}
+
+void fake_cupti_fatal_error(void)
+{
+    if (state_enabled)
+        call_back(STATE_DOMAIN, 1, NULL);
+    detach();
+    pthread_mutex_lock(&lock);
+    kinds_enabled = 0;
+    pthread_mutex_unlock(&lock);
+    /* Long enough for a flush that had already begun. */
+    nanosleep(&(struct timespec){0, 50000000}, NULL);
+    must_stay_out = true;
+}

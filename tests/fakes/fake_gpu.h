@@ -1,0 +1,88 @@
+/* Controls for the stand-ins for libcuda and libcupti. A test plays the part of the application and
+ * of the GPU through these. The fakes abort when the library breaks a rule of CUDA or CUPTI. */
+#ifndef FAKE_GPU_H
+#define FAKE_GPU_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define FAKE_DEVICES 64
+
+typedef struct CUstream_st *fake_stream;
+
+typedef enum {
+    FAKE_KERNEL,
+    FAKE_MEMCPY,
+    FAKE_PEER_MEMCPY,
+    FAKE_MEMSET
+} fake_kind;
+
+typedef struct {
+    fake_kind kind;
+    const char *name; /* must last until its record has been delivered */
+    uint64_t ns;      /* it runs this long, after the stream's earlier work... */
+    bool has_times;   /* ...unless these say when and where it ran, on the wall clock */
+    uint64_t start, end;
+    uint32_t device, stream;
+    uint64_t bytes;
+    int32_t grid[3], block[3];
+    uint16_t registers;
+    int32_t shared_bytes;
+} fake_operation;
+
+typedef struct {
+    const char *function; /* of the driver, such as "cuLaunchKernel" */
+    fake_stream stream;
+    const fake_operation *operations;
+    size_t count;
+    uint32_t correlation; /* 0 takes the next */
+    int result;
+} fake_call;
+
+/* Initialises the driver, and makes the device's context current. */
+void fake_use_device(int device);
+void fake_reset_device(void);
+int fake_current_device(void); /* -1 if none */
+bool fake_driver_is_initialised(void);
+
+/* On the current device. */
+fake_stream fake_stream_create(void);
+
+/* Nothing that is put on a held stream finishes until it is released. */
+void fake_stream_hold(fake_stream stream);
+void fake_stream_release(fake_stream stream);
+
+/* In global mode. */
+void fake_capture_begin(fake_stream stream);
+void fake_capture_end(fake_stream stream);
+
+void fake_launch(const fake_call *call);
+void fake_kernel(fake_stream stream, const char *name, uint64_t ns);
+
+/* Makes the next call of this driver or CUPTI function, after `after` more, return `result`. */
+void fake_fail(const char *function, int result, int after);
+
+uint64_t fake_events_created(void);
+uint64_t fake_events_recorded_on(fake_stream stream); /* also the handles 0x1 and 0x2 */
+
+typedef struct {
+    bool shared_buffers; /* as before CUPTI 13; else each thread has its own */
+    bool silent;         /* gives no records */
+    unsigned seed;       /* for the order of records and the delay of buffers */
+} fake_cupti_behaviour;
+
+/* While nobody is subscribed. */
+void fake_cupti_behave(fake_cupti_behaviour behaviour);
+bool fake_cupti_is_subscribed(void);
+void fake_cupti_fatal_error(void);
+
+/* For playing CUPTI by hand: the subscriber's functions, and how to make what they take. */
+void fake_cupti_call(uint32_t callback_id, bool entering, uint32_t correlation, int result);
+void fake_cupti_node_created(void);
+uint32_t fake_cupti_callback_id(const char *function);
+uint8_t *fake_cupti_request(size_t *size);
+void fake_cupti_complete(uint8_t *buffer, size_t used);
+size_t fake_cupti_write_record(uint8_t *at, const fake_operation *operation, uint32_t correlation);
+
+#endif

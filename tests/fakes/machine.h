@@ -1,0 +1,40 @@
+/* Between the two fakes. */
+#ifndef FAKE_MACHINE_H
+#define FAKE_MACHINE_H
+
+#include "fake_gpu.h"
+
+#include <stdatomic.h>
+
+/* A place in a stream. */
+typedef struct {
+    fake_stream stream;
+    uint64_t position;
+} fake_mark;
+
+bool fake_has_finished(fake_mark mark);
+
+/* What CUPTI hooks into the driver. */
+typedef struct {
+    void (*call)(const char *function, bool entering, uint32_t correlation, int result);
+    void (*node_created)(void);
+    void (*operation)(const fake_operation *operation, uint32_t correlation, fake_mark mark);
+} fake_hooks;
+
+extern _Atomic(const fake_hooks *) fake_installed_hooks;
+extern _Thread_local int fake_callback_depth;
+
+bool fake_driver_has_exited(void);
+
+/* At the top of every faked function: checks the common rules, and gives an injected failure. */
+int fake_enter(const char *function);
+
+_Noreturn void fake_breach(const char *rule);
+
+static inline void fake_require(bool kept, const char *rule)
+{
+    if (!kept)
+        fake_breach(rule);
+}
+
+#endif

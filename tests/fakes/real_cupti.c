@@ -1,0 +1,126 @@
+#include "real_cupti.h"
+
+#include "machine.h"
+
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_version.h>
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const CUpti_ActivityKind activity_kinds[] = {
+    [FAKE_KERNEL] = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+    [FAKE_MEMCPY] = CUPTI_ACTIVITY_KIND_MEMCPY,
+    [FAKE_PEER_MEMCPY] = CUPTI_ACTIVITY_KIND_MEMCPY2,
+    [FAKE_MEMSET] = CUPTI_ACTIVITY_KIND_MEMSET,
+};
+
+static struct {
+    __typeof__(cuptiGetVersion) *version;
+    __typeof__(cuptiGetResultString) *result_string;
+    __typeof__(cuptiGetCallbackName) *callback_name;
+    __typeof__(cuptiActivityGetNextRecord) *next_record;
+    size_t record_bytes[FAKE_MEMSET + 1];
+    const char *callback_names[FAKE_CALLBACK_IDS];
+} real;
+
+static void resolve(void *library, const char *name, void *function)
+{
+    void *address = dlsym(library, name);
+    fake_require(address, "the real libcupti must load");
+    memcpy(function, &address, sizeof address);
+}
+
+/* Each version steps by its own sizes, so they are found by letting it step. */
+static size_t measure_record(CUpti_ActivityKind kind)
+{
+    CUpti_Activity buffer[256];
+    for (size_t i = 0; i < sizeof buffer / sizeof *buffer; i++)
+        buffer[i].kind = kind;
+    CUpti_Activity *record = buffer;
+    real.next_record((uint8_t *)buffer, sizeof buffer, &record);
+    return (size_t)((char *)record - (char *)buffer);
+}
+
+__attribute__((constructor)) static void load(void)
+{
+    const char *path = getenv("FAKE_REAL_CUPTI");
+    void *library = dlopen(path ? path : REAL_CUPTI, RTLD_NOW);
+    fake_require(library, "the real libcupti must load");
+    resolve(library, "cuptiGetVersion", &real.version);
+    resolve(library, "cuptiGetResultString", &real.result_string);
+    resolve(library, "cuptiGetCallbackName", &real.callback_name);
+    resolve(library, "cuptiActivityGetNextRecord", &real.next_record);
+    for (int kind = 0; kind <= FAKE_MEMSET; kind++)
+        real.record_bytes[kind] = measure_record(activity_kinds[kind]);
+    for (uint32_t id = 0; id < FAKE_CALLBACK_IDS; id++)
+        real.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &real.callback_names[id]);
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    return real.version(version);
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
+{
+    return real.result_string(result, text);
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
+{
+    return real.callback_name(domain, id, name);
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activity **record)
+{
+    return real.next_record(buffer, used, record);
+}
+
+uint32_t fake_cupti_callback_id(const char *function)
+{
+    static _Thread_local uint32_t id = 1;
+    for (int tried = 0; tried < FAKE_CALLBACK_IDS; tried++, id = (id + 1) % FAKE_CALLBACK_IDS)
+        if (real.callback_names[id] && !strcmp(real.callback_names[id], function))
+            return id;
+    fake_breach("a test must name a function of the driver");
+}
+
+size_t fake_record_bytes(fake_kind kind)
+{
+    return real.record_bytes[kind];
+}
+
+#define WRITE_COMMON(type)                                                                         \
+    type *record = (void *)at;                                                                     \
+    record->kind = activity_kinds[operation->kind];                                                \
+    record->start = operation->start;                                                              \
+    record->end = operation->end;                                                                  \
+    record->deviceId = operation->device;                                                          \
+    record->streamId = operation->stream;                                                          \
+    record->correlationId = correlation
+
+size_t fake_cupti_write_record(uint8_t *at, const fake_operation *operation, uint32_t correlation)
+{
+    if (operation->kind == FAKE_KERNEL) {
+        WRITE_COMMON(CUpti_ActivityKernel9);
+        record->name = operation->name;
+        memcpy(at + offsetof(CUpti_ActivityKernel9, gridX), operation->grid, sizeof operation->grid);
+        memcpy(at + offsetof(CUpti_ActivityKernel9, blockX), operation->block,
+               sizeof operation->block);
+        record->registersPerThread = operation->registers;
+        record->staticSharedMemory = operation->shared_bytes / 3;
+        record->dynamicSharedMemory = operation->shared_bytes - record->staticSharedMemory;
+    } else if (operation->kind == FAKE_MEMCPY) {
+        WRITE_COMMON(CUpti_ActivityMemcpy5);
+        record->bytes = operation->bytes;
+    } else if (operation->kind == FAKE_PEER_MEMCPY) {
+        WRITE_COMMON(CUpti_ActivityMemcpyPtoP4);
+        record->bytes = operation->bytes;
+    } else {
+        WRITE_COMMON(CUpti_ActivityMemset4);
+        record->bytes = operation->bytes;
+    }
+    return fake_record_bytes(operation->kind);
+}

@@ -1,0 +1,68 @@
+"""Replays each workload in a folder and compares every figure with its .expected.json."""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SKIPPED = 77
+
+
+def figures(report, expected):
+    """The report, rearranged as the expected file is."""
+    totals = report["totals"]
+    kernels = {row["symbol"]: row for row in report["kernels"]}
+    result = {
+        kind: {"count": totals[f"{kind}s"], "total_ns": totals[f"{kind}_ns"]}
+        for kind in ("kernel", "memcpy", "memset")
+    }
+    for kind in ("memcpy", "memset"):
+        result[kind]["total_bytes"] = totals[f"{kind}_bytes"]
+    result["distinct_kernel_names"] = len(kernels)
+    result["top_kernels"] = [
+        {"name": row["symbol"], "count": row["calls"]}
+        | {f"{part}_ns": row[f"gpu_ns.{part}"] for part in ("total", "min", "max")}
+        for row in report["kernels"][: len(expected["top_kernels"])]
+    ]
+    result["regions"] = {
+        row["name"]: {
+            "instances": row["calls"],
+            "gpu_count": row["operations"],
+            "gpu_total_ns": row["gpu_ns.total"],
+        }
+        for row in report["regions"]
+    }
+    result["device_busy_ns"] = {str(row["id"]): row["busy_ns"] for row in report["devices"]}
+    return result
+
+
+def check(replay, packed, seed):
+    expected = json.loads(packed.with_name(packed.name.replace("tsv.gz", "expected.json")).read_text())
+    del expected["dropped_gpu_events_without_launch"]
+    with tempfile.NamedTemporaryFile(suffix=".tsv") as table:
+        table.write(gzip.decompress(packed.read_bytes()))
+        table.flush()
+        environment = os.environ | {"GPUPROF_TEST_SEED": str(seed)}
+        report = json.loads(subprocess.check_output([replay, table.name], env=environment))
+    got = figures(report, expected)
+    wrong = [key for key in expected if got[key] != expected[key]]
+    if report["totals"]["lost"] or report["pending"]:
+        wrong.append("lost or pending")
+    print(f"{packed.name}, seed {seed}: {'wrong: ' + ', '.join(wrong) if wrong else 'exact'}")
+    return not wrong
+
+
+def main(replay, folder):
+    workloads = sorted(Path(folder).glob("*.tsv.gz"))
+    if not workloads:
+        print(f"skipped: no workloads in {folder}")
+        return SKIPPED
+    # An odd seed makes the fake share its buffers between threads.
+    return 0 if all([check(replay, packed, seed) for packed in workloads for seed in (0, 1)]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -370,18 +370,10 @@ PROF_API void prof_buffer_destroy(prof_buffer *buffer);
 }
 #endif
 
-#if defined(GPUPROF_DISABLE)
+#ifdef GPUPROF_DISABLE
 #include "gpuprof_disabled.h"
-#elif defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
-/* The library takes stream 0 as the legacy stream; here it means cudaStreamPerThread. */
-static inline prof_stream prof_stream_per_thread(prof_stream stream)
-{
-    return stream ? stream : (prof_stream)0x2;
-}
-#define prof_start(name, stream) prof_start(name, prof_stream_per_thread(stream))
-#define prof_start_registered(name, stream)                                                        \
-    prof_start_registered(name, prof_stream_per_thread(stream))
-#define prof_timer_start(timer, stream) prof_timer_start(timer, prof_stream_per_thread(stream))
+#else
+#include "gpuprof_inline.h"
 #endif
 
 #ifdef __cplusplus

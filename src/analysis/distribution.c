@@ -52,6 +52,7 @@ void profi_distribution_merge(profi_distribution *target, const profi_distributi
         return;
     widen(target, type, source->min, source->max);
     target->count += source->count;
+    target->zeros += source->zeros;
     if (profi_type_is_real(type))
         target->sum.real += source->sum.real;
     else
@@ -83,7 +84,7 @@ static size_t fill_parts(const profi_distribution *distribution, prof_counter_ty
     parts[MIN] = distribution->min;
     parts[MAX] = distribution->max;
     double middles[PROFI_COUNT(percents)];
-    if (!profi_histogram_percentiles(&distribution->histogram, percents, PROFI_COUNT(percents),
+    if (!profi_histogram_percentiles(&distribution->histogram, distribution->zeros, percents, PROFI_COUNT(percents),
                                      middles))
         return FIRST_PERCENTILE;
     for (size_t i = 0; i < PROFI_COUNT(percents); i++)

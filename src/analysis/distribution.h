@@ -13,6 +13,7 @@ typedef struct {
         double real;
     } sum;
     uint64_t count;
+    uint64_t zeros; /* times of 0, which are common, are kept out of the histogram */
     profi_value min, max;
     profi_histogram histogram;
 } profi_distribution;
@@ -28,11 +29,16 @@ typedef struct {
 static inline void profi_distribution_add_ns(profi_distribution *times, uint64_t ns,
                                              profi_budget *budget)
 {
-    if (PROFI_UNLIKELY(ns < times->min.u || !times->count))
+    times->count++;
+    if (!ns) {
+        times->min.u = 0;
+        times->zeros++;
+        return;
+    }
+    if (PROFI_UNLIKELY(ns < times->min.u || times->count == 1))
         times->min.u = ns;
     if (PROFI_UNLIKELY(ns > times->max.u))
         times->max.u = ns;
-    times->count++;
     times->sum.integer += ns;
     profi_histogram_add(&times->histogram, (double)(int64_t)ns, budget);
 }

@@ -75,21 +75,21 @@ static double middle_of(uint64_t bucket)
     return fabs(value) < DBL_MIN ? 0 : value;
 }
 
-bool profi_histogram_percentiles(const profi_histogram *histogram, const unsigned *percents,
+bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zeros, const unsigned *percents,
                                  size_t count, double *values)
 {
-    if (!histogram->size || histogram->incomplete)
+    if ((!histogram->size && !zeros) || histogram->incomplete)
         return false;
-    uint64_t total = 0;
+    uint64_t total = zeros;
     for (uint32_t i = 0; i < histogram->size; i++)
         total += histogram->buckets[i] & COUNT_MASK;
 
-    uint32_t at = 0;
-    uint64_t seen = histogram->buckets[0] & COUNT_MASK;
+    uint32_t passed = 0;
+    uint64_t seen = zeros;
     for (size_t i = 0; i < count; i++) {
         while (100 * seen < percents[i] * total)
-            seen += histogram->buckets[++at] & COUNT_MASK;
-        values[i] = middle_of(histogram->buckets[at]);
+            seen += histogram->buckets[passed++] & COUNT_MASK;
+        values[i] = passed ? middle_of(histogram->buckets[passed - 1]) : 0;
     }
     return true;
 }

@@ -49,8 +49,9 @@ static inline void profi_histogram_add(profi_histogram *histogram, double value,
 
 void profi_histogram_merge(profi_histogram *target, const profi_histogram *source);
 
-/* Nearest-rank percentiles, for rising `percents`. False if there are none to give. */
-bool profi_histogram_percentiles(const profi_histogram *histogram, const unsigned *percents,
+/* Nearest-rank percentiles, for rising `percents`, with that many zeros below all its values.
+ * False if there are none to give. */
+bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zeros, const unsigned *percents,
                                  size_t count, double *values);
 
 void profi_histogram_free(profi_histogram *histogram, profi_budget *budget);

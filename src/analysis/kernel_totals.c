@@ -12,10 +12,12 @@ profi_kernel_totals *profi_kernels_add(profi_map *table, const prof_name *symbol
     return kernel;
 }
 
-bool profi_kernels_merge(profi_map *target, const profi_map *source)
+bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except)
 {
     const profi_kernel_totals *from;
     for (uint32_t cursor = 0; (from = profi_map_next(source, &cursor));) {
+        if (from->symbol == except)
+            continue;
         profi_kernel_totals *to = profi_map_get(target, from->symbol->id);
         if (!to && !(to = profi_kernels_add(target, from->symbol)))
             return false;

@@ -24,8 +24,8 @@ static inline void profi_kernel_totals_add(profi_kernel_totals *kernel,
         kernel->latest = *operation;
 }
 
-/* False without memory. */
-bool profi_kernels_merge(profi_map *target, const profi_map *source);
+/* Leaves out the row of `except`, which may be NULL. False without memory. */
+bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except);
 
 /* Adds a child for each kernel, longest total first. */
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);

@@ -69,26 +69,43 @@ void profi_totals_settle(profi_totals *totals)
         profi_busy_settle(&device->busy);
 }
 
-/* The symbol's deposit has paid for its row in the run's table. */
-static PROFI_NOINLINE profi_kernel_totals *new_kernel_row(profi_totals *totals, profi_map *table,
-                                                          const prof_name *symbol)
+static void add_to_row(profi_totals *totals, profi_kernel_totals *row, const profi_operation *kernel)
 {
-    profi_budget *budget = totals->names->budget;
-    if (table == &totals->kernels || profi_budget_admit(budget, PROFI_KERNEL_COST))
-        return profi_kernels_add(table, symbol);
-    profi_kernel_totals *other = profi_map_get(table, profi_names_fold(totals->names)->id);
-    if (other || !profi_budget_grow(budget, PROFI_KERNEL_COST))
-        return other;
-    return profi_kernels_add(table, totals->names->other);
-}
-
-static void add_kernel(profi_totals *totals, profi_map *table, const profi_operation *operation)
-{
-    profi_kernel_totals *row = profi_map_get(table, operation->symbol->id);
-    if (PROFI_LIKELY(row) || (row = new_kernel_row(totals, table, operation->symbol)))
-        profi_kernel_totals_add(row, operation, totals->names->budget);
+    if (PROFI_LIKELY(row))
+        profi_kernel_totals_add(row, kernel, totals->names->budget);
     else
         profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
+}
+
+/* The symbol's deposit has paid for this row. */
+static void add_other_kernel(profi_totals *totals, const profi_operation *kernel)
+{
+    profi_kernel_totals *row = profi_map_get(&totals->other_kernels, kernel->symbol->id);
+    add_to_row(totals, row ? row : profi_kernels_add(&totals->other_kernels, kernel->symbol), kernel);
+}
+
+/* A kernel that the region has no room for still counts for the run under its own name. */
+static PROFI_NOINLINE profi_kernel_totals *new_row(profi_totals *totals, profi_map *table,
+                                                   const profi_operation *kernel)
+{
+    profi_names *names = totals->names;
+    if (kernel->symbol != names->other && profi_budget_admit(names->budget, PROFI_KERNEL_COST))
+        return profi_kernels_add(table, kernel->symbol);
+    add_other_kernel(totals, kernel);
+    if (kernel->symbol != names->other)
+        profi_names_fold(names);
+    profi_kernel_totals *other = profi_map_get(table, names->other->id);
+    if (other || !profi_budget_grow(names->budget, PROFI_KERNEL_COST))
+        return other;
+    return profi_kernels_add(table, names->other);
+}
+
+static void add_region_kernel(profi_totals *totals, profi_map *table, const profi_operation *kernel)
+{
+    profi_kernel_totals *row = profi_map_get(table, kernel->symbol->id);
+    if (PROFI_UNLIKELY(!row || kernel->symbol == totals->names->other))
+        row = new_row(totals, table, kernel);
+    add_to_row(totals, row, kernel);
 }
 
 static void add_to_device(profi_totals *totals, const profi_operation *operation)
@@ -113,14 +130,15 @@ static void on_operation(void *context, const profi_path *path, const profi_oper
 {
     profi_totals *totals = context;
     add_to_device(totals, operation);
-    if (operation->kind == PROFI_KERNEL)
-        add_kernel(totals, &totals->kernels, operation);
-    if (!path)
+    profi_path_totals *entry = path ? profi_totals_of_path(totals, path->id) : NULL;
+    if (entry)
+        profi_work_add_operation(work_to_spread(totals, entry), operation);
+    if (operation->kind != PROFI_KERNEL)
         return;
-    profi_path_totals *entry = profi_totals_of_path(totals, path->id);
-    profi_work_add_operation(work_to_spread(totals, entry), operation);
-    if (operation->kind == PROFI_KERNEL && path->parent)
-        add_kernel(totals, &entry->kernels, operation);
+    if (entry && path->parent)
+        add_region_kernel(totals, &entry->kernels, operation);
+    else
+        add_other_kernel(totals, operation);
 }
 
 static void on_other_work(void *context, const profi_path *path, const profi_work *work)
@@ -247,6 +265,6 @@ void profi_totals_destroy(profi_totals *totals)
     }
     profi_vector_free(&totals->paths);
     profi_map_free(&totals->by_name, free);
-    profi_kernels_free(&totals->kernels);
+    profi_kernels_free(&totals->other_kernels);
     profi_map_free(&totals->devices, free_device);
 }

@@ -44,7 +44,7 @@ typedef struct {
     profi_losses *losses;
     profi_vector paths; /* profi_path_totals *, by path id; the root has the work in no region */
     profi_map by_name;  /* profi_name_totals, by name id */
-    profi_map kernels;
+    profi_map other_kernels; /* those that are in no region's table under their own name */
     profi_map devices;
     profi_path_totals *unspread;
 } profi_totals;

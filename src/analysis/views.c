@@ -87,9 +87,18 @@ static bool merge_kernels_inside(const profi_totals *totals, const prof_name *na
     for (size_t id = 1; merged && id < totals->paths.count; id++) {
         const profi_path_totals *place = profi_totals_of_path(totals, id);
         inside[id] = place->path->name == name || inside[place->path->parent->id];
-        merged = !inside[id] || profi_kernels_merge(table, &place->kernels);
+        merged = !inside[id] || profi_kernels_merge(table, &place->kernels, NULL);
     }
     free(inside);
+    return merged;
+}
+
+static bool merge_all_kernels(const profi_totals *totals, profi_map *table)
+{
+    bool merged = profi_kernels_merge(table, &totals->other_kernels, NULL);
+    for (size_t id = 1; merged && id < totals->paths.count; id++)
+        merged = profi_kernels_merge(table, &profi_totals_of_path(totals, id)->kernels,
+                                     totals->names->other);
     return merged;
 }
 
@@ -98,9 +107,10 @@ prof_sample *profi_view_kernels(const profi_view *view)
     const profi_name_totals *region = view->region;
     prof_sample *sample = region ? profi_view_region(view) : run_sample(view);
     profi_map table = {0};
-    if (region && !merge_kernels_inside(view->totals, region->name, &table))
+    if (!(region ? merge_kernels_inside(view->totals, region->name, &table)
+                 : merge_all_kernels(view->totals, &table)))
         profi_sample_spoil(sample);
-    profi_kernels_describe(region ? &table : &view->totals->kernels, view->lost, sample);
+    profi_kernels_describe(&table, view->lost, sample);
     profi_kernels_free(&table);
     return sample;
 }

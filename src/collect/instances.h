@@ -15,8 +15,8 @@ struct profi_instance {
     uint64_t start_ticks;
     uint64_t first_ns, last_ns; /* of its operations */
     uint64_t sequence;          /* rises in the order of closing; 0 while open */
-    uint32_t awaited;           /* its stop, event, launches, shares and children */
-    uint32_t holders;
+    uint64_t awaited;           /* its stop, event, launches, shares and children */
+    uint64_t holders;
     bool captured; /* some launch went into a graph */
     bool unlisted; /* not reported; its path is its parent's */
 

@@ -1,17 +1,21 @@
 #include "collect/launches.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-static bool allocate(profi_launches *launches)
+static bool allocate_table(profi_launches *launches)
 {
     /* Address space only, until the hand gets there. */
     launches->slots = calloc(PROFI_MAX_LAUNCHES + 1, sizeof *launches->slots);
     launches->buckets = calloc(PROFI_LAUNCHES_KEPT, sizeof *launches->buckets);
-    if (launches->slots && launches->buckets)
-        launches->capacity = PROFI_LAUNCHES_KEPT;
-    else
+    if (!launches->slots || !launches->buckets) {
         profi_launches_free(launches);
-    return launches->capacity != 0;
+        return false;
+    }
+    /* A fresh page that is read and then written faults twice, and interrupts the other cores. */
+    explicit_bzero(launches->buckets, PROFI_LAUNCHES_KEPT * sizeof *launches->buckets);
+    launches->capacity = PROFI_LAUNCHES_KEPT;
+    return true;
 }
 
 /* An id is in its bucket at most once. Takes it out, if it is in `only_slot` or that is 0. */
@@ -31,7 +35,7 @@ static uint32_t *forget_id(profi_launches *launches, uint32_t correlation, uint3
 
 uint32_t profi_launches_add(profi_launches *launches, uint32_t correlation)
 {
-    if (PROFI_UNLIKELY(!launches->capacity && !allocate(launches)))
+    if (PROFI_UNLIKELY(!launches->capacity && !allocate_table(launches)))
         return 0;
     if (PROFI_UNLIKELY(launches->unsettled > launches->capacity / 4 * 3)) {
         if (launches->capacity < PROFI_MAX_LAUNCHES)
@@ -44,9 +48,11 @@ uint32_t profi_launches_add(profi_launches *launches, uint32_t correlation)
     do {
         launches->hand = launches->hand == launches->capacity ? 1 : launches->hand + 1;
         launch = &launches->slots[launches->hand];
-    } while (launch->flags & PROFI_LAUNCH_UNSETTLED);
-    if (launch->path)
+    } while (launches->hand <= launches->used && launch->flags & PROFI_LAUNCH_UNSETTLED);
+    if (launches->hand <= launches->used)
         forget_id(launches, launch->correlation, launches->hand);
+    else
+        launches->used++;
 
     uint32_t *bucket = forget_id(launches, correlation, 0);
     *launch = (profi_launch){
@@ -67,6 +73,5 @@ uint64_t profi_launches_bytes(const profi_launches *launches)
 {
     if (!launches->capacity)
         return 0;
-    uint32_t used = launches->slots[launches->capacity].path ? launches->capacity : launches->hand;
-    return used * sizeof *launches->slots + PROFI_LAUNCHES_KEPT * sizeof *launches->buckets;
+    return launches->used * sizeof *launches->slots + PROFI_LAUNCHES_KEPT * sizeof *launches->buckets;
 }

@@ -10,7 +10,7 @@
 #define PROFI_MAX_LAUNCHES (4 * PROFI_LAUNCHES_KEPT)
 
 typedef struct {
-    const profi_path *path;       /* NULL if the slot has never been used */
+    const profi_path *path;       
     struct profi_instance *owner; /* until settled */
     uint64_t ticks;
     uint64_t ticket; /* once returned */
@@ -33,6 +33,7 @@ typedef struct {
     profi_launch *slots; /* from 1 */
     uint32_t *buckets;
     uint32_t capacity;
+    uint32_t used; /* the slots past this one have never been touched */
     uint32_t hand; /* the slot that was filled last */
     uint32_t unsettled;
 } profi_launches;

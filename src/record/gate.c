@@ -4,6 +4,7 @@
 
 _Atomic uint32_t profi_gate = EPOCH_STEP;
 PROFI_THREAD_LOCAL profi_thread_state profi_this_thread;
+PROFI_THREAD_LOCAL prof_inline_state prof_inline_thread = {.gate = (const uint32_t *)&profi_gate};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static profi_recorder *open_recorder;
@@ -16,7 +17,8 @@ void profi_gate_leave(void)
     if (!self->log)
         return;
     profi_recorder *recorder = self->log->recorder;
-    *self = (profi_thread_state){.skipped = self->skipped + profi_log_end(self->log)};
+    prof_inline_thread.skipped += profi_log_end(self->log);
+    *self = (profi_thread_state){0};
     profi_recorder_release(recorder);
 }
 

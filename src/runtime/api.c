@@ -97,7 +97,7 @@ prof_status profi_relay(prof_status status)
 }
 
 #define FORWARD(name, parameters, arguments)                                                       \
-    prof_status prof_##name parameters                                                             \
+    prof_status(prof_##name) parameters                                                            \
     {                                                                                              \
         return profi_relay(profi_owner()->name arguments);                                         \
     }

@@ -70,17 +70,17 @@ static void open_region(profi_log *log, const prof_name *name, prof_stream strea
     if (stream != PROF_NO_STREAM && atomic_load(&profi_events_are_on) &&
         is_loss(profi_event_begin(stream, &pair)))
         profi_lose(&log->recorder->losses, PROFI_LOST_EVENTS, 1);
-    if (pair || profi_this_thread.skipped) {
-        log->frames[log->depth] = (profi_frame){pair, profi_this_thread.skipped, log->frame_depth};
+    if (pair || prof_inline_thread.skipped) {
+        log->frames[log->depth] = (profi_frame){pair, prof_inline_thread.skipped, log->frame_depth};
         log->frame_depth = log->depth + 1;
-        profi_this_thread.skipped = 0;
+        prof_inline_thread.skipped = 0;
     }
     write_start(log, name, profi_ticks());
 }
 
 static prof_status skip_region(prof_status status)
 {
-    profi_this_thread.skipped++;
+    prof_inline_thread.skipped++;
     return status;
 }
 
@@ -117,47 +117,33 @@ static PROFI_NOINLINE prof_status start_generally(const char *text, const prof_n
 }
 
 /* The log, if a region can start with no more than an entry. */
-PROFI_INLINE profi_log *log_for_plain_start(uint32_t gate, prof_stream stream)
+PROFI_INLINE profi_log *log_for_plain_start(prof_stream stream)
 {
     profi_log *log = profi_this_thread.log;
-    bool plain = gate == profi_this_thread.epoch && stream == PROF_NO_STREAM &&
-                 !profi_this_thread.skipped && log->depth < PROF_MAX_DEPTH &&
+    bool plain = profi_gate_now() == profi_this_thread.epoch && stream == PROF_NO_STREAM &&
+                 !prof_inline_thread.skipped && log->depth < PROF_MAX_DEPTH &&
                  profi_log_has_room(log);
     return PROFI_LIKELY(plain) ? log : NULL;
 }
 
-/* Apart from prof_start, so that a paused call saves no registers. */
-static PROFI_NOINLINE prof_status start_by_text(const char *text, prof_stream stream, uint32_t gate)
+prof_status(prof_start)(const char *name, prof_stream stream)
 {
-    profi_log *log = log_for_plain_start(gate, stream);
-    prof_name *name = log ? cached_text(log, text) : NULL;
-    if (PROFI_UNLIKELY(!name))
-        return start_generally(text, NULL, stream);
-    write_start(log, name, profi_ticks());
+    profi_log *log = log_for_plain_start(stream);
+    const prof_name *known = log ? cached_text(log, name) : NULL;
+    if (PROFI_UNLIKELY(!known))
+        return start_generally(name, NULL, stream);
+    write_start(log, known, profi_ticks());
     return PROF_OK;
 }
 
-prof_status prof_start(const char *name, prof_stream stream)
+prof_status(prof_start_registered)(const prof_name *name, prof_stream stream)
 {
-    uint32_t gate = profi_gate_now();
-    return gate & PROFI_GATE_PAUSED ? skip_region(PROF_OK) : start_by_text(name, stream, gate);
-}
-
-static PROFI_NOINLINE prof_status start_by_handle(const prof_name *handle, prof_stream stream,
-                                                  uint32_t gate)
-{
-    profi_log *log = log_for_plain_start(gate, stream);
-    prof_name *name = log ? cached_handle(log, handle) : NULL;
-    if (PROFI_UNLIKELY(!name))
-        return start_generally(NULL, handle, stream);
-    write_start(log, name, profi_ticks());
+    profi_log *log = log_for_plain_start(stream);
+    const prof_name *known = log ? cached_handle(log, name) : NULL;
+    if (PROFI_UNLIKELY(!known))
+        return start_generally(NULL, name, stream);
+    write_start(log, known, profi_ticks());
     return PROF_OK;
-}
-
-prof_status prof_start_registered(const prof_name *name, prof_stream stream)
-{
-    uint32_t gate = profi_gate_now();
-    return gate & PROFI_GATE_PAUSED ? skip_region(PROF_OK) : start_by_handle(name, stream, gate);
 }
 
 /* Returns the pair if it is now with the poller. */
@@ -185,8 +171,8 @@ static profi_log *current_log(void)
 prof_status profi_stop(void)
 {
     profi_log *log = current_log();
-    if (profi_this_thread.skipped) {
-        profi_this_thread.skipped--;
+    if (prof_inline_thread.skipped) {
+        prof_inline_thread.skipped--;
         return PROF_OK;
     }
     if (!log || !log->depth)
@@ -198,7 +184,7 @@ prof_status profi_stop(void)
     if (log->frame_depth == log->depth) {
         const profi_frame *frame = &log->frames[log->depth - 1];
         log->frame_depth = frame->outer_frame_depth;
-        profi_this_thread.skipped = frame->skipped_outside;
+        prof_inline_thread.skipped = frame->skipped_outside;
         pair = frame->timing ? end_timing(log, frame->timing, recorded) : NULL;
     }
     log->depth--;
@@ -212,23 +198,15 @@ static PROFI_NOINLINE prof_status stop_generally(void)
     return profi_relay(profi_owner()->stop());
 }
 
-static PROFI_NOINLINE prof_status stop_recorded(void)
+prof_status(prof_stop)(void)
 {
     profi_log *log = profi_this_thread.log;
     /* With no region open, both depths are 0. */
-    if (PROFI_UNLIKELY(!profi_gate_is_current(profi_gate_now()) || log->depth == log->frame_depth ||
-                       !profi_log_has_room(log)))
+    if (PROFI_UNLIKELY(!profi_gate_is_current(profi_gate_now()) || prof_inline_thread.skipped ||
+                       log->depth == log->frame_depth || !profi_log_has_room(log)))
         return stop_generally();
     log->depth--;
     profi_log_write(log, profi_entry_about(PROFI_ENTRY_STOP, NULL, profi_ticks()));
-    return PROF_OK;
-}
-
-prof_status prof_stop(void)
-{
-    if (!profi_this_thread.skipped)
-        return stop_recorded();
-    profi_this_thread.skipped--;
     return PROF_OK;
 }
 
@@ -248,7 +226,7 @@ static prof_status claim_type(prof_name *name, prof_counter_type type)
 prof_status profi_record(const char *text, prof_counter_type type, profi_value value)
 {
     profi_log *log = current_log();
-    if (profi_this_thread.skipped || profi_gate_now() & PROFI_GATE_PAUSED)
+    if (prof_inline_thread.skipped || profi_gate_now() & PROFI_GATE_PAUSED)
         return PROF_OK;
     if (!log || !log->depth)
         return PROFI_FAIL(PROF_ERR_STATE, "a value needs a region; call prof_start on this thread");

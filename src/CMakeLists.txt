@@ -28,6 +28,11 @@ set_source_files_properties(collect/instances.c collect/join.c collect/lane_regi
 set_target_properties(gpuprof_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 # A parent project with no build type must not get a slow profiler.
 target_compile_options(gpuprof_objects PRIVATE $<$<CONFIG:>:-O2> -fno-plt)
+# Pairing 8-byte fields into vectors stalls on the narrow stores that have just filled them.
+target_compile_options(gpuprof_objects PRIVATE -fno-tree-slp-vectorize)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_compile_options(gpuprof_objects PRIVATE -mprfchw)
+endif()
 
 add_library(gpuprof SHARED $<TARGET_OBJECTS:gpuprof_objects>)
 add_library(gpuprof_static STATIC $<TARGET_OBJECTS:gpuprof_objects>)

@@ -146,71 +146,50 @@ static void on_other_work(void *context, const profi_path *path, const profi_wor
     profi_work_add(work_to_spread(context, profi_totals_of_path(context, path->id)), work);
 }
 
-/* Each step adds part of an instance to one set of totals. */
-typedef void step(profi_totals *, profi_region_totals *, const profi_region *, bool with_time);
-
-PROFI_INLINE void add_closed(profi_totals *totals, profi_region_totals *sums,
-                             const profi_region *region, bool with_time)
+PROFI_INLINE void add_times(profi_distribution *times, const profi_region *region, unsigned steps,
+                            profi_budget *budget)
 {
-    profi_budget *budget = totals->names->budget;
+    if (steps & PROFI_REGION_CLOSED)
+        profi_distribution_add_ns(&times[PROFI_HOST_TIME], region->host_ns, budget);
+    if (steps & PROFI_REGION_TIMED)
+        profi_distribution_add_ns(&times[PROFI_EVENT_TIME], region->event_ns, budget);
+    if (steps & PROFI_REGION_RESOLVED && region->own_work_whole) {
+        profi_distribution_add_ns(&times[PROFI_GPU_TIME], region->work.gpu_ns, budget);
+        if (profi_work_operations(&region->work))
+            profi_distribution_add_ns(&times[PROFI_SPAN_TIME], region->gpu_span_ns, budget);
+    }
+    if (steps & PROFI_REGION_RESOLVED && region->other_work_whole)
+        profi_distribution_add_ns(&times[PROFI_OTHER_THREADS_TIME],
+                                  region->work.other_threads_gpu_ns, budget);
+}
+
+PROFI_INLINE void add_region(profi_totals *totals, profi_region_totals *sums,
+                             const profi_region *region, unsigned steps, bool with_times)
+{
+    if (with_times)
+        add_times(sums->times, region, steps, totals->names->budget);
+    if (!(steps & PROFI_REGION_CLOSED))
+        return;
     sums->calls++;
-    if (with_time)
-        profi_distribution_add_ns(&sums->times[PROFI_HOST_TIME], region->host_ns, budget);
-    uint64_t refused = region->values.count ? profi_region_totals_add_values(sums, region, budget) : 0;
+    uint64_t refused =
+        region->values.count ? profi_region_totals_add_values(sums, region, totals->names->budget) : 0;
     if (PROFI_UNLIKELY(refused))
         profi_lose(totals->losses, PROFI_LOST_NO_ROOM, refused);
 }
 
-PROFI_INLINE void add_timed(profi_totals *totals, profi_region_totals *sums,
-                            const profi_region *region, bool with_time)
+static void on_region(void *context, const profi_region *region, unsigned steps)
 {
-    if (with_time)
-        profi_distribution_add_ns(&sums->times[PROFI_EVENT_TIME], region->event_ns,
-                                  totals->names->budget);
-}
-
-PROFI_INLINE void add_resolved(profi_totals *totals, profi_region_totals *sums,
-                               const profi_region *region, bool with_time)
-{
-    profi_budget *budget = totals->names->budget;
-    if (with_time && region->own_work_whole) {
-        profi_distribution_add_ns(&sums->times[PROFI_GPU_TIME], region->work.gpu_ns, budget);
-        if (profi_work_operations(&region->work))
-            profi_distribution_add_ns(&sums->times[PROFI_SPAN_TIME], region->gpu_span_ns, budget);
-    }
-    if (with_time && region->other_work_whole)
-        profi_distribution_add_ns(&sums->times[PROFI_OTHER_THREADS_TIME],
-                                  region->work.other_threads_gpu_ns, budget);
-}
-
-/* By name, the time of a region inside its own name has been counted with the outer one. */
-PROFI_INLINE void add_everywhere(profi_totals *totals, const profi_region *region, step *add)
-{
+    profi_totals *totals = context;
     profi_path_totals *entry = profi_totals_of_path(totals, region->path->id);
-    add(totals, &entry->totals, region, true);
+    add_region(totals, &entry->totals, region, steps, true);
+    /* By name, the time of a region inside its own name is counted with the outer one. */
     for (profi_watch *watch = entry->name->watches; PROFI_UNLIKELY(watch); watch = watch->next)
-        add(totals, &watch->totals, region, !region->path->recursive);
-}
-
-static void on_region_closed(void *context, const profi_region *region)
-{
-    add_everywhere(context, region, add_closed);
-}
-
-static void on_region_timed(void *context, const profi_region *region)
-{
-    add_everywhere(context, region, add_timed);
-}
-
-static void on_region_resolved(void *context, const profi_region *region)
-{
-    add_everywhere(context, region, add_resolved);
+        add_region(totals, &watch->totals, region, steps, !region->path->recursive);
 }
 
 profi_sink profi_totals_sink(profi_totals *totals)
 {
-    return (profi_sink){totals,           on_path_added,   on_operation,      on_other_work,
-                        on_region_closed, on_region_timed, on_region_resolved};
+    return (profi_sink){totals, on_path_added, on_operation, on_other_work, on_region};
 }
 
 bool profi_totals_watch(profi_totals *totals, const prof_name *name, profi_watch *watch)

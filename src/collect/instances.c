@@ -74,8 +74,14 @@ static void pass_to_parent(const profi_instance *instance)
     parent->captured |= instance->captured;
 }
 
-/* Returns the parent, which has yet to be counted down. */
-static profi_instance *resolve(profi_instances *instances, profi_instance *instance)
+static void report(profi_instances *instances, const profi_instance *instance, unsigned steps)
+{
+    if (PROFI_LIKELY(!instance->unlisted))
+        instances->sink->region(instances->sink->context, &instance->region, steps);
+}
+
+/* Reports `steps` too. Returns the parent, which has yet to be counted down. */
+static profi_instance *resolve(profi_instances *instances, profi_instance *instance, unsigned steps)
 {
     profi_region *region = &instance->region;
     profi_instance *parent = instance->parent;
@@ -85,11 +91,9 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
     if (instance->captured && !profi_work_operations(&region->work))
         region->own_work_whole = false;
     region->gpu_span_ns = instance->last_ns - instance->first_ns;
-    if (!instance->unlisted) {
-        instances->sink->region_resolved(instances->sink->context, region);
-        if (instances->listener)
-            instances->listener(instances->listener_context, region);
-    }
+    report(instances, instance, steps | PROFI_REGION_RESOLVED);
+    if (PROFI_UNLIKELY(instances->listener) && !instance->unlisted)
+        instances->listener(instances->listener_context, region);
     recycle(instances, instance);
     return parent;
 }
@@ -124,15 +128,13 @@ void profi_instance_count_down(profi_instances *instances, profi_instance *insta
             return;
         }
         remove_pending(instances, instance);
-        instance = resolve(instances, instance);
+        instance = resolve(instances, instance, 0);
     }
 }
 
 void profi_instance_close(profi_instances *instances, profi_instance *instance, profi_pair *pair)
 {
     instance->sequence = ++instances->closed_count;
-    if (!instance->unlisted)
-        instances->sink->region_closed(instances->sink->context, &instance->region);
     if (pair) {
         instance->pair = pair;
         instance->next_timed = instances->timed;
@@ -140,6 +142,7 @@ void profi_instance_close(profi_instances *instances, profi_instance *instance, 
         instance->awaited++;
     }
     if (--instance->awaited) {
+        report(instances, instance, PROFI_REGION_CLOSED);
         instance->older = instances->newest;
         instance->newer = NULL;
         *(instance->older ? &instance->older->newer : &instances->oldest) = instance;
@@ -147,7 +150,7 @@ void profi_instance_close(profi_instances *instances, profi_instance *instance, 
         return;
     }
     /* The parent is still open, so this is not the last thing that it awaits. */
-    profi_instance *parent = resolve(instances, instance);
+    profi_instance *parent = resolve(instances, instance, PROFI_REGION_CLOSED);
     if (parent)
         parent->awaited--;
 }
@@ -171,9 +174,9 @@ void profi_instances_take_event_times(profi_instances *instances, bool give_up)
         region->has_event = state == PROFI_PAIR_RESOLVED && instance->pair->milliseconds >= 0;
         if (!region->has_event) {
             profi_lose(instances->losses, PROFI_LOST_EVENTS, 1);
-        } else if (!instance->unlisted) {
+        } else {
             region->event_ns = (uint64_t)((double)instance->pair->milliseconds * PROFI_MS + 0.5);
-            instances->sink->region_timed(instances->sink->context, region);
+            report(instances, instance, PROFI_REGION_TIMED);
         }
         profi_pair_release(instance->pair);
         instance->pair = NULL;

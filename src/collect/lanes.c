@@ -23,7 +23,7 @@ static uint64_t order_of(profi_entry_kind kind, uint64_t ticks)
 __attribute__((flatten, noinline)) static uint64_t read_lane(profi_collector *collector, profi_lane *lane, uint64_t last_order)
 {
     profi_log *log = lane->log;
-    const profi_entry *entry = log->unread;
+    profi_entry *entry = log->unread;
     uint64_t entries = 0;
     uint64_t next_order = NOTHING_DUE;
     while (entry != lane->published) {
@@ -54,7 +54,7 @@ __attribute__((flatten, noinline)) static uint64_t read_lane(profi_collector *co
             entry = log->unread;
             continue;
         }
-        entry++;
+        profi_log_consume(entry++);
         entries++;
     }
     log->unread = entry;

@@ -122,7 +122,14 @@ static inline uint64_t profi_losses_total(const profi_losses *losses)
     return total;
 }
 
-/* Where records go. A region is reported in steps, since its GPU work ends after it does. */
+/* A region is reported in steps, since its GPU work ends after it does. */
+enum {
+    PROFI_REGION_CLOSED = 1 << 0,  /* its host time and user counters are final */
+    PROFI_REGION_TIMED = 1 << 1,   /* it has an event time */
+    PROFI_REGION_RESOLVED = 1 << 2 /* everything is final */
+};
+
+/* Where records go. */
 typedef struct {
     void *context;
     /* Once for each path, before any record names it. False without memory. */
@@ -131,12 +138,8 @@ typedef struct {
     void (*operation)(void *context, const profi_path *path, const profi_operation *operation);
     /* Failed launches, and the work of other threads. */
     void (*other_work)(void *context, const profi_path *path, const profi_work *work);
-    /* The host time and user counters are final. */
-    void (*region_closed)(void *context, const profi_region *region);
-    /* So is the event time. */
-    void (*region_timed)(void *context, const profi_region *region);
-    /* So is everything. */
-    void (*region_resolved)(void *context, const profi_region *region);
+    /* `steps` are those that it has just taken. */
+    void (*region)(void *context, const profi_region *region, unsigned steps);
 } profi_sink;
 
 #endif

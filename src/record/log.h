@@ -6,6 +6,7 @@
 #include "record/recorder.h"
 
 #define PROFI_NAME_CACHE_BITS 7
+#define PROFI_LOG_PREFETCH_BYTES 1024
 
 /* What a region needs at its stop. Most need nothing, and have no frame. */
 typedef struct {
@@ -33,7 +34,7 @@ struct profi_log {
     profi_frame frames[PROF_MAX_DEPTH];
 
     /* The reader's. */
-    const profi_entry *unread;
+    profi_entry *unread;
     uint32_t unread_slot;
     profi_log *next;
 };
@@ -80,6 +81,14 @@ PROFI_INLINE void profi_log_write(profi_log *log, profi_entry entry)
 static inline const profi_entry *profi_log_published(profi_log *log)
 {
     return atomic_load_explicit(&log->cursor, memory_order_acquire);
+}
+
+/* For the reader, when done with an entry. Writing takes its cache line away from the writer's core.
+ * Left shared, it costs the writer 50 ns a region at its next use, if the cores share no cache. */
+PROFI_INLINE void profi_log_consume(profi_entry *entry)
+{
+    entry->head = 0;
+    __builtin_prefetch((const void *)((uintptr_t)entry + PROFI_LOG_PREFETCH_BYTES), 1);
 }
 
 /* For the reader, at a link: returns the buffer to the pool and moves to the next. */

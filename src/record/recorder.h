@@ -7,7 +7,7 @@
 #include "core/records.h"
 #include "core/thread.h"
 
-#define PROFI_LOG_BUFFER_BYTES (8 * PROFI_KIB)
+#define PROFI_LOG_BUFFER_BYTES (16 * PROFI_KIB)
 #define PROFI_MAX_THREADS 65536
 
 typedef struct profi_log profi_log;

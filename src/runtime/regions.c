@@ -231,8 +231,8 @@ prof_status profi_record(const char *text, prof_counter_type type, profi_value v
     if (!log || !log->depth)
         return PROFI_FAIL(PROF_ERR_STATE, "a value needs a region; call prof_start on this thread");
 
-    prof_name *name;
-    prof_status status = look_up(log, text, NULL, &name);
+    prof_name *name = cached_text(log, text);
+    prof_status status = name ? PROF_OK : look_up(log, text, NULL, &name);
     if (status == PROF_OK && !name)
         status = PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for a new counter; raise table_bytes");
     if (status == PROF_OK && atomic_load_explicit(&name->counter_type, memory_order_relaxed) != type)

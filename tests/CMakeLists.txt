@@ -25,6 +25,27 @@ if(GPUPROF_HAVE_CUDA)
     set_tests_properties(workloads PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
+find_library(GPUPROF_CMOCKA_LIBRARY cmocka)
+if(GPUPROF_CMOCKA_LIBRARY)
+    add_subdirectory(unit)
+else()
+    message(NOTICE "gpuprof: cmocka is not installed, so the unit tests are left out")
+endif()
+
+add_test(NAME quickstart COMMAND quickstart)
+set_tests_properties(quickstart PROPERTIES PASS_REGULAR_EXPRESSION "GFLOP/s.*Records lost: 0")
+
+if(GPUPROF_INSTALL AND NOT GPUPROF_SANITIZE)
+    set(ways installed symbols fetched host-only)
+    if(GPUPROF_HAVE_NVCC)
+        list(APPEND ways readme)
+    endif()
+    foreach(way ${ways})
+        add_test(NAME package-${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${way}
+                 ${PROJECT_BINARY_DIR} ${CMAKE_CUDA_COMPILER})
+    endforeach()
+endif()
+
 if(GPUPROF_HAVE_NVCC)
     add_subdirectory(gpu)
 endif()

@@ -84,8 +84,8 @@ static size_t fill_parts(const profi_distribution *distribution, prof_counter_ty
     parts[MIN] = distribution->min;
     parts[MAX] = distribution->max;
     double middles[PROFI_COUNT(percents)];
-    if (!profi_histogram_percentiles(&distribution->histogram, distribution->zeros, percents, PROFI_COUNT(percents),
-                                     middles))
+    if (!profi_histogram_percentiles(&distribution->histogram, distribution->zeros, percents,
+                                     PROFI_COUNT(percents), middles))
         return FIRST_PERCENTILE;
     for (size_t i = 0; i < PROFI_COUNT(percents); i++)
         parts[FIRST_PERCENTILE + i] = percentile(distribution, type, middles[i]);

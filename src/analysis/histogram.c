@@ -75,8 +75,8 @@ static double middle_of(uint64_t bucket)
     return fabs(value) < DBL_MIN ? 0 : value;
 }
 
-bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zeros, const unsigned *percents,
-                                 size_t count, double *values)
+bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zeros,
+                                 const unsigned *percents, size_t count, double *values)
 {
     if ((!histogram->size && !zeros) || histogram->incomplete)
         return false;

@@ -35,7 +35,8 @@ static inline void profi_histogram_add(profi_histogram *histogram, double value,
 {
     uint64_t key = profi_histogram_key(value);
     if (PROFI_LIKELY(histogram->size)) {
-        /* Where values are common no bucket is missing, so distance in keys is distance in place. */
+        /* Where values are common no bucket is missing, so distance in keys is distance in place.
+         */
         uint64_t at = histogram->latest + key -
                       (histogram->buckets[histogram->latest] >> PROFI_BUCKET_COUNT_BITS);
         if (PROFI_LIKELY(at < histogram->size &&
@@ -51,8 +52,8 @@ void profi_histogram_merge(profi_histogram *target, const profi_histogram *sourc
 
 /* Nearest-rank percentiles, for rising `percents`, with that many zeros below all its values.
  * False if there are none to give. */
-bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zeros, const unsigned *percents,
-                                 size_t count, double *values);
+bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zeros,
+                                 const unsigned *percents, size_t count, double *values);
 
 void profi_histogram_free(profi_histogram *histogram, profi_budget *budget);
 

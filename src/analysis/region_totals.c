@@ -12,9 +12,9 @@ typedef struct {
 bool profi_counter_name_is_reserved(const char *name)
 {
     static const char *const reserved[] = {
-        "calls",        "host_ns",         "event_ns", "gpu_ns",  "gpu_span_ns",
-        "other_threads_gpu_ns", "operations", "kernels",  "memcpys", "memsets",
-        "memcpy_bytes", "failed_launches", "lost",     "thread",
+        "calls",      "host_ns", "event_ns", "gpu_ns",  "gpu_span_ns",  "other_threads_gpu_ns",
+        "operations", "kernels", "memcpys",  "memsets", "memcpy_bytes", "failed_launches",
+        "lost",       "thread",
     };
     for (size_t i = 0; i < PROFI_COUNT(reserved); i++)
         if (!strcmp(name, reserved[i]))
@@ -49,7 +49,8 @@ uint64_t profi_region_totals_add_values(profi_region_totals *totals, const profi
             continue;
         user_counter *counter = counter_for(totals, values[i].name, budget);
         if (counter)
-            profi_distribution_add(&counter->values, type_of(counter->name), values[i].value, budget);
+            profi_distribution_add(&counter->values, type_of(counter->name), values[i].value,
+                                   budget);
         else
             refused++;
     }
@@ -114,7 +115,8 @@ static void describe_time(const profi_distribution *times, const char *const nam
 
 static int by_first_use(const void *a, const void *b)
 {
-    return PROFI_ORDER((*(user_counter *const *)a)->name->id, (*(user_counter *const *)b)->name->id);
+    return PROFI_ORDER((*(user_counter *const *)a)->name->id,
+                       (*(user_counter *const *)b)->name->id);
 }
 
 static void describe_user_counters(const profi_region_totals *totals, prof_sample *sample)
@@ -153,7 +155,8 @@ void profi_region_totals_describe(const profi_region_totals *totals, prof_sample
     describe_user_counters(totals, sample);
 }
 
-prof_sample *profi_region_sample(const profi_region *region, const prof_name *name, bool resolved, uint64_t lost)
+prof_sample *profi_region_sample(const profi_region *region, const prof_name *name, bool resolved,
+                                 uint64_t lost)
 {
     prof_sample *sample =
         profi_sample_create(PROF_SOURCE_INSTANCE, region->start_ns, name->text, "");

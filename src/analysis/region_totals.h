@@ -36,7 +36,8 @@ void profi_region_totals_describe(const profi_region_totals *totals, prof_sample
 /* Only `gpu_ns.total` and the counts of what was launched. */
 void profi_work_describe(const profi_work *work, prof_sample *sample);
 
-/* A sample of one instance, whose path is not used. Until it is `resolved`, its GPU work is left out. */
+/* A sample of one instance, whose path is not used. Until it is `resolved`, its GPU work is left
+ * out. */
 prof_sample *profi_region_sample(const profi_region *region, const prof_name *name, bool resolved,
                                  uint64_t lost);
 

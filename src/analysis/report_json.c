@@ -34,7 +34,8 @@ static void write_counters(FILE *out, const prof_sample *sample, const char *sep
 }
 
 /* `detail_key` names each row's detail; NULL leaves it out. */
-static void write_rows(FILE *out, const char *key, const prof_sample *parent, const char *detail_key)
+static void write_rows(FILE *out, const char *key, const prof_sample *parent,
+                       const char *detail_key)
 {
     fprintf(out, ",\n\"%s\": [", key);
     const prof_sample *row;

@@ -140,8 +140,8 @@ static void write_user_counter(FILE *out, const prof_sample *row, size_t total_a
 {
     static const size_t parts[] = {1, 0, 4, 2, 3};
     for (size_t i = 0; i < PROFI_COUNT(parts); i++) {
-        bool summed_percent = !parts[i] && prof_sample_counter(row, total_at + 2)->type ==
-                                               PROF_COUNTER_PERCENT;
+        bool summed_percent =
+            !parts[i] && prof_sample_counter(row, total_at + 2)->type == PROF_COUNTER_PERCENT;
         const prof_counter *part = prof_sample_counter(row, total_at + parts[i]);
         fprintf(out, CELL, profi_figure_of(summed_percent ? NULL : part).text);
     }
@@ -188,7 +188,8 @@ static void write_kernels(FILE *out, const prof_sample *kernels)
     for (size_t i = 0; i < PROFI_MIN(count, MAX_KERNELS); i++) {
         const prof_sample *row = prof_sample_child(kernels, i);
         write_cells(out, columns, row);
-        fprintf(out, "  %5.1f%%  %s\n", 100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns,
+        fprintf(out, "  %5.1f%%  %s\n",
+                100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns,
                 profi_kernel_label(row->name).text);
     }
 }
@@ -212,8 +213,10 @@ static void write_transfers(FILE *out, const prof_sample *run)
 
 static void write_devices(FILE *out, const prof_sample *devices)
 {
-    static const column columns[] = {
-        {"busy", "busy_ns", true}, {"span", "span_ns", true}, {"busy/span", "utilization", true}, {0}};
+    static const column columns[] = {{"busy", "busy_ns", true},
+                                     {"span", "span_ns", true},
+                                     {"busy/span", "utilization", true},
+                                     {0}};
     if (!prof_sample_child_count(devices))
         return;
     fputs("\nDevices\n", out);

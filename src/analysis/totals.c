@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 _Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_name_totals) +
-                       (size_t)(PROFI_TIMES - 1) * PROFI_ENTRY_OVERHEAD <= PROFI_PATH_COST,
+                       (size_t)(PROFI_TIMES - 1) * PROFI_ENTRY_OVERHEAD <=
+                   PROFI_PATH_COST,
                "a path must pay for its totals");
 
 static profi_name_totals *name_totals(profi_totals *totals, const prof_name *name)
@@ -19,8 +20,7 @@ static bool on_path_added(void *context, const profi_path *path)
     profi_totals *totals = context;
     profi_name_totals *name = path->name ? name_totals(totals, path->name) : NULL;
     profi_path_totals *entry = calloc(1, sizeof *entry);
-    if (!entry || (path->name && !name) ||
-        !profi_vector_push_pointer(&totals->paths, entry)) {
+    if (!entry || (path->name && !name) || !profi_vector_push_pointer(&totals->paths, entry)) {
         free(entry);
         return false;
     }
@@ -69,7 +69,8 @@ void profi_totals_settle(profi_totals *totals)
         profi_busy_settle(&device->busy);
 }
 
-static void add_to_row(profi_totals *totals, profi_kernel_totals *row, const profi_operation *kernel)
+static void add_to_row(profi_totals *totals, profi_kernel_totals *row,
+                       const profi_operation *kernel)
 {
     if (PROFI_LIKELY(row))
         profi_kernel_totals_add(row, kernel, totals->names->budget);
@@ -81,7 +82,8 @@ static void add_to_row(profi_totals *totals, profi_kernel_totals *row, const pro
 static void add_other_kernel(profi_totals *totals, const profi_operation *kernel)
 {
     profi_kernel_totals *row = profi_map_get(&totals->other_kernels, kernel->symbol->id);
-    add_to_row(totals, row ? row : profi_kernels_add(&totals->other_kernels, kernel->symbol), kernel);
+    add_to_row(totals, row ? row : profi_kernels_add(&totals->other_kernels, kernel->symbol),
+               kernel);
 }
 
 /* A kernel that the region has no room for still counts for the run under its own name. */
@@ -171,8 +173,9 @@ PROFI_INLINE void add_region(profi_totals *totals, profi_region_totals *sums,
     if (!(steps & PROFI_REGION_CLOSED))
         return;
     sums->calls++;
-    uint64_t refused =
-        region->values.count ? profi_region_totals_add_values(sums, region, totals->names->budget) : 0;
+    uint64_t refused = region->values.count
+                           ? profi_region_totals_add_values(sums, region, totals->names->budget)
+                           : 0;
     if (PROFI_UNLIKELY(refused))
         profi_lose(totals->losses, PROFI_LOST_NO_ROOM, refused);
 }

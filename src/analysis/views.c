@@ -10,7 +10,8 @@ static void describe_losses(const profi_view *view, prof_sample *sample)
         profi_sample_add_uint(sample, "folded", folded);
 }
 
-static void describe_kinds(const profi_kind_totals kinds[PROFI_OPERATION_KINDS], prof_sample *sample)
+static void describe_kinds(const profi_kind_totals kinds[PROFI_OPERATION_KINDS],
+                           prof_sample *sample)
 {
     const profi_kind_totals *copies = &kinds[PROFI_MEMCPY], *sets = &kinds[PROFI_MEMSET];
     profi_sample_add_uint(sample, "kernels", kinds[PROFI_KERNEL].count);
@@ -74,13 +75,15 @@ prof_sample *profi_view_region(const profi_view *view)
 prof_sample *profi_view_watch(const profi_view *view, const prof_name *name,
                               const profi_watch *watch)
 {
-    prof_sample *sample = profi_sample_create(PROF_SOURCE_REGION, view->timestamp_ns, name->text, "");
+    prof_sample *sample =
+        profi_sample_create(PROF_SOURCE_REGION, view->timestamp_ns, name->text, "");
     profi_region_totals_describe(&watch->totals, sample);
     describe_losses(view, sample);
     return sample;
 }
 
-static bool merge_kernels_inside(const profi_totals *totals, const prof_name *name, profi_map *table)
+static bool merge_kernels_inside(const profi_totals *totals, const prof_name *name,
+                                 profi_map *table)
 {
     bool *inside = calloc(totals->paths.count, sizeof *inside);
     bool merged = inside != NULL;
@@ -148,7 +151,8 @@ prof_sample *profi_view_tree(const profi_view *view)
 
     const profi_work *outside = &profi_totals_of_path(view->totals, 0)->totals.work;
     if (profi_work_operations(outside) || outside->failed_launches) {
-        prof_sample *row = profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_NO_REGION_NAME, "");
+        prof_sample *row =
+            profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_NO_REGION_NAME, "");
         profi_work_describe(outside, row);
         describe_losses(view, row);
     }
@@ -157,7 +161,8 @@ prof_sample *profi_view_tree(const profi_view *view)
 
 static int by_id(const void *a, const void *b)
 {
-    return PROFI_ORDER((*(profi_device_totals *const *)a)->id, (*(profi_device_totals *const *)b)->id);
+    return PROFI_ORDER((*(profi_device_totals *const *)a)->id,
+                       (*(profi_device_totals *const *)b)->id);
 }
 
 static void describe_busy(const profi_busy *busy, prof_sample *row)

@@ -2,6 +2,7 @@
 
 #include "collect/join.h"
 #include "collect/lanes.h"
+#include "cuda/tracing.h"
 
 #define RECENTLY_NS (100 * PROFI_MS)
 
@@ -36,13 +37,26 @@ static void note_drops(profi_collector *collector)
     profi_lose(&collector->recorder->losses, PROFI_LOST_DROPPED, records);
 }
 
+static void end_tracing(profi_collector *collector)
+{
+    collector->tracing = false;
+    for (size_t i = 0; i < collector->lanes.count; i++) {
+        profi_instance *open = profi_collector_lane(collector, i)->innermost;
+        if (open) /* it tells those around it */
+            open->region.own_work_whole = open->region.other_work_whole = false;
+    }
+}
+
 uint64_t profi_collector_pass(profi_collector *collector)
 {
     uint64_t bytes_before = collector->delivered_bytes;
     /* Batches first: the launch of every record in them is then already in some log. */
     profi_batch *batch = collector->tracing ? profi_batches_take_delivered() : NULL;
     profi_clock_update(&collector->clock);
-    profi_lanes_read(collector, profi_ticks());
+    uint64_t ticks = profi_ticks();
+    if (collector->tracing && profi_tracing_failure())
+        end_tracing(collector);
+    profi_lanes_read(collector, ticks);
     for (; batch; batch = profi_batch_recycle(batch)) {
         profi_join_batch(collector, batch);
         collector->delivered_bytes += batch->used_bytes;
@@ -65,14 +79,9 @@ void profi_collector_begin_tracing(profi_collector *collector)
 void profi_collector_end_gpu_work(profi_collector *collector)
 {
     profi_collector_pass(collector);
-    collector->tracing = false;
+    end_tracing(collector);
     profi_join_settle(collector, true);
     profi_instances_take_event_times(&collector->instances, true);
-    for (size_t i = 0; i < collector->lanes.count; i++) {
-        profi_instance *open = profi_collector_lane(collector, i)->innermost;
-        if (open)
-            open->region.own_work_whole = open->region.other_work_whole = false;
-    }
 }
 
 bool profi_collector_others_active(const profi_collector *collector, uint32_t thread)

@@ -29,13 +29,13 @@ typedef struct {
     profi_paths paths;
     profi_instances instances;
     profi_launches launches;
-    profi_vector lanes;     /* profi_lane * */
+    profi_vector lanes;      /* profi_lane * */
     profi_map departed_last; /* `last`, of the threads that have ended */
     profi_vector merge_heap;
     profi_vector held_batches;
 
-    bool tracing;            /* launches and their records are both coming in */
-    uint64_t suspect_ticks;  /* records were dropped up to this time */
+    bool tracing;           /* launches and their records are both coming in */
+    uint64_t suspect_ticks; /* records were dropped up to this time */
     uint64_t dropped, missing;
     bool silent; /* the last kernel that should have given a record gave none */
 

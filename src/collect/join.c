@@ -148,8 +148,8 @@ static bool judge(profi_collector *collector, profi_launch *launch, bool cut_sho
 {
     bool suspect = cut_short || is_suspect(collector, launch);
     if (!lacks_records(launch))
-        return !suspect || (launch->flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_FAILED |
-                                             PROFI_LAUNCH_CAPTURED));
+        return !suspect || (launch->flags &
+                            (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED));
     if ((launch->flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_UNCERTAIN)) == PROFI_LAUNCH_KERNEL) {
         launch->flags |= PROFI_LAUNCH_MISSING;
         collector->missing++;

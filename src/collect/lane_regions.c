@@ -2,8 +2,7 @@
 
 #define LAST_INSTANCE_COST (sizeof(profi_instance) + PROFI_ENTRY_OVERHEAD)
 
-void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *name,
-                      uint64_t ticks)
+void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *name, uint64_t ticks)
 {
     profi_instance *parent = lane->innermost;
     const profi_path *outer = parent ? parent->region.path : &collector->paths.root;

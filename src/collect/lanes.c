@@ -20,7 +20,8 @@ static uint64_t order_of(profi_entry_kind kind, uint64_t ticks)
 }
 
 /* Reads up to `last_order`, and returns the order of the first entry left. */
-__attribute__((flatten, noinline)) static uint64_t read_lane(profi_collector *collector, profi_lane *lane, uint64_t last_order)
+__attribute__((flatten, noinline)) static uint64_t read_lane(profi_collector *collector,
+                                                             profi_lane *lane, uint64_t last_order)
 {
     profi_log *log = lane->log;
     profi_entry *entry = log->unread;

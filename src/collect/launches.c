@@ -73,5 +73,6 @@ uint64_t profi_launches_bytes(const profi_launches *launches)
 {
     if (!launches->capacity)
         return 0;
-    return launches->used * sizeof *launches->slots + PROFI_LAUNCHES_KEPT * sizeof *launches->buckets;
+    return launches->used * sizeof *launches->slots +
+           PROFI_LAUNCHES_KEPT * sizeof *launches->buckets;
 }

@@ -10,7 +10,7 @@
 #define PROFI_MAX_LAUNCHES (4 * PROFI_LAUNCHES_KEPT)
 
 typedef struct {
-    const profi_path *path;       
+    const profi_path *path;
     struct profi_instance *owner; /* until settled */
     uint64_t ticks;
     uint64_t ticket; /* once returned */
@@ -51,7 +51,8 @@ static inline uint32_t *profi_launches_bucket(const profi_launches *launches, ui
 }
 
 /* The newest launch with this id, or NULL. */
-static inline profi_launch *profi_launches_find(const profi_launches *launches, uint32_t correlation)
+static inline profi_launch *profi_launches_find(const profi_launches *launches,
+                                                uint32_t correlation)
 {
     if (!launches->capacity || !correlation)
         return NULL;

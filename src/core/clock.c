@@ -69,6 +69,12 @@ void profi_clock_update(profi_clock *clock)
     clock->latest = now;
 }
 
+/* Signed, since the wrong offset can put a time before the machine started. */
+static bool lies_within(uint64_t start, uint64_t end, uint64_t earliest, uint64_t latest)
+{
+    return (int64_t)start >= (int64_t)earliest && (int64_t)end <= (int64_t)latest;
+}
+
 bool profi_clock_from_wall(const profi_clock *clock, uint64_t launch_ticks, uint64_t *start_ns,
                            uint64_t *end_ns)
 {
@@ -77,10 +83,10 @@ bool profi_clock_from_wall(const profi_clock *clock, uint64_t launch_ticks, uint
         uint64_t launch_ns = profi_clock_ns(clock, launch_ticks);
         uint64_t old = (uint64_t)clock->wall_offset_before_step;
         bool after = launch_ns >= clock->step_before_ns ||
-                     (*start_ns - offset >= clock->step_after_ns &&
-                      *end_ns - offset <= clock->latest.ns);
-        bool before = *start_ns - old + SMALLEST_STEP_NS >= launch_ns &&
-                      *end_ns - old <= clock->step_before_ns;
+                     lies_within(*start_ns - offset, *end_ns - offset, clock->step_after_ns,
+                                 clock->latest.ns);
+        bool before = lies_within(*start_ns - old, *end_ns - old, launch_ns - SMALLEST_STEP_NS,
+                                  clock->step_before_ns);
         if (!after && !before)
             return false;
         offset = after ? offset : old;

@@ -7,8 +7,7 @@ void profi_paths_destroy(profi_paths *paths)
     profi_map_free(&paths->children, free);
 }
 
-const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent,
-prof_name *name)
+const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, prof_name *name)
 {
     profi_budget *budget = paths->names->budget;
     if (!name->in_tree) {

@@ -31,7 +31,7 @@ const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, 
 
 /* Without room this gives the parent's child "(other)", and without room for that, NULL. */
 static inline const profi_path *profi_paths_child(profi_paths *paths, const profi_path *parent,
-prof_name *name)
+                                                  prof_name *name)
 {
     const profi_path *path = profi_map_get(&paths->children, profi_map_key(parent->id, name->id));
     return PROFI_LIKELY(path) ? path : profi_paths_add(paths, parent, name);

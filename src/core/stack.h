@@ -37,7 +37,8 @@ static inline uint32_t profi_stack_pop(profi_stack *stack, profi_stack_link *lin
 static inline uint32_t profi_stack_take_all(profi_stack *stack, profi_stack_link *links)
 {
     uint64_t top = atomic_load(stack);
-    while ((uint32_t)top && !atomic_compare_exchange_weak(stack, &top, profi_stack_with_top(top, 0)))
+    while ((uint32_t)top &&
+           !atomic_compare_exchange_weak(stack, &top, profi_stack_with_top(top, 0)))
         ;
     uint32_t reversed = 0;
     for (uint32_t index = (uint32_t)top; index;) {

@@ -40,9 +40,7 @@ bool profi_events_poll(void)
     return false;
 }
 
-void profi_tracing_stop(void)
-{
-}
+void profi_tracing_stop(void) {}
 
 void profi_tracing_flush(bool forced)
 {

@@ -7,7 +7,10 @@
 #include <pthread.h>
 
 #define MAX_DEVICES 256
-#define SYMBOL(name, field) {name, offsetof(profi_driver_api, field)}
+#define SYMBOL(name, field)                                                                        \
+    {                                                                                              \
+        name, offsetof(profi_driver_api, field)                                                    \
+    }
 
 profi_driver_api profi_driver;
 

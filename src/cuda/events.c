@@ -43,7 +43,8 @@ static profi_event_outcome record_in_context(profi_pair *pair, int which)
     /* Both are created first, so that the time between them holds no creation. */
     for (int i = 0; i < 2 && result == CUDA_SUCCESS; i++) {
         CUevent event = pair->events[i];
-        if (!event && (result = profi_driver.event_create(&event, CU_EVENT_DEFAULT)) == CUDA_SUCCESS)
+        if (!event &&
+            (result = profi_driver.event_create(&event, CU_EVENT_DEFAULT)) == CUDA_SUCCESS)
             pair->events[i] = event;
     }
     if (result == CUDA_SUCCESS)
@@ -128,7 +129,8 @@ static profi_pair_state resolve(profi_pair *pair, void *argument)
 {
     busy_streams *busy = argument;
     for (size_t i = 0; i < busy->count; i++)
-        if (busy->pairs[i]->stream == pair->stream && busy->pairs[i]->context_id == pair->context_id)
+        if (busy->pairs[i]->stream == pair->stream &&
+            busy->pairs[i]->context_id == pair->context_id)
             return PROFI_PAIR_PENDING;
     if (!context_is_alive(pair))
         return PROFI_PAIR_FAILED;

@@ -57,9 +57,8 @@ void profi_pair_submit(profi_pair *pair)
 }
 
 /* Returns the link that ends the list. */
-static profi_stack_link *poll_list(profi_stack_link *link,
-                                   profi_pair_state (*resolve)(profi_pair *, void *),
-                                   void *argument)
+static profi_stack_link *
+poll_list(profi_stack_link *link, profi_pair_state (*resolve)(profi_pair *, void *), void *argument)
 {
     for (uint32_t slot; (slot = atomic_load(link));) {
         profi_pair *pair = &pairs[slot];

@@ -5,6 +5,8 @@
 #include "cuda/driver.h"
 #include "cuda/process.h"
 
+#include <unistd.h>
+
 /* CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which older headers lack. */
 #define PER_THREAD_BUFFERS ((CUpti_ActivityAttribute)9)
 
@@ -18,7 +20,8 @@ static const CUpti_ActivityKind kinds[] = {
 
 /* Keeps the names alive while a buffer is decoded. Never held across a call that delivers one. */
 static pthread_rwlock_t names_lock = PTHREAD_RWLOCK_INITIALIZER;
-static profi_names *symbol_names;
+static profi_names *symbol_names; /* set while tracing */
+static pid_t owner_process;
 
 static void set_names(profi_names *names)
 {
@@ -122,6 +125,7 @@ bool profi_tracing_start(const char *cupti_path, uint64_t budget_bytes, profi_na
         profi_batches_write_off(atomic_load(&profi_newest_ticket));
     }
     result = profi_batches_open(budget_bytes) ? CUPTI_SUCCESS : CUPTI_ERROR_OUT_OF_MEMORY;
+    owner_process = getpid();
     set_names(names);
     if (result == CUPTI_SUCCESS)
         result = enable_activity();
@@ -136,10 +140,12 @@ bool profi_tracing_start(const char *cupti_path, uint64_t budget_bytes, profi_na
 
 void profi_tracing_stop(void)
 {
+    if (!symbol_names || owner_process != getpid())
+        return;
     profi_callbacks_expect_records(false);
     /* At exit there is no need, and CUPTI may be gone already. */
-    bool detaches = !profi_tracing_failure() && !profi_cuda_forbidden() &&
-                    !profi_process_is_exiting();
+    bool detaches =
+        !profi_tracing_failure() && !profi_cuda_forbidden() && !profi_process_is_exiting();
     for (size_t i = 0; detaches && i < PROFI_COUNT(kinds); i++)
         profi_cupti.cuptiActivityDisable(kinds[i]);
     profi_tracing_flush(true);

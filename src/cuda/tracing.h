@@ -10,7 +10,7 @@
 bool profi_tracing_start(const char *cupti_path, uint64_t budget_bytes, profi_names *names,
                          char reason[PROFI_MESSAGE_BYTES]);
 
-/* Delivers every record, finished or not. The poller must not be running. */
+/* Delivers every record, finished or not, if tracing is on. The poller must not be running. */
 void profi_tracing_stop(void);
 
 /* For the poller. A forced flush also delivers unfinished records, without their times. */

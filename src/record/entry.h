@@ -44,7 +44,8 @@ static inline profi_entry profi_entry_about(profi_entry_kind kind, const void *s
 static inline profi_entry profi_entry_for_launch(profi_entry_kind kind, uint32_t correlation,
                                                  uint32_t flags, uint64_t value)
 {
-    return (profi_entry){(uint64_t)correlation << 32 | flags << PROFI_ENTRY_KIND_BITS | kind, value};
+    return (profi_entry){(uint64_t)correlation << 32 | flags << PROFI_ENTRY_KIND_BITS | kind,
+                         value};
 }
 
 static inline profi_entry_kind profi_entry_kind_of(const profi_entry *entry)

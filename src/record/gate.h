@@ -12,7 +12,7 @@ extern PROFI_HIDDEN _Atomic uint32_t profi_gate;
 
 typedef struct {
     profi_log *log;
-    uint32_t epoch;   /* the gate at which the log is current; 0, which is no gate, without one */
+    uint32_t epoch; /* the gate at which the log is current; 0, which is no gate, without one */
 } profi_thread_state;
 
 extern PROFI_HIDDEN PROFI_THREAD_LOCAL profi_thread_state profi_this_thread;

@@ -83,8 +83,9 @@ static inline const profi_entry *profi_log_published(profi_log *log)
     return atomic_load_explicit(&log->cursor, memory_order_acquire);
 }
 
-/* For the reader, when done with an entry. Writing takes its cache line away from the writer's core.
- * Left shared, it costs the writer 50 ns a region at its next use, if the cores share no cache. */
+/* For the reader, when done with an entry. Writing takes its cache line away from the writer's
+ * core. Left shared, it costs the writer 50 ns a region at its next use, if the cores share no
+ * cache. */
 PROFI_INLINE void profi_log_consume(profi_entry *entry)
 {
     entry->head = 0;

@@ -13,7 +13,8 @@
 #define TEXT_OF_MACRO(macro) TEXT_OF(macro)
 
 #define ENTRY(name, parameters, arguments) profi_##name,
-static const profi_api this_copy = {PROFI_FORWARDED_CALLS(ENTRY) PROFI_OTHER_CALLS(ENTRY) profi_last_error};
+static const profi_api this_copy = {PROFI_FORWARDED_CALLS(ENTRY) PROFI_OTHER_CALLS(ENTRY)
+                                        profi_last_error};
 
 typedef _Atomic(const profi_api *) owner_pointer;
 PROFI_HIDDEN __attribute__((used)) owner_pointer profi_known_owner;

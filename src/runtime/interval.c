@@ -29,7 +29,8 @@ prof_status profi_interval_create(const char *region, prof_interval **interval)
         free(created);
         profi_reading_end(run);
         return name ? PROFI_FAIL_NO_MEMORY()
-                    : PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for a new name; raise table_bytes");
+                    : PROFI_FAIL(PROF_ERR_LIMIT,
+                                 "there is no room for a new name; raise table_bytes");
     }
     created->run = run;
     created->name = name;

@@ -61,8 +61,9 @@ static void before_driver_exit(void)
     pthread_mutex_lock(&lock);
     if (!profi_thread_is_subscriber())
         wait_while_ending();
-    bool others_active = current && !ending &&
-                         profi_run_stop_sources(current, current_options.report != PROF_REPORT_NONE);
+    bool others_active =
+        current && !ending &&
+        profi_run_stop_sources(current, current_options.report != PROF_REPORT_NONE);
     pthread_mutex_unlock(&lock);
     /* cudart crashes a thread that launches after it has shut down. So no time may be spent after
      * that, even at the price of the regions in later exit handlers. */

@@ -28,18 +28,22 @@ typedef struct {
 
 static const choice presets[] = {
     {"default", PROF_PRESET_DEFAULT}, {"embedded", PROF_PRESET_EMBEDDED}, {0}};
-static const choice switches[] = {
-    {"on", PROF_ON},   {"1", PROF_ON},  {"true", PROF_ON},   {"yes", PROF_ON},
-    {"off", PROF_OFF}, {"0", PROF_OFF}, {"false", PROF_OFF}, {"no", PROF_OFF}, {0}};
-static const choice formats[] = {
-    {"text", PROF_REPORT_TEXT}, {"json", PROF_REPORT_JSON}, {"none", PROF_REPORT_NONE},
-    {"off", PROF_REPORT_NONE},  {"0", PROF_REPORT_NONE},    {"1", PROF_REPORT_TEXT}, {0}};
+static const choice switches[] = {{"on", PROF_ON},     {"1", PROF_ON},    {"true", PROF_ON},
+                                  {"yes", PROF_ON},    {"off", PROF_OFF}, {"0", PROF_OFF},
+                                  {"false", PROF_OFF}, {"no", PROF_OFF},  {0}};
+static const choice formats[] = {{"text", PROF_REPORT_TEXT},
+                                 {"json", PROF_REPORT_JSON},
+                                 {"none", PROF_REPORT_NONE},
+                                 {"off", PROF_REPORT_NONE},
+                                 {"0", PROF_REPORT_NONE},
+                                 {"1", PROF_REPORT_TEXT},
+                                 {0}};
 static const choice policies[] = {{"wait", PROF_FULL_WAIT}, {"drop", PROF_FULL_DROP}, {0}};
 static const choice time_units[] = {{"", 1}, {"ms", 1}, {"s", 1000}, {0}};
-static const choice size_units[] = {
-    {"", 1},        {"b", 1},        {"k", 1 << 10}, {"kb", 1 << 10}, {"kib", 1 << 10},
-    {"m", 1 << 20}, {"mb", 1 << 20}, {"mib", 1 << 20}, {"g", 1 << 30}, {"gb", 1 << 30},
-    {"gib", 1 << 30}, {0}};
+static const choice size_units[] = {{"", 1},         {"b", 1},         {"k", 1 << 10},
+                                    {"kb", 1 << 10}, {"kib", 1 << 10}, {"m", 1 << 20},
+                                    {"mb", 1 << 20}, {"mib", 1 << 20}, {"g", 1 << 30},
+                                    {"gb", 1 << 30}, {"gib", 1 << 30}, {0}};
 
 #define FIELD(name, variable) #name, "GPUPROF_" variable, offsetof(prof_options, name)
 #define GIB (1024 * PROFI_MIB)

@@ -29,7 +29,8 @@ static prof_status fail_unknown(const profi_run *run, const char *region)
     bool folded = atomic_load(&run->recorder->budget.folded);
     return PROFI_FAIL(PROF_ERR_NOT_FOUND, "no region named \"%s\" has been opened in this run%s",
                       profi_label_of(region).text,
-                      folded ? ", or it was counted as " PROFI_OTHER_NAME "; raise table_bytes" : "");
+                      folded ? ", or it was counted as " PROFI_OTHER_NAME "; raise table_bytes"
+                             : "");
 }
 
 static prof_status read_with(reader *read, bool named, const char *region, prof_sample **result)

@@ -98,8 +98,10 @@ prof_status profi_start(const char *text, const prof_name *registered, prof_stre
     prof_status status =
         log->depth < PROF_MAX_DEPTH
             ? look_up(log, text, registered, &name)
-            : PROFI_FAIL(PROF_ERR_LIMIT, "regions nest deeper than the limit of %d; is a prof_stop "
-                         "missing?", PROF_MAX_DEPTH);
+            : PROFI_FAIL(PROF_ERR_LIMIT,
+                         "regions nest deeper than the limit of %d; is a prof_stop "
+                         "missing?",
+                         PROF_MAX_DEPTH);
     if (status != PROF_OK) {
         profi_lose(&recorder->losses, PROFI_LOST_REFUSED, 1);
         return skip_region(status);
@@ -176,7 +178,8 @@ prof_status profi_stop(void)
         return PROF_OK;
     }
     if (!log || !log->depth)
-        return PROFI_FAIL(PROF_ERR_STATE, "prof_stop was called with no region open on this thread");
+        return PROFI_FAIL(PROF_ERR_STATE,
+                          "prof_stop was called with no region open on this thread");
 
     uint64_t ticks = profi_ticks();
     bool recorded = profi_log_reserve(log);
@@ -234,8 +237,10 @@ prof_status profi_record(const char *text, prof_counter_type type, profi_value v
     prof_name *name = cached_text(log, text);
     prof_status status = name ? PROF_OK : look_up(log, text, NULL, &name);
     if (status == PROF_OK && !name)
-        status = PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for a new counter; raise table_bytes");
-    if (status == PROF_OK && atomic_load_explicit(&name->counter_type, memory_order_relaxed) != type)
+        status =
+            PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for a new counter; raise table_bytes");
+    if (status == PROF_OK &&
+        atomic_load_explicit(&name->counter_type, memory_order_relaxed) != type)
         status = claim_type(name, type);
     if (status != PROF_OK)
         profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);

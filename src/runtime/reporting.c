@@ -27,7 +27,8 @@ static void describe_source(prof_sample *health, const char *name, bool on, cons
 
 static void describe_sources(const profi_run *run, prof_sample *health)
 {
-    describe_source(health, "host", true, profi_ticks_are_tsc ? "time-stamp counter" : "CLOCK_MONOTONIC",
+    describe_source(health, "host", true,
+                    profi_ticks_are_tsc ? "time-stamp counter" : "CLOCK_MONOTONIC",
                     *run->option_error ? run->option_error : NULL);
     describe_source(health, "events", run->events.on, run->events.reason, NULL);
     const char *failure = run->kernels.on ? profi_tracing_failure() : NULL;
@@ -79,7 +80,8 @@ prof_sample *profi_run_health(profi_run *run)
 }
 
 /* In one write, so that it is not torn by other output, nor slowed by an unbuffered stream. */
-static prof_status write_report(const profi_report_data *report, prof_report_format format, FILE *out)
+static prof_status write_report(const profi_report_data *report, prof_report_format format,
+                                FILE *out)
 {
     char *text = NULL;
     size_t size = 0;
@@ -87,7 +89,8 @@ static prof_status write_report(const profi_report_data *report, prof_report_for
     if (!memory)
         return PROFI_FAIL_NO_MEMORY();
     locale_t callers = profi_c_locale_begin();
-    (format == PROF_REPORT_JSON ? profi_report_write_json : profi_report_write_text)(report, memory);
+    (format == PROF_REPORT_JSON ? profi_report_write_json : profi_report_write_text)(report,
+                                                                                     memory);
     profi_c_locale_end(callers);
 
     bool failed = ferror(memory);

@@ -116,8 +116,7 @@ static void stop_sources_locked(profi_run *run, const char *reason)
 {
     atomic_store(&profi_events_are_on, false);
     profi_poller_stop();
-    if (run->collector.tracing)
-        profi_tracing_stop();
+    profi_tracing_stop();
     profi_collector_end_gpu_work(&run->collector);
     if (reason) {
         switch_off(&run->events, reason);

@@ -79,10 +79,12 @@ static void time_regions(double *figures)
     prof_name_register("registered", &handle);
     TIME_EACH(figures[FLOOR], REGIONS, sink = read_clock(); sink = read_clock());
     (void)sink;
-    TIME_EACH(figures[BY_NAME], REGIONS, prof_start("decoder.attention", PROF_NO_STREAM); prof_stop());
+    TIME_EACH(figures[BY_NAME], REGIONS, prof_start("decoder.attention", PROF_NO_STREAM);
+              prof_stop());
     figures[RATIO] = figures[BY_NAME] / figures[FLOOR];
     require_count("decoder.attention", "calls", REGIONS);
-    TIME_EACH(figures[REGISTERED], REGIONS, prof_start_registered(handle, PROF_NO_STREAM); prof_stop());
+    TIME_EACH(figures[REGISTERED], REGIONS, prof_start_registered(handle, PROF_NO_STREAM);
+              prof_stop());
     require_count("registered", "calls", REGIONS);
 
     prof_start("values", PROF_NO_STREAM);
@@ -93,7 +95,8 @@ static void time_regions(double *figures)
     prof_pause();
     /* The fences stand for the region's work, or the compiler would cancel start against stop. */
     TIME_EACH(figures[PAUSED], REGIONS, prof_start("decoder.attention", PROF_NO_STREAM);
-              atomic_signal_fence(memory_order_seq_cst); prof_stop(); atomic_signal_fence(memory_order_seq_cst));
+              atomic_signal_fence(memory_order_seq_cst); prof_stop();
+              atomic_signal_fence(memory_order_seq_cst));
     prof_resume();
 }
 

@@ -373,7 +373,8 @@ DRIVER_CALL(cuEventRecord, (CUevent event, CUstream handle), (event, handle))
     require_relaxed();
     fake_stream stream = resolve(handle);
     fake_require(handle, "stream 0 must be named as legacy or per-thread");
-    fake_require(event->context_id == stream->context_id, "an event and its stream share a context");
+    fake_require(event->context_id == stream->context_id,
+                 "an event and its stream share a context");
     fake_require(!stream->capturing && !(handle == CU_STREAM_LEGACY && captures),
                  "no event may enter a capture");
     event->time_ns = stream->time_ns;

@@ -1,6 +1,7 @@
 /* CUPTI as tests/gpu/cupti_contract.cu finds it on a GPU: records are reserved during the launch,
- * a worker delivers the buffers, and an unfinished record holds back its thread's later ones. Beyond
- * that it is as awkward as it may be: records are shuffled, and buffers come late and unordered. */
+ * a worker delivers the buffers, and an unfinished record holds back its thread's later ones.
+ * Beyond that it is as awkward as it may be: records are shuffled, and buffers come late and
+ * unordered. */
 #include "machine.h"
 #include "real_cupti.h"
 

@@ -106,7 +106,8 @@ size_t fake_cupti_write_record(uint8_t *at, const fake_operation *operation, uin
     if (operation->kind == FAKE_KERNEL) {
         WRITE_COMMON(CUpti_ActivityKernel9);
         record->name = operation->name;
-        memcpy(at + offsetof(CUpti_ActivityKernel9, gridX), operation->grid, sizeof operation->grid);
+        memcpy(at + offsetof(CUpti_ActivityKernel9, gridX), operation->grid,
+               sizeof operation->grid);
         memcpy(at + offsetof(CUpti_ActivityKernel9, blockX), operation->block,
                sizeof operation->block);
         record->registersPerThread = operation->registers;

@@ -65,7 +65,11 @@ constexpr unsigned time_limit_s = 45;
 
 // Errors and logging
 
-enum Status { PASS = 0, FAIL = 1, SKIP = 77 };
+enum Status {
+    PASS = 0,
+    FAIL = 1,
+    SKIP = 77
+};
 
 struct Finding {
     Status status;

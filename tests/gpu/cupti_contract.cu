@@ -156,7 +156,8 @@ void held_back()
     int forced = seen.records;
     persistent.release();
     REQUIRE_EQUAL(forced, 101);
-    printf("behind a running kernel, a flush gives %d of 100 records; a forced one all\n", unforced);
+    printf("behind a running kernel, a flush gives %d of 100 records; a forced one all\n",
+           unforced);
 }
 
 void captured_launch()

@@ -246,7 +246,8 @@ void another_subscriber()
     REQUIRE(cupti);
     using subscribe = int(void **, void (*)(), void *);
     void *handle;
-    OK(reinterpret_cast<subscribe *>(dlsym(cupti, "cuptiSubscribe"))(&handle, [] {}, nullptr));
+    OK(reinterpret_cast<subscribe *>(dlsym(cupti, "cuptiSubscribe"))(
+        &handle, [] {}, nullptr));
 
     spin_in_region("work", new_stream(), ms);
     result work(prof_read, "work");

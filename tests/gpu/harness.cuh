@@ -3,12 +3,12 @@
 #pragma once
 
 #include <chrono>
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <cuda_runtime.h>
-#include <csignal>
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <initializer_list>
@@ -103,9 +103,7 @@ __global__ void spin(uint64_t ns)
         ;
 }
 
-__global__ void empty()
-{
-}
+__global__ void empty() {}
 
 // The limit keeps a failed check from leaving the GPU busy.
 __global__ void wait_for(const volatile int *flag)

@@ -37,9 +37,9 @@ void known_duration()
     OK(shorter.status);
     OK(longer.status);
     REQUIRE_EQUAL(shorter["gpu_ns.count"], 20);
-    double off[] = {percent_off(shorter["gpu_ns.mean"], ms), percent_off(longer["gpu_ns"], 200 * ms),
-                    percent_off(shorter["event_ns.mean"], ms),
-                    percent_off(longer["event_ns"], 200 * ms)};
+    double off[] = {
+        percent_off(shorter["gpu_ns.mean"], ms), percent_off(longer["gpu_ns"], 200 * ms),
+        percent_off(shorter["event_ns.mean"], ms), percent_off(longer["event_ns"], 200 * ms)};
     require_nothing_lost();
     printf("1 ms, 200 ms kernels: gpu_ns %+.3f%%, %+.3f%%; event_ns %+.2f%%, %+.3f%%\n", off[0],
            off[1], off[2], off[3]);
@@ -116,7 +116,8 @@ void launch_forms()
                                                            nullptr, nullptr));
     OK(cudaLaunchKernelEx(&config, kernels::empty));
     OK(cudaLaunchCooperativeKernel(reinterpret_cast<void *>(kernels::empty), 1, 1, nullptr));
-    OK(cudaLaunchHostFunc(stream, [](void *) {}, nullptr));
+    OK(cudaLaunchHostFunc(
+        stream, [](void *) {}, nullptr));
     OK(prof_stop());
 
     result forms(prof_read_last, "forms");
@@ -193,8 +194,9 @@ void graphs()
 void subscriber()
 {
     static std::atomic<uint64_t> kernel_count;
-    OK(prof_subscribe([](const prof_sample *sample, void *) { kernel_count += value_of(sample, "kernels"); },
-                      nullptr));
+    OK(prof_subscribe(
+        [](const prof_sample *sample, void *) { kernel_count += value_of(sample, "kernels"); },
+        nullptr));
     cudaStream_t stream = new_stream();
     for (int i = 0; i < 100; i++)
         spin_in_region("step", stream, 100 * us);

@@ -19,7 +19,8 @@ inline uint64_t value_of(const prof_sample *sample, const char *counter)
 class result
 {
 public:
-    template <typename Read, typename... Arguments> explicit result(Read read, Arguments... arguments)
+    template <typename Read, typename... Arguments>
+    explicit result(Read read, Arguments... arguments)
     {
         status = read(arguments..., &sample);
     }

@@ -34,7 +34,8 @@ template <typename Body> void region(const char *name, Body body)
     fprintf(out, "%d stop\n", thread_number);
 }
 
-void CUPTIAPI on_callback(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+void CUPTIAPI on_callback(void *, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void *data)
 {
     std::lock_guard<std::mutex> hold(lock);
     const auto *call = static_cast<const CUpti_CallbackData *>(data);

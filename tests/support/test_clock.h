@@ -1,4 +1,5 @@
-/* A clock that moves only when told to. Linking it before the static library replaces the real one. */
+/* A clock that moves only when told to. Linking it before the static library replaces the real one.
+ */
 #ifndef TEST_CLOCK_H
 #define TEST_CLOCK_H
 

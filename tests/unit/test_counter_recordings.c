@@ -128,7 +128,7 @@ static void samples_evaluate_as_recorded(void **state)
     PARAMS(CUpti_PmSampling_GetCounterDataInfo_Params, info, .pCounterDataImage = recording.image,
            .counterDataImageSize = recording.size);
     assert_cupti(cuptiPmSamplingGetCounterDataInfo(&info));
-    assert_table(RECORDINGS_DIR "/pm.tsv", info.numCompletedSamples, assert_sample_name);
+    assert_table(RECORDINGS_DIR "/pm.tsv", info.numPopulatedSamples, assert_sample_name);
 }
 
 int main(void)

@@ -1,0 +1,50 @@
+add_library(checks STATIC ../support/checks.c)
+target_include_directories(checks PUBLIC ../support ../../src)
+target_link_libraries(checks PUBLIC gpuprof_static puppets ${GPUPROF_CMOCKA_LIBRARY} m)
+
+function(add_unit_test name)
+    add_executable(test_${name} test_${name}.c)
+    target_link_libraries(test_${name} PRIVATE ${ARGN} checks)
+    add_test(NAME ${name} COMMAND test_${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()
+
+add_unit_test(buffers)
+add_unit_test(statistics)
+add_unit_test(samples)
+add_unit_test(options)
+add_unit_test(regions test_clock)
+add_unit_test(report test_clock)
+add_unit_test(threads)
+if(NOT GPUPROF_HAVE_CUDA)
+    return()
+endif()
+
+add_unit_test(events fake_cupti)
+add_unit_test(tracing test_clock fake_cupti)
+add_unit_test(attribution test_clock fake_cupti)
+
+add_library(plugin MODULE plugin.c)
+target_link_libraries(plugin PRIVATE gpuprof_static)
+target_link_options(plugin PRIVATE LINKER:--exclude-libs=ALL)
+add_unit_test(process fake_cuda)
+add_dependencies(test_process plugin fake_cupti)
+target_compile_definitions(test_process PRIVATE
+    PLUGIN="$<TARGET_FILE:plugin>" FAKE_CUPTI="$<TARGET_FILE:fake_cupti>")
+
+add_library(recordings INTERFACE)
+target_include_directories(recordings SYSTEM INTERFACE ${GPUPROF_CUDA_INCLUDE_DIRS})
+target_compile_definitions(recordings INTERFACE
+    RECORDINGS_DIR="${PROJECT_SOURCE_DIR}/tests/recordings")
+add_unit_test(activity_recording recordings fake_cupti)
+
+# CUPTI loads its metrics library in a way that the sanitizers refuse.
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0 AND NOT GPUPROF_SANITIZE)
+    add_unit_test(counter_recordings recordings ${GPUPROF_CUPTI_LIBRARY})
+    # One of CUPTI's C headers includes <string>, and needs nothing from it.
+    file(CONFIGURE OUTPUT stand-ins/string CONTENT "")
+    target_include_directories(test_counter_recordings PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/stand-ins)
+    cmake_path(GET GPUPROF_CUPTI_LIBRARY PARENT_PATH cupti_folder)
+    set_tests_properties(counter_recordings PROPERTIES
+        ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_append:${cupti_folder})
+endif()

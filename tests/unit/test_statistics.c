@@ -1,0 +1,141 @@
+#include "checks.h"
+#include "random.h"
+
+#include "analysis/busy.h"
+#include "analysis/distribution.h"
+
+#include <math.h>
+
+#define MOST_VALUES 3000
+
+static int by_value(const void *a, const void *b)
+{
+    return PROFI_ORDER(*(const double *)a, *(const double *)b);
+}
+
+static double value_of(const prof_sample *sample, const char *name)
+{
+    const prof_counter *counter = prof_sample_find(sample, name);
+    assert_non_null(counter);
+    return profi_value_as_double(counter->type, counter->value);
+}
+
+static void assert_describes(const prof_sample *sample, double *values, size_t count)
+{
+    static const struct {
+        const char *name;
+        size_t percent;
+    } percentiles[] = {{"x.p50", 50}, {"x.p90", 90}, {"x.p99", 99}};
+    qsort(values, count, sizeof *values, by_value);
+    assert_int_equal(uint_of(sample, "x.count"), count);
+    assert_true(value_of(sample, "x.min") == values[0]);
+    assert_true(value_of(sample, "x.max") == values[count - 1]);
+    for (size_t i = 0; i < PROFI_COUNT(percentiles); i++) {
+        double exact = values[(count * percentiles[i].percent + 99) / 100 - 1];
+        assert_true(fabs(value_of(sample, percentiles[i].name) - exact) <= fabs(exact) / 100);
+    }
+}
+
+/* Half the rounds are times, the rest signed integers and doubles; each is merged from two. */
+static void percentiles_are_within_one_percent(UNUSED_STATE)
+{
+    static const prof_counter_type types[] = {PROF_COUNTER_UNSIGNED_INT, PROF_COUNTER_INT,
+                                              PROF_COUNTER_UNSIGNED_INT, PROF_COUNTER_DOUBLE};
+    static double values[MOST_VALUES];
+    for (uint64_t round = 0; round < 400; round++) {
+        uint64_t seed = random_seed(round);
+        prof_counter_type type = types[round % PROFI_COUNT(types)];
+        size_t count = 1 + random_below(&seed, round % 3 ? MOST_VALUES : 5);
+        uint64_t most_bits = 1 + random_below(&seed, 40);
+        profi_distribution halves[2] = {0};
+        int64_t sum = 0;
+        for (size_t i = 0; i < count; i++) {
+            int64_t number =
+                (int64_t)random_below(&seed, 1ULL << random_below(&seed, most_bits + 1));
+            number *= type != PROF_COUNTER_UNSIGNED_INT && random_below(&seed, 2) ? -1 : 1;
+            sum += number;
+            bool real = type == PROF_COUNTER_DOUBLE;
+            values[i] = (double)number / (real ? 1024 : 1);
+            if (type == PROF_COUNTER_UNSIGNED_INT)
+                profi_distribution_add_ns(&halves[i % 2], (uint64_t)number, NULL);
+            else
+                profi_distribution_add(
+                    &halves[i % 2], type,
+                    real ? (profi_value){.d = values[i]} : (profi_value){.i = number}, NULL);
+        }
+        profi_distribution_merge(&halves[1], &halves[0], type);
+        prof_sample *sample = profi_sample_create(PROF_SOURCE_REGION, 0, "", "");
+        profi_distribution_describe(&halves[1], type, "x", sample);
+        assert_describes(keep(sample), values, count);
+        assert_true(value_of(sample, "x.total") ==
+                    (double)sum / (type == PROF_COUNTER_DOUBLE ? 1024 : 1));
+        profi_histogram_free(&halves[0].histogram, NULL);
+        profi_histogram_free(&halves[1].histogram, NULL);
+    }
+}
+
+static void without_room_percentiles_are_absent_and_the_rest_exact(UNUSED_STATE)
+{
+    profi_budget budget = {.limit = 0};
+    profi_distribution times = {0};
+    for (uint64_t ns = 1; ns <= 100; ns++)
+        profi_distribution_add_ns(&times, ns, &budget);
+    prof_sample *sample = profi_sample_create(PROF_SOURCE_REGION, 0, "", "");
+    profi_distribution_describe(&times, PROF_COUNTER_UNSIGNED_INT, "x", sample);
+    assert_int_equal(uint_of(keep(sample), "x.total"), 5050);
+    assert_int_equal(uint_of(sample, "x.max"), 100);
+    assert_int_equal(uint_of(sample, "x.p50"), ABSENT);
+    profi_histogram_free(&times.histogram, &budget);
+}
+
+static void busy_time_is_the_union_in_any_order(UNUSED_STATE)
+{
+    enum {
+        TICKS = 200000
+    };
+    static bool covered[TICKS];
+    static profi_busy busy;
+    for (uint64_t round = 0; round < 20; round++) {
+        uint64_t seed = random_seed(round), expected = 0;
+        memset(covered, 0, sizeof covered);
+        memset(&busy, 0, sizeof busy);
+        for (uint64_t left = random_below(&seed, 20000); left; left--) {
+            uint64_t length = random_below(&seed, 2 + round);
+            uint64_t start = 1 + random_below(&seed, TICKS - length - 1);
+            profi_busy_add(&busy, start, start + length);
+            for (uint64_t tick = start; tick < start + length; covered[tick++] = true)
+                expected += !covered[tick];
+            if (!random_below(&seed, 3000))
+                profi_busy_settle(&busy);
+        }
+        profi_busy_settle(&busy);
+        assert_int_equal(busy.busy_ns, expected);
+        assert_int_equal(busy.late, 0);
+        profi_busy_free(&busy);
+    }
+}
+
+static void busy_time_is_bounded_and_admits_what_came_too_late(UNUSED_STATE)
+{
+    static profi_busy busy;
+    const uint64_t count = 5 * PROFI_BUSY_STRETCHES_KEPT;
+    for (uint64_t i = 1; i <= count; i++)
+        profi_busy_add(&busy, 10 * i, 10 * i + 3);
+    profi_busy_add(&busy, 14, 18);
+    profi_busy_settle(&busy);
+    assert_int_equal(busy.busy_ns, 3 * count);
+    assert_int_equal(busy.late, 1);
+    assert_true(busy.stretches.capacity <= 2 * PROFI_BUSY_STRETCHES_KEPT);
+    profi_busy_free(&busy);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(percentiles_are_within_one_percent),
+        TEST(without_room_percentiles_are_absent_and_the_rest_exact),
+        TEST(busy_time_is_the_union_in_any_order),
+        TEST(busy_time_is_bounded_and_admits_what_came_too_late),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -11,5 +11,7 @@ target_link_libraries(fake_cupti PUBLIC fake_cuda)
 foreach(fake fake_cuda fake_cupti)
     target_include_directories(${fake} SYSTEM PRIVATE ${GPUPROF_CUDA_INCLUDE_DIRS})
     target_link_libraries(${fake} PRIVATE pthread dl)
+    # LeakSanitizer crashes on thread-local storage that is allocated late.
+    target_compile_options(${fake} PRIVATE -ftls-model=initial-exec)
     target_link_options(${fake} INTERFACE LINKER:--no-as-needed)
 endforeach()

@@ -21,6 +21,8 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Flags.cmake)
 include(cmake/Cuda.cmake)
+find_path(GPUPROF_ZSTD_INCLUDE_DIR zstd.h REQUIRED DOC "zstd's headers (libzstd-dev)")
+find_library(GPUPROF_ZSTD_LIBRARY zstd REQUIRED DOC "zstd (libzstd-dev)")
 
 add_subdirectory(src)
 if(GPUPROF_INSTALL)

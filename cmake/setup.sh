@@ -18,4 +18,4 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "${missing[@]}"
 }
 
-build_packages=(build-essential cmake)
+build_packages=(build-essential cmake libzstd-dev)

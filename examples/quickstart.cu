@@ -37,7 +37,8 @@ static void print_saxpy_speed()
     prof_read("saxpy", &totals); // waits, so the numbers are whole
     if (prof_counter_uint(prof_sample_find(totals, "gpu_ns.total"), &ns) == PROF_OK &&
         prof_counter_uint(prof_sample_find(totals, "flops.total"), &flops) == PROF_OK)
-        printf("saxpy: %" PRIu64 " ns on the GPU, %.0f GFLOP/s\n\n", ns, double(flops) / ns);
+        printf("saxpy: %" PRIu64 " ns on the GPU, %.0f GFLOP/s\n\n", ns,
+               double(flops) / double(ns));
     else
         printf("saxpy: no GPU time; the report says why\n\n");
     prof_sample_free(totals);

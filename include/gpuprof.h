@@ -47,7 +47,8 @@ typedef enum prof_status {
     PROF_ERR_LIMIT,       /**< Past a documented limit. */
     PROF_ERR_NO_MEMORY,   /**< The system refused memory or a thread. */
     PROF_ERR_UNAVAILABLE, /**< No usable driver or context, or a CUDA call failed. */
-    PROF_ERR_IO           /**< Writing failed. */
+    PROF_ERR_IO,          /**< Reading or writing failed. */
+    PROF_ERR_FORMAT       /**< Not a trace, or one of a later version. */
 } prof_status;
 
 /** A short, static description of any status. */
@@ -84,6 +85,12 @@ typedef enum prof_full_policy {
     PROF_FULL_DROP  /**< Drop and count at once. */
 } prof_full_policy;
 
+typedef enum prof_capture {
+    PROF_CAPTURE_DEFAULT = 0,
+    PROF_CAPTURE_ALWAYS,
+    PROF_CAPTURE_CUDA_PROFILER /**< Only between cudaProfilerStart() and cudaProfilerStop(). */
+} prof_capture;
+
 /** For prof_options.wait_ms, where 0 selects the default. */
 #define PROF_NEVER_WAIT (-1)
 
@@ -98,18 +105,25 @@ typedef struct prof_options {
     int64_t wait_ms;            /**< How long a read waits for the GPU. Default: 5000. */
     uint64_t log_bytes;         /**< Budget for the thread logs. Default: 16 MiB. */
     uint64_t activity_bytes;    /**< Budget for CUPTI's buffers. Default: 256 MiB. */
-    uint64_t table_bytes;       /**< Budget for names and totals. Default: 160 MiB. */
+    uint64_t table_bytes;       /**< Budget for names and totals. Default: 256 MiB. */
     const char *cupti_path;     /**< The libcupti file to load. Default: search for it. */
+    const char *output;   /**< A trace file to write; may hold %p, %h and %r. Default: none. */
+    uint64_t delay_ms;    /**< Record nothing for this long. Default: 0. */
+    uint64_t duration_ms; /**< Then record only for this long. Default: no limit. */
+    prof_capture capture; /**< Default: always. */
+    uint32_t reserved;    /**< Zero. */
 } prof_options;
 
 /**
  * Start a run. Optional: the first call that records or reads starts one with the defaults.
  *
- * If a run is going, this joins it: it can switch on events, kernels and the report, and changes
- * nothing else. A missing driver or CUPTI is no error; prof_read_health() says what is off and why.
+ * If a run is going, this joins it: it can switch on events, kernels, the report and the trace,
+ * and lengthen wait_ms, but changes nothing else. A missing driver or CUPTI is no error;
+ * prof_read_health() says what is off and why.
  *
  * @param options  Copied; NULL selects the defaults.
  * @retval PROF_ERR_INVALID  A bad field or variable; nothing was started.
+ * @retval PROF_ERR_IO       The trace file cannot be created; nothing was started.
  */
 PROF_API prof_status prof_init(const prof_options *options);
 
@@ -307,7 +321,8 @@ PROF_API prof_status prof_subscribe(prof_subscriber subscriber, void *context);
 PROF_API prof_status prof_unsubscribe(prof_subscriber subscriber, void *context);
 
 /**
- * Wait for the work launched so far, and deliver everything to the totals and the subscribers.
+ * Wait for the work launched so far, and deliver everything to the totals, the subscribers and the
+ * trace file.
  *
  * @param bytes  Gets the bytes of records delivered since the previous prof_flush(); may be NULL.
  */
@@ -315,6 +330,41 @@ PROF_API prof_status prof_flush(uint64_t *bytes);
 
 /** Write the report, as PROF_REPORT_TEXT or PROF_REPORT_JSON. Waits as a read does. */
 PROF_API prof_status prof_report(prof_report_format format, FILE *out);
+
+/* ---- Traces: saved runs, read as a live program reads itself ---- */
+
+/** For one thread at a time. It needs no run, driver or GPU. */
+typedef struct prof_trace prof_trace;
+
+/** Nanoseconds from a trace's start; a `to_ns` of 0 is its end. It holds the regions that start,
+ *  and the GPU work that is launched, inside it. */
+typedef struct prof_window {
+    uint64_t from_ns, to_ns;
+} prof_window;
+
+/**
+ * Open one or more trace files as one run. They must stay in place until it is closed.
+ * A cut or damaged file gives all that is intact; prof_trace_read_health() says what is missing.
+ *
+ * @param window  NULL for all of it.
+ * @retval PROF_ERR_FORMAT  A file is not a trace, or is of a later version.
+ */
+PROF_API prof_status prof_trace_open(const char *const *paths, size_t count,
+                                     const prof_window *window, prof_trace **trace);
+PROF_API void prof_trace_close(prof_trace *trace);
+
+/** As the calls without "trace" in their names. The first reads the files; the rest are quick. */
+PROF_API prof_status prof_trace_read(prof_trace *trace, const char *region, prof_sample **totals);
+PROF_API prof_status prof_trace_read_tree(prof_trace *trace, prof_sample **tree);
+PROF_API prof_status prof_trace_read_kernels(prof_trace *trace, const char *region,
+                                             prof_sample **table);
+PROF_API prof_status prof_trace_read_devices(prof_trace *trace, prof_sample **table);
+PROF_API prof_status prof_trace_read_health(prof_trace *trace, prof_sample **health);
+PROF_API prof_status prof_trace_report(prof_trace *trace, prof_report_format format, FILE *out);
+
+/** Give a subscriber, on this thread, each sample that a live one got. It must not use `trace`. */
+PROF_API prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber,
+                                       void *context);
 
 /* ---- Timer: a pair of CUDA events, apart from any run or region ---- */
 

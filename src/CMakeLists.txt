@@ -1,24 +1,14 @@
 # Compiled once, for both libraries.
-add_library(gpuprof_objects OBJECT
-    core/buffer.c core/clock.c core/clock_source.c core/counter.c core/map.c core/names.c
-    core/paths.c core/pool.c core/sample.c core/status.c core/text.c core/thread.c core/vector.c
-    record/gate.c record/log.c record/recorder.c
-    cuda/batches.c cuda/pairs.c cuda/poller.c cuda/process.c
-    collect/collector.c collect/instances.c collect/join.c collect/lane_regions.c collect/lanes.c
-    collect/launches.c
-    analysis/busy.c analysis/demangle.c analysis/distribution.c analysis/histogram.c
-    analysis/kernel_totals.c analysis/region_totals.c analysis/report_json.c analysis/report_text.c
-    analysis/totals.c analysis/units.c analysis/views.c
-    runtime/api.c runtime/interval.c runtime/lifecycle.c runtime/options.c runtime/reading.c
-    runtime/regions.c runtime/reporting.c runtime/run.c runtime/subscribers.c runtime/timer.c)
+file(GLOB sources CONFIGURE_DEPENDS
+     core/*.c record/*.c cuda/*.c collect/*.c analysis/*.c formats/*.c runtime/*.c)
 if(GPUPROF_HAVE_CUDA)
-    target_sources(gpuprof_objects PRIVATE
-        cuda/callbacks.c cuda/cupti_library.c cuda/decode.c cuda/driver.c cuda/events.c
-        cuda/tracing.c)
-    target_include_directories(gpuprof_objects SYSTEM PRIVATE ${GPUPROF_CUDA_INCLUDE_DIRS})
+    file(GLOB more_sources CONFIGURE_DEPENDS cuda/vendor/*.c)
 else()
-    target_sources(gpuprof_objects PRIVATE cuda/absent.c)
+    set(more_sources cuda/host_only/absent.c)
 endif()
+add_library(gpuprof_objects OBJECT ${sources} ${more_sources})
+target_include_directories(gpuprof_objects SYSTEM PRIVATE
+    ${GPUPROF_CUDA_INCLUDE_DIRS} ${GPUPROF_ZSTD_INCLUDE_DIR})
 target_include_directories(gpuprof_objects PRIVATE . ../include)
 set_target_properties(gpuprof_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
@@ -43,10 +33,22 @@ foreach(library gpuprof gpuprof_static)
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     # libstdc++ is for its demangler.
-    target_link_libraries(${library} PRIVATE pthread dl stdc++)
+    target_link_libraries(${library} PRIVATE pthread dl m stdc++ ${GPUPROF_ZSTD_LIBRARY})
 endforeach()
 
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/gpuprof.map)
 set_target_properties(gpuprof PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${version_script})
 target_link_options(gpuprof PRIVATE LINKER:--version-script=${version_script})
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(gpuprof_command ${command_sources})
+target_include_directories(gpuprof_command PRIVATE .)
+target_link_libraries(gpuprof_command PRIVATE gpuprof_static m)
+set_target_properties(gpuprof_command PROPERTIES
+    OUTPUT_NAME gpuprof RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# `gpuprof run` injects the shared library, which it finds from its own place.
+file(RELATIVE_PATH command_to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(gpuprof_command PRIVATE
+    INSTALLED_LIBRARY_FOLDER="${command_to_library}" LIBRARY_FILE="$<TARGET_SONAME_FILE_NAME:gpuprof>")
+add_dependencies(gpuprof_command gpuprof)

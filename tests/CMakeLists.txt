@@ -21,7 +21,7 @@ if(GPUPROF_HAVE_CUDA)
     target_link_libraries(host_bench PRIVATE gpuprof fake_cupti)
 
     add_test(NAME workloads COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/replay/check_workloads.py
-             $<TARGET_FILE:replay> ${GPUPROF_WORKLOADS})
+             $<TARGET_FILE:replay> $<TARGET_FILE:gpuprof_command> ${GPUPROF_WORKLOADS})
     set_tests_properties(workloads PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
@@ -31,6 +31,13 @@ if(GPUPROF_CMOCKA_LIBRARY)
 else()
     message(NOTICE "gpuprof: cmocka is not installed, so the unit tests are left out")
 endif()
+
+# Each folder here tests one part of the command.
+file(GLOB command_tests CONFIGURE_DEPENDS command/*/CMakeLists.txt)
+foreach(list ${command_tests})
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+endforeach()
 
 add_test(NAME quickstart COMMAND quickstart)
 set_tests_properties(quickstart PROPERTIES PASS_REGULAR_EXPRESSION "GFLOP/s.*Records lost: 0")

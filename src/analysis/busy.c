@@ -2,35 +2,6 @@
 
 #include <string.h>
 
-static void merge(const profi_span *a, size_t a_count, const profi_span *b, size_t b_count,
-                  profi_span *out)
-{
-    const profi_span *a_end = a + a_count, *b_end = b + b_count;
-    while (a != a_end && b != b_end) {
-        bool from_b = b->start_ns < a->start_ns;
-        *out++ = *(from_b ? b : a);
-        b += from_b;
-        a += !from_b;
-    }
-    memcpy(out, a, (size_t)(a_end - a) * sizeof *a);
-    memmove(out + (a_end - a), b, (size_t)(b_end - b) * sizeof *b);
-}
-
-/* Not qsort: this is linear on records that come in order, as most do, and calls nothing. */
-static void sort(profi_span *spans, size_t count, profi_span *scratch)
-{
-    size_t ordered = 1;
-    while (ordered < count && spans[ordered - 1].start_ns <= spans[ordered].start_ns)
-        ordered++;
-    if (ordered >= count)
-        return;
-    size_t half = count / 2;
-    sort(spans, half, scratch);
-    sort(spans + half, count - half, scratch);
-    memcpy(scratch, spans, half * sizeof *spans);
-    merge(scratch, half, spans + half, count - half, spans);
-}
-
 static void clip_to_horizon(profi_busy *busy)
 {
     for (size_t i = 0; i < busy->waiting_count; i++) {
@@ -53,7 +24,7 @@ static void unite(profi_busy *busy)
     for (; count && stretches[count - 1].end_ns >= busy->waiting[0].start_ns; count--)
         busy->busy_ns -= stretches[count - 1].end_ns - stretches[count - 1].start_ns;
     size_t taken = busy->stretches.count - count;
-    merge(stretches + count, taken, busy->waiting, busy->waiting_count, merged);
+    profi_spans_merge(stretches + count, taken, busy->waiting, busy->waiting_count, merged);
 
     for (size_t i = 0, total = taken + busy->waiting_count; i < total;) {
         profi_span stretch = merged[i++];
@@ -84,7 +55,7 @@ void profi_busy_settle(profi_busy *busy)
     if (profi_vector_reserve(&busy->stretches, sizeof(profi_span), most) &&
         profi_vector_reserve(&busy->scratch, sizeof(profi_span), most)) {
         clip_to_horizon(busy);
-        sort(busy->waiting, busy->waiting_count, busy->scratch.items);
+        profi_spans_sort(busy->waiting, busy->waiting_count, busy->scratch.items);
         unite(busy);
         forget_oldest(busy);
     } else {

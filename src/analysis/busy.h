@@ -3,15 +3,11 @@
 #ifndef PROFI_BUSY_H
 #define PROFI_BUSY_H
 
+#include "core/spans.h"
 #include "core/vector.h"
 
-#define PROFI_BUSY_STRETCHES_KEPT ((size_t)1 << 17)
+#define PROFI_BUSY_STRETCHES_KEPT ((size_t)1 << 18)
 #define PROFI_BUSY_BATCH 4096
-
-typedef struct {
-    uint64_t start_ns;
-    uint64_t end_ns;
-} profi_span;
 
 typedef struct {
     uint64_t busy_ns;

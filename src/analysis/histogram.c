@@ -16,7 +16,7 @@ static bool grow(profi_histogram *histogram, profi_budget *budget)
 {
     uint32_t capacity = histogram->capacity ? 2 * histogram->capacity : FIRST_CAPACITY;
     uint64_t cost = charged_bytes(capacity) - charged_bytes(histogram->capacity);
-    if (budget && !profi_budget_grow(budget, cost))
+    if (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH, cost))
         return false;
     uint64_t *buckets = reallocarray(histogram->buckets, capacity, sizeof *buckets);
     if (!buckets)
@@ -97,7 +97,7 @@ bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zero
 void profi_histogram_free(profi_histogram *histogram, profi_budget *budget)
 {
     if (budget)
-        profi_budget_refund(budget, charged_bytes(histogram->capacity));
+        profi_budget_refund(budget, PROFI_FOR_GROWTH, charged_bytes(histogram->capacity));
     free(histogram->buckets);
     *histogram = (profi_histogram){0};
 }

@@ -22,10 +22,30 @@ bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_
         if (!to && !(to = profi_kernels_add(target, from->symbol)))
             return false;
         profi_distribution_merge(&to->durations, &from->durations, PROF_COUNTER_UNSIGNED_INT);
-        if (from->latest.start_ns >= to->latest.start_ns)
+        to->bytes += from->bytes;
+        if (profi_operation_is_later(&from->latest, &to->latest))
             to->latest = from->latest;
     }
     return true;
+}
+
+bool profi_kernel_is_communication(const char *symbol)
+{
+    if (!strncmp(symbol, "_Z", 2))
+        symbol += 2 + strspn(symbol + 2, "N0123456789");
+    else if (!strncmp(symbol, "void ", strlen("void ")))
+        symbol += strlen("void ");
+    return !strncmp(symbol, "nccl", strlen("nccl"));
+}
+
+uint64_t profi_kernels_communication_ns(const profi_map *table)
+{
+    uint64_t ns = 0;
+    const profi_kernel_totals *kernel;
+    for (uint32_t cursor = 0; (kernel = profi_map_next(table, &cursor));)
+        if (profi_kernel_is_communication(kernel->symbol->text))
+            ns += (uint64_t)kernel->durations.sum.integer;
+    return ns;
 }
 
 static int longest_first(const void *left, const void *right)
@@ -47,6 +67,15 @@ static void describe_launch(const profi_operation *launch, prof_sample *row)
     profi_sample_add_uint(row, "shared_bytes", launch->shape.shared_bytes);
     profi_sample_add_uint(row, "device", launch->device);
     profi_sample_add_uint(row, "stream", launch->stream);
+    profi_sample_add_uint(row, "communication",
+                          profi_kernel_is_communication(launch->symbol->text));
+}
+
+static void describe_transfer(const profi_kernel_totals *transfer, prof_sample *row)
+{
+    profi_sample_add_uint(row, "bytes", transfer->bytes);
+    profi_sample_add_throughput(row, "throughput", transfer->bytes,
+                                (uint64_t)transfer->durations.sum.integer);
 }
 
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent)
@@ -64,7 +93,10 @@ void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *
         profi_sample_add_uint(row, "calls", kernel->durations.count);
         profi_distribution_describe_ns(&kernel->durations, (uint64_t)kernel->durations.sum.integer,
                                        PROFI_PART_NAMES("gpu_ns"), row);
-        describe_launch(&kernel->latest, row);
+        if (kernel->latest.kind == PROFI_KERNEL)
+            describe_launch(&kernel->latest, row);
+        else
+            describe_transfer(kernel, row);
         profi_sample_add_uint(row, "lost", lost);
     }
     profi_vector_free(&sorted);

@@ -7,6 +7,7 @@
 
 typedef struct {
     profi_distribution durations;
+    uint64_t bytes; /* in a table of copies and sets */
     const prof_name *symbol;
     profi_operation latest;
 } profi_kernel_totals;
@@ -16,18 +17,33 @@ typedef struct {
 /* Adds a row, which the caller has paid for. NULL without memory. */
 profi_kernel_totals *profi_kernels_add(profi_map *table, const prof_name *symbol);
 
+/* Ties are broken, so that the order in which records come changes nothing. */
+static inline bool profi_operation_is_later(const profi_operation *a, const profi_operation *b)
+{
+    if (PROFI_LIKELY(a->start_ns != b->start_ns))
+        return a->start_ns > b->start_ns;
+    size_t from = offsetof(profi_operation, shape);
+    return memcmp((const char *)a + from, (const char *)b + from, sizeof *a - from) >= 0;
+}
+
 static inline void profi_kernel_totals_add(profi_kernel_totals *kernel,
                                            const profi_operation *operation, profi_budget *budget)
 {
     profi_distribution_add_ns(&kernel->durations, operation->end_ns - operation->start_ns, budget);
-    if (operation->start_ns >= kernel->latest.start_ns)
+    kernel->bytes += operation->bytes;
+    if (profi_operation_is_later(operation, &kernel->latest))
         kernel->latest = *operation;
 }
 
 /* Leaves out the row of `except`, which may be NULL. False without memory. */
 bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except);
 
-/* Adds a child for each kernel, longest total first. */
+/* The summed time of the kernels that are NCCL's. */
+uint64_t profi_kernels_communication_ns(const profi_map *table);
+
+bool profi_kernel_is_communication(const char *symbol);
+
+/* Adds a child for each row, longest total first. */
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);
 
 void profi_kernels_free(profi_map *table);

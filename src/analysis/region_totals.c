@@ -14,7 +14,7 @@ bool profi_counter_name_is_reserved(const char *name)
     static const char *const reserved[] = {
         "calls",      "host_ns", "event_ns", "gpu_ns",  "gpu_span_ns",  "other_threads_gpu_ns",
         "operations", "kernels", "memcpys",  "memsets", "memcpy_bytes", "failed_launches",
-        "lost",       "thread",
+        "lost",       "thread",  "sync_ns",
     };
     for (size_t i = 0; i < PROFI_COUNT(reserved); i++)
         if (!strcmp(name, reserved[i]))
@@ -31,7 +31,8 @@ static user_counter *counter_for(profi_region_totals *totals, const prof_name *n
                                  profi_budget *budget)
 {
     user_counter *counter = profi_map_get(&totals->user_counters, name->id);
-    if (PROFI_LIKELY(counter) || (budget && !profi_budget_grow(budget, USER_COUNTER_COST)))
+    if (PROFI_LIKELY(counter) ||
+        (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH, USER_COUNTER_COST)))
         return counter;
     counter = profi_map_emplace(&totals->user_counters, name->id, sizeof *counter);
     if (counter)
@@ -85,7 +86,8 @@ void profi_region_totals_free(profi_region_totals *totals, profi_budget *budget)
     for (uint32_t cursor = 0; (counter = profi_map_next(&totals->user_counters, &cursor));)
         profi_histogram_free(&counter->values.histogram, budget);
     if (budget)
-        profi_budget_refund(budget, totals->user_counters.count * USER_COUNTER_COST);
+        profi_budget_refund(budget, PROFI_FOR_GROWTH,
+                            totals->user_counters.count * USER_COUNTER_COST);
     profi_map_free(&totals->user_counters, free);
     *totals = (profi_region_totals){0};
 }
@@ -113,16 +115,15 @@ static void describe_time(const profi_distribution *times, const char *const nam
         profi_distribution_describe_ns(times, (uint64_t)times->sum.integer, names, sample);
 }
 
-static int by_first_use(const void *a, const void *b)
+static int by_name(const void *a, const void *b)
 {
-    return PROFI_ORDER((*(user_counter *const *)a)->name->id,
-                       (*(user_counter *const *)b)->name->id);
+    return strcmp((*(user_counter *const *)a)->name->text, (*(user_counter *const *)b)->name->text);
 }
 
 static void describe_user_counters(const profi_region_totals *totals, prof_sample *sample)
 {
     profi_vector sorted = {0};
-    if (!profi_map_sorted(&totals->user_counters, by_first_use, &sorted))
+    if (!profi_map_sorted(&totals->user_counters, by_name, &sorted))
         profi_sample_spoil(sample);
     for (size_t i = 0; i < sorted.count; i++) {
         const user_counter *counter = profi_vector_pointer(&sorted, i);
@@ -152,6 +153,8 @@ void profi_region_totals_describe(const profi_region_totals *totals, prof_sample
     if (times[PROFI_OTHER_THREADS_TIME].count || work->other_threads_gpu_ns)
         profi_distribution_describe_ns(&times[PROFI_OTHER_THREADS_TIME], work->other_threads_gpu_ns,
                                        PROFI_PART_NAMES("other_threads_gpu_ns"), sample);
+    if (work->sync_ns)
+        profi_sample_add_uint(sample, "sync_ns.total", work->sync_ns);
     describe_user_counters(totals, sample);
 }
 
@@ -170,6 +173,7 @@ prof_sample *profi_region_sample(const profi_region *region, const prof_name *na
         if (profi_work_operations(&region->work))
             profi_sample_add_uint(sample, "gpu_span_ns", region->gpu_span_ns);
         describe_counts(&region->work, sample);
+        profi_sample_add_uint(sample, "sync_ns", region->work.sync_ns);
     }
     if (resolved && region->other_work_whole)
         profi_sample_add_uint(sample, "other_threads_gpu_ns", region->work.other_threads_gpu_ns);

@@ -61,6 +61,7 @@ void profi_report_write_json(const profi_report_data *report, FILE *out)
     fputc('}', out);
     write_rows(out, "devices", report->devices, "uuid");
     write_rows(out, "kernels", report->kernels, "symbol");
+    write_rows(out, "transfers", report->transfers, NULL);
     write_rows(out, "regions", report->regions, NULL);
     write_rows(out, "tree", report->tree, NULL);
     write_rows(out, "sources", report->health, "reason");

@@ -194,21 +194,22 @@ static void write_kernels(FILE *out, const prof_sample *kernels)
     }
 }
 
-static void write_transfers(FILE *out, const prof_sample *run)
+static void write_transfers(FILE *out, const prof_sample *transfers)
 {
-    static const char *const rows[][4] = {
-        {"memcpys", "memcpy_ns", "memcpy_bytes", "copies"},
-        {"memsets", "memset_ns", "memset_bytes", "sets"},
-    };
-    if (!profi_sample_uint(run, "memcpys") && !profi_sample_uint(run, "memsets"))
+    static const column columns[] = {{"calls", "calls", true},
+                                     {"total", "gpu_ns.total", true},
+                                     {"size", "bytes", true},
+                                     {"bandwidth", "throughput", true},
+                                     {0}};
+    if (!prof_sample_child_count(transfers))
         return;
-    fprintf(out, "\nMemory\n" CELL CELL CELL "  operation\n", "calls", "total", "size");
-    for (size_t i = 0; i < PROFI_COUNT(rows); i++)
-        if (profi_sample_uint(run, rows[i][0]))
-            fprintf(out, CELL CELL CELL "  %s\n",
-                    profi_figure_of(prof_sample_find(run, rows[i][0])).text,
-                    profi_figure_ns(profi_sample_uint(run, rows[i][1])).text,
-                    profi_figure_bytes(profi_sample_uint(run, rows[i][2])).text, rows[i][3]);
+    fputs("\nCopies and sets\n", out);
+    write_headings(out, columns, "operation");
+    const prof_sample *row;
+    for (size_t i = 0; (row = prof_sample_child(transfers, i)); i++) {
+        write_cells(out, columns, row);
+        fprintf(out, "  %s\n", profi_label_of(row->name).text);
+    }
 }
 
 static void write_devices(FILE *out, const prof_sample *devices)
@@ -249,7 +250,9 @@ static void write_notes(FILE *out, const profi_report_data *report)
     if (failed)
         fprintf(out, "Failed launches: %" PRIu64 "\n", failed);
     if (profi_sample_uint(health, "folded"))
-        fprintf(out, "Counted as (other), for lack of room: %" PRIu64 "; raise table_bytes\n",
+        fprintf(out,
+                "Put under (other) or (other places), for lack of room: %" PRIu64
+                "; raise table_bytes\n",
                 profi_sample_uint(health, "folded"));
     if (report->pending)
         fputs("Some GPU work was still pending, and is left out.\n", out);
@@ -270,7 +273,7 @@ void profi_report_write_text(const profi_report_data *report, FILE *out)
     write_tree(out, report);
     write_user_counters(out, report->regions);
     write_kernels(out, report->kernels);
-    write_transfers(out, report->tree);
+    write_transfers(out, report->transfers);
     write_devices(out, report->devices);
     write_notes(out, report);
 }

@@ -69,21 +69,14 @@ void profi_totals_settle(profi_totals *totals)
         profi_busy_settle(&device->busy);
 }
 
-static void add_to_row(profi_totals *totals, profi_kernel_totals *row,
-                       const profi_operation *kernel)
+/* In a table of the whole run, where the symbol's deposit has paid for the row. */
+static void add_for_run(profi_totals *totals, profi_map *table, const profi_operation *operation)
 {
-    if (PROFI_LIKELY(row))
-        profi_kernel_totals_add(row, kernel, totals->names->budget);
+    profi_kernel_totals *row = profi_map_get(table, operation->symbol->id);
+    if (PROFI_LIKELY(row) || (row = profi_kernels_add(table, operation->symbol)))
+        profi_kernel_totals_add(row, operation, totals->names->budget);
     else
         profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
-}
-
-/* The symbol's deposit has paid for this row. */
-static void add_other_kernel(profi_totals *totals, const profi_operation *kernel)
-{
-    profi_kernel_totals *row = profi_map_get(&totals->other_kernels, kernel->symbol->id);
-    add_to_row(totals, row ? row : profi_kernels_add(&totals->other_kernels, kernel->symbol),
-               kernel);
 }
 
 /* A kernel that the region has no room for still counts for the run under its own name. */
@@ -91,13 +84,17 @@ static PROFI_NOINLINE profi_kernel_totals *new_row(profi_totals *totals, profi_m
                                                    const profi_operation *kernel)
 {
     profi_names *names = totals->names;
-    if (kernel->symbol != names->other && profi_budget_admit(names->budget, PROFI_KERNEL_COST))
-        return profi_kernels_add(table, kernel->symbol);
-    add_other_kernel(totals, kernel);
+    if (kernel->symbol != names->other &&
+        profi_budget_charge(names->budget, PROFI_FOR_DETAILS, PROFI_KERNEL_COST)) {
+        profi_kernel_totals *row = profi_kernels_add(table, kernel->symbol);
+        if (row)
+            return row;
+    }
+    add_for_run(totals, &totals->other_kernels, kernel);
     if (kernel->symbol != names->other)
         profi_names_fold(names);
     profi_kernel_totals *other = profi_map_get(table, names->other->id);
-    if (other || !profi_budget_grow(names->budget, PROFI_KERNEL_COST))
+    if (other || !profi_budget_charge(names->budget, PROFI_FOR_GROWTH, PROFI_KERNEL_COST))
         return other;
     return profi_kernels_add(table, names->other);
 }
@@ -107,10 +104,12 @@ static void add_region_kernel(profi_totals *totals, profi_map *table, const prof
     profi_kernel_totals *row = profi_map_get(table, kernel->symbol->id);
     if (PROFI_UNLIKELY(!row || kernel->symbol == totals->names->other))
         row = new_row(totals, table, kernel);
-    add_to_row(totals, row, kernel);
+    if (PROFI_LIKELY(row))
+        profi_kernel_totals_add(row, kernel, totals->names->budget);
 }
 
-static void add_to_device(profi_totals *totals, const profi_operation *operation)
+static void add_to_device(profi_totals *totals, const profi_origin *origin,
+                          const profi_operation *operation)
 {
     profi_device_totals *device = profi_map_get(&totals->devices, operation->device);
     if (PROFI_UNLIKELY(!device)) {
@@ -126,26 +125,41 @@ static void add_to_device(profi_totals *totals, const profi_operation *operation
     kind->ns += operation->end_ns - operation->start_ns;
     kind->bytes += operation->bytes;
     profi_busy_add(&device->busy, operation->start_ns, operation->end_ns);
+    /* The two clocks differ by microseconds, so a kernel can seem to start before its launch. */
+    if (origin && origin->single)
+        profi_distribution_add_ns(
+            &device->launch_delays,
+            operation->start_ns - PROFI_MIN(origin->start_ns, operation->start_ns), NULL);
 }
 
-static void on_operation(void *context, const profi_path *path, const profi_operation *operation)
+static void on_operation(void *context, const profi_origin *origin,
+                         const profi_operation *operation)
 {
     profi_totals *totals = context;
-    add_to_device(totals, operation);
-    profi_path_totals *entry = path ? profi_totals_of_path(totals, path->id) : NULL;
+    add_to_device(totals, origin, operation);
+    profi_path_totals *entry = origin ? profi_totals_of_path(totals, origin->path->id) : NULL;
     if (entry)
         profi_work_add_operation(work_to_spread(totals, entry), operation);
     if (operation->kind != PROFI_KERNEL)
-        return;
-    if (entry && path->parent)
+        add_for_run(totals, &totals->transfers, operation);
+    else if (entry && entry->name)
         add_region_kernel(totals, &entry->kernels, operation);
     else
-        add_other_kernel(totals, operation);
+        add_for_run(totals, &totals->other_kernels, operation);
 }
 
-static void on_other_work(void *context, const profi_path *path, const profi_work *work)
+static void on_other_work(void *context, const profi_path *path, uint64_t time_ns,
+                          const profi_work *work)
 {
+    (void)time_ns;
     profi_work_add(work_to_spread(context, profi_totals_of_path(context, path->id)), work);
+}
+
+static void on_sync(void *context, const profi_sync *sync)
+{
+    profi_totals *totals = context;
+    totals->sync_ns += sync->ns;
+    work_to_spread(totals, profi_totals_of_path(totals, sync->path->id))->sync_ns += sync->ns;
 }
 
 PROFI_INLINE void add_times(profi_distribution *times, const profi_region *region, unsigned steps,
@@ -192,7 +206,8 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
 
 profi_sink profi_totals_sink(profi_totals *totals)
 {
-    return (profi_sink){totals, on_path_added, on_operation, on_other_work, on_region};
+    return (profi_sink){totals,    on_path_added, on_operation, on_other_work,
+                        on_region, on_sync,       .next = NULL};
 }
 
 bool profi_totals_watch(profi_totals *totals, const prof_name *name, profi_watch *watch)
@@ -234,6 +249,7 @@ uint64_t profi_totals_working_bytes(const profi_totals *totals)
 static void free_device(void *device)
 {
     profi_busy_free(&((profi_device_totals *)device)->busy);
+    profi_histogram_free(&((profi_device_totals *)device)->launch_delays.histogram, NULL);
     free(device);
 }
 
@@ -248,5 +264,6 @@ void profi_totals_destroy(profi_totals *totals)
     profi_vector_free(&totals->paths);
     profi_map_free(&totals->by_name, free);
     profi_kernels_free(&totals->other_kernels);
+    profi_kernels_free(&totals->transfers);
     profi_map_free(&totals->devices, free_device);
 }

@@ -5,6 +5,7 @@
 #include "analysis/busy.h"
 #include "analysis/kernel_totals.h"
 #include "analysis/region_totals.h"
+#include "core/sink.h"
 
 /* A second set of totals for one name, which its reader empties. */
 typedef struct profi_watch {
@@ -36,6 +37,7 @@ typedef struct {
 typedef struct {
     uint32_t id;
     profi_kind_totals kinds[PROFI_OPERATION_KINDS];
+    profi_distribution launch_delays; /* from the launch of a single kernel to its start */
     profi_busy busy;
 } profi_device_totals;
 
@@ -45,7 +47,9 @@ typedef struct {
     profi_vector paths; /* profi_path_totals *, by path id; the root has the work in no region */
     profi_map by_name;  /* profi_name_totals, by name id */
     profi_map other_kernels; /* those that are in no region's table under their own name */
+    profi_map transfers;     /* copies and sets, by label */
     profi_map devices;
+    uint64_t sync_ns;
     profi_path_totals *unspread;
 } profi_totals;
 

@@ -41,6 +41,9 @@ profi_figure profi_figure_of(const prof_counter *counter)
     if (!counter->owns_name && strstr(counter->name, "_ns"))
         return profi_figure_ns(value.u);
 
+    if (!counter->owns_name && strstr(counter->name, "bytes"))
+        return profi_figure_bytes(value.u);
+
     double real = profi_value_as_double(counter->type, value);
     if (counter->type == PROF_COUNTER_PERCENT)
         snprintf(figure.text, sizeof figure.text, "%.3g%%", real);

@@ -4,10 +4,9 @@
 
 static void describe_losses(const profi_view *view, prof_sample *sample)
 {
-    profi_sample_add_uint(sample, "lost", view->lost);
-    uint64_t folded = atomic_load(&view->totals->names->budget->folded);
-    if (folded)
-        profi_sample_add_uint(sample, "folded", folded);
+    profi_sample_add_uint(sample, "lost", profi_run_state_lost(view->state));
+    if (view->state->folded)
+        profi_sample_add_uint(sample, "folded", view->state->folded);
 }
 
 static void describe_kinds(const profi_kind_totals kinds[PROFI_OPERATION_KINDS],
@@ -19,19 +18,24 @@ static void describe_kinds(const profi_kind_totals kinds[PROFI_OPERATION_KINDS],
     profi_sample_add_uint(sample, "memcpys", copies->count);
     profi_sample_add_uint(sample, "memcpy_ns", copies->ns);
     profi_sample_add_uint(sample, "memcpy_bytes", copies->bytes);
-    if (copies->ns)
-        profi_sample_add(
-            sample, "memcpy_throughput", PROF_COUNTER_THROUGHPUT,
-            (profi_value){.u = (uint64_t)((profi_wide)copies->bytes * PROFI_SECOND / copies->ns)});
+    profi_sample_add_throughput(sample, "memcpy_throughput", copies->bytes, copies->ns);
     profi_sample_add_uint(sample, "memsets", sets->count);
     profi_sample_add_uint(sample, "memset_ns", sets->ns);
     profi_sample_add_uint(sample, "memset_bytes", sets->bytes);
 }
 
+static uint64_t communication_ns(const profi_totals *totals)
+{
+    uint64_t ns = profi_kernels_communication_ns(&totals->other_kernels);
+    for (size_t id = 1; id < totals->paths.count; id++)
+        ns += profi_kernels_communication_ns(&profi_totals_of_path(totals, id)->kernels);
+    return ns;
+}
+
 static prof_sample *run_sample(const profi_view *view)
 {
-    prof_sample *sample = profi_sample_create(PROF_SOURCE_RUN, view->timestamp_ns, "", "");
-    profi_sample_add_uint(sample, "run_ns", view->run_ns);
+    prof_sample *sample = profi_sample_create(PROF_SOURCE_RUN, view->state->now_ns, "", "");
+    profi_sample_add_uint(sample, "run_ns", view->state->now_ns - view->state->start_ns);
     profi_kind_totals kinds[PROFI_OPERATION_KINDS] = {0};
     const profi_device_totals *device;
     for (uint32_t cursor = 0; (device = profi_map_next(&view->totals->devices, &cursor));) {
@@ -41,8 +45,11 @@ static prof_sample *run_sample(const profi_view *view)
             kinds[kind].bytes += device->kinds[kind].bytes;
         }
     }
-    if (view->traced || view->totals->devices.count)
+    if (view->state->traced || view->totals->devices.count) {
         describe_kinds(kinds, sample);
+        profi_sample_add_uint(sample, "communication_ns", communication_ns(view->totals));
+        profi_sample_add_uint(sample, "sync_ns", view->totals->sync_ns);
+    }
     describe_losses(view, sample);
     return sample;
 }
@@ -67,7 +74,7 @@ prof_sample *profi_view_region(const profi_view *view)
 {
     const profi_name_totals *region = view->region;
     prof_sample *sample =
-        profi_sample_create(PROF_SOURCE_REGION, view->timestamp_ns, region->name->text, "");
+        profi_sample_create(PROF_SOURCE_REGION, view->state->now_ns, region->name->text, "");
     describe_name(view, region, sample);
     return sample;
 }
@@ -76,7 +83,7 @@ prof_sample *profi_view_watch(const profi_view *view, const prof_name *name,
                               const profi_watch *watch)
 {
     prof_sample *sample =
-        profi_sample_create(PROF_SOURCE_REGION, view->timestamp_ns, name->text, "");
+        profi_sample_create(PROF_SOURCE_REGION, view->state->now_ns, name->text, "");
     profi_region_totals_describe(&watch->totals, sample);
     describe_losses(view, sample);
     return sample;
@@ -113,7 +120,7 @@ prof_sample *profi_view_kernels(const profi_view *view)
     if (!(region ? merge_kernels_inside(view->totals, region->name, &table)
                  : merge_all_kernels(view->totals, &table)))
         profi_sample_spoil(sample);
-    profi_kernels_describe(&table, view->lost, sample);
+    profi_kernels_describe(&table, profi_run_state_lost(view->state), sample);
     profi_kernels_free(&table);
     return sample;
 }
@@ -134,13 +141,16 @@ prof_sample *profi_view_regions(const profi_view *view)
 prof_sample *profi_view_tree(const profi_view *view)
 {
     prof_sample *run = run_sample(view);
+    prof_sample *unplaced = NULL;
     profi_vector rows = {0};
     bool complete = profi_vector_push_pointer(&rows, run);
     for (size_t id = 1; complete && id < view->totals->paths.count; id++) {
         const profi_path_totals *place = profi_totals_of_path(view->totals, id);
-        prof_sample *row =
-            profi_sample_add_child(profi_vector_pointer(&rows, place->path->parent->id),
-                                   PROF_SOURCE_REGION, place->path->name->text, "");
+        if (place->path->unplaced && !unplaced)
+            unplaced = profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_UNPLACED_NAME, "");
+        prof_sample *row = profi_sample_add_child(
+            place->path->unplaced ? unplaced : profi_vector_pointer(&rows, place->path->parent->id),
+            PROF_SOURCE_REGION, place->path->name->text, "");
         profi_region_totals_describe(&place->totals, row);
         describe_losses(view, row);
         complete = profi_vector_push_pointer(&rows, row);
@@ -187,14 +197,54 @@ prof_sample *profi_view_devices(const profi_view *view)
         profi_sample_spoil(run);
     for (size_t i = 0; i < sorted.count; i++) {
         const profi_device_totals *device = profi_vector_pointer(&sorted, i);
-        profi_device_identity identity = view->identify(device->id);
+        profi_device_identity identity = view->identify(view->context, device->id);
         prof_sample *row =
             profi_sample_add_child(run, PROF_SOURCE_DEVICE, identity.name, identity.uuid);
         profi_sample_add_uint(row, "id", device->id);
         describe_busy(&device->busy, row);
         describe_kinds(device->kinds, row);
-        profi_sample_add_uint(row, "lost", view->lost);
+        const profi_distribution *delays = &device->launch_delays;
+        if (delays->count)
+            profi_distribution_describe_ns(delays, (uint64_t)delays->sum.integer,
+                                           PROFI_PART_NAMES("launch_delay_ns"), row);
+        profi_sample_add_uint(row, "lost", profi_run_state_lost(view->state));
     }
     profi_vector_free(&sorted);
     return run;
+}
+
+prof_sample *profi_view_transfers(const profi_view *view)
+{
+    prof_sample *run = run_sample(view);
+    profi_kernels_describe(&view->totals->transfers, profi_run_state_lost(view->state), run);
+    return run;
+}
+
+prof_sample *profi_view_health(const profi_view *view)
+{
+    static const char *const causes[PROFI_LOSS_CAUSES] = {
+        [PROFI_LOST_LOG_FULL] = "lost.log_full",     [PROFI_LOST_REFUSED] = "lost.refused",
+        [PROFI_LOST_UNFINISHED] = "lost.unfinished", [PROFI_LOST_EVENTS] = "lost.events",
+        [PROFI_LOST_DROPPED] = "lost.dropped",       [PROFI_LOST_INVALID] = "lost.invalid",
+        [PROFI_LOST_UNMATCHED] = "lost.unmatched",   [PROFI_LOST_MISSING] = "lost.missing",
+        [PROFI_LOST_SUBSCRIBER] = "lost.subscriber", [PROFI_LOST_NO_ROOM] = "lost.no_room",
+        [PROFI_LOST_TRACE] = "lost.trace",
+    };
+    static const char *const sources[PROFI_SOURCES] = {"host", "events", "kernels", "trace"};
+    const profi_run_state *state = view->state;
+    prof_sample *health = profi_sample_create(PROF_SOURCE_HEALTH, state->now_ns, "", "");
+    profi_sample_add_uint(health, "lost", profi_run_state_lost(state));
+    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
+        profi_sample_add_uint(health, causes[cause], state->lost[cause]);
+    profi_sample_add_uint(health, "folded", state->folded);
+    for (int i = 0; i < PROFI_SOURCES; i++) {
+        const profi_source_state *source = &state->sources[i];
+        if (!*source->reason)
+            continue;
+        prof_sample *row =
+            profi_sample_add_child(health, PROF_SOURCE_HEALTH, sources[i], source->reason);
+        profi_sample_add_uint(row, "on", source->on);
+        profi_sample_add_uint(row, "warning", source->warning);
+    }
+    return health;
 }

@@ -3,17 +3,17 @@
 #define PROFI_VIEWS_H
 
 #include "analysis/totals.h"
+#include "core/run_state.h"
 
+#define PROFI_UNPLACED_NAME "(other places)"
 #define PROFI_NO_REGION_NAME "(no region)"
 
 typedef struct {
     const profi_totals *totals;
     const profi_name_totals *region; /* NULL for the whole run */
-    uint64_t timestamp_ns;
-    uint64_t run_ns;
-    uint64_t lost;
-    bool traced; /* a count of zero operations can be trusted */
-    profi_device_identity (*identify)(uint32_t device);
+    const profi_run_state *state;
+    profi_device_identity (*identify)(const void *context, uint32_t device);
+    const void *context;
 } profi_view;
 
 prof_sample *profi_view_region(const profi_view *view);
@@ -26,5 +26,11 @@ prof_sample *profi_view_kernels(const profi_view *view);
 prof_sample *profi_view_regions(const profi_view *view);
 prof_sample *profi_view_tree(const profi_view *view);
 prof_sample *profi_view_devices(const profi_view *view);
+
+/* The run's totals, with a child for each kind of copy and set. */
+prof_sample *profi_view_transfers(const profi_view *view);
+
+/* The losses, with a child for each source. */
+prof_sample *profi_view_health(const profi_view *view);
 
 #endif

@@ -4,6 +4,8 @@
 #include "collect/lanes.h"
 #include "cuda/tracing.h"
 
+#include <stdlib.h>
+
 #define RECENTLY_NS (100 * PROFI_MS)
 
 void profi_collector_init(profi_collector *collector, profi_recorder *recorder, profi_sink sink)
@@ -11,7 +13,9 @@ void profi_collector_init(profi_collector *collector, profi_recorder *recorder, 
     *collector = (profi_collector){
         .recorder = recorder,
         .sink = sink,
-        .paths = {.names = &recorder->names, .accept = sink.path_added, .context = sink.context},
+        .paths = {.names = &recorder->names,
+                  .accept = profi_sink_accept_path,
+                  .context = &collector->sink},
         .instances = {.sink = &collector->sink, .losses = &recorder->losses},
     };
     profi_clock_init(&collector->clock);
@@ -23,7 +27,8 @@ void profi_collector_destroy(profi_collector *collector)
     profi_instances_destroy(&collector->instances);
     profi_launches_free(&collector->launches);
     profi_paths_destroy(&collector->paths);
-    profi_map_free(&collector->departed_last, NULL);
+    profi_map_free(&collector->shared_last, NULL);
+    profi_map_free(&collector->open_ranges, free);
     profi_vector_free(&collector->held_batches);
 }
 
@@ -32,19 +37,28 @@ static void note_drops(profi_collector *collector)
     uint64_t records;
     if (!profi_batches_take_drops(&records))
         return;
-    collector->suspect_ticks = profi_ticks();
+    collector->suspect_ns = profi_clock_ns(&collector->clock, profi_ticks());
     collector->dropped += records;
     profi_lose(&collector->recorder->losses, PROFI_LOST_DROPPED, records);
+}
+
+static void mark_open_regions(profi_collector *collector, bool whole)
+{
+    for (size_t i = 0; i < collector->lanes.count; i++) {
+        const profi_lane *lane = profi_collector_lane(collector, i);
+        for (profi_instance *open = lane->innermost; open; open = open->parent)
+            open->region.own_work_whole = open->region.other_work_whole = whole;
+        for (size_t at = 0; at < lane->ranges.count; at++) {
+            profi_instance *open = profi_vector_pointer(&lane->ranges, at);
+            open->region.own_work_whole = open->region.other_work_whole = whole;
+        }
+    }
 }
 
 static void end_tracing(profi_collector *collector)
 {
     collector->tracing = false;
-    for (size_t i = 0; i < collector->lanes.count; i++) {
-        profi_instance *open = profi_collector_lane(collector, i)->innermost;
-        if (open) /* it tells those around it */
-            open->region.own_work_whole = open->region.other_work_whole = false;
-    }
+    mark_open_regions(collector, false);
 }
 
 uint64_t profi_collector_pass(profi_collector *collector)
@@ -69,11 +83,13 @@ uint64_t profi_collector_pass(profi_collector *collector)
     return collector->delivered_bytes - bytes_before;
 }
 
-void profi_collector_begin_tracing(profi_collector *collector)
+void profi_collector_begin_tracing(profi_collector *collector, bool nothing_has_run)
 {
     profi_clock_update(&collector->clock);
     profi_lanes_read(collector, profi_ticks());
     collector->tracing = true;
+    if (nothing_has_run)
+        mark_open_regions(collector, true);
 }
 
 void profi_collector_end_gpu_work(profi_collector *collector)

@@ -16,8 +16,13 @@ typedef struct {
 
     profi_instance *innermost;
     uint32_t depth;
+    uint64_t now_ns;    /* of its last entry */
     uint32_t untracked; /* innermost regions for which there was no memory */
     profi_map last;     /* by name id: the instance that closed last */
+
+    profi_vector ranges; /* profi_instance *: those it started that are open, oldest first */
+    profi_instance *range_share;
+    uint32_t ranges_started;
 
     uint32_t oldest_launch, newest_launch; /* the slots of its unsettled launches */
 } profi_lane;
@@ -29,14 +34,17 @@ typedef struct {
     profi_paths paths;
     profi_instances instances;
     profi_launches launches;
-    profi_vector lanes;      /* profi_lane * */
-    profi_map departed_last; /* `last`, of the threads that have ended */
+    profi_vector lanes;    /* profi_lane * */
+    profi_map shared_last; /* `last`, of the threads that have ended or found no room */
+    profi_map open_ranges; /* by id */
     profi_vector merge_heap;
     profi_vector held_batches;
 
-    bool tracing;           /* launches and their records are both coming in */
-    uint64_t suspect_ticks; /* records were dropped up to this time */
+    bool tracing;        /* launches and their records are both coming in */
+    uint64_t suspect_ns; /* records were dropped up to this time */
     uint64_t dropped, missing;
+    bool any_record;
+    uint64_t changes_without_regions; /* when no thread was last seen to have one open, plus 1 */
     bool silent; /* the last kernel that should have given a record gave none */
 
     uint64_t delivered_bytes;
@@ -48,14 +56,15 @@ void profi_collector_destroy(profi_collector *collector);
 /* Takes in everything that is ready. Returns how many bytes that was. */
 uint64_t profi_collector_pass(profi_collector *collector);
 
-/* Regions that start from now on will have their GPU work measured. */
-void profi_collector_begin_tracing(profi_collector *collector);
+/* Regions that start from now on will have their GPU work measured. So will the open ones, if no
+ * GPU work can have run yet. */
+void profi_collector_begin_tracing(profi_collector *collector, bool nothing_has_run);
 
 /* The CUDA layer has stopped: what has not come from it by now is lost. */
 void profi_collector_end_gpu_work(profi_collector *collector);
 
 /* Whether a launch made up to this time still awaits its records. */
-bool profi_collector_launches_pending(const profi_collector *collector, uint64_t ticks);
+bool profi_collector_launches_pending(const profi_collector *collector, uint64_t ns);
 
 /* The instance that this thread closed last; else the newest of any thread; else NULL. */
 profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name,
@@ -65,6 +74,23 @@ profi_instance *profi_collector_last(const profi_collector *collector, const pro
 bool profi_collector_others_active(const profi_collector *collector, uint32_t thread);
 
 uint64_t profi_collector_bytes(const profi_collector *collector);
+
+/* Never earlier than the lane's last entry, so that its regions nest whatever the clock's rate. */
+static inline uint64_t profi_lane_time(const profi_collector *collector, profi_lane *lane,
+                                       uint64_t ticks)
+{
+    uint64_t ns = profi_clock_ns(&collector->clock, ticks);
+    return lane->now_ns = PROFI_MAX(ns, lane->now_ns);
+}
+
+/* The region that owns what the thread does now: its innermost, else its newest range, else NULL.
+ */
+static inline profi_instance *profi_lane_owner(const profi_lane *lane)
+{
+    if (lane->innermost || !lane->ranges.count)
+        return lane->innermost;
+    return profi_vector_pointer(&lane->ranges, lane->ranges.count - 1);
+}
 
 static inline profi_lane *profi_collector_lane(const profi_collector *collector, size_t index)
 {

@@ -38,13 +38,13 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     region->path = path;
     region->work = (profi_work){0};
     region->values.count = 0;
-    region->has_event = false;
+    region->has_event = region->detached = false;
     region->own_work_whole = region->other_work_whole = traced;
     instance->parent = parent;
     instance->first_ns = UINT64_MAX;
     instance->last_ns = instance->sequence = 0;
     instance->awaited = 1;
-    instance->captured = instance->unlisted = false;
+    instance->captured = instance->unlisted = instance->lacks_values = false;
     if (parent)
         parent->awaited++;
     return instance;
@@ -64,20 +64,18 @@ void profi_instance_release(profi_instances *instances, profi_instance *instance
     recycle(instances, instance);
 }
 
-static void pass_to_parent(const profi_instance *instance)
+static void pass_own_work(const profi_instance *from, profi_instance *to)
 {
-    profi_instance *parent = instance->parent;
-    profi_work_add(&parent->region.work, &instance->region.work);
-    profi_instance_cover(parent, instance->first_ns, instance->last_ns);
-    parent->region.own_work_whole &= instance->region.own_work_whole;
-    parent->region.other_work_whole &= instance->region.other_work_whole;
-    parent->captured |= instance->captured;
+    profi_work_add(&to->region.work, &from->region.work);
+    profi_instance_cover(to, from->first_ns, from->last_ns, from->region.device);
+    to->region.own_work_whole &= from->region.own_work_whole;
+    to->captured |= from->captured;
 }
 
 static void report(profi_instances *instances, const profi_instance *instance, unsigned steps)
 {
     if (PROFI_LIKELY(!instance->unlisted))
-        instances->sink->region(instances->sink->context, &instance->region, steps);
+        PROFI_EMIT(instances->sink, region, &instance->region, steps);
 }
 
 /* Reports `steps` too. Returns the parent, which has yet to be counted down. */
@@ -85,29 +83,40 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
 {
     profi_region *region = &instance->region;
     profi_instance *parent = instance->parent;
-    if (parent)
-        pass_to_parent(instance);
+    if (parent) {
+        pass_own_work(instance, parent);
+        parent->region.other_work_whole &= region->other_work_whole;
+        /* The tree cannot carry its work to the regions around it. */
+        if (PROFI_UNLIKELY(region->path->unplaced) && region->path != parent->region.path)
+            PROFI_EMIT(instances->sink, other_work, parent->region.path, region->start_ns,
+                       &region->work);
+    }
     /* Work that only went into a graph has not been measured: it has not run. */
     if (instance->captured && !profi_work_operations(&region->work))
         region->own_work_whole = false;
+    region->gpu_start_ns = instance->first_ns;
     region->gpu_span_ns = instance->last_ns - instance->first_ns;
     report(instances, instance, steps | PROFI_REGION_RESOLVED);
-    if (PROFI_UNLIKELY(instances->listener) && !instance->unlisted)
-        instances->listener(instances->listener_context, region);
     recycle(instances, instance);
     return parent;
 }
 
 static void resolve_share(profi_instances *instances, profi_instance *share)
 {
-    if (instances->open_share == share)
-        instances->open_share = NULL;
-    profi_work work = {.other_threads_gpu_ns = share->region.work.gpu_ns};
+    if (*share->share_of == share)
+        *share->share_of = NULL;
+    bool of_ranges = share->share_of != &instances->open_share;
+    profi_work others = {.other_threads_gpu_ns = share->region.work.gpu_ns};
     for (size_t i = 0; i < share->sharers.count; i++) {
         profi_instance *sharer = profi_vector_pointer(&share->sharers, i);
-        profi_work_add(&sharer->region.work, &work);
-        sharer->region.other_work_whole &= share->region.own_work_whole;
-        instances->sink->other_work(instances->sink->context, sharer->region.path, &work);
+        if (of_ranges) {
+            pass_own_work(share, sharer);
+        } else {
+            profi_work_add(&sharer->region.work, &others);
+            sharer->region.other_work_whole &= share->region.own_work_whole;
+        }
+        PROFI_EMIT(instances->sink, other_work, sharer->region.path, share->region.start_ns,
+                   of_ranges ? &share->region.work : &others);
         profi_instance_count_down(instances, sharer);
     }
     share->sharers.count = 0;
@@ -236,7 +245,7 @@ void profi_instance_add_value(profi_instances *instances, profi_instance *instan
                                   ? profi_vector_push(values, sizeof *added)
                                   : profi_vector_insert(values, sizeof *added, low);
     if (added)
-        *added = (profi_user_value){name, value, 1};
+        *added = (profi_user_value){name, value, !instance->lacks_values};
     else
         profi_lose(instances->losses, PROFI_LOST_NO_ROOM, 1);
 }

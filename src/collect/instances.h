@@ -2,40 +2,40 @@
 #ifndef PROFI_INSTANCES_H
 #define PROFI_INSTANCES_H
 
-#include "core/records.h"
+#include "core/sink.h"
 #include "cuda/pairs.h"
 
 typedef struct profi_instance profi_instance;
 
-/* Without a path, it is a share instead: launches made in no region, whose time goes to the
- * regions that other threads had open. */
+/* Without a path, it is a share instead: launches whose work goes to several regions. Those are the
+ * open ranges of the launching thread, or for launches in no region, other threads' regions. */
 struct profi_instance {
     profi_region region;
     profi_instance *parent;
-    uint64_t start_ticks;
     uint64_t first_ns, last_ns; /* of its operations */
     uint64_t sequence;          /* rises in the order of closing; 0 while open */
     uint64_t awaited;           /* its stop, event, launches, shares and children */
     uint64_t holders;
-    bool captured; /* some launch went into a graph */
-    bool unlisted; /* not reported; its path is its parent's */
+    bool captured;     /* some launch went into a graph */
+    bool lacks_values; /* some may have been dropped */
+    bool unlisted;     /* not reported; its path is its parent's */
 
     profi_pair *pair;
     profi_vector sharers;          /* of a share: profi_instance * */
     profi_instance *older, *newer; /* while pending; `newer` also links the free ones */
+    profi_instance **share_of;     /* of a share: where it is kept while it takes launches */
+    uint64_t share_changes;
     profi_instance *next_timed;
     profi_instance *next_allocated;
 };
 
 typedef struct {
     const profi_sink *sink;
-    /* Also gets each resolved region, if set. */
-    void (*listener)(void *context, const profi_region *region);
-    void *listener_context;
     profi_losses *losses;
     profi_instance *oldest, *newest; /* pending: closed, and still awaiting something */
     profi_instance *timed;           /* awaiting their events */
-    profi_instance *open_share;      /* takes new launches, until a region starts or stops */
+    uint64_t changes; /* counts starts and stops, each of which outdates the open shares */
+    profi_instance *open_share; /* takes the launches made in no region */
     profi_instance *free;
     profi_instance *allocated;
     uint64_t allocated_count;
@@ -70,8 +70,10 @@ void profi_instances_take_event_times(profi_instances *instances, bool give_up);
 bool profi_instances_pending(const profi_instances *instances, const prof_name *name,
                              uint64_t sequence);
 
-static inline void profi_instance_cover(profi_instance *instance, uint64_t from_ns, uint64_t to_ns)
+static inline void profi_instance_cover(profi_instance *instance, uint64_t from_ns, uint64_t to_ns,
+                                        uint32_t device)
 {
+    instance->region.device = from_ns < instance->first_ns ? device : instance->region.device;
     instance->first_ns = PROFI_MIN(instance->first_ns, from_ns);
     instance->last_ns = PROFI_MAX(instance->last_ns, to_ns);
 }

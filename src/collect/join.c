@@ -10,60 +10,102 @@ static profi_launch *launch_at(const profi_collector *collector, uint32_t slot)
     return slot ? &collector->launches.slots[slot] : NULL;
 }
 
-/* The owner for a launch made in no region, or NULL if no other thread is in one. */
-static profi_instance *share_for_launch(profi_collector *collector)
+/* NULL if the share kept at `place` is outdated, or there is none. */
+static profi_instance *current_share(const profi_collector *collector, profi_instance *const *place)
+{
+    return *place && (*place)->share_changes == collector->instances.changes ? *place : NULL;
+}
+
+/* Makes the share, if it is still NULL. */
+static void add_sharer(profi_collector *collector, profi_instance **place, profi_instance *sharer,
+                       uint64_t start_ns)
 {
     profi_instances *instances = &collector->instances;
-    if (instances->open_share)
-        return instances->open_share;
-
-    profi_instance *share = NULL;
-    for (size_t i = 0; i < collector->lanes.count; i++) {
-        profi_instance *open = profi_collector_lane(collector, i)->innermost;
-        if (!open)
-            continue;
-        if (!share && (share = profi_instance_open(instances, NULL, NULL, true)))
-            share->awaited = 0; /* it has no stop */
-        if (share && profi_vector_push_pointer(&share->sharers, open))
-            open->awaited++;
-        else
-            open->region.other_work_whole = false;
+    if (!*place && (*place = profi_instance_open(instances, NULL, NULL, true))) {
+        (*place)->awaited = 0; /* it has no stop */
+        (*place)->share_of = place;
+        (*place)->share_changes = instances->changes;
+        (*place)->region.start_ns = start_ns;
     }
-    return instances->open_share = share;
+    if (*place && profi_vector_push_pointer(&(*place)->sharers, sharer))
+        sharer->awaited++;
+    else
+        sharer->region.own_work_whole = sharer->region.other_work_whole = false;
 }
+
+/* The owner for a launch made in no region, or NULL if no other thread is in one. */
+static profi_instance *share_with_other_threads(profi_collector *collector, uint64_t start_ns)
+{
+    profi_instance **place = &collector->instances.open_share;
+    if (current_share(collector, place))
+        return *place;
+    *place = NULL;
+    if (collector->changes_without_regions == collector->instances.changes + 1)
+        return NULL;
+    for (size_t i = 0; i < collector->lanes.count; i++) {
+        const profi_lane *lane = profi_collector_lane(collector, i);
+        if (lane->innermost)
+            add_sharer(collector, place, lane->innermost, start_ns);
+        for (size_t at = 0; at < lane->ranges.count; at++)
+            add_sharer(collector, place, profi_vector_pointer(&lane->ranges, at), start_ns);
+    }
+    collector->changes_without_regions = *place ? 0 : collector->instances.changes + 1;
+    return *place;
+}
+
+static profi_instance *share_with_ranges(profi_collector *collector, profi_lane *lane)
+{
+    profi_instance **place = &lane->range_share;
+    if (current_share(collector, place))
+        return *place;
+    *place = NULL;
+    for (size_t at = 0; at + !lane->innermost < lane->ranges.count; at++)
+        add_sharer(collector, place, profi_vector_pointer(&lane->ranges, at), lane->now_ns);
+    return *place;
+}
+
+/* Runs the statement with `owner` as each of the launch's owners. */
+#define FOR_OWNERS(launch, statement)                                                              \
+    do {                                                                                           \
+        profi_instance *both[] = {(launch)->owner, (launch)->ranges};                              \
+        for (size_t which = 0; which < PROFI_COUNT(both) && both[which]; which++) {                \
+            profi_instance *owner = both[which];                                                   \
+            statement;                                                                             \
+        }                                                                                          \
+    } while (0)
 
 void profi_join_assume_return(profi_collector *collector, profi_lane *lane)
 {
     profi_launch *launch = launch_at(collector, lane->newest_launch);
     if (launch && !(launch->flags & PROFI_LAUNCH_RETURNED)) {
         launch->flags |= PROFI_LAUNCH_RETURNED | PROFI_LAUNCH_UNCERTAIN;
-        launch->ticket = atomic_load(&profi_newest_ticket);
+        launch->ticket = (uint32_t)atomic_load(&profi_newest_ticket);
     }
 }
 
 void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
 {
     profi_join_assume_return(collector, lane);
-    uint32_t flags = profi_entry_flags(entry);
-    profi_instance *owner = NULL;
-    if (!(flags & PROFI_LAUNCH_PAUSED))
-        owner = lane->innermost ? lane->innermost : share_for_launch(collector);
-    if (owner)
-        owner->awaited++;
+    uint32_t slot = profi_launches_add(&collector->launches, profi_entry_id(entry));
+    profi_launch untracked = {0};
+    profi_launch *launch = slot ? &collector->launches.slots[slot] : &untracked;
+    profi_instance *region = profi_lane_owner(lane);
+    launch->path = region ? region->region.path : &collector->paths.root;
+    launch->start_ns = profi_lane_time(collector, lane, entry->value);
+    launch->thread = lane->thread;
+    launch->flags |= profi_entry_flags(entry);
+    if (!(launch->flags & PROFI_LAUNCH_PAUSED)) {
+        launch->owner = region ? region : share_with_other_threads(collector, launch->start_ns);
+        launch->ranges = lane->ranges.count ? share_with_ranges(collector, lane) : NULL;
+    }
+    FOR_OWNERS(launch, owner->awaited++);
 
-    uint32_t slot = profi_launches_add(&collector->launches, profi_entry_correlation(entry));
-    profi_launch *launch = launch_at(collector, slot);
-    if (PROFI_UNLIKELY(!launch)) {
+    if (PROFI_UNLIKELY(!slot)) {
         /* Its operations will be counted as unmatched. */
-        if (owner)
-            owner->region.own_work_whole = false;
-        profi_instance_count_down(&collector->instances, owner);
+        FOR_OWNERS(launch, owner->region.own_work_whole = false;
+                   profi_instance_count_down(&collector->instances, owner));
         return;
     }
-    launch->path = lane->innermost ? lane->innermost->region.path : &collector->paths.root;
-    launch->owner = owner;
-    launch->ticks = entry->value;
-    launch->flags |= flags;
     profi_launch *previous = launch_at(collector, lane->newest_launch);
     *(previous ? &previous->next_in_lane : &lane->oldest_launch) = slot;
     lane->newest_launch = slot;
@@ -72,45 +114,60 @@ void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi
 void profi_join_return(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
 {
     profi_launch *launch = launch_at(collector, lane->newest_launch);
-    if (!launch || launch->correlation != profi_entry_correlation(entry))
+    if (!launch || launch->flags & PROFI_LAUNCH_RETURNED)
         return;
     launch->flags |= PROFI_LAUNCH_RETURNED | profi_entry_flags(entry);
-    launch->ticket = entry->value;
+    launch->ticket = profi_entry_id(entry);
+    uint64_t end_ns = profi_clock_ns(&collector->clock, entry->value);
+    launch->call_ns = (uint32_t)PROFI_MIN(end_ns - PROFI_MIN(launch->start_ns, end_ns), UINT32_MAX);
     if ((launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_PAUSED)) == PROFI_LAUNCH_FAILED) {
-        profi_work failure = {.failed_launches = 1};
-        if (launch->owner)
-            profi_work_add(&launch->owner->region.work, &failure);
-        collector->sink.other_work(collector->sink.context, launch->path, &failure);
+        FOR_OWNERS(launch, owner->region.work.failed_launches++);
+        PROFI_EMIT(&collector->sink, other_work, launch->path, launch->start_ns,
+                   &(profi_work){.failed_launches = 1});
     }
+}
+
+/* Moves its times to the monotonic clock. False, and a counted loss, if they are bad. */
+static bool place_in_time(profi_collector *collector, profi_operation *operation,
+                          uint64_t launch_ns)
+{
+    if (PROFI_LIKELY(operation->start_ns && operation->end_ns >= operation->start_ns &&
+                     profi_clock_from_wall(&collector->clock, launch_ns, &operation->start_ns,
+                                           &operation->end_ns)))
+        return true;
+    profi_lose(&collector->recorder->losses, PROFI_LOST_INVALID, 1);
+    return false;
 }
 
 static void join_operation(profi_collector *collector, profi_operation *operation)
 {
     profi_launch *launch = profi_launches_find(&collector->launches, operation->correlation);
-    profi_instance *owner = launch ? launch->owner : NULL;
-    if (PROFI_LIKELY(launch)) {
-        collector->missing -= (launch->flags & PROFI_LAUNCH_MISSING) != 0;
-        launch->flags = (launch->flags & ~(uint32_t)PROFI_LAUNCH_MISSING) | PROFI_LAUNCH_HAS_RECORD;
-        if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_PAUSED))
-            return;
-    }
-
-    if (PROFI_UNLIKELY(!operation->start_ns || operation->end_ns < operation->start_ns ||
-                       !profi_clock_from_wall(&collector->clock,
-                                              launch ? launch->ticks : collector->clock.base.ticks,
-                                              &operation->start_ns, &operation->end_ns))) {
-        profi_lose(&collector->recorder->losses, PROFI_LOST_INVALID, 1);
-        if (owner)
-            owner->region.own_work_whole = false;
+    if (PROFI_UNLIKELY(!launch)) {
+        if (place_in_time(collector, operation, collector->clock.base.ns)) {
+            profi_lose(&collector->recorder->losses, PROFI_LOST_UNMATCHED, 1);
+            PROFI_EMIT(&collector->sink, operation, NULL, operation);
+        }
         return;
     }
-    if (PROFI_UNLIKELY(!launch))
-        profi_lose(&collector->recorder->losses, PROFI_LOST_UNMATCHED, 1);
-    if (owner) {
-        profi_work_add_operation(&owner->region.work, operation);
-        profi_instance_cover(owner, operation->start_ns, operation->end_ns);
+    collector->missing -= (launch->flags & PROFI_LAUNCH_MISSING) != 0;
+    launch->flags = (launch->flags & ~(uint32_t)PROFI_LAUNCH_MISSING) | PROFI_LAUNCH_HAS_RECORD;
+    if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_PAUSED))
+        return;
+    if (!place_in_time(collector, operation, launch->start_ns)) {
+        FOR_OWNERS(launch, owner->region.own_work_whole = false);
+        return;
     }
-    collector->sink.operation(collector->sink.context, launch ? launch->path : NULL, operation);
+    FOR_OWNERS(
+        launch, profi_work_add_operation(&owner->region.work, operation);
+        profi_instance_cover(owner, operation->start_ns, operation->end_ns, operation->device));
+    profi_origin origin = {launch->path,
+                           launch->start_ns,
+                           launch->call_ns,
+                           launch->thread,
+                           (launch->flags & PROFI_LAUNCH_KERNEL) != 0,
+                           !(launch->flags & PROFI_LAUNCH_REPORTED)};
+    launch->flags |= PROFI_LAUNCH_REPORTED;
+    PROFI_EMIT(&collector->sink, operation, &origin, operation);
 }
 
 void profi_join_batch(profi_collector *collector, profi_batch *batch)
@@ -118,11 +175,12 @@ void profi_join_batch(profi_collector *collector, profi_batch *batch)
     for (size_t i = 0; i < batch->count; i++)
         join_operation(collector, &batch->operations[i]);
     collector->silent &= !batch->count;
+    collector->any_record |= batch->count != 0;
 }
 
 static bool is_suspect(const profi_collector *collector, const profi_launch *launch)
 {
-    return launch->ticks <= collector->suspect_ticks || (launch->flags & PROFI_LAUNCH_UNCERTAIN);
+    return launch->start_ns <= collector->suspect_ns || (launch->flags & PROFI_LAUNCH_UNCERTAIN);
 }
 
 static bool lacks_records(const profi_launch *launch)
@@ -139,8 +197,7 @@ static bool is_ready(const profi_collector *collector, const profi_launch *launc
     if (!lacks_records(launch) || !(launch->flags & PROFI_LAUNCH_KERNEL) || collector->silent ||
         is_suspect(collector, launch))
         return true;
-    const profi_clock *clock = &collector->clock;
-    return profi_clock_duration_ns(clock, launch->ticks, clock->latest.ticks) >= GRACE_NS;
+    return collector->clock.latest.ns >= launch->start_ns + GRACE_NS;
 }
 
 /* Whether everything that the launch ran has been seen. */
@@ -150,14 +207,15 @@ static bool judge(profi_collector *collector, profi_launch *launch, bool cut_sho
     if (!lacks_records(launch))
         return !suspect || (launch->flags &
                             (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED));
-    if ((launch->flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_UNCERTAIN)) == PROFI_LAUNCH_KERNEL) {
+    bool needs_records = launch->flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_GRAPH);
+    if (needs_records && !(launch->flags & PROFI_LAUNCH_UNCERTAIN)) {
         launch->flags |= PROFI_LAUNCH_MISSING;
         collector->missing++;
-        collector->silent |= !suspect;
     }
     /* An empty copy gives no record, but then CUPTI must be known to work. */
-    return !(launch->flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_GRAPH)) && !suspect &&
-           !collector->silent && launch->ticket;
+    collector->silent |=
+        !suspect && (launch->flags & PROFI_LAUNCH_KERNEL || !collector->any_record);
+    return !needs_records && !suspect && !collector->silent;
 }
 
 static void settle_lane(profi_collector *collector, profi_lane *lane, bool give_up)
@@ -170,14 +228,11 @@ static void settle_lane(profi_collector *collector, profi_lane *lane, bool give_
         if (!(launch->flags & PROFI_LAUNCH_RETURNED))
             launch->flags |= PROFI_LAUNCH_UNCERTAIN;
         bool whole = judge(collector, launch, !ready);
-        profi_instance *owner = launch->owner;
-        if (owner) {
-            owner->region.own_work_whole &= whole;
-            owner->captured |= (launch->flags & PROFI_LAUNCH_CAPTURED) != 0;
-        }
+        FOR_OWNERS(launch, owner->region.own_work_whole &= whole;
+                   owner->captured |= (launch->flags & PROFI_LAUNCH_CAPTURED) != 0;
+                   profi_instance_count_down(&collector->instances, owner));
         lane->oldest_launch = launch->next_in_lane;
         profi_launches_settle(&collector->launches, launch);
-        profi_instance_count_down(&collector->instances, owner);
     }
     lane->newest_launch = 0;
 }
@@ -196,11 +251,11 @@ void profi_join_settle(profi_collector *collector, bool give_up)
                  collector->missing - PROFI_MIN(collector->missing, collector->dropped));
 }
 
-bool profi_collector_launches_pending(const profi_collector *collector, uint64_t ticks)
+bool profi_collector_launches_pending(const profi_collector *collector, uint64_t ns)
 {
     for (size_t i = 0; i < collector->lanes.count; i++) {
         const profi_lane *lane = profi_collector_lane(collector, i);
-        if (lane->oldest_launch && launch_at(collector, lane->oldest_launch)->ticks <= ticks)
+        if (lane->oldest_launch && launch_at(collector, lane->oldest_launch)->start_ns <= ns)
             return true;
     }
     return false;

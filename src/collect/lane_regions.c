@@ -1,12 +1,34 @@
 #include "collect/lane_regions.h"
 
+#include <stdlib.h>
+
+#define MAX_OPEN_RANGES 65536
 #define LAST_INSTANCE_COST (sizeof(profi_instance) + PROFI_ENTRY_OVERHEAD)
+
+static PROFI_NOINLINE const profi_path *unplaced_path(profi_collector *collector,
+                                                      const profi_instance *parent, prof_name *name)
+{
+    bool recursive = false;
+    for (; parent; parent = parent->parent)
+        recursive |= parent->region.path->name == name;
+    if (name != collector->recorder->names.other)
+        profi_names_fold(&collector->recorder->names);
+    return profi_paths_unplaced(&collector->paths, name, recursive);
+}
+
+static const profi_path *path_for(profi_collector *collector, const profi_instance *parent,
+                                  prof_name *name)
+{
+    const profi_path *path = profi_paths_child(
+        &collector->paths, parent ? parent->region.path : &collector->paths.root, name);
+    return PROFI_LIKELY(path) ? path : unplaced_path(collector, parent, name);
+}
 
 void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *name, uint64_t ticks)
 {
     profi_instance *parent = lane->innermost;
     const profi_path *outer = parent ? parent->region.path : &collector->paths.root;
-    const profi_path *path = profi_paths_child(&collector->paths, outer, name);
+    const profi_path *path = path_for(collector, parent, name);
     profi_instance *instance = lane->untracked
                                    ? NULL
                                    : profi_instance_open(&collector->instances, parent,
@@ -19,10 +41,10 @@ void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *n
         return;
     }
     instance->unlisted = !path;
-    instance->start_ticks = ticks;
+    instance->region.start_ns = profi_lane_time(collector, lane, ticks);
     instance->region.thread = lane->thread;
     lane->innermost = instance;
-    collector->instances.open_share = NULL;
+    collector->instances.changes++;
 }
 
 /* Returns NULL for a region that was not tracked. */
@@ -35,38 +57,124 @@ static profi_instance *pop(profi_collector *collector, profi_lane *lane)
     }
     profi_instance *instance = lane->innermost;
     lane->innermost = instance->parent;
-    collector->instances.open_share = NULL;
+    collector->instances.changes++;
     return instance;
+}
+
+/* A thread with no room for one of its own uses the newest instance of any thread. */
+static PROFI_NOINLINE void remember_first(profi_collector *collector, profi_map *last,
+                                          profi_instance *instance)
+{
+    profi_budget *budget = &collector->recorder->budget;
+    profi_map *shared = &collector->shared_last;
+    uint32_t name = instance->region.path->name->id;
+    if (last == shared || !profi_budget_charge(budget, PROFI_FOR_DETAILS, LAST_INSTANCE_COST))
+        last = shared;
+    profi_instance *replaced = profi_map_get(last, name);
+    if ((last != shared || replaced ||
+         profi_budget_charge(budget, PROFI_FOR_GROWTH, LAST_INSTANCE_COST)) &&
+        profi_map_put(last, name, instance)) {
+        instance->holders++;
+        if (replaced)
+            profi_instance_release(&collector->instances, replaced);
+    }
 }
 
 static void remember(profi_collector *collector, profi_map *last, profi_instance *instance)
 {
-    uint32_t name = instance->region.path->name->id;
-    profi_map_slot *slot = last->count ? profi_map_probe(last, name) : NULL;
-    if (PROFI_LIKELY(slot && slot->value)) {
-        profi_instance_release(&collector->instances, slot->value);
-        slot->value = instance;
-        instance->holders++;
-    } else if (profi_budget_grow(&collector->recorder->budget, LAST_INSTANCE_COST) &&
-               profi_map_put(last, name, instance)) {
-        instance->holders++;
+    profi_map_slot *slot =
+        last->count ? profi_map_probe(last, instance->region.path->name->id) : NULL;
+    if (PROFI_UNLIKELY(!slot || !slot->value)) {
+        remember_first(collector, last, instance);
+        return;
     }
+    profi_instance_release(&collector->instances, slot->value);
+    slot->value = instance;
+    instance->holders++;
+}
+
+static void finish(profi_collector *collector, profi_lane *lane, profi_instance *instance,
+                   profi_pair *pair, uint64_t end_ns)
+{
+    instance->region.host_ns = end_ns - PROFI_MIN(instance->region.start_ns, end_ns);
+    if (PROFI_LIKELY(!instance->unlisted))
+        remember(collector, lane->log ? &lane->last : &collector->shared_last, instance);
+    profi_instance_close(&collector->instances, instance, pair);
 }
 
 void profi_lane_stop(profi_collector *collector, profi_lane *lane, profi_pair *pair, uint64_t ticks)
 {
     profi_instance *instance = pop(collector, lane);
-    if (PROFI_UNLIKELY(!instance)) {
-        if (pair)
-            profi_pair_release(pair);
+    if (PROFI_LIKELY(instance))
+        finish(collector, lane, instance, pair, profi_lane_time(collector, lane, ticks));
+    else if (pair)
+        profi_pair_release(pair);
+}
+
+void profi_lane_past_stop(profi_collector *collector, profi_lane *lane, uint64_t ticks)
+{
+    profi_instance *instance = pop(collector, lane);
+    if (!instance)
+        return;
+    instance->region.detached = true;
+    finish(collector, lane, instance, NULL, profi_clock_ns(&collector->clock, ticks));
+}
+
+typedef struct {
+    profi_lane *lane;
+    profi_instance *instance;
+} open_range;
+
+void profi_lane_range_start(profi_collector *collector, profi_lane *lane, prof_name *name,
+                            uint64_t ticks)
+{
+    uint64_t id = profi_range_id(lane->log->serial, ++lane->ranges_started);
+    const profi_path *path = path_for(collector, NULL, name);
+    bool has_room = path && collector->open_ranges.count < MAX_OPEN_RANGES &&
+                    profi_vector_reserve(&lane->ranges, sizeof(void *), lane->ranges.count + 1);
+    open_range *range =
+        has_room ? profi_map_emplace(&collector->open_ranges, id, sizeof *range) : NULL;
+    profi_instance *instance =
+        range ? profi_instance_open(&collector->instances, NULL, path, collector->tracing) : NULL;
+    if (!instance) {
+        free(profi_map_remove(&collector->open_ranges, id));
+        profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
         return;
     }
-    const profi_clock *clock = &collector->clock;
-    instance->region.start_ns = profi_clock_ns(clock, instance->start_ticks);
-    instance->region.host_ns = profi_clock_duration_ns(clock, instance->start_ticks, ticks);
-    if (PROFI_LIKELY(!instance->unlisted))
-        remember(collector, &lane->last, instance);
-    profi_instance_close(&collector->instances, instance, pair);
+    *range = (open_range){lane, instance};
+    instance->region.detached = true;
+    instance->region.start_ns = profi_lane_time(collector, lane, ticks);
+    instance->region.thread = lane->thread;
+    profi_vector_push_pointer(&lane->ranges, instance);
+    collector->instances.changes++;
+}
+
+void profi_lane_range_end(profi_collector *collector, uint64_t id, uint64_t ticks)
+{
+    open_range *range = profi_map_remove(&collector->open_ranges, id);
+    if (!range)
+        return;
+    size_t at = range->lane->ranges.count - 1;
+    while (profi_vector_pointer(&range->lane->ranges, at) != range->instance)
+        at--;
+    profi_vector_remove(&range->lane->ranges, sizeof(void *), at);
+    collector->instances.changes++;
+    finish(collector, range->lane, range->instance, NULL, profi_clock_ns(&collector->clock, ticks));
+    free(range);
+}
+
+void profi_lane_sync(profi_collector *collector, profi_lane *lane, uint64_t start_ticks,
+                     uint64_t end_ticks)
+{
+    profi_instance *owner = profi_lane_owner(lane);
+    uint64_t end_ns = profi_lane_time(collector, lane, end_ticks);
+    uint64_t start_ns = profi_clock_ns(&collector->clock, start_ticks);
+    start_ns = PROFI_MIN(PROFI_MAX(start_ns, owner ? owner->region.start_ns : 0), end_ns);
+    profi_sync sync = {owner ? owner->region.path : &collector->paths.root, start_ns,
+                       end_ns - start_ns, lane->thread};
+    if (owner)
+        owner->region.work.sync_ns += sync.ns;
+    PROFI_EMIT(&collector->sink, sync, &sync);
 }
 
 void profi_lane_gap(profi_collector *collector, profi_lane *lane, uint32_t depth)
@@ -79,6 +187,7 @@ void profi_lane_gap(profi_collector *collector, profi_lane *lane, uint32_t depth
     /* Launches and values may be among what is missing. */
     for (profi_instance *open = lane->innermost; open; open = open->parent) {
         open->region.own_work_whole = false;
+        open->lacks_values = true;
         profi_user_value *values = open->region.values.items;
         for (size_t i = 0; i < open->region.values.count; i++)
             values[i].recordings = 0;
@@ -94,11 +203,11 @@ void profi_lane_bequeath(profi_collector *collector, profi_lane *lane)
 {
     profi_instance *instance;
     for (uint32_t cursor = 0; (instance = profi_map_next(&lane->last, &cursor));) {
-        profi_budget_refund(&collector->recorder->budget, LAST_INSTANCE_COST);
+        profi_budget_refund(&collector->recorder->budget, PROFI_FOR_DETAILS, LAST_INSTANCE_COST);
         const profi_instance *kept =
-            profi_map_get(&collector->departed_last, instance->region.path->name->id);
+            profi_map_get(&collector->shared_last, instance->region.path->name->id);
         if (!kept || ended_later(instance, kept))
-            remember(collector, &collector->departed_last, instance);
+            remember(collector, &collector->shared_last, instance);
         profi_instance_release(&collector->instances, instance);
     }
     profi_map_free(&lane->last, NULL);
@@ -107,7 +216,7 @@ void profi_lane_bequeath(profi_collector *collector, profi_lane *lane)
 profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name,
                                      uint32_t thread)
 {
-    profi_instance *newest = profi_map_get(&collector->departed_last, name->id);
+    profi_instance *newest = profi_map_get(&collector->shared_last, name->id);
     for (size_t i = 0; i < collector->lanes.count; i++) {
         const profi_lane *lane = profi_collector_lane(collector, i);
         profi_instance *instance = profi_map_get(&lane->last, name->id);

@@ -19,6 +19,28 @@ static uint64_t order_of(profi_entry_kind kind, uint64_t ticks)
     return kind <= PROFI_ENTRY_LAUNCH ? 2 * ticks + (kind == PROFI_ENTRY_LAUNCH) : 0;
 }
 
+static PROFI_NOINLINE void read_rare_entry(profi_collector *collector, profi_lane *lane,
+                                           const profi_entry *entry)
+{
+    switch (profi_entry_kind_of(entry)) {
+    case PROFI_ENTRY_RANGE_START:
+        profi_lane_range_start(collector, lane, profi_entry_subject(entry), entry->value);
+        break;
+    case PROFI_ENTRY_RANGE_END:
+        profi_lane_range_end(collector, profi_entry_number(entry), entry->value);
+        break;
+    case PROFI_ENTRY_PAST_STOP:
+        profi_lane_past_stop(collector, lane, entry->value);
+        break;
+    case PROFI_ENTRY_SYNC:
+        profi_lane_sync(collector, lane, entry->value, entry->value + profi_entry_number(entry));
+        break;
+    default:
+        profi_join_assume_return(collector, lane);
+        profi_lane_gap(collector, lane, (uint32_t)entry->value);
+    }
+}
+
 /* Reads up to `last_order`, and returns the order of the first entry left. */
 __attribute__((flatten, noinline)) static uint64_t read_lane(profi_collector *collector,
                                                              profi_lane *lane, uint64_t last_order)
@@ -46,9 +68,8 @@ __attribute__((flatten, noinline)) static uint64_t read_lane(profi_collector *co
                 profi_instance_add_value(&collector->instances, lane->innermost,
                                          profi_entry_subject(entry),
                                          (profi_value){.u = entry->value});
-        } else if (kind == PROFI_ENTRY_GAP) {
-            profi_join_assume_return(collector, lane);
-            profi_lane_gap(collector, lane, (uint32_t)entry->value);
+        } else if (kind != PROFI_ENTRY_LINK) {
+            read_rare_entry(collector, lane, entry);
         } else {
             log->unread = entry;
             profi_log_follow_link(log);
@@ -113,6 +134,7 @@ void profi_lanes_read(profi_collector *collector, uint64_t ticks)
 {
     adopt_new_logs(collector);
     uint64_t last_order = order_of(PROFI_ENTRY_LAUNCH, ticks);
+    bool in_order = collector->tracing || atomic_load(&collector->recorder->has_ranges);
     heap_item *heap = collector->merge_heap.items;
     size_t count = 0;
     for (size_t i = 0; i < collector->lanes.count; i++) {
@@ -123,7 +145,7 @@ void profi_lanes_read(profi_collector *collector, uint64_t ticks)
         if (lane->published == lane->log->unread)
             continue;
         lane->active_ns = collector->clock.latest.ns;
-        uint64_t order = read_lane(collector, lane, collector->tracing ? 0 : NOTHING_DUE);
+        uint64_t order = read_lane(collector, lane, in_order ? 0 : last_order);
         /* An entry from the future means that the counter was reset, as sleep can do. */
         if (order != NOTHING_DUE && order > last_order && order / 2 > profi_ticks())
             order = read_lane(collector, lane, NOTHING_DUE);
@@ -139,14 +161,21 @@ void profi_lanes_retire(profi_collector *collector)
     for (size_t i = collector->lanes.count; i--;) {
         profi_lane *lane = lanes[i];
         profi_log *log = lane->log;
-        if (log && atomic_load(&log->ended) && log->unread == profi_log_published(log)) {
+        bool ended = log && atomic_load(&log->ended);
+        uint32_t dropping = log ? atomic_load(&log->dropping) : 0;
+        bool drained = log && log->unread == profi_log_published(log);
+        /* A thread that goes idle after a drop would never write the gap down. */
+        if (drained && (ended || dropping)) {
             profi_join_assume_return(collector, lane);
-            profi_lane_gap(collector, lane, 0);
+            profi_lane_gap(collector, lane, ended ? 0 : dropping - 1);
+        }
+        if (drained && ended) {
             profi_lane_bequeath(collector, lane);
             profi_log_destroy(log);
             lane->log = NULL;
         }
-        if (!lane->log && !lane->oldest_launch) {
+        if (!lane->log && !lane->oldest_launch && !lane->ranges.count) {
+            profi_vector_free(&lane->ranges);
             free(lane);
             lanes[i] = lanes[--collector->lanes.count];
         }
@@ -160,6 +189,7 @@ void profi_lanes_destroy(profi_collector *collector)
         if (lane->log) /* its thread may still be writing */
             profi_log_offer(lane->log);
         profi_map_free(&lane->last, NULL);
+        profi_vector_free(&lane->ranges);
         free(lane);
     }
     profi_vector_free(&collector->lanes);

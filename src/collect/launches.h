@@ -11,9 +11,11 @@
 
 typedef struct {
     const profi_path *path;
-    struct profi_instance *owner; /* until settled */
-    uint64_t ticks;
-    uint64_t ticket; /* once returned */
+    struct profi_instance *owner;  /* until settled */
+    struct profi_instance *ranges; /* likewise: the share of the other ranges that own it too */
+    uint64_t start_ns;
+    uint32_t call_ns, ticket; /* once returned */
+    uint32_t thread;
     uint32_t correlation;
     uint32_t older_in_bucket;
     uint32_t next_in_lane;
@@ -25,7 +27,8 @@ enum {
     PROFI_LAUNCH_RETURNED = 1 << 8,
     PROFI_LAUNCH_HAS_RECORD = 1 << 9,
     PROFI_LAUNCH_UNSETTLED = 1 << 10,
-    PROFI_LAUNCH_MISSING = 1 << 11
+    PROFI_LAUNCH_MISSING = 1 << 11,
+    PROFI_LAUNCH_REPORTED = 1 << 12
 };
 
 /* All zero is an empty table. */
@@ -65,7 +68,7 @@ static inline profi_launch *profi_launches_find(const profi_launches *launches,
 static inline void profi_launches_settle(profi_launches *launches, profi_launch *launch)
 {
     launch->flags &= ~(uint32_t)PROFI_LAUNCH_UNSETTLED;
-    launch->owner = NULL;
+    launch->owner = launch->ranges = NULL;
     launches->unsettled--;
 }
 

@@ -24,8 +24,8 @@
 #define PROFI_KIB ((uint64_t)1 << 10)
 #define PROFI_MIB ((uint64_t)1 << 20)
 #define PROFI_US ((uint64_t)1000)
-#define PROFI_MS (1000 * PROFI_US)
-#define PROFI_SECOND (1000 * PROFI_MS)
+#define PROFI_MS ((uint64_t)1000000)
+#define PROFI_SECOND ((uint64_t)1000000000)
 
 #define PROFI_CACHE_LINE 64
 

@@ -75,12 +75,11 @@ static bool lies_within(uint64_t start, uint64_t end, uint64_t earliest, uint64_
     return (int64_t)start >= (int64_t)earliest && (int64_t)end <= (int64_t)latest;
 }
 
-bool profi_clock_from_wall(const profi_clock *clock, uint64_t launch_ticks, uint64_t *start_ns,
+bool profi_clock_from_wall(const profi_clock *clock, uint64_t launch_ns, uint64_t *start_ns,
                            uint64_t *end_ns)
 {
     uint64_t offset = (uint64_t)clock->wall_offset;
     if (PROFI_UNLIKELY(clock->step_before_ns)) {
-        uint64_t launch_ns = profi_clock_ns(clock, launch_ticks);
         uint64_t old = (uint64_t)clock->wall_offset_before_step;
         bool after = launch_ns >= clock->step_before_ns ||
                      lies_within(*start_ns - offset, *end_ns - offset, clock->step_after_ns,

@@ -42,11 +42,6 @@ void profi_clock_init(profi_clock *clock);
 /* Refines the rate, and notices steps of the wall clock. */
 void profi_clock_update(profi_clock *clock);
 
-static inline uint64_t profi_clock_duration_ns(const profi_clock *clock, uint64_t from, uint64_t to)
-{
-    return to > from ? (uint64_t)(int64_t)((double)(int64_t)(to - from) * clock->ns_per_tick) : 0;
-}
-
 static inline uint64_t profi_clock_ns(const profi_clock *clock, uint64_t ticks)
 {
     double since = (double)(int64_t)(ticks - clock->latest.ticks) * clock->ns_per_tick;
@@ -54,7 +49,7 @@ static inline uint64_t profi_clock_ns(const profi_clock *clock, uint64_t ticks)
 }
 
 /* Moves a span from the wall clock to the monotonic one. False if a step lies inside it. */
-bool profi_clock_from_wall(const profi_clock *clock, uint64_t launch_ticks, uint64_t *start_ns,
+bool profi_clock_from_wall(const profi_clock *clock, uint64_t launch_ns, uint64_t *start_ns,
                            uint64_t *end_ns);
 
 #endif

@@ -29,6 +29,24 @@ bool profi_map_put(profi_map *map, uint64_t key, void *value)
     return true;
 }
 
+void *profi_map_remove(profi_map *map, uint64_t key)
+{
+    void *value = profi_map_get(map, key);
+    if (!value)
+        return NULL;
+    profi_map_slot *slot = profi_map_probe(map, key);
+    slot->value = NULL;
+    map->count--;
+    /* Those after the hole may have been pushed past it. */
+    for (size_t at = (size_t)(slot - map->slots) + 1;; at++) {
+        profi_map_slot *next = &map->slots[at & (map->capacity - 1)], moved = *next;
+        if (!moved.value)
+            return value;
+        next->value = NULL;
+        *profi_map_probe(map, moved.key) = moved;
+    }
+}
+
 void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes)
 {
     void *value = calloc(1, bytes);

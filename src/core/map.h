@@ -44,6 +44,9 @@ bool profi_map_make_room(profi_map *map);
 /* Adds or replaces. False without memory. */
 bool profi_map_put(profi_map *map, uint64_t key, void *value);
 
+/* Returns the value that the key had, or NULL. */
+void *profi_map_remove(profi_map *map, uint64_t key);
+
 /* Adds a zeroed value of `bytes` from the heap under a new key, and returns it. */
 void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes);
 

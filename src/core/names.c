@@ -98,7 +98,7 @@ prof_name *profi_names_intern(profi_names *names, const char *text, size_t lengt
     uint32_t hash = hash_text(text, length);
     prof_name *name = find(names, text, length, hash);
     uint64_t cost = sizeof *name + length + PROFI_ENTRY_OVERHEAD + names->deposit;
-    if (name || !profi_budget_admit(names->budget, cost))
+    if (name || !profi_budget_charge(names->budget, PROFI_FOR_NAMES, cost))
         return name;
 
     pthread_mutex_lock(&names->lock);
@@ -106,7 +106,7 @@ prof_name *profi_names_intern(profi_names *names, const char *text, size_t lengt
     name = raced ? raced : add(names, text, length, hash);
     pthread_mutex_unlock(&names->lock);
     if (raced || !name)
-        profi_budget_refund(names->budget, cost);
+        profi_budget_refund(names->budget, PROFI_FOR_NAMES, cost);
     return name;
 }
 

@@ -7,28 +7,42 @@ void profi_paths_destroy(profi_paths *paths)
     profi_map_free(&paths->children, free);
 }
 
-const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, prof_name *name)
+static const profi_path *add(profi_paths *paths, uint64_t key, profi_path wanted, prof_name *name,
+                             profi_budget_share share)
 {
-    profi_budget *budget = paths->names->budget;
-    if (!name->in_tree) {
-        name->in_tree = true; /* its deposit pays */
-    } else if (name == paths->names->other) {
-        if (!profi_budget_grow(budget, PROFI_PATH_COST))
-            return NULL;
-    } else if (!profi_budget_admit(budget, PROFI_PATH_COST)) {
-        return profi_paths_child(paths, parent, profi_names_fold(paths->names));
-    }
-
+    /* A name's deposit pays for its first path. */
+    if (name->in_tree && !profi_budget_charge(paths->names->budget, share, PROFI_PATH_COST))
+        return NULL;
+    name->in_tree = true;
     profi_path *path = malloc(sizeof *path);
     if (!path)
         return NULL;
-    *path = (profi_path){.parent = parent, .name = name, .id = paths->children.count + 1};
-    for (const profi_path *above = parent; above; above = above->parent)
-        path->recursive |= above->name == name;
+    *path = wanted;
+    path->name = name;
+    path->id = paths->children.count + 1;
     if (!profi_map_make_room(&paths->children) || !paths->accept(paths->context, path)) {
         free(path);
         return NULL;
     }
-    profi_map_put(&paths->children, profi_map_key(parent->id, name->id), path);
+    profi_map_put(&paths->children, key, path);
     return path;
+}
+
+const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, prof_name *name)
+{
+    if (parent->unplaced)
+        return NULL;
+    uint64_t key = profi_map_key(parent->id, name->id);
+    profi_path wanted = {.parent = parent};
+    for (const profi_path *above = parent; above; above = above->parent)
+        wanted.recursive |= above->name == name;
+    return add(paths, key, wanted, name, PROFI_FOR_NAMES);
+}
+
+const profi_path *profi_paths_unplaced(profi_paths *paths, prof_name *name, bool recursive)
+{
+    uint64_t key = profi_map_key(UINT32_MAX - recursive, name->id);
+    const profi_path *path = profi_map_get(&paths->children, key);
+    profi_path wanted = {.parent = &paths->root, .recursive = recursive, .unplaced = true};
+    return path ? path : add(paths, key, wanted, name, PROFI_FOR_GROWTH);
 }

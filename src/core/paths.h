@@ -13,7 +13,8 @@ struct profi_path {
     const profi_path *parent; /* NULL for the root, which stands for "in no region" */
     const prof_name *name;
     uint32_t id;    /* dense; a parent's is lower than its children's */
-    bool recursive; /* an ancestor has the same name */
+    bool recursive; /* a region around it has the same name */
+    bool unplaced;  /* it stands, under the root, for all places of its name that found no room */
 };
 
 typedef struct {
@@ -29,12 +30,15 @@ void profi_paths_destroy(profi_paths *paths);
 
 const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, prof_name *name);
 
-/* Without room this gives the parent's child "(other)", and without room for that, NULL. */
+/* NULL if there is no room for a new place. */
 static inline const profi_path *profi_paths_child(profi_paths *paths, const profi_path *parent,
                                                   prof_name *name)
 {
     const profi_path *path = profi_map_get(&paths->children, profi_map_key(parent->id, name->id));
     return PROFI_LIKELY(path) ? path : profi_paths_add(paths, parent, name);
 }
+
+/* NULL if there is no room even for this. */
+const profi_path *profi_paths_unplaced(profi_paths *paths, prof_name *name, bool recursive);
 
 #endif

@@ -28,14 +28,33 @@ typedef struct {
 typedef struct {
     uint64_t start_ns;
     uint64_t end_ns;
-    uint64_t bytes;          /* copies and sets */
-    const prof_name *symbol; /* kernels */
-    profi_shape shape;       /* kernels */
+    uint64_t bytes; /* copies and sets */
+    const prof_name
+        *symbol;       /* of a kernel; else a label such as "Memcpy HtoD (Pinned -> Device)" */
+    profi_shape shape; /* kernels */
     uint32_t correlation;
     uint32_t device;
     uint32_t stream;
     profi_operation_kind kind;
 } profi_operation;
+
+/* The call that launched an operation. */
+typedef struct {
+    const profi_path *path; /* the root if it was in no region */
+    uint64_t start_ns;
+    uint64_t call_ns; /* 0 if it had not returned when the operation was joined */
+    uint32_t thread;
+    bool single; /* a call that launches one kernel, not a graph or a copy */
+    bool first;  /* of the call's operations, this one is reported first */
+} profi_origin;
+
+/* A call in which a thread waited for the GPU. */
+typedef struct {
+    const profi_path *path;
+    uint64_t start_ns;
+    uint64_t ns;
+    uint32_t thread;
+} profi_sync;
 
 /* The sums that pass from a region to the regions around it. */
 typedef struct {
@@ -44,6 +63,7 @@ typedef struct {
     uint64_t memcpy_bytes;
     uint64_t failed_launches;
     uint64_t other_threads_gpu_ns;
+    uint64_t sync_ns;
 } profi_work;
 
 static inline uint64_t profi_work_operations(const profi_work *work)
@@ -67,6 +87,7 @@ static inline void profi_work_add(profi_work *work, const profi_work *more)
     work->memcpy_bytes += more->memcpy_bytes;
     work->failed_launches += more->failed_launches;
     work->other_threads_gpu_ns += more->other_threads_gpu_ns;
+    work->sync_ns += more->sync_ns;
 }
 
 /* One user counter of one instance. Its type is that of its name. */
@@ -82,14 +103,22 @@ typedef struct {
     uint64_t start_ns;
     uint64_t host_ns;
     uint64_t event_ns;
-    uint64_t gpu_span_ns;
+    uint64_t gpu_start_ns, gpu_span_ns; /* if it has operations */
+    uint32_t device;                    /* of its first operation */
     profi_work work;
     profi_vector values; /* profi_user_value, in order of name id */
     uint32_t thread;
+    bool detached; /* it need not nest with its thread's other regions */
     bool has_event;
     bool own_work_whole;   /* all that it launched was measured */
     bool other_work_whole; /* the same for other_threads_gpu_ns */
 } profi_region;
+
+/* One periodic sample. */
+typedef struct {
+    uint64_t time_ns;
+    profi_vector values; /* profi_user_value */
+} profi_reading;
 
 typedef enum {
     PROFI_LOST_LOG_FULL,
@@ -102,6 +131,7 @@ typedef enum {
     PROFI_LOST_MISSING,
     PROFI_LOST_SUBSCRIBER,
     PROFI_LOST_NO_ROOM,
+    PROFI_LOST_TRACE,
     PROFI_LOSS_CAUSES
 } profi_loss_cause;
 
@@ -121,25 +151,5 @@ static inline uint64_t profi_losses_total(const profi_losses *losses)
         total += atomic_load(&losses->by_cause[cause]);
     return total;
 }
-
-/* A region is reported in steps, since its GPU work ends after it does. */
-enum {
-    PROFI_REGION_CLOSED = 1 << 0,  /* its host time and user counters are final */
-    PROFI_REGION_TIMED = 1 << 1,   /* it has an event time */
-    PROFI_REGION_RESOLVED = 1 << 2 /* everything is final */
-};
-
-/* Where records go. */
-typedef struct {
-    void *context;
-    /* Once for each path, before any record names it. False without memory. */
-    bool (*path_added)(void *context, const profi_path *path);
-    /* `path` is where it was launched, or NULL if its launch is unknown. */
-    void (*operation)(void *context, const profi_path *path, const profi_operation *operation);
-    /* Failed launches, and the work of other threads. */
-    void (*other_work)(void *context, const profi_path *path, const profi_work *work);
-    /* `steps` are those that it has just taken. */
-    void (*region)(void *context, const profi_region *region, unsigned steps);
-} profi_sink;
 
 #endif

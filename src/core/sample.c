@@ -58,6 +58,13 @@ void profi_sample_add_uint(prof_sample *sample, const char *name, uint64_t value
     profi_sample_add(sample, name, PROF_COUNTER_UNSIGNED_INT, (profi_value){.u = value});
 }
 
+void profi_sample_add_throughput(prof_sample *sample, const char *name, uint64_t bytes, uint64_t ns)
+{
+    double rate = (double)bytes / (double)ns * 1e9 + 0.5;
+    if (ns && rate < 0x1p64)
+        profi_sample_add(sample, name, PROF_COUNTER_THROUGHPUT, (profi_value){.u = (uint64_t)rate});
+}
+
 void profi_sample_add_named(prof_sample *sample, const char *name, const char *suffix,
                             prof_counter_type type, profi_value value)
 {

@@ -52,6 +52,10 @@ void profi_sample_add(prof_sample *sample, const char *name, prof_counter_type t
                       profi_value value);
 void profi_sample_add_uint(prof_sample *sample, const char *name, uint64_t value);
 
+/* Adds nothing if no time has passed. */
+void profi_sample_add_throughput(prof_sample *sample, const char *name, uint64_t bytes,
+                                 uint64_t ns);
+
 /* For a name that has to be copied, with a suffix. */
 void profi_sample_add_named(prof_sample *sample, const char *name, const char *suffix,
                             prof_counter_type type, profi_value value);

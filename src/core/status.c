@@ -63,7 +63,8 @@ const char *prof_status_text(prof_status status)
         [PROF_ERR_LIMIT] = "limit exceeded",
         [PROF_ERR_NO_MEMORY] = "out of memory",
         [PROF_ERR_UNAVAILABLE] = "CUDA is unavailable",
-        [PROF_ERR_IO] = "write failed",
+        [PROF_ERR_IO] = "reading or writing failed",
+        [PROF_ERR_FORMAT] = "not a readable trace",
     };
     return (size_t)status < PROFI_COUNT(texts) ? texts[status] : "unknown status";
 }

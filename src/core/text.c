@@ -74,6 +74,21 @@ profi_label profi_label_of(const char *text)
     return label;
 }
 
+profi_path_label profi_path_label_of(const char *path)
+{
+    profi_path_label label = {""};
+    char piece[ESCAPE_BYTES + 1];
+    char *end = label.text;
+    for (const char *rest = path; *rest; end = stpcpy(end, piece)) {
+        if (end + sizeof piece > label.text + sizeof label.text) {
+            snprintf(label.text, sizeof label.text, "%s", profi_label_of(path).text);
+            break;
+        }
+        next_piece(&rest, piece);
+    }
+    return label;
+}
+
 void profi_write_plain(FILE *out, const char *text)
 {
     char piece[ESCAPE_BYTES + 1];

@@ -16,6 +16,13 @@ typedef struct {
 /* Shows control characters and invalid UTF-8 as \xNN, and cuts the middle out of long text. */
 profi_label profi_label_of(const char *text);
 
+/* The same for a file's path, which is cut only if it is very long. */
+typedef struct {
+    char text[400];
+} profi_path_label;
+
+profi_path_label profi_path_label_of(const char *path);
+
 /* The same escapes, at any length. */
 void profi_write_plain(FILE *out, const char *text);
 

@@ -9,6 +9,7 @@ _Atomic uint64_t profi_newest_ticket;
 
 static profi_pool pool;
 static profi_batch batches[PROFI_MAX_BATCHES + 1];
+static _Atomic uint32_t budget_buffers;
 static profi_stack delivered;
 static atomic_bool buffers_are_per_thread;
 static atomic_bool dropping;
@@ -28,7 +29,8 @@ bool profi_batches_open(uint64_t budget_bytes)
 {
     if (!pool.buffers && !profi_pool_init(&pool, PROFI_BATCH_BYTES, 0, PROFI_MAX_BATCHES))
         return false;
-    atomic_store(&pool.limit, (uint32_t)(budget_bytes / PROFI_BATCH_BYTES));
+    budget_buffers = (uint32_t)(budget_bytes / PROFI_BATCH_BYTES);
+    atomic_store(&pool.limit, budget_buffers);
     for (profi_batch *batch = profi_batches_take_delivered(); batch;)
         batch = profi_batch_recycle(batch);
     uint64_t stale;
@@ -41,9 +43,11 @@ void profi_batches_set_per_thread(bool per_thread)
     atomic_store(&buffers_are_per_thread, per_thread);
 }
 
-void *profi_batch_lend(void)
+void *profi_batch_lend(uint32_t threads)
 {
     static PROFI_THREAD_LOCAL uint32_t thread;
+    if (threads)
+        atomic_store(&pool.limit, budget_buffers + threads);
     profi_batch *batch = batch_at(profi_pool_take(&pool));
     if (!batch) {
         atomic_store(&dropping, true);
@@ -131,15 +135,17 @@ uint64_t profi_batches_oldest_for(const profi_vector *held, uint32_t thread)
     return oldest;
 }
 
-uint64_t profi_batches_oldest_lent(void)
+profi_lent_batches profi_batches_lent(uint64_t up_to_ticket)
 {
-    uint64_t oldest = PROFI_NO_TICKET;
+    profi_lent_batches lent = {PROFI_NO_TICKET, 0};
     for (uint32_t slot = 1; slot <= atomic_load(&pool.claimed); slot++) {
         uint64_t ticket = atomic_load(&batches[slot].ticket);
-        if (ticket && atomic_load(&batches[slot].lent))
-            oldest = PROFI_MIN(oldest, ticket);
+        if (ticket && ticket <= up_to_ticket && atomic_load(&batches[slot].lent)) {
+            lent.oldest_ticket = PROFI_MIN(lent.oldest_ticket, ticket);
+            lent.share += 1.0 / atomic_load(&pool.limit);
+        }
     }
-    return oldest;
+    return lent;
 }
 
 double profi_batches_fullness(void)

@@ -36,8 +36,9 @@ bool profi_batches_open(uint64_t budget_bytes);
 /* Whether each thread's records go only to buffers that it asked for. */
 void profi_batches_set_per_thread(bool per_thread);
 
-/* For CUPTI's callbacks; none waits. Lending gives NULL when the budget is spent. */
-void *profi_batch_lend(void);
+/* For CUPTI's callbacks; none waits. Lending gives NULL when the budget, and one buffer more for
+ * each of so many threads, is spent. */
+void *profi_batch_lend(uint32_t threads);
 profi_batch *profi_batch_reclaim(void *data); /* NULL if the buffer is not ours */
 void profi_batch_deliver(profi_batch *batch);
 void profi_batches_note_dropped(uint64_t records);
@@ -56,8 +57,15 @@ bool profi_batches_list_held(profi_vector *held);
 /* The oldest ticket among them that could hold a record of this thread. */
 uint64_t profi_batches_oldest_for(const profi_vector *held, uint32_t thread);
 
-/* The oldest ticket that CUPTI has, and the share of the budget that is out, from 0 to 1. */
-uint64_t profi_batches_oldest_lent(void);
+typedef struct {
+    uint64_t oldest_ticket;
+    double share; /* of the pool, from 0 to 1 */
+} profi_lent_batches;
+
+/* Of those up to this ticket that CUPTI has. */
+profi_lent_batches profi_batches_lent(uint64_t up_to_ticket);
+
+/* The share of the pool that is out, with CUPTI or the collector. */
 double profi_batches_fullness(void);
 
 /* Stops waiting for buffers up to this ticket that CUPTI has not given back. */

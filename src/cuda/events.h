@@ -13,8 +13,9 @@ typedef enum {
     PROFI_EVENT_FAILED
 } profi_event_outcome;
 
-/* Loads the driver. Either way, `reason` says how things stand. The rest needs this to succeed. */
-bool profi_events_start(char reason[PROFI_MESSAGE_BYTES]);
+/* Loads the driver, with no lock held. Either way, `reason` says how things stand. The rest needs
+ * this to succeed. */
+bool profi_events_load(char reason[PROFI_MESSAGE_BYTES]);
 
 /* Records the first event, and gives a pair only if it did. */
 profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair);

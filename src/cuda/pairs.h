@@ -15,7 +15,7 @@ typedef enum {
 } profi_pair_state;
 
 typedef struct {
-    struct CUevent_st *events[2]; /* NULL until created */
+    _Alignas(16) struct CUevent_st *events[2]; /* NULL until created */
     struct CUctx_st *context;
     prof_stream stream;
     uint64_t context_id; /* unlike the handle, never reused */

@@ -37,11 +37,11 @@ static bool must_force(uint64_t oldest, uint64_t now_ns)
 }
 
 /* A flush makes each launching thread start a new buffer, however empty its last one. So the more
- * buffers are held back, the rarer the flushes, unless nothing was launched in between. */
+ * buffers the last one left behind, the rarer the flushes, unless nothing was launched since. */
 static bool flush_is_due(bool requested, uint64_t ticket, uint64_t now_ns)
 {
-    double fullness = profi_batches_fullness();
-    uint64_t spacing = (uint64_t)(fullness * fullness * SLOWEST_FLUSH_NS);
+    double held_back = profi_batches_lent(ticket_at_flush).share;
+    uint64_t spacing = (uint64_t)(held_back * held_back * SLOWEST_FLUSH_NS);
     if (ticket == ticket_at_flush)
         spacing = 0;
     return now_ns - flushed_at_ns >= (requested ? spacing : PROFI_MAX(spacing, FLUSH_PERIOD_NS));
@@ -50,7 +50,7 @@ static bool flush_is_due(bool requested, uint64_t ticket, uint64_t now_ns)
 static void flush(bool requested)
 {
     uint64_t ticket = atomic_load(&profi_newest_ticket);
-    uint64_t oldest = profi_batches_oldest_lent();
+    uint64_t oldest = profi_batches_lent(ticket).oldest_ticket;
     uint64_t now_ns = profi_real_ns();
     bool forced = oldest != PROFI_NO_TICKET && must_force(oldest, now_ns);
     if (!forced && !flush_is_due(requested, ticket, now_ns))

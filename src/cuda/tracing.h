@@ -3,11 +3,15 @@
 #ifndef PROFI_TRACING_H
 #define PROFI_TRACING_H
 
-#include "core/records.h"
 #include "core/status.h"
+#include "record/recorder.h"
 
-/* Either way, `reason` says how things stand. Kernel symbols go to `names` until the stop. */
-bool profi_tracing_start(const char *cupti_path, uint64_t budget_bytes, profi_names *names,
+/* Either way, `reason` says how things stand. Loading takes the dynamic loader's lock, under which
+ * another thread may be calling the library: so no lock may be held around it. */
+bool profi_tracing_load(const char *cupti_path, char reason[PROFI_MESSAGE_BYTES]);
+
+/* After loading. The recorder is used until the stop. */
+bool profi_tracing_start(uint64_t budget_bytes, profi_recorder *recorder,
                          char reason[PROFI_MESSAGE_BYTES]);
 
 /* Delivers every record, finished or not, if tracing is on. The poller must not be running. */

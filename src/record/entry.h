@@ -5,14 +5,19 @@
 #include "core/base.h"
 
 typedef enum {
-    /* kind               subject                          value */
-    PROFI_ENTRY_START,  /* the name                         ticks */
-    PROFI_ENTRY_STOP,   /* the event pair, or NULL          ticks */
-    PROFI_ENTRY_LAUNCH, /* correlation id and launch flags  ticks */
-    PROFI_ENTRY_RETURN, /* correlation id and launch flags  the newest activity ticket */
-    PROFI_ENTRY_VALUE,  /* the name                         a profi_value */
-    PROFI_ENTRY_GAP,    /* (entries were dropped here)      the depth after the gap */
-    PROFI_ENTRY_LINK    /* (the buffer ends here)           the next buffer's slot */
+    /* kind                     subject               value */
+    PROFI_ENTRY_START,       /* the name              ticks */
+    PROFI_ENTRY_STOP,        /* the event pair, or 0  ticks */
+    PROFI_ENTRY_RANGE_START, /* the name              ticks */
+    PROFI_ENTRY_RANGE_END,   /* the range's id        ticks */
+    PROFI_ENTRY_LAUNCH,      /* correlation, flags    ticks */
+    /* The rest need no place in the order of time between threads. */
+    PROFI_ENTRY_RETURN,    /* newest ticket, flags  ticks */
+    PROFI_ENTRY_PAST_STOP, /*                       ticks, from before an inner region's stop */
+    PROFI_ENTRY_SYNC,      /* its length in ticks   ticks at its start */
+    PROFI_ENTRY_VALUE,     /* the name              a profi_value */
+    PROFI_ENTRY_GAP,       /* (entries dropped)     the depth after the gap */
+    PROFI_ENTRY_LINK       /* (the buffer ends)     the next buffer's slot */
 } profi_entry_kind;
 
 enum {
@@ -26,8 +31,8 @@ enum {
     PROFI_LAUNCH_CAPTURED = 1 << 5
 };
 
-/* Subjects are aligned to 8, which leaves the low bits for the kind. */
-#define PROFI_ENTRY_KIND_BITS 3
+/* Subjects are aligned to 16, which leaves the low bits for the kind. */
+#define PROFI_ENTRY_KIND_BITS 4
 #define PROFI_ENTRY_KIND_MASK ((1U << PROFI_ENTRY_KIND_BITS) - 1)
 
 typedef struct {
@@ -41,11 +46,27 @@ static inline profi_entry profi_entry_about(profi_entry_kind kind, const void *s
     return (profi_entry){(uintptr_t)subject | kind, value};
 }
 
-static inline profi_entry profi_entry_for_launch(profi_entry_kind kind, uint32_t correlation,
-                                                 uint32_t flags, uint64_t value)
+static inline profi_entry profi_entry_of_number(profi_entry_kind kind, uint64_t number,
+                                                uint64_t value)
 {
-    return (profi_entry){(uint64_t)correlation << 32 | flags << PROFI_ENTRY_KIND_BITS | kind,
-                         value};
+    return (profi_entry){number << PROFI_ENTRY_KIND_BITS | kind, value};
+}
+
+static inline uint64_t profi_entry_number(const profi_entry *entry)
+{
+    return entry->head >> PROFI_ENTRY_KIND_BITS;
+}
+
+/* A range is known by its log and its place among that log's ranges. */
+static inline uint64_t profi_range_id(uint32_t log_serial, uint32_t count)
+{
+    return ((uint64_t)log_serial << 32 | count) & (UINT64_MAX >> PROFI_ENTRY_KIND_BITS);
+}
+
+static inline profi_entry profi_entry_for_launch(profi_entry_kind kind, uint32_t id, uint32_t flags,
+                                                 uint64_t value)
+{
+    return (profi_entry){(uint64_t)id << 32 | flags << PROFI_ENTRY_KIND_BITS | kind, value};
 }
 
 static inline profi_entry_kind profi_entry_kind_of(const profi_entry *entry)
@@ -58,7 +79,7 @@ static inline void *profi_entry_subject(const profi_entry *entry)
     return (void *)(uintptr_t)(entry->head & ~(uint64_t)PROFI_ENTRY_KIND_MASK);
 }
 
-static inline uint32_t profi_entry_correlation(const profi_entry *entry)
+static inline uint32_t profi_entry_id(const profi_entry *entry)
 {
     return (uint32_t)(entry->head >> 32);
 }

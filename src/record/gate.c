@@ -8,6 +8,7 @@ PROFI_THREAD_LOCAL prof_inline_state prof_inline_thread = {.gate = (const uint32
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static profi_recorder *open_recorder;
+static unsigned pause_causes;
 static pthread_key_t thread_end_key;
 static bool have_key;
 
@@ -28,28 +29,31 @@ static void at_thread_end(void *unused)
     profi_gate_leave();
 }
 
-void profi_gate_set(profi_recorder *recorder)
+void profi_gate_set(profi_recorder *recorder, unsigned pauses)
 {
     pthread_mutex_lock(&lock);
     if (!have_key)
         have_key = pthread_key_create(&thread_end_key, at_thread_end) == 0;
     open_recorder = recorder;
-    atomic_store(&profi_gate, (profi_gate_now() & ~PROFI_GATE_PAUSED) + EPOCH_STEP);
+    pause_causes = pauses;
+    atomic_store(&profi_gate,
+                 ((profi_gate_now() & ~PROFI_GATE_PAUSED) + EPOCH_STEP) | (pauses != 0));
     pthread_mutex_unlock(&lock);
 }
 
-void profi_gate_pause(bool paused)
+void profi_gate_pause(unsigned cause, bool paused)
 {
     pthread_mutex_lock(&lock);
+    pause_causes = paused ? pause_causes | cause : pause_causes & ~cause;
     if (open_recorder)
-        atomic_store(&profi_gate, (profi_gate_now() & ~PROFI_GATE_PAUSED) | paused);
+        atomic_store(&profi_gate, (profi_gate_now() & ~PROFI_GATE_PAUSED) | (pause_causes != 0));
     pthread_mutex_unlock(&lock);
 }
 
 void profi_gate_reset(void)
 {
     pthread_mutex_init(&lock, NULL);
-    profi_gate_set(NULL);
+    profi_gate_set(NULL, 0);
 }
 
 profi_log *profi_gate_rejoin(void)

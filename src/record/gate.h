@@ -22,9 +22,16 @@ PROFI_INLINE uint32_t profi_gate_now(void)
     return atomic_load_explicit(&profi_gate, memory_order_relaxed);
 }
 
-/* Lets threads record to `recorder`, or with NULL stops them. Clears a pause. */
-void profi_gate_set(profi_recorder *recorder);
-void profi_gate_pause(bool paused);
+/* Recording is paused while any of these holds. */
+enum {
+    PROFI_PAUSE_CALLED = 1 << 0,
+    PROFI_PAUSE_OUTSIDE_WINDOW = 1 << 1,
+    PROFI_PAUSE_CUDA_PROFILER = 1 << 2
+};
+
+/* Lets threads record to `recorder`, or with NULL stops them. */
+void profi_gate_set(profi_recorder *recorder, unsigned pauses);
+void profi_gate_pause(unsigned cause, bool paused);
 
 /* For the child of a fork: closes the gate without touching what other threads held. */
 void profi_gate_reset(void);

@@ -51,8 +51,11 @@ profi_log *profi_log_create(profi_recorder *recorder)
         return NULL;
     }
     log->thread = profi_thread_id();
-    log->unread = log->cursor = entries_of(log, log->unread_slot);
-    log->end = log->cursor + ENTRIES_PER_BUFFER - 1;
+    log->unread = entries_of(log, log->unread_slot);
+    log->end = log->unread + ENTRIES_PER_BUFFER - 1;
+    atomic_init(&log->cursor, log->unread);
+    static _Atomic uint32_t logs_created;
+    log->serial = atomic_fetch_add(&logs_created, 1);
     profi_log_offer(log);
     return log;
 }
@@ -61,17 +64,19 @@ bool profi_log_extend(profi_log *log)
 {
     uint32_t slot = take_buffer(log->recorder, !log->dropping);
     if (!slot) {
-        log->dropping = true;
+        profi_log_note_drop(log);
         profi_lose(&log->recorder->losses, PROFI_LOST_LOG_FULL, 1);
         return false;
     }
     profi_entry *entries = entries_of(log, slot);
     *log->end = profi_entry_about(PROFI_ENTRY_LINK, NULL, slot);
     log->end = entries + ENTRIES_PER_BUFFER - 1;
+    bool had_gap = log->dropping;
+    if (had_gap)
+        log->dropping = 0;
     atomic_store_explicit(&log->cursor, entries, memory_order_release);
-    if (log->dropping)
+    if (had_gap)
         profi_log_write(log, profi_entry_about(PROFI_ENTRY_GAP, NULL, log->depth));
-    log->dropping = false;
     return true;
 }
 

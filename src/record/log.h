@@ -23,12 +23,14 @@ typedef struct {
 struct profi_log {
     /* The writer's. Entries before the cursor are complete. */
     _Atomic(profi_entry *) cursor;
-    profi_entry *end;     /* leaves room for the link */
-    uint32_t depth;       /* open regions that are recorded */
-    uint32_t frame_depth; /* the depth of the innermost one with a frame, or 0 */
-    bool dropping;
-    atomic_bool ended; /* the writer will never touch the log again */
+    profi_entry *end;          /* leaves room for the link */
+    uint32_t depth;            /* open regions that are recorded */
+    uint32_t frame_depth;      /* the depth of the innermost one with a frame, or 0 */
+    _Atomic uint32_t dropping; /* while entries are being dropped, the depth plus 1 */
+    atomic_bool ended;         /* the writer will never touch the log again */
     uint32_t thread;
+    uint32_t serial; /* among all the logs of the process */
+    uint32_t ranges_started;
     profi_recorder *recorder;
     profi_cached_name names[1 << PROFI_NAME_CACHE_BITS]; /* by the caller's pointer */
     profi_frame frames[PROF_MAX_DEPTH];
@@ -75,6 +77,12 @@ PROFI_INLINE void profi_log_write(profi_log *log, profi_entry entry)
     *cursor = entry;
     /* The reader may now use the entry, and whatever it points to. */
     atomic_store_explicit(&log->cursor, cursor + 1, memory_order_release);
+}
+
+/* For the writer, when it has dropped an entry or the stop of a region. */
+static inline void profi_log_note_drop(profi_log *log)
+{
+    atomic_store(&log->dropping, log->depth + 1);
 }
 
 /* For the reader: where the complete entries end. */

@@ -20,6 +20,8 @@ typedef struct {
     profi_bell collector_bell;
     uint32_t budget_buffers;
     bool waits_when_full;
+    bool follows_cuda_profiler; /* cudaProfilerStart and Stop resume and pause */
+    atomic_bool has_ranges;     /* which may cross threads, so the logs must be read in order */
     /* Takes back the event pair of a region that will never be closed. */
     void (*release_timing)(void *timing);
 
@@ -30,5 +32,10 @@ typedef struct {
 profi_recorder *profi_recorder_create(uint64_t log_bytes, uint64_t table_bytes);
 profi_recorder *profi_recorder_retain(profi_recorder *recorder);
 void profi_recorder_release(profi_recorder *recorder);
+
+static inline uint32_t profi_recorder_threads(const profi_recorder *recorder)
+{
+    return atomic_load(&recorder->pool.limit) - recorder->budget_buffers;
+}
 
 #endif

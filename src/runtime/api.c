@@ -82,11 +82,11 @@ static void join_process(void)
 
 const profi_api *profi_owner(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     const profi_api *owner = atomic_load(&profi_known_owner);
     if (PROFI_LIKELY(owner))
         return owner;
-    pthread_once(&once, join_process);
+    /* Not under pthread_once: a thread that holds the loader's lock could then wait for ever. */
+    join_process();
     return atomic_load(&profi_known_owner);
 }
 
@@ -97,11 +97,17 @@ prof_status profi_relay(prof_status status)
     return status;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are parameter lists */
 #define FORWARD(name, parameters, arguments)                                                       \
     prof_status(prof_##name) parameters                                                            \
     {                                                                                              \
-        return profi_relay(profi_owner()->name arguments);                                         \
+        int cancel_state;                                                                          \
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);                             \
+        prof_status status = profi_relay(profi_owner()->name arguments);                           \
+        pthread_setcancelstate(cancel_state, NULL);                                                \
+        return status;                                                                             \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 PROFI_FORWARDED_CALLS(FORWARD)
 
 void prof_interval_destroy(prof_interval *interval)

@@ -33,11 +33,16 @@
     X(timer_stop, (prof_timer *timer, const char *prefix, float *milliseconds),                    \
       (timer, prefix, milliseconds))
 
-/* The general paths of the recording calls, and the calls that return nothing. */
+/* The general paths of the recording calls, what injection needs, and the calls that return nothing. */
 #define PROFI_OTHER_CALLS(X)                                                                       \
     X(start, (const char *text, const prof_name *registered, prof_stream stream), ())              \
     X(stop, (void), ())                                                                            \
     X(record, (const char *name, prof_counter_type type, profi_value value), ())                   \
+    X(inject, (bool from_cuda), ())                                                                \
+    X(past_stop, (uint64_t ticks), ())                                                             \
+    X(ticks_now, (uint64_t *ticks), ())                                                            \
+    X(range_start, (const char *name, uint64_t *id), ())                                           \
+    X(range_end, (uint64_t id), ())                                                                \
     X(interval_destroy, (prof_interval *interval), ())                                             \
     X(timer_destroy, (prof_timer *timer), ())
 /* clang-format on */

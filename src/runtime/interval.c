@@ -56,11 +56,11 @@ prof_status profi_interval_read(prof_interval *interval, prof_sample **totals)
     prof_status waited = profi_run_wait(run, (profi_wait){.name = interval->name});
     profi_view view = profi_run_view(run);
     prof_sample *sample = profi_view_watch(&view, interval->name, &interval->watch);
-    profi_sample_add_uint(sample, "interval_ns", view.timestamp_ns - interval->since_ns);
+    profi_sample_add_uint(sample, "interval_ns", view.state->now_ns - interval->since_ns);
     prof_status status = profi_reading_give(sample, waited, totals);
     if (*totals) {
         profi_region_totals_free(&interval->watch.totals, &run->recorder->budget);
-        interval->since_ns = view.timestamp_ns;
+        interval->since_ns = view.state->now_ns;
     }
     profi_run_unlock(run);
     return status;

@@ -1,5 +1,6 @@
 #include "runtime/options.h"
 
+#include "core/process_info.h"
 #include "core/status.h"
 #include "core/text.h"
 
@@ -39,6 +40,10 @@ static const choice formats[] = {{"text", PROF_REPORT_TEXT},
                                  {"1", PROF_REPORT_TEXT},
                                  {0}};
 static const choice policies[] = {{"wait", PROF_FULL_WAIT}, {"drop", PROF_FULL_DROP}, {0}};
+static const choice captures[] = {{"always", PROF_CAPTURE_ALWAYS},
+                                  {"cuda-profiler", PROF_CAPTURE_CUDA_PROFILER},
+                                  {"cuda_profiler", PROF_CAPTURE_CUDA_PROFILER},
+                                  {0}};
 static const choice time_units[] = {{"", 1}, {"ms", 1}, {"s", 1000}, {0}};
 static const choice size_units[] = {{"", 1},         {"b", 1},         {"k", 1 << 10},
                                     {"kb", 1 << 10}, {"kib", 1 << 10}, {"m", 1 << 20},
@@ -46,6 +51,7 @@ static const choice size_units[] = {{"", 1},         {"b", 1},         {"k", 1 <
                                     {"gb", 1 << 30}, {"gib", 1 << 30}, {0}};
 
 #define FIELD(name, variable) #name, "GPUPROF_" variable, offsetof(prof_options, name)
+#define YEAR_MS (UINT64_C(366) * 86400000)
 #define GIB (1024 * PROFI_MIB)
 
 /* The preset comes first, since the rest depend on it. */
@@ -66,7 +72,12 @@ static const option_spec options[] = {
     {FIELD(activity_bytes, "ACTIVITY_BYTES"), size_units, PROFI_MIB, 16 * GIB, true,
      "a size from 1M to 16G", {256 * PROFI_MIB, 256 * PROFI_MIB}},
     {FIELD(table_bytes, "TABLE_BYTES"), size_units, 64 * PROFI_KIB, 64 * GIB, true,
-     "a size from 64K to 64G", {160 * PROFI_MIB, 160 * PROFI_MIB}},
+     "a size from 64K to 64G", {256 * PROFI_MIB, 256 * PROFI_MIB}},
+    {FIELD(delay_ms, "DELAY_MS"), time_units, 0, YEAR_MS, true, "0 to a year, in milliseconds", {0}},
+    {FIELD(duration_ms, "DURATION_MS"), time_units, 0, YEAR_MS, true,
+     "0 to a year, in milliseconds", {0}},
+    {FIELD(capture, "CAPTURE"), captures, 0, PROF_CAPTURE_CUDA_PROFILER, false,
+     "always or cuda-profiler", {PROF_CAPTURE_ALWAYS, PROF_CAPTURE_ALWAYS}},
 };
 /* clang-format on */
 
@@ -130,7 +141,8 @@ static const char *variable(const char *name)
 static prof_status resolve(const option_spec *option, prof_options *resolved, bool from_environment)
 {
     uint64_t value = get_field(resolved, option);
-    bool never_wait = option->words == time_units && value == (uint64_t)PROF_NEVER_WAIT;
+    bool never_wait =
+        option->offset == offsetof(prof_options, wait_ms) && value == (uint64_t)PROF_NEVER_WAIT;
     if (never_wait || (value && value >= option->least && value <= option->most)) {
         set_field(resolved, option, never_wait ? 0 : value);
         return PROF_OK;
@@ -156,7 +168,7 @@ static prof_status copy_fields(const prof_options *given, prof_options *resolved
         return PROFI_FAIL(PROF_ERR_INVALID,
                           "prof_options.size is %" PRIu32 "; set it to sizeof(prof_options)",
                           given->size);
-    for (size_t at = sizeof *resolved; at < given->size; at++)
+    for (size_t at = offsetof(prof_options, reserved); at < given->size; at++)
         if (((const char *)given)[at])
             return PROFI_FAIL(PROF_ERR_INVALID, "prof_options has a field set that this version "
                                                 "of the library does not know; upgrade it");
@@ -169,6 +181,7 @@ prof_status profi_options_resolve(const prof_options *given, prof_options *resol
     *resolved = (prof_options){0};
     prof_status status = given ? copy_fields(given, resolved) : PROF_OK;
     resolved->size = sizeof *resolved;
+    bool report_is_given = resolved->report != PROF_REPORT_DEFAULT;
     /* A preset that comes from the environment does not shut the environment out. */
     bool from_environment = resolved->preset != PROF_PRESET_EMBEDDED;
     for (size_t i = 0; i < PROFI_COUNT(options); i++)
@@ -176,5 +189,12 @@ prof_status profi_options_resolve(const prof_options *given, prof_options *resol
             status = PROF_ERR_INVALID;
     if (!resolved->cupti_path && from_environment)
         resolved->cupti_path = variable("GPUPROF_CUPTI_PATH");
+    if (!resolved->output && from_environment)
+        resolved->output = variable("GPUPROF_OUTPUT");
+    if (resolved->output && !*resolved->output)
+        resolved->output = NULL;
+    /* Under a launcher, the variable reaches every rank. */
+    if (!report_is_given && profi_rank() > 0)
+        resolved->report = PROF_REPORT_NONE;
     return status;
 }

@@ -5,7 +5,10 @@
 
 /* Fills every field: from `given` (which may be NULL), else the environment, else the default;
  * wait_ms is then literal. A bad value fails, and leaves that field at its default.
- * cupti_path points into `given` or the environment. */
+ * The strings point into `given` or the environment. */
 prof_status profi_options_resolve(const prof_options *given, prof_options *resolved);
+
+/* Holds the CLOCK_MONOTONIC nanoseconds from which delay_ms counts, if not from the run's start. */
+#define PROFI_EPOCH_VARIABLE "GPUPROF_EPOCH_NS"
 
 #endif

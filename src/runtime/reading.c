@@ -1,5 +1,6 @@
 #include "runtime/reading.h"
 
+#include "analysis/report.h"
 #include "core/text.h"
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
@@ -141,7 +142,7 @@ prof_status profi_flush(uint64_t *bytes)
         return PROF_OK;
     profi_run_lock(run);
     profi_run_collect(run);
-    prof_status waited = profi_run_wait(run, (profi_wait){.all_work = true, .subscribers = true});
+    prof_status waited = profi_run_wait(run, (profi_wait){.all_work = true, .delivery = true});
     if (bytes)
         *bytes = run->collector.delivered_bytes - run->flushed_bytes;
     run->flushed_bytes = run->collector.delivered_bytes;
@@ -151,14 +152,11 @@ prof_status profi_flush(uint64_t *bytes)
 
 prof_status profi_report(prof_report_format format, FILE *out)
 {
-    if (format != PROF_REPORT_TEXT && format != PROF_REPORT_JSON)
-        return PROFI_FAIL(PROF_ERR_INVALID,
-                          "the format is %d; it must be PROF_REPORT_TEXT or PROF_REPORT_JSON",
-                          (int)format);
-    if (!out)
-        return PROFI_FAIL_NULL("output stream");
     profi_run *run;
-    prof_status status = profi_run_acquire(&run);
+    prof_status status = profi_report_check(format, out);
+    if (status != PROF_OK)
+        return status;
+    status = profi_run_acquire(&run);
     if (run)
         status = profi_run_report(run, format, out);
     profi_run_release(run);
@@ -173,15 +171,15 @@ prof_status profi_subscribe(prof_subscriber subscriber, void *context)
     prof_status status = profi_reading_begin(&run);
     if (status != PROF_OK)
         return status;
-    if (atomic_load(&run->ended)) {
+    if (!run->subscribers && !atomic_load(&run->ended) &&
+        (run->subscribers = profi_subscribers_create(run->recorder)))
+        profi_sink_attach(&run->collector.sink, profi_subscribers_sink(run->subscribers));
+    if (atomic_load(&run->ended))
         status = PROFI_FAIL(PROF_ERR_STATE, "the run is ending");
-    } else if (!run->subscribers && !(run->subscribers = profi_subscribers_create(run->recorder))) {
+    else if (!run->subscribers)
         status = PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused memory or a thread");
-    } else {
-        run->collector.instances.listener = profi_subscribers_post;
-        run->collector.instances.listener_context = run->subscribers;
+    else
         status = profi_subscribers_add(run->subscribers, subscriber, context);
-    }
     profi_reading_end(run);
     return status;
 }

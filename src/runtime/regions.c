@@ -4,6 +4,7 @@
 #include "record/gate.h"
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
+#include "runtime/sources.h"
 
 PROFI_INLINE profi_cached_name *cache_slot(profi_log *log, const void *key)
 {
@@ -170,7 +171,8 @@ static profi_log *current_log(void)
     return profi_this_thread.log;
 }
 
-prof_status profi_stop(void)
+/* `past_ticks` is when it really ended, or 0 for now. */
+prof_status profi_past_stop(uint64_t past_ticks)
 {
     profi_log *log = current_log();
     if (prof_inline_thread.skipped) {
@@ -191,8 +193,52 @@ prof_status profi_stop(void)
         pair = frame->timing ? end_timing(log, frame->timing, recorded) : NULL;
     }
     log->depth--;
-    if (recorded)
+    if (!recorded)
+        profi_log_note_drop(log);
+    else if (past_ticks && !pair)
+        profi_log_write(log, profi_entry_about(PROFI_ENTRY_PAST_STOP, NULL, past_ticks));
+    else
         profi_log_write(log, profi_entry_about(PROFI_ENTRY_STOP, pair, ticks));
+    return PROF_OK;
+}
+
+prof_status profi_stop(void)
+{
+    return profi_past_stop(0);
+}
+
+prof_status profi_ticks_now(uint64_t *ticks)
+{
+    *ticks = profi_ticks();
+    return PROF_OK;
+}
+
+/* Gives the id 0 to a range that is not recorded. */
+prof_status profi_range_start(const char *text, uint64_t *id)
+{
+    *id = 0;
+    profi_log *log;
+    prof_name *name;
+    prof_status status = join_run(&log);
+    if (!log || profi_gate_now() & PROFI_GATE_PAUSED)
+        return status;
+    if ((status = look_up(log, text, NULL, &name)) != PROF_OK) {
+        profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
+    } else if (profi_log_reserve(log)) {
+        if (!atomic_load(&log->recorder->has_ranges))
+            atomic_store(&log->recorder->has_ranges, true);
+        *id = profi_range_id(log->serial, ++log->ranges_started);
+        name = name ? name : profi_names_fold(&log->recorder->names);
+        profi_log_write(log, profi_entry_about(PROFI_ENTRY_RANGE_START, name, profi_ticks()));
+    }
+    return status;
+}
+
+prof_status profi_range_end(uint64_t id)
+{
+    profi_log *log = id ? profi_gate_join() : NULL;
+    if (log && profi_log_reserve(log))
+        profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_RANGE_END, id, profi_ticks()));
     return PROF_OK;
 }
 
@@ -280,13 +326,13 @@ prof_status profi_pause(void)
 {
     profi_run *run;
     prof_status status = profi_run_acquire(&run);
-    profi_gate_pause(true);
+    profi_gate_pause(PROFI_PAUSE_CALLED, true);
     profi_run_release(run);
     return status;
 }
 
 prof_status profi_resume(void)
 {
-    profi_gate_pause(false);
+    profi_gate_pause(PROFI_PAUSE_CALLED, false);
     return PROF_OK;
 }

@@ -1,10 +1,11 @@
 #include "runtime/run.h"
 
-#include "cuda/events.h"
 #include "cuda/poller.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
+#include "runtime/options.h"
 #include "runtime/reporting.h"
+#include "runtime/sources.h"
 
 #include <stdlib.h>
 
@@ -13,8 +14,8 @@
 #define BUSY_PASS_BYTES (16 * PROFI_KIB)
 /* Even a run that never waits gives a subscriber this long to return from its call. */
 #define LAST_CALL_NS (100 * PROFI_MS)
-
-atomic_bool profi_events_are_on;
+/* And its trace this long without progress, since a file that was asked for should be whole. */
+#define STALLED_DISK_NS (5 * PROFI_SECOND)
 
 void profi_run_lock(profi_run *run)
 {
@@ -33,12 +34,30 @@ uint64_t profi_run_collect(profi_run *run)
     uint64_t bytes = profi_collector_pass(&run->collector);
     if (run->subscribers)
         profi_subscribers_wake(run->subscribers);
+    if (run->trace)
+        profi_trace_writer_cut(run->trace, false);
     return bytes;
+}
+
+static bool is_outside_window(const profi_run *run, uint64_t now_ns)
+{
+    return now_ns < run->window.start_ns || now_ns >= run->window.end_ns;
+}
+
+/* Pauses or resumes, and returns how long it is until the next change. */
+static uint64_t follow_window(const profi_run *run)
+{
+    if (!run->window.start_ns && run->window.end_ns == UINT64_MAX)
+        return UINT64_MAX;
+    uint64_t now_ns = profi_real_ns();
+    profi_gate_pause(PROFI_PAUSE_OUTSIDE_WINDOW, is_outside_window(run, now_ns));
+    return (now_ns < run->window.start_ns ? run->window.start_ns : run->window.end_ns) - now_ns;
 }
 
 static uint64_t collector_step(void *argument)
 {
     profi_run *run = argument;
+    uint64_t until_change = follow_window(run);
     /* A reader collects for itself, and a busy collector would never let it in. */
     if (atomic_load(&run->readers_waiting)) {
         profi_sleep_ns(PROFI_US);
@@ -47,16 +66,16 @@ static uint64_t collector_step(void *argument)
     pthread_mutex_lock(&run->lock);
     uint64_t bytes = profi_run_collect(run);
     pthread_mutex_unlock(&run->lock);
-    return bytes >= BUSY_PASS_BYTES ? BUSY_PERIOD_NS : IDLE_PERIOD_NS;
+    uint64_t period = bytes >= BUSY_PASS_BYTES ? BUSY_PERIOD_NS : IDLE_PERIOD_NS;
+    return PROFI_MIN(period, until_change);
 }
 
-static bool gpu_work_pending(const profi_run *run, profi_wait wait, uint64_t sequence,
-                             uint64_t ticks)
+static bool gpu_work_pending(const profi_run *run, profi_wait wait, uint64_t sequence, uint64_t ns)
 {
     const profi_collector *collector = &run->collector;
     if (wait.instance)
         return wait.instance->awaited != 0;
-    if (wait.all_work && profi_collector_launches_pending(collector, ticks))
+    if (wait.all_work && profi_collector_launches_pending(collector, ns))
         return true;
     return (wait.all_work || wait.name) &&
            profi_instances_pending(&collector->instances, wait.name, sequence);
@@ -72,88 +91,92 @@ static bool pause_unlocked(profi_run *run, uint64_t since_ns)
     return in_time;
 }
 
+static prof_status wait_for_delivery(profi_run *run, uint64_t since_ns)
+{
+    uint64_t posted = profi_subscribers_posted(run->subscribers);
+    uint64_t queued = profi_trace_writer_queued(run->trace);
+    while (profi_subscribers_delivered(run->subscribers) < posted)
+        if (!pause_unlocked(run, since_ns))
+            return PROFI_FAIL(PROF_PENDING, "a subscriber has not caught up");
+    while (profi_trace_writer_written(run->trace) < queued)
+        if (!pause_unlocked(run, since_ns))
+            return PROFI_FAIL(PROF_PENDING, "the trace file has not been written yet");
+    return PROF_OK;
+}
+
 prof_status profi_run_wait(profi_run *run, profi_wait wait)
 {
     /* Only what has happened by now, or other threads could keep a reader here for ever. */
     uint64_t sequence = run->collector.instances.closed_count;
-    uint64_t ticks = profi_ticks();
+    uint64_t now_ns = profi_clock_ns(&run->collector.clock, profi_ticks());
     uint64_t since_ns = profi_real_ns();
-    while (gpu_work_pending(run, wait, sequence, ticks)) {
+    prof_status status = PROF_OK;
+    while (status == PROF_OK && gpu_work_pending(run, wait, sequence, now_ns)) {
         profi_poller_hurry();
-        if (!pause_unlocked(run, since_ns))
-            return PROFI_FAIL(PROF_PENDING, "some GPU work has not finished; read again later, or "
-                                            "raise wait_ms");
-        profi_run_collect(run);
+        if (pause_unlocked(run, since_ns))
+            profi_run_collect(run);
+        else
+            status = PROFI_FAIL(
+                PROF_PENDING, "some GPU work has not finished; read again later, or raise wait_ms");
     }
-    uint64_t posted = wait.subscribers ? profi_subscribers_posted(run->subscribers) : 0;
-    while (profi_subscribers_delivered(run->subscribers) < posted)
-        if (!pause_unlocked(run, since_ns))
-            return PROFI_FAIL(PROF_PENDING, "a subscriber has not caught up");
-    return PROF_OK;
+    if (wait.delivery && run->trace)
+        profi_trace_writer_cut(run->trace, true);
+    return wait.delivery && status == PROF_OK ? wait_for_delivery(run, since_ns) : status;
+}
+
+static void describe_state(void *context, profi_run_state *state)
+{
+    const profi_run *run = context;
+    const profi_collector *collector = &run->collector;
+    state->start_ns = run->started_ns;
+    state->now_ns = collector->clock.latest.ns;
+    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
+        state->lost[cause] = atomic_load(&run->recorder->losses.by_cause[cause]);
+    state->lost[PROFI_LOST_TRACE] = profi_trace_writer_lost(run->trace);
+    state->folded = atomic_load(&run->recorder->budget.folded);
+    state->pending = run->cut_short;
+    memcpy(state->sources, run->sources, sizeof state->sources);
+    profi_trace_writer_trouble(run->trace, &state->sources[PROFI_SOURCE_TRACE]);
+
+    profi_source_state *kernels = &state->sources[PROFI_SOURCE_KERNELS];
+    state->traced =
+        kernels->on && !collector->silent && !collector->missing && !collector->launches.unsettled;
+    if (kernels->on && profi_tracing_failure()) {
+        kernels->on = state->traced = false;
+        snprintf(kernels->reason, sizeof kernels->reason, "%s", profi_tracing_failure());
+    } else if (collector->silent) {
+        *kernels =
+            (profi_source_state){true, true,
+                                 "work is launched and CUPTI gives no records; another tool may "
+                                 "have taken its buffers, or it may not support this GPU"};
+    }
+}
+
+static profi_device_identity identify(const void *unused, uint32_t device)
+{
+    (void)unused;
+    return profi_device_identify(device);
 }
 
 profi_view profi_run_view(profi_run *run)
 {
-    const profi_collector *collector = &run->collector;
     profi_totals_settle(&run->totals);
-    return (profi_view){
-        .totals = &run->totals,
-        .timestamp_ns = collector->clock.latest.ns,
-        .run_ns = collector->clock.latest.ns - run->started_ns,
-        .lost = profi_losses_total(&run->recorder->losses),
-        .traced = run->kernels.on && !collector->missing && !collector->launches.unsettled,
-        .identify = profi_device_identify,
-    };
+    describe_state(run, &run->shown);
+    return (profi_view){.totals = &run->totals, .state = &run->shown, .identify = identify};
 }
 
-static void switch_off(profi_source_state *source, const char *reason)
+static profi_span window_of(const prof_options *options)
 {
-    source->on = false;
-    snprintf(source->reason, sizeof source->reason, "%s", reason);
+    const char *epoch =
+        options->delay_ms || options->duration_ms ? secure_getenv(PROFI_EPOCH_VARIABLE) : NULL;
+    uint64_t start_ns =
+        (epoch ? strtoull(epoch, NULL, 10) : profi_real_ns()) + options->delay_ms * PROFI_MS;
+    return (profi_span){options->delay_ms ? start_ns : 0,
+                        options->duration_ms ? start_ns + options->duration_ms * PROFI_MS
+                                             : UINT64_MAX};
 }
 
-static void stop_sources_locked(profi_run *run, const char *reason)
-{
-    atomic_store(&profi_events_are_on, false);
-    profi_poller_stop();
-    profi_tracing_stop();
-    profi_collector_end_gpu_work(&run->collector);
-    if (reason) {
-        switch_off(&run->events, reason);
-        switch_off(&run->kernels, reason);
-    }
-}
-
-void profi_run_start_sources(profi_run *run, const prof_options *options)
-{
-    profi_run_lock(run);
-    if (options->events == PROF_ON && !run->events.on)
-        run->events.on = profi_events_start(run->events.reason);
-    if (options->kernels == PROF_ON && !run->kernels.on) {
-        run->kernels.on = profi_tracing_start(options->cupti_path, options->activity_bytes,
-                                              &run->recorder->names, run->kernels.reason);
-        if (run->kernels.on)
-            profi_collector_begin_tracing(&run->collector);
-    }
-    if ((run->events.on || run->kernels.on) && !profi_poller_start(run->kernels.on))
-        stop_sources_locked(run, "the system refused a thread");
-    atomic_store(&profi_events_are_on, run->events.on);
-    profi_run_unlock(run);
-}
-
-bool profi_run_stop_sources(profi_run *run, bool reporting)
-{
-    profi_run_lock(run);
-    bool wait = reporting || run->subscribers;
-    profi_run_collect(run);
-    run->cut_short |= profi_run_wait(run, (profi_wait){.all_work = wait}) != PROF_OK;
-    stop_sources_locked(run, NULL);
-    bool others_active = profi_collector_others_active(&run->collector, profi_thread_id());
-    profi_run_unlock(run);
-    return others_active;
-}
-
-profi_run *profi_run_start(const prof_options *options)
+profi_run *profi_run_create(const prof_options *options)
 {
     profi_run *run = calloc(1, sizeof *run);
     profi_recorder *recorder = profi_recorder_create(options->log_bytes, options->table_bytes);
@@ -163,49 +186,99 @@ profi_run *profi_run_start(const prof_options *options)
         return NULL;
     }
     recorder->waits_when_full = options->when_full == PROF_FULL_WAIT;
+    recorder->follows_cuda_profiler = options->capture == PROF_CAPTURE_CUDA_PROFILER;
     recorder->release_timing = profi_pair_release;
     run->references = 1;
     run->recorder = recorder;
     run->wait_ns = (uint64_t)options->wait_ms * PROFI_MS;
+    run->window = window_of(options);
     run->collector_thread =
         (profi_worker){.step = collector_step, .argument = run, .bell = &recorder->collector_bell};
     pthread_mutex_init(&run->lock, NULL);
-    switch_off(&run->events, "the option `events` is off");
-    switch_off(&run->kernels, "the option `kernels` is off");
     profi_collector_init(&run->collector, recorder, profi_totals_sink(&run->totals));
     run->started_ns = run->collector.clock.latest.ns;
-    if (!profi_totals_init(&run->totals, &run->collector.paths.root, &recorder->names,
-                           &recorder->losses) ||
-        !profi_worker_start(&run->collector_thread, "gpuprof-collect")) {
-        profi_run_release(run);
-        return NULL;
+    run->sources[PROFI_SOURCE_HOST] =
+        profi_ticks_are_tsc ? (profi_source_state){true, .reason = "time-stamp counter"}
+                            : (profi_source_state){true, .reason = "CLOCK_MONOTONIC"};
+    run->sources[PROFI_SOURCE_EVENTS] =
+        (profi_source_state){.reason = "the option `events` is off"};
+    run->sources[PROFI_SOURCE_KERNELS] =
+        (profi_source_state){.reason = "the option `kernels` is off"};
+    if (profi_totals_init(&run->totals, &run->collector.paths.root, &recorder->names,
+                          &recorder->losses) &&
+        profi_worker_start(&run->collector_thread, "gpuprof-collect"))
+        return run;
+    profi_run_release(run);
+    return NULL;
+}
+
+void profi_run_open(profi_run *run, const prof_options *options)
+{
+    profi_gate_set(
+        run->recorder,
+        (is_outside_window(run, profi_real_ns()) ? PROFI_PAUSE_OUTSIDE_WINDOW : 0U) |
+            (options->capture == PROF_CAPTURE_CUDA_PROFILER ? PROFI_PAUSE_CUDA_PROFILER : 0U));
+}
+
+prof_status profi_run_start_trace(profi_run *run, const char *pattern)
+{
+    prof_status status = PROF_OK;
+    profi_run_lock(run);
+    if (!run->trace) {
+        profi_run_collect(run);
+        status = profi_trace_writer_open(
+            pattern, (profi_summary_source){describe_state, identify, run}, &run->trace);
+        if (status == PROF_OK)
+            profi_sink_attach(&run->collector.sink, profi_trace_writer_sink(run->trace));
+        snprintf(run->sources[PROFI_SOURCE_TRACE].reason, PROFI_MESSAGE_BYTES, "%s",
+                 status == PROF_OK ? "" : profi_last_error());
     }
-    profi_gate_set(recorder);
-    profi_run_start_sources(run, options);
-    return run;
+    profi_run_unlock(run);
+    return status;
+}
+
+static void finish_trace(const profi_trace_writer *trace)
+{
+    uint64_t written, since_ns = profi_real_ns();
+    for (uint64_t before = 0;
+         (written = profi_trace_writer_written(trace)) < profi_trace_writer_queued(trace);
+         before = written) {
+        since_ns = written == before ? since_ns : profi_real_ns();
+        if (!profi_poll_pause(since_ns, STALLED_DISK_NS))
+            return;
+    }
 }
 
 void profi_run_end(profi_run *run, prof_report_format report)
 {
-    profi_run_stop_sources(run, report != PROF_REPORT_NONE);
-    profi_gate_set(NULL);
+    profi_sources_stop(run, report != PROF_REPORT_NONE);
+    profi_gate_set(NULL, 0);
     profi_gate_leave();
     profi_worker_stop(&run->collector_thread);
 
     profi_run_lock(run);
     profi_collector_end_gpu_work(&run->collector);
     profi_run_collect(run);
-    profi_run_wait(run, (profi_wait){.subscribers = true});
+    wait_for_delivery(run, profi_real_ns());
     profi_subscribers *subscribers = run->subscribers;
     profi_lose(&run->recorder->losses, PROFI_LOST_SUBSCRIBER,
                profi_subscribers_posted(subscribers) - profi_subscribers_delivered(subscribers));
+    if (run->trace)
+        profi_trace_writer_end(run->trace);
     atomic_store(&run->ended, true);
     profi_run_unlock(run);
 
+    finish_trace(run->trace);
     if (subscribers)
         profi_subscribers_end(subscribers, LAST_CALL_NS);
     if (report != PROF_REPORT_NONE)
         profi_run_report(run, report, stderr);
+}
+
+void profi_run_discard(profi_run *run)
+{
+    profi_worker_stop(&run->collector_thread);
+    profi_run_release(run);
 }
 
 void profi_run_release(profi_run *run)
@@ -213,6 +286,7 @@ void profi_run_release(profi_run *run)
     if (!run || atomic_fetch_sub(&run->references, 1) != 1)
         return;
     profi_subscribers_release(run->subscribers);
+    profi_trace_writer_release(run->trace);
     profi_totals_destroy(&run->totals);
     profi_collector_destroy(&run->collector);
     profi_recorder_release(run->recorder);

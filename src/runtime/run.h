@@ -4,21 +4,16 @@
 
 #include "analysis/views.h"
 #include "collect/collector.h"
-#include "core/status.h"
+#include "formats/trace_writer.h"
 #include "runtime/subscribers.h"
 
-typedef struct {
-    bool on;
-    char reason[PROFI_MESSAGE_BYTES];
-} profi_source_state;
-
-typedef struct {
+typedef struct profi_run {
     _Atomic uint32_t references;
     atomic_bool ended;
     bool inherited; /* through a fork: its threads are gone, and its locks may be held */
-    void *inherited_before;
-    uint64_t wait_ns;
-    uint64_t started_ns;
+    struct profi_run *inherited_before;
+    _Atomic uint64_t wait_ns;
+    profi_span window; /* in which to record, in real time */
     profi_recorder *recorder;
     profi_worker collector_thread;
     _Atomic uint32_t readers_waiting;
@@ -27,26 +22,27 @@ typedef struct {
     profi_collector collector;
     profi_totals totals;
     profi_subscribers *subscribers;
-    profi_source_state events, kernels;
-    bool cut_short; /* the sources were stopped with work pending */
-    char option_error[PROFI_MESSAGE_BYTES];
+    profi_trace_writer *trace;
+    profi_source_state sources[PROFI_SOURCES];
+    uint64_t started_ns;
     uint64_t flushed_bytes;
+    bool cut_short;        /* the sources were stopped with work pending */
+    profi_run_state shown; /* by the latest view */
 } profi_run;
 
-/* Whether regions with a stream get an event pair. */
-extern PROFI_HIDDEN atomic_bool profi_events_are_on;
+/* Creates a run that no thread records to yet. NULL without memory or a thread. */
+profi_run *profi_run_create(const prof_options *options);
 
-/* Starts a run and lets threads record to it. NULL without memory or a thread. */
-profi_run *profi_run_start(const prof_options *options);
+/* Lets threads record to it. */
+void profi_run_open(profi_run *run, const prof_options *options);
 
-/* Switches on the sources that these options ask for and that are off. */
-void profi_run_start_sources(profi_run *run, const prof_options *options);
-
-/* First waits for the GPU work launched so far, if a report or a subscriber is to see it.
- * Returns whether another thread is still busy recording. */
-bool profi_run_stop_sources(profi_run *run, bool reporting);
+/* Does nothing if the run has a trace file already. */
+prof_status profi_run_start_trace(profi_run *run, const char *pattern);
 
 void profi_run_end(profi_run *run, prof_report_format report);
+
+/* For a run that was never opened. */
+void profi_run_discard(profi_run *run);
 void profi_run_release(profi_run *run);
 
 void profi_run_lock(profi_run *run);
@@ -61,12 +57,13 @@ typedef struct {
     const prof_name *name;          /* the finished regions of this name */
     const profi_instance *instance; /* this one */
     bool all_work;                  /* all finished regions, and all launches */
-    bool subscribers;               /* then, the delivery of what has been queued */
+    bool delivery;                  /* then, the subscribers and the trace file */
 } profi_wait;
 
 /* Waits, with the lock released, for that part of what had been collected. PROF_OK or PENDING. */
 prof_status profi_run_wait(profi_run *run, profi_wait wait);
 
+/* Lasts until the lock is released. */
 profi_view profi_run_view(profi_run *run);
 
 #endif

@@ -21,6 +21,7 @@ typedef struct {
 } queued_region;
 
 struct profi_subscribers {
+    profi_sink sink;
     profi_recorder *recorder;
     pthread_t thread;
     _Atomic uint32_t references;
@@ -47,8 +48,10 @@ static size_t bytes_for(const profi_region *region)
     return sizeof(queued_region) + region->values.count * sizeof(profi_user_value);
 }
 
-void profi_subscribers_post(void *subscribers, const profi_region *region)
+static void on_region(void *subscribers, const profi_region *region, unsigned steps)
 {
+    if (!(steps & PROFI_REGION_RESOLVED))
+        return;
     profi_subscribers *self = subscribers;
     size_t bytes = bytes_for(region);
     pthread_mutex_lock(&self->lock);
@@ -67,6 +70,11 @@ void profi_subscribers_post(void *subscribers, const profi_region *region)
         self->posted++;
     }
     pthread_mutex_unlock(&self->lock);
+}
+
+profi_sink *profi_subscribers_sink(profi_subscribers *self)
+{
+    return &self->sink;
 }
 
 void profi_subscribers_wake(profi_subscribers *self)
@@ -148,6 +156,7 @@ profi_subscribers *profi_subscribers_create(profi_recorder *recorder)
     if (!self)
         return NULL;
     *self = (profi_subscribers){
+        .sink = {self, .region = on_region},
         .recorder = profi_recorder_retain(recorder),
         .references = 2, /* one is the thread's, which can outlive the run */
         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -3,6 +3,7 @@
 #ifndef PROFI_SUBSCRIBERS_H
 #define PROFI_SUBSCRIBERS_H
 
+#include "core/sink.h"
 #include "record/recorder.h"
 
 typedef struct profi_subscribers profi_subscribers;
@@ -19,8 +20,8 @@ prof_status profi_subscribers_add(profi_subscribers *subscribers, prof_subscribe
 prof_status profi_subscribers_remove(profi_subscribers *subscribers, prof_subscriber function,
                                      void *context);
 
-/* For the collector: queue a region, and after a pass, wake the thread. */
-void profi_subscribers_post(void *subscribers, const profi_region *region);
+/* For the collector: the sink queues records, and after a pass, this wakes the thread. */
+profi_sink *profi_subscribers_sink(profi_subscribers *subscribers);
 void profi_subscribers_wake(profi_subscribers *subscribers);
 
 /* How many regions have been queued, and how many of them handed out. */

@@ -49,7 +49,7 @@ prof_status profi_timer_start(prof_timer *timer, prof_stream stream)
     if (stream == PROF_NO_STREAM)
         return PROFI_FAIL(PROF_ERR_INVALID, "a timer needs a stream; use a region for host time");
     char reason[PROFI_MESSAGE_BYTES];
-    if (!profi_events_start(reason))
+    if (!profi_events_load(reason))
         return PROFI_FAIL(PROF_ERR_UNAVAILABLE, "%s", reason);
     return status_of(profi_event_begin(stream, &timer->pair));
 }

@@ -259,6 +259,8 @@ void fake_launch(const fake_call *call)
     announce(call->function, true, correlation, 0);
     for (size_t i = 0; i < call->count && !call->result; i++)
         enqueue(call->stream, call->operations[i], correlation);
+    if (call->before_return)
+        call->before_return();
     announce(call->function, false, correlation, call->result);
 }
 

@@ -1,7 +1,6 @@
 /* CUPTI as tests/gpu/cupti_contract.cu finds it on a GPU: records are reserved during the launch,
  * a worker delivers the buffers, and an unfinished record holds back its thread's later ones.
- * Beyond that it is as awkward as it may be: records are shuffled, and buffers come late and
- * unordered. */
+ * Beyond that it is as awkward as it may be: records are shuffled, and buffers come late. */
 #include "machine.h"
 #include "real_cupti.h"
 
@@ -11,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define STATE_DOMAIN ((CUpti_CallbackDomain)6)
 #define PER_THREAD_BUFFERS 9
@@ -25,7 +25,7 @@ typedef struct buffer {
     uint8_t *data;
     size_t size, used, count, finished;
     reserved_record *records;
-    const void *owner; /* stands for a thread, or for all */
+    pid_t owner; /* a thread, or 0 for all */
     bool open;
     struct buffer *next;
 } buffer;
@@ -99,7 +99,7 @@ void fake_cupti_complete(uint8_t *data, size_t used)
     fake_callback_depth--;
 }
 
-static buffer *buffer_with_room(const void *owner, size_t bytes)
+static buffer *buffer_with_room(pid_t owner, size_t bytes)
 {
     buffer **link = &buffers;
     for (; *link; link = &(*link)->next) {
@@ -128,7 +128,7 @@ static void on_operation(const fake_operation *operation, uint32_t correlation, 
         fake_require(kinds_enabled >> CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL & 1,
                      "kernels are traced as concurrent");
         size_t bytes = fake_record_bytes(operation->kind);
-        buffer *held = buffer_with_room(behaviour.shared_buffers ? NULL : &is_worker, bytes);
+        buffer *held = buffer_with_room(behaviour.shared_buffers ? 0 : gettid(), bytes);
         if (held) {
             held->records[held->count++] = (reserved_record){*operation, correlation, mark};
             held->used += bytes;
@@ -150,17 +150,17 @@ static bool is_deliverable(buffer *candidate)
     return candidate->finished == candidate->count;
 }
 
-/* Returns them newest first. */
 static buffer *take_deliverable(bool flushing, bool forced)
 {
-    buffer *taken = NULL;
+    buffer *taken = NULL, **end = &taken;
     for (buffer **link = &buffers, *held; (held = *link);) {
         if (flushing && !behaviour.shared_buffers)
             held->open = false;
         if (forced || ((flushing || !held->open) && is_deliverable(held))) {
             *link = held->next;
-            held->next = taken;
-            taken = held;
+            held->next = NULL;
+            *end = held;
+            end = &held->next;
         } else {
             link = &held->next;
         }

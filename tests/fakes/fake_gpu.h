@@ -18,7 +18,7 @@ typedef enum {
     FAKE_MEMSET
 } fake_kind;
 
-typedef struct {
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered for the reader */
     fake_kind kind;
     const char *name; /* must last until its record has been delivered */
     uint64_t ns;      /* it runs this long, after the stream's earlier work... */
@@ -38,6 +38,7 @@ typedef struct {
     size_t count;
     uint32_t correlation; /* 0 takes the next */
     int result;
+    void (*before_return)(void); /* may be NULL */
 } fake_call;
 
 /* Initialises the driver, and makes the device's context current. */

@@ -92,6 +92,30 @@ size_t fake_record_bytes(fake_kind kind)
     return real.record_bytes[kind];
 }
 
+static uint8_t copy_kind(const char *label)
+{
+    static const char *const directions[] = {"HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
+                                             "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"};
+    for (size_t i = 0; label && i < sizeof directions / sizeof *directions; i++)
+        if (strstr(label, directions[i]))
+            return (uint8_t)(CUPTI_ACTIVITY_MEMCPY_KIND_HTOD + i);
+    return CUPTI_ACTIVITY_MEMCPY_KIND_DTOD;
+}
+
+static uint8_t memory_kind(const char *label, const char *pageable, const char *pinned)
+{
+    if (label && strstr(label, pageable))
+        return CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+    return label && strstr(label, pinned) ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED
+                                          : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+}
+
+/* From a label such as "Memcpy HtoD (Pinned -> Device)". */
+#define WRITE_DIRECTION(record, label)                                                             \
+    (record)->copyKind = copy_kind(label);                                                         \
+    (record)->srcKind = memory_kind(label, "(Pageable", "(Pinned");                                \
+    (record)->dstKind = memory_kind(label, "Pageable)", "Pinned)")
+
 #define WRITE_COMMON(type)                                                                         \
     type *record = (void *)at;                                                                     \
     record->kind = activity_kinds[operation->kind];                                                \
@@ -115,12 +139,15 @@ size_t fake_cupti_write_record(uint8_t *at, const fake_operation *operation, uin
         record->dynamicSharedMemory = operation->shared_bytes - record->staticSharedMemory;
     } else if (operation->kind == FAKE_MEMCPY) {
         WRITE_COMMON(CUpti_ActivityMemcpy5);
+        WRITE_DIRECTION(record, operation->name);
         record->bytes = operation->bytes;
     } else if (operation->kind == FAKE_PEER_MEMCPY) {
         WRITE_COMMON(CUpti_ActivityMemcpyPtoP4);
+        WRITE_DIRECTION(record, "PtoP");
         record->bytes = operation->bytes;
     } else {
         WRITE_COMMON(CUpti_ActivityMemset4);
+        record->memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
         record->bytes = operation->bytes;
     }
     return fake_record_bytes(operation->kind);

@@ -120,7 +120,7 @@ static CUptiResult timed(const char *name, const std::function<CUptiResult()> &c
     printf("%-46s", name); // Printed first, so that a crash or a hang shows where it happened.
     int64_t start = now_ns(CLOCK_MONOTONIC);
     CUptiResult code = call();
-    printf(" -> %d, %.3f ms\n", code, (now_ns(CLOCK_MONOTONIC) - start) / 1e6);
+    printf(" -> %d, %.3f ms\n", code, double(now_ns(CLOCK_MONOTONIC) - start) / 1e6);
     return code;
 }
 
@@ -250,7 +250,7 @@ static void print_values(const Reading &reading)
 static void save(const string &stem, const Bytes &image, const Readings &readings)
 {
     std::ofstream raw(stem + ".image", std::ios::binary), table(stem + ".tsv");
-    raw.write(reinterpret_cast<const char *>(image.data()), image.size());
+    raw.write(reinterpret_cast<const char *>(image.data()), std::streamsize(image.size()));
     for (const Reading &reading : readings)
         for (const auto &[metric, value] : reading.values)
             table << reading.name << '\t' << metric << format("\t%.17g\n", value);
@@ -555,7 +555,8 @@ static string trace(const Work &work)
     int valid = 0;
     for (auto [from, to] : std::exchange(copy_spans, {})) {
         valid += start - slack_ns < from && from < to && to < end + slack_ns;
-        printf("  copy at %+.3f ms for %.3f ms\n", (from - start) / 1e6, (to - from) / 1e6);
+        printf("  copy at %+.3f ms for %.3f ms\n", double(from - start) / 1e6,
+               double(to - from) / 1e6);
     }
     printf("%d launch callbacks\n", launch_callbacks.exchange(0));
     return format("%d/%d", valid, copies_launched - before);
@@ -653,7 +654,7 @@ static string nearest_clock(const Readings &samples, const std::map<string, int6
     print_values(*busy);
     std::map<double, string> by_distance;
     for (const auto &[clock, ns] : at_launch) {
-        double ms = (static_cast<int64_t>(busy->end_ns) - ns) / 1e6;
+        double ms = double(static_cast<int64_t>(busy->end_ns) - ns) / 1e6;
         printf("first busy sample ends %+.3f ms after the launch on %s\n", ms, clock.c_str());
         by_distance[fabs(ms)] = format("%s %+.3g ms", clock.c_str(), ms);
     }

@@ -97,9 +97,10 @@ void run_mixed_work()
     };
     work();
     std::thread(work).join();
+    std::thread(work).join(); // likely with the same pthread_t
     OK(cudaDeviceSynchronize());
     OK(cuptiActivityFlushAll(0));
-    REQUIRE_EQUAL(seen.records, 2 * 53);
+    REQUIRE_EQUAL(seen.records, 3 * 53);
 }
 
 void callback_ids()

@@ -185,7 +185,7 @@ void graphs()
     OK(totals.status);
     REQUIRE_EQUAL(totals["kernels"], nodes * replays);
     REQUIRE_EQUAL(totals["gpu_ns.count"], replays);
-    REQUIRE(totals["gpu_ns.min"] >= nodes * 8 * us);
+    REQUIRE(totals["gpu_ns.min"] >= 8 * us * nodes);
     require_nothing_lost();
     printf("%d replays of %d kernels, all whole, in %lu MiB\n", replays, nodes,
            result(prof_read_health)["memory.bytes"] >> 20);
@@ -225,7 +225,7 @@ void full_budget()
            totals["kernels"], totals["lost"], totals["gpu_ns.count"]);
     REQUIRE(totals["lost"] > 0);
     REQUIRE_EQUAL(totals["kernels"] + totals["lost"], nodes * replays);
-    REQUIRE(totals["gpu_ns.count"] == 0 || totals["gpu_ns.min"] >= nodes * 20 * us);
+    REQUIRE(totals["gpu_ns.count"] == 0 || totals["gpu_ns.min"] >= 20 * us * nodes);
 }
 
 } // namespace

@@ -43,9 +43,9 @@ installed)
 symbols)
     # The header, the exports and the compiled-out header name the same functions.
     grep -oP '^PROF_API [^(]*?\K\bprof_\w+(?=\()' "$root/include/gpuprof.h" | sort >declared
-    nm -D --defined-only "$build/src/libgpuprof.so" | awk '$2 == "T" {sub(/@.*/, "", $3); print $3}' |
+    nm -D --defined-only "$build/src/libgpuprof.so" | awk '$2 == "T" && !/Injection/ {sub(/@.*/, "", $3); print $3}' |
         sort | diff declared -
-    test -z "$(nm -g --defined-only "$build/src/libgpuprof.a" | awk 'NF == 3 && $3 !~ /^profi?_/')"
+    test -z "$(nm -g --defined-only "$build/src/libgpuprof.a" | awk 'NF == 3 && $3 !~ /^(profi?_|InitializeInjection)/')"
     off=(-DGPUPROF_DISABLE -I"$root/include" "${strict[@]}")
     cc -std=c99 "${off[@]}" consumer/consumer.c
     ./a.out

@@ -1,4 +1,5 @@
-"""Replays each workload in a folder and compares every figure with its .expected.json."""
+"""Replays each workload in a folder and compares every figure with its .expected.json, and
+the live report with that of the saved trace."""
 
 import gzip
 import json
@@ -9,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 SKIPPED = 77
+MOST_BYTES_PER_OPERATION = 12
 
 
 def figures(report, expected):
@@ -39,29 +41,38 @@ def figures(report, expected):
     return result
 
 
-def check(replay, packed, seed):
-    expected = json.loads(packed.with_name(packed.name.replace("tsv.gz", "expected.json")).read_text())
+def check(replay, command, packed, seed):
+    expected_file = packed.with_name(packed.name.replace("tsv.gz", "expected.json"))
+    expected = json.loads(expected_file.read_text())
     del expected["dropped_gpu_events_without_launch"]
-    with tempfile.NamedTemporaryFile(suffix=".tsv") as table:
-        table.write(gzip.decompress(packed.read_bytes()))
-        table.flush()
+    with tempfile.TemporaryDirectory() as folder:
+        table, trace = Path(folder, "workload.tsv"), Path(folder, "workload.gpuprof")
+        table.write_bytes(gzip.decompress(packed.read_bytes()))
         environment = os.environ | {"GPUPROF_TEST_SEED": str(seed)}
-        report = json.loads(subprocess.check_output([replay, table.name], env=environment))
+        report = json.loads(subprocess.check_output([replay, table, trace], env=environment))
+        saved = json.loads(subprocess.check_output([command, "report", "--json", trace]))
+        operations = sum(expected[kind]["count"] for kind in ("kernel", "memcpy", "memset"))
+        size = trace.stat().st_size / operations
     got = figures(report, expected)
     wrong = [key for key in expected if got[key] != expected[key]]
     if report["totals"]["lost"] or report["pending"]:
         wrong.append("lost or pending")
-    print(f"{packed.name}, seed {seed}: {'wrong: ' + ', '.join(wrong) if wrong else 'exact'}")
+    wrong += [f"the trace's {key}" for key in report if saved[key] != report[key]]
+    if size > MOST_BYTES_PER_OPERATION:
+        wrong.append("the trace's size")
+    verdict = "wrong: " + ", ".join(wrong) if wrong else "exact"
+    print(f"{packed.name}, seed {seed}: {verdict}; {size:.1f} bytes an operation")
     return not wrong
 
 
-def main(replay, folder):
+def main(replay, command, folder):
     workloads = sorted(Path(folder).glob("*.tsv.gz"))
     if not workloads:
         print(f"skipped: no workloads in {folder}")
         return SKIPPED
     # An odd seed makes the fake share its buffers between threads.
-    return 0 if all([check(replay, packed, seed) for packed in workloads for seed in (0, 1)]) else 1
+    results = [check(replay, command, packed, seed) for packed in workloads for seed in (0, 1)]
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":

@@ -54,12 +54,24 @@ static const char *function_for(const launch *call)
     return strstr(call->first->api, "Ex") ? "cuLaunchKernelEx" : "cuLaunchKernel";
 }
 
+static uint64_t call_ns;
+
+/* Other threads' events during this call have yet to be played, so their time stands still. */
+static void pass_call_time(void)
+{
+    test_clock_lead(call_ns);
+}
+
 static void make_launch(void *argument)
 {
     const launch *call = argument;
     fake_use_device((int)(call->first->operation.device % FAKE_DEVICES));
+    call_ns =
+        call->first->host_end_ns - PROFI_MIN(call->first->host_start_ns, call->first->host_end_ns);
     fake_launch(&(fake_call){function_for(call), NULL, call->operations, call->count,
-                             .correlation = call->first->correlation});
+                             .correlation = call->first->correlation,
+                             .before_return = pass_call_time});
+    test_clock_lead(0);
 }
 
 static void stop_regions_until(uint64_t ns)
@@ -130,13 +142,13 @@ static void play(const workload *table)
 
 int main(int argc, char **argv)
 {
-    if (argc != 2)
-        errx(2, "usage: replay WORKLOAD.tsv");
+    if (argc != 2 && argc != 3)
+        errx(2, "usage: replay WORKLOAD.tsv [OUT.gpuprof]");
     workload table = workload_read(argv[1]);
     const char *seed = getenv("GPUPROF_TEST_SEED");
     unsigned number = seed ? (unsigned)strtoul(seed, NULL, 10) : 0;
     fake_cupti_behave((fake_cupti_behaviour){.shared_buffers = number % 2, .seed = number});
-    check(prof_init(NULL));
+    check(prof_init(&(prof_options){.size = sizeof(prof_options), .output = argv[2]}));
     play(&table);
     check(prof_report(PROF_REPORT_JSON, stdout));
     check(prof_shutdown());

@@ -3,6 +3,7 @@
 #include "core/clock_source.h"
 
 static _Atomic uint64_t now_ns = TEST_CLOCK_START_NS;
+static _Thread_local uint64_t lead_ns;
 static _Atomic int64_t wall_offset_ns = INT64_C(1790000000000000000);
 
 void test_clock_set(uint64_t monotonic_ns)
@@ -30,9 +31,14 @@ void test_clock_step_wall(int64_t ns)
     wall_offset_ns += ns;
 }
 
+void test_clock_lead(uint64_t ns)
+{
+    lead_ns = ns;
+}
+
 uint64_t profi_monotonic_ns(void)
 {
-    return now_ns;
+    return now_ns + lead_ns;
 }
 
 int64_t profi_wall_offset_ns(void)

@@ -96,7 +96,7 @@ static void launch(size_t thread, uint64_t *seed, uint32_t correlation)
 {
     static const char *const functions[] = {"cuLaunchKernel", "cuMemcpyAsync", "cuMemcpyPeer",
                                             "cuMemsetD8Async"};
-    fake_operation operations[MOST_NODES];
+    fake_operation operations[MOST_NODES] = {0};
     size_t count = random_below(seed, 4) ? 1 : 1 + random_below(seed, MOST_NODES);
     for (size_t i = 0; i < count; i++) {
         uint64_t start_ns = test_clock_wall(test_clock_now() + random_below(seed, 5000));

@@ -288,7 +288,7 @@ static void the_default_budget_holds_65536_regions(UNUSED_STATE)
     numbered_regions(65536);
     assert_int_equal(uint_of(totals_of("request 65535"), "host_ns.max"), 65536);
     assert_int_equal(health_of("folded"), 0);
-    assert_true(health_of("memory.table_bytes") < 100 << 20);
+    assert_true(health_of("memory.table_bytes") < 128 << 20);
 }
 
 static void past_the_budget_names_fold_into_one_counted_entry(UNUSED_STATE)

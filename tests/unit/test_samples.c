@@ -75,8 +75,8 @@ static void null_reads_as_an_empty_sample(UNUSED_STATE)
 
 static void every_status_has_its_own_text(UNUSED_STATE)
 {
-    for (int status = PROF_OK; status <= PROF_ERR_IO; status++)
-        for (int other = status + 1; other <= PROF_ERR_IO + 1; other++)
+    for (int status = PROF_OK; status <= PROF_ERR_FORMAT; status++)
+        for (int other = status + 1; other <= PROF_ERR_FORMAT + 1; other++)
             assert_string_not_equal(prof_status_text((prof_status)status),
                                     prof_status_text((prof_status)other));
 }

@@ -117,10 +117,12 @@ static void stall_collector_and_overflow(prof_full_policy policy)
     assert_true(health_of("lost.log_full") > 0);
     uint64_t calls = uint_of(totals_of("outer"), "calls");
     nested_regions(10);
+    assert_ok(prof_record_uint("late", 1));
     assert_ok(prof_stop());
     assert_int_equal(failures, 0);
     const prof_sample *around = child_named(read_with(prof_read_tree), "around");
     assert_int_equal(uint_of(around, "calls"), 1);
+    assert_null(prof_sample_find(around, "late.total")); /* earlier values may have been dropped */
     assert_int_equal(uint_of(child_named(around, "outer"), "calls"), calls + 10);
 }
 

@@ -212,11 +212,15 @@ static void dropped_records_are_counted_once_and_spoil_their_instances(UNUSED_ST
 static void a_silent_cupti_is_reported_and_gives_no_zero(UNUSED_STATE)
 {
     fake_cupti_behave((fake_cupti_behaviour){.silent = true});
+    start("graph");
+    launch("cuGraphLaunch", 0, (fake_operation){.name = "node"});
+    stop();
+    assert_int_equal(uint_of(totals_of("graph"), "gpu_ns.total"), ABSENT);
+    assert_int_equal(uint_of(source_named("kernels"), "warning"), 1);
     kernel_in("work", 1);
-    test_clock_advance(3000 * MS);
     assert_int_equal(uint_of(totals_of("work"), "gpu_ns.total"), ABSENT);
     assert_int_equal(uint_of(read_with(prof_read_tree), "kernel_ns"), ABSENT);
-    assert_int_equal(health_of("lost.missing"), 1);
+    assert_int_equal(health_of("lost.missing"), 2);
     assert_contains(report_as(PROF_REPORT_TEXT), "CUPTI gives no records");
 }
 
@@ -298,6 +302,70 @@ static void kernels_without_room_fold_and_keep_the_sums(UNUSED_STATE)
         assert_int_equal(ns, (tables[t] ? 1 : 2) * PROFI_COUNT(names));
         assert_string_equal(prof_sample_name(prof_sample_child(table, 0)), "(other)");
     }
+}
+
+/* Ten names, nested four deep in every order, make more places than there is room for. */
+static void a_full_tree_leaves_the_totals_by_name_exact(UNUSED_STATE)
+{
+    INIT(.table_bytes = 256 << 10);
+    uint64_t containing = 0;
+    for (int code = 0; code < 10000; code++) {
+        char digits[8];
+        snprintf(digits, sizeof digits, "%04d", code);
+        for (size_t depth = 0; depth < 4; depth++)
+            start((char[]){digits[depth], '\0'});
+        fake_kernel(stream, "kernel", 1);
+        for (size_t depth = 0; depth < 4; depth++)
+            stop();
+        containing += strchr(digits, '7') != NULL;
+    }
+    assert_int_equal(uint_of(totals_of("7"), "calls"), 4000);
+    assert_int_equal(uint_of(totals_of("7"), "gpu_ns.total"), containing);
+    assert_int_equal(uint_of(totals_of("7"), "gpu_ns.count"), containing);
+    child_named(read_with(prof_read_tree), "(other places)");
+    assert_int_equal(health_of("lost"), 0);
+}
+
+static void *launch_once(void *unused)
+{
+    fake_kernel(stream, "kernel", 1);
+    return unused;
+}
+
+static void threads_that_come_and_go_do_not_exhaust_the_buffers(UNUSED_STATE)
+{
+    assert_ok(prof_init(NULL));
+    for (int i = 0; i < 3000; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, launch_once, NULL);
+        pthread_join(thread, NULL);
+    }
+    assert_int_equal(uint_of(kernels_of(NULL), "kernels"), 3000);
+}
+
+static void waiting_for_the_gpu_is_timed(UNUSED_STATE)
+{
+    uint32_t id = fake_cupti_callback_id("cuStreamSynchronize");
+    start("work");
+    fake_cupti_call(id, true, 1, 0);
+    test_clock_advance(500);
+    fake_cupti_call(id, false, 1, 0);
+    stop();
+    assert_int_equal(uint_of(last_of("work"), "sync_ns"), 500);
+    assert_int_equal(uint_of(read_with(prof_read_tree), "sync_ns"), 500);
+}
+
+static void capture_can_follow_the_cuda_profiler_calls(UNUSED_STATE)
+{
+    static const char *const calls[] = {"cuProfilerStart", "cuProfilerStop"};
+    INIT(.capture = PROF_CAPTURE_CUDA_PROFILER);
+    kernel_in("work", 1);
+    for (size_t i = 0; i < PROFI_COUNT(calls); i++) {
+        fake_launch(&(fake_call){calls[i], .count = 0});
+        kernel_in("work", 10 + i);
+    }
+    assert_int_equal(uint_of(totals_of("work"), "gpu_ns.total"), 10);
+    assert_int_equal(health_of("lost"), 0);
 }
 
 static void the_embedded_preset_leaves_cupti_alone_until_asked(UNUSED_STATE)
@@ -387,6 +455,10 @@ int main(void)
         TRACING_TEST(work_launched_in_a_pause_is_neither_counted_nor_lost),
         TRACING_TEST(an_interval_has_only_its_own_gpu_work),
         TRACING_TEST(kernels_without_room_fold_and_keep_the_sums),
+        TRACING_TEST(a_full_tree_leaves_the_totals_by_name_exact),
+        TRACING_TEST(threads_that_come_and_go_do_not_exhaust_the_buffers),
+        TRACING_TEST(waiting_for_the_gpu_is_timed),
+        TRACING_TEST(capture_can_follow_the_cuda_profiler_calls),
         TRACING_TEST(the_embedded_preset_leaves_cupti_alone_until_asked),
         TRACING_TEST(each_failure_to_attach_is_explained_and_events_go_on),
         TRACING_TEST(after_a_fatal_error_cupti_is_not_called_again),

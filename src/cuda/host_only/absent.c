@@ -2,18 +2,24 @@
 #include "cuda/events.h"
 #include "cuda/tracing.h"
 
-bool profi_events_start(char reason[PROFI_MESSAGE_BYTES])
+bool profi_events_load(char reason[PROFI_MESSAGE_BYTES])
 {
     snprintf(reason, PROFI_MESSAGE_BYTES,
              "this is a host-only build; install the CUDA Toolkit and build libgpuprof again");
     return false;
 }
 
-bool profi_tracing_start(const char *cupti_path, uint64_t budget_bytes, profi_names *names,
+bool profi_tracing_load(const char *cupti_path, char reason[PROFI_MESSAGE_BYTES])
+{
+    (void)cupti_path;
+    return profi_events_load(reason);
+}
+
+bool profi_tracing_start(uint64_t budget_bytes, profi_recorder *recorder,
                          char reason[PROFI_MESSAGE_BYTES])
 {
-    (void)cupti_path, (void)budget_bytes, (void)names;
-    return profi_events_start(reason);
+    (void)budget_bytes, (void)recorder;
+    return profi_events_load(reason);
 }
 
 profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair)

@@ -1,0 +1,75 @@
+/* What the subcommands of `gpuprof` share. Errors here print a message and exit. */
+#ifndef GPUPROF_CLI_H
+#define GPUPROF_CLI_H
+
+#include "formats/trace.h"
+
+#include <getopt.h>
+#include <limits.h>
+
+enum {
+    CLI_OK = 0,
+    CLI_FINDING = 1, /* the command worked, and found a regression or a gap */
+    CLI_ERROR = 2
+};
+
+/* Each gets the arguments from its own name on. */
+int cli_run(int argc, char **argv);
+int cli_report(int argc, char **argv);
+int cli_export(int argc, char **argv);
+int cli_diff(int argc, char **argv);
+int cli_doctor(int argc, char **argv);
+
+_Noreturn void cli_fail(const char *format, ...) PROFI_PRINTF(1);
+void cli_warn(const char *format, ...) PROFI_PRINTF(1);
+
+/* Fails with the library's last error. */
+void cli_check(prof_status status);
+
+/* getopt_long(), with -h and --help, which print `help`, and with errors that name the option. */
+int cli_next_option(int argc, char **argv, const char *letters, const struct option *options,
+                    const char *help);
+
+/* The values of options. Letter case and spaces around them do not matter. */
+uint64_t cli_duration_ns(const char *option, const char *text); /* "2", "1.5s", "200 ms" */
+double cli_number(const char *option, const char *text, double least, double most);  /* "5", "5%" */
+size_t cli_choice(const char *option, const char *text, const char *const *choices); /* to NULL */
+
+/* --from and --to. */
+enum {
+    CLI_FROM = 256,
+    CLI_TO,
+    CLI_FIRST_FREE_OPTION
+};
+#define CLI_WINDOW_OPTIONS                                                                         \
+    {"from", required_argument, NULL, CLI_FROM},                                                   \
+    {                                                                                              \
+        "to", required_argument, NULL, CLI_TO                                                      \
+    }
+#define CLI_WINDOW_HELP                                                                            \
+    "  --from TIME        leave out what began before this time, such as 2s or 150ms\n"            \
+    "  --to TIME          leave out what began from this time on\n"
+
+/* False if it is neither of them. */
+bool cli_window_option(int option, prof_window *window);
+
+/* Walks over it show progress, if they are long and stderr is a terminal. */
+prof_trace *cli_open_trace(char *const *paths, int count, const prof_window *window);
+
+/* After a walk: says on stderr if part of the trace is missing, or its times are approximate. */
+void cli_warn_if_incomplete(prof_trace *trace);
+
+/* A file that replaces its target only when it is complete. NULL or "-" is stdout. */
+typedef struct {
+    FILE *stream;
+    const char *path;
+} cli_output;
+
+/* Refuses to replace a trace file. One may be open at a time. */
+cli_output cli_output_open(const char *path);
+void cli_output_commit(cli_output *output);
+
+/* An escape sequence such as "\033[1m" if `stream` is a terminal and NO_COLOR is unset, else "". */
+const char *cli_style(FILE *stream, const char *escape);
+
+#endif

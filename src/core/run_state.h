@@ -1,0 +1,39 @@
+/* What there is to know about a run besides its records. */
+#ifndef PROFI_RUN_STATE_H
+#define PROFI_RUN_STATE_H
+
+#include "core/records.h"
+#include "core/status.h"
+
+typedef enum {
+    PROFI_SOURCE_HOST,
+    PROFI_SOURCE_EVENTS,
+    PROFI_SOURCE_KERNELS,
+    PROFI_SOURCE_TRACE,
+    PROFI_SOURCES
+} profi_source;
+
+typedef struct {
+    bool on;
+    bool warning; /* it is on, but the reason tells of trouble */
+    char reason[PROFI_MESSAGE_BYTES];
+} profi_source_state;
+
+typedef struct {
+    uint64_t start_ns, now_ns;
+    uint64_t lost[PROFI_LOSS_CAUSES];
+    uint64_t folded;
+    bool pending;
+    bool traced;                               /* a count of zero operations can be trusted */
+    profi_source_state sources[PROFI_SOURCES]; /* one that is off with no reason is not shown */
+} profi_run_state;
+
+static inline uint64_t profi_run_state_lost(const profi_run_state *state)
+{
+    uint64_t total = 0;
+    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
+        total += state->lost[cause];
+    return total;
+}
+
+#endif

@@ -1,0 +1,57 @@
+/* Where records go, whether from the collector or from a trace file. */
+#ifndef PROFI_SINK_H
+#define PROFI_SINK_H
+
+#include "core/records.h"
+
+/* A live region is reported in steps, since its GPU work ends after it does. */
+enum {
+    PROFI_REGION_CLOSED = 1 << 0,  /* its host time and user counters are final */
+    PROFI_REGION_TIMED = 1 << 1,   /* it has an event time */
+    PROFI_REGION_RESOLVED = 1 << 2 /* everything is final */
+};
+
+/* A chain of consumers. Any function may be NULL. Names and paths outlive the call; nothing else.
+ */
+typedef struct profi_sink {
+    void *context;
+    /* Once for each path, before any record names it. Only the first sink may refuse one. */
+    bool (*path_added)(void *context, const profi_path *path);
+    /* `origin` is NULL if the launch is unknown. */
+    void (*operation)(void *context, const profi_origin *origin, const profi_operation *operation);
+    /* Work that no operation of this path accounts for: failed launches, the work of other threads,
+     * and for a detached region, work that another region owns too. */
+    void (*other_work)(void *context, const profi_path *path, uint64_t time_ns,
+                       const profi_work *work);
+    /* `steps` are those that it has just taken. */
+    void (*region)(void *context, const profi_region *region, unsigned steps);
+    void (*sync)(void *context, const profi_sync *sync);
+    void (*reading)(void *context, const profi_reading *reading);
+    struct profi_sink *next;
+} profi_sink;
+
+#define PROFI_EMIT(sinks, function, ...)                                                           \
+    do {                                                                                           \
+        for (const profi_sink *each = (sinks); each; each = each->next)                            \
+            if (each->function)                                                                    \
+                each->function(each->context, __VA_ARGS__);                                        \
+    } while (0)
+
+/* Fits profi_paths.accept. */
+static inline bool profi_sink_accept_path(void *sinks, const profi_path *path)
+{
+    const profi_sink *first = sinks;
+    if (!first->path_added(first->context, path))
+        return false;
+    PROFI_EMIT(first->next, path_added, path);
+    return true;
+}
+
+/* Puts `sink` second in the chain. */
+static inline void profi_sink_attach(profi_sink *first, profi_sink *sink)
+{
+    sink->next = first->next;
+    first->next = sink;
+}
+
+#endif

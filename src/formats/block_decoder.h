@@ -1,0 +1,25 @@
+/* Turns one unpacked block back into records. It trusts nothing in it. */
+#ifndef PROFI_BLOCK_DECODER_H
+#define PROFI_BLOCK_DECODER_H
+
+#include "core/sink.h"
+#include "core/spans.h"
+#include "formats/trace_format.h"
+
+typedef struct {
+    profi_paths *paths;
+    profi_losses *losses;
+    const profi_sink *sink;
+    const profi_map *devices; /* from a recorded id to the id to give, plus 1 */
+    uint64_t shift_ns;        /* is added to every time */
+    profi_span window;        /* what starts, or is launched, outside it is left out */
+    bool all_paths;           /* else only those that have a record in the window */
+
+    profi_vector names, local_paths, specs, values; /* scratch */
+} profi_block_decoder;
+
+/* Returns how many records it read. If the block is malformed, that is fewer than it has. */
+uint64_t profi_decode_block(profi_block_decoder *decoder, const uint8_t *data, size_t size);
+void profi_decoder_destroy(profi_block_decoder *decoder);
+
+#endif

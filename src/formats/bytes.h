@@ -1,0 +1,112 @@
+/* Writing and reading variable-length numbers. Failures stick, and are checked once at the end. */
+#ifndef PROFI_BYTES_H
+#define PROFI_BYTES_H
+
+#include "core/vector.h"
+
+#include <string.h>
+
+#define PROFI_MAX_VARINT_BYTES 10
+
+/* All zero is an empty one. */
+typedef struct {
+    profi_vector data;
+    bool failed;
+} profi_bytes;
+
+/* Room for `size` more bytes, or NULL. */
+static inline uint8_t *profi_bytes_room(profi_bytes *bytes, size_t size)
+{
+    if (PROFI_UNLIKELY(bytes->data.capacity - bytes->data.count < size) &&
+        !profi_vector_reserve(&bytes->data, 1, bytes->data.count + size)) {
+        bytes->failed = true;
+        return NULL;
+    }
+    return (uint8_t *)bytes->data.items + bytes->data.count;
+}
+
+/* Returns the end of what it wrote. */
+static inline uint8_t *profi_varint_write(uint8_t *at, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *at++ = (uint8_t)(number | 0x80);
+    *at = (uint8_t)number;
+    return at + 1;
+}
+
+static inline void profi_put(profi_bytes *bytes, uint64_t number)
+{
+    uint8_t *at = profi_bytes_room(bytes, PROFI_MAX_VARINT_BYTES);
+    if (PROFI_LIKELY(at))
+        bytes->data.count += (size_t)(profi_varint_write(at, number) - at);
+}
+
+/* A difference modulo 2^64, so that small ones of either sign are short. */
+static inline void profi_put_change(profi_bytes *bytes, uint64_t from, uint64_t to)
+{
+    uint64_t change = to - from;
+    profi_put(bytes, change << 1 ^ (0 - (change >> 63)));
+}
+
+static inline void profi_put_raw(profi_bytes *bytes, const void *data, size_t size)
+{
+    uint8_t *at = size ? profi_bytes_room(bytes, size) : NULL;
+    if (at) {
+        memcpy(at, data, size);
+        bytes->data.count += size;
+    }
+}
+
+static inline void profi_put_text(profi_bytes *bytes, const char *text)
+{
+    profi_put(bytes, strlen(text));
+    profi_put_raw(bytes, text, strlen(text));
+}
+
+typedef struct {
+    const uint8_t *at, *end;
+    bool *failed;
+} profi_cursor;
+
+/* Gives 0 past the end. */
+static inline uint64_t profi_get(profi_cursor *cursor)
+{
+    uint64_t number = 0;
+    for (int shift = 0; PROFI_LIKELY(cursor->at != cursor->end) && shift < 64; shift += 7) {
+        uint8_t byte = *cursor->at++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+    *cursor->failed = true;
+    return 0;
+}
+
+static inline uint64_t profi_get_change(profi_cursor *cursor, uint64_t from)
+{
+    uint64_t coded = profi_get(cursor);
+    return from + (coded >> 1 ^ (0 - (coded & 1)));
+}
+
+/* A length and that many bytes, as a cursor of their own. */
+static inline profi_cursor profi_get_part(profi_cursor *cursor)
+{
+    uint64_t size = profi_get(cursor);
+    if (size > (uint64_t)(cursor->end - cursor->at)) {
+        *cursor->failed = true;
+        size = 0;
+    }
+    cursor->at += size;
+    return (profi_cursor){cursor->at - size, cursor->at, cursor->failed};
+}
+
+/* Cuts it to fit. */
+static inline void profi_get_text(profi_cursor *cursor, char *text, size_t capacity)
+{
+    profi_cursor part = profi_get_part(cursor);
+    size_t size = PROFI_MIN((size_t)(part.end - part.at), capacity - 1);
+    memcpy(text, part.at, size);
+    text[size] = '\0';
+}
+
+#endif

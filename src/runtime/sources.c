@@ -1,0 +1,59 @@
+#include "runtime/sources.h"
+
+#include "cuda/events.h"
+#include "cuda/poller.h"
+#include "cuda/tracing.h"
+
+atomic_bool profi_events_are_on;
+
+void profi_sources_load(const prof_options *options, profi_loaded_sources *loaded)
+{
+    *loaded = (profi_loaded_sources){0};
+    if (options->events == PROF_ON)
+        loaded->events.on = profi_events_load(loaded->events.reason);
+    if (options->kernels == PROF_ON)
+        loaded->kernels.on = profi_tracing_load(options->cupti_path, loaded->kernels.reason);
+}
+
+static void stop_locked(profi_run *run)
+{
+    atomic_store(&profi_events_are_on, false);
+    profi_poller_stop();
+    profi_tracing_stop();
+    profi_collector_end_gpu_work(&run->collector);
+}
+
+void profi_sources_start(profi_run *run, const prof_options *options,
+                         const profi_loaded_sources *loaded)
+{
+    profi_source_state *events = &run->sources[PROFI_SOURCE_EVENTS];
+    profi_source_state *kernels = &run->sources[PROFI_SOURCE_KERNELS];
+    profi_run_lock(run);
+    if (!events->on && *loaded->events.reason)
+        *events = loaded->events;
+    if (!kernels->on && (loaded->kernels.on || *loaded->kernels.reason)) {
+        *kernels = loaded->kernels;
+        kernels->on = kernels->on &&
+                      profi_tracing_start(options->activity_bytes, run->recorder, kernels->reason);
+        if (kernels->on)
+            profi_collector_begin_tracing(&run->collector, loaded->nothing_has_run);
+    }
+    if ((events->on || kernels->on) && !profi_poller_start(kernels->on)) {
+        stop_locked(run);
+        *events = *kernels = (profi_source_state){.reason = "the system refused a thread"};
+    }
+    atomic_store(&profi_events_are_on, events->on);
+    profi_run_unlock(run);
+}
+
+bool profi_sources_stop(profi_run *run, bool reporting)
+{
+    profi_run_lock(run);
+    profi_run_collect(run);
+    profi_wait wait = {.all_work = reporting || run->subscribers || run->trace};
+    run->cut_short |= profi_run_wait(run, wait) != PROF_OK;
+    stop_locked(run);
+    bool others_active = profi_collector_others_active(&run->collector, profi_thread_id());
+    profi_run_unlock(run);
+    return others_active;
+}

@@ -62,7 +62,12 @@ check() {
     local name=$1 limit=$2 log=$logs/${1//\//.}.log began=$SECONDS result
     shift 2
     [[ $name =~ $only ]] || return 0
-    timeout --kill-after=5 "$limit" "$@" >"$log" 2>&1 </dev/null
+    if command -v "$1" >/dev/null || [[ $1 == */* ]]; then
+        timeout --kill-after=5 "$limit" "$@" >"$log" 2>&1 </dev/null
+    else
+        echo "$1 is not installed" >"$log"
+        (exit 77)
+    fi
     case $? in
     0) result=pass passed=$((passed + 1)) ;;
     77) result=skip skipped=$((skipped + 1)) ;;
@@ -89,5 +94,9 @@ check_all record_activity 30
 check_all measuring 60
 check_all harmless 60
 check example/quickstart 30 "$bin/quickstart"
+check example/under-gpuprof-run 30 "$bin/gpuprof" run -o "$logs/quickstart.gpuprof" "$bin/quickstart"
+check example/sanitizer 60 compute-sanitizer --error-exitcode 1 "$bin/quickstart"
+check_all frameworks.py 120
+check benchmark 360 "$bin/gpu_bench.py"
 say "$passed passed, $failed failed, $skipped skipped"
 [ $failed -eq 0 ] && [ $passed -gt 0 ]

@@ -1,7 +1,205 @@
+#include "cli/child.h"
 #include "cli/cli.h"
+#include "cli/library_path.h"
+
+#include "core/text.h"
+#include "core/thread.h"
+#include "formats/trace_path.h"
+#include "runtime/options.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MOST_NAMED_FILES 8
+
+static const char help[] =
+    "usage: gpuprof run [OPTION]... [--] PROGRAM [ARGUMENT]...\n"
+    "\n"
+    "Profiles a program and its children: their GPU work, their NVTX ranges, and their regions if\n"
+    "they link libgpuprof. Writes a trace for each process, and then the report to stderr.\n"
+    "The program's exit code and signals pass through.\n"
+    "\n"
+    "  -o, --output FILE  the trace; may hold %p (pid), %h (host) and %r (rank).\n"
+    "                     Default: PROGRAM.gpuprof. An older file is kept, under a number\n"
+    "  --delay TIME       record nothing for this long, such as 2s or 150ms\n"
+    "  --duration TIME    then record only for this long\n"
+    "  --cuda-profiler    record only between cudaProfilerStart and cudaProfilerStop\n"
+    "  -q, --quiet        print no report\n"
+    "\n"
+    "Examples:\n"
+    "  gpuprof run ./solver input.dat\n"
+    "  gpuprof run -o train.gpuprof --delay 30s --duration 5s -- python train.py\n"
+    "  mpirun -n 8 gpuprof run -o job.gpuprof -- ./solver\n";
+
+typedef struct {
+    const char *output;
+    bool quiet;
+    char **program;
+} request;
+
+static void set_number(const char *variable, uint64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, number);
+    setenv(variable, text, 1);
+}
+
+static request read_request(int argc, char **argv)
+{
+    enum {
+        DELAY = CLI_FIRST_FREE_OPTION,
+        DURATION,
+        CUDA_PROFILER
+    };
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"delay", required_argument, NULL, DELAY},
+        {"duration", required_argument, NULL, DURATION},
+        {"cuda-profiler", no_argument, NULL, CUDA_PROFILER},
+        {0},
+    };
+    request wanted = {0};
+    for (int option; (option = cli_next_option(argc, argv, "+o:q", options, help)) != -1;) {
+        uint64_t ns;
+        if (option == 'o')
+            wanted.output = optarg;
+        else if (option == 'q')
+            wanted.quiet = true;
+        else if (option == CUDA_PROFILER)
+            setenv("GPUPROF_CAPTURE", "cuda-profiler", 1);
+        else if (option == DELAY)
+            set_number("GPUPROF_DELAY_MS", cli_duration_ns("--delay", optarg) / PROFI_MS);
+        else if ((ns = cli_duration_ns("--duration", optarg)) >= PROFI_MS)
+            set_number("GPUPROF_DURATION_MS", ns / PROFI_MS);
+        else
+            cli_fail("--duration must be at least 1ms");
+    }
+    if (optind == argc)
+        cli_fail("no program was given; see `gpuprof run --help`");
+    wanted.program = argv + optind;
+    return wanted;
+}
+
+static void write_literally(FILE *pattern, const char *text)
+{
+    for (; *text; text++)
+        fprintf(pattern, "%s%c", *text == '%' ? "%" : "", *text);
+}
+
+/* Absolute, since the program may change its folder; and checked now, since it cannot complain. */
+static void set_output(const char *output, const char *program)
+{
+    char *pattern, path[PATH_MAX];
+    size_t size;
+    FILE *text = open_memstream(&pattern, &size);
+    if (!text || !getcwd(path, sizeof path))
+        cli_fail("the current folder cannot be used: %s", strerror(errno));
+    if (!output || *output != '/') {
+        write_literally(text, path);
+        fputc('/', text);
+    }
+    if (!output)
+        write_literally(text, strrchr(program, '/') ? strrchr(program, '/') + 1 : program);
+    fputs(output ? output : ".gpuprof", text);
+    fclose(text);
+
+    profi_process_info process = profi_process_info_now();
+    cli_check(profi_trace_path_expand(pattern, &process, path));
+    profi_path_label label = profi_path_label_of(path);
+    if (access(strcat(path, "/"), F_OK) == 0)
+        cli_fail("%s is a folder; give the trace a file's name", label.text);
+    if (access(dirname(path), W_OK | X_OK) != 0)
+        cli_fail("%s cannot be written: %s", label.text, strerror(errno));
+    setenv("GPUPROF_OUTPUT", pattern, 1);
+    free(pattern);
+}
+
+static void set_injection(void)
+{
+    char library[PATH_MAX];
+    if (!cli_find_library(library))
+        cli_fail(LIBRARY_FILE " is not where this command was installed; install both again");
+    setenv("CUDA_INJECTION64_PATH", library, 1);
+    setenv("NVTX_INJECTION64_PATH", library, 1);
+}
+
+/* The paths that the program's processes have listed. */
+static profi_vector read_list(FILE *list)
+{
+    profi_vector paths = {0};
+    char *path = NULL;
+    for (size_t size; getdelim(&path, &size, '\0', list) > 0; path = NULL)
+        if (!profi_vector_push_pointer(&paths, path))
+            cli_fail("out of memory");
+    free(path);
+    return paths;
+}
+
+static int print_report(void *argument)
+{
+    const profi_vector *paths = argument;
+    fputc('\n', stderr);
+    prof_trace *trace = cli_open_trace(paths->items, (int)paths->count, NULL);
+    cli_check(prof_trace_report(trace, PROF_REPORT_TEXT, stderr));
+    prof_trace_close(trace);
+    return CLI_OK;
+}
+
+static void tell_results(profi_vector *paths, const char *program)
+{
+    if (!paths->count) {
+        cli_warn("no trace was written: %s used neither CUDA nor NVTX. `gpuprof doctor` checks the "
+                 "driver",
+                 profi_label_of(program).text);
+        return;
+    }
+    cli_call_apart(print_report, paths); /* a failure must not change the exit code */
+    for (size_t i = 0; i < PROFI_MIN(paths->count, MOST_NAMED_FILES); i++)
+        fprintf(stderr, "Trace: %s\n", profi_path_label_of(profi_vector_pointer(paths, i)).text);
+    if (paths->count > MOST_NAMED_FILES)
+        fprintf(stderr, "... and %zu more\n", paths->count - MOST_NAMED_FILES);
+    if (profi_rank() != PROFI_NO_RANK)
+        fputs("This is rank 0 alone; `gpuprof report` with every rank's trace compares them.\n",
+              stderr);
+}
 
 int cli_run(int argc, char **argv)
 {
-    (void)argc;
-    cli_fail("%s is not written yet", argv[0]);
+    request wanted = read_request(argc, argv);
+    prof_options options;
+    cli_check(profi_options_resolve(NULL, &options));
+    set_output(wanted.output ? wanted.output : options.output, wanted.program[0]);
+    set_injection();
+
+    char list_path[PATH_MAX];
+    snprintf(list_path, sizeof list_path, "%s/gpuprof-XXXXXX",
+             getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir);
+    FILE *list = fdopen(mkostemp(list_path, O_CLOEXEC), "r");
+    if (!list)
+        cli_fail("%s cannot be created; check TMPDIR", profi_path_label_of(list_path).text);
+    setenv(PROFI_TRACE_LIST_VARIABLE, list_path, 1);
+    set_number(PROFI_EPOCH_VARIABLE, profi_real_ns());
+
+    int status;
+    bool started = cli_run_program(wanted.program, &status);
+    int error = errno;
+    unlink(list_path);
+    profi_vector paths = read_list(list);
+    fclose(list);
+    if (!started) {
+        fprintf(stderr, "gpuprof: error: %s cannot be run: %s\n",
+                profi_path_label_of(wanted.program[0]).text, strerror(error));
+        return error == ENOENT ? 127 : 126; /* as a shell does */
+    }
+    if (!wanted.quiet && profi_rank() <= 0)
+        tell_results(&paths, wanted.program[0]);
+    for (size_t i = 0; i < paths.count; i++)
+        free(profi_vector_pointer(&paths, i));
+    profi_vector_free(&paths);
+    cli_exit_like(status);
 }

@@ -9,14 +9,21 @@ foreach(program measuring harmless)
     target_link_libraries(${program} PRIVATE gpuprof::gpuprof)
 endforeach()
 
+add_library(launch_loops MODULE ../bench/launch_loops.cu)
+target_include_directories(launch_loops PRIVATE .)
+target_link_libraries(launch_loops PRIVATE gpuprof::gpuprof CUDA::cupti)
+
 # A folder that can be copied to a machine with nothing but a driver and CUPTI.
 set(bundle ${PROJECT_BINARY_DIR}/gpu-check)
 list(TRANSFORM gpu_programs REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE files)
+set(scripts ../gpu-check.sh frameworks.py ../bench/gpu_bench.py)
+list(TRANSFORM scripts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_custom_target(gpu-check-bundle ALL
     COMMAND ${CMAKE_COMMAND} -E make_directory ${bundle}
     COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files} $<TARGET_FILE:quickstart>
-            $<TARGET_SONAME_FILE:gpuprof> ${PROJECT_SOURCE_DIR}/tests/gpu-check.sh ${bundle}
-    DEPENDS ${gpu_programs} quickstart)
+            $<TARGET_SONAME_FILE:gpuprof> $<TARGET_FILE:gpuprof_command> $<TARGET_FILE:launch_loops>
+            ${GPUPROF_ZSTD_LIBRARY}.1 ${scripts} ${bundle}
+    DEPENDS ${gpu_programs} quickstart gpuprof_command launch_loops)
 
 add_test(NAME gpu-check COMMAND ${bundle}/gpu-check.sh ${PROJECT_BINARY_DIR}/gpu-check-logs)
 set_tests_properties(gpu-check PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1800)

@@ -1,0 +1,74 @@
+#include "cli/child.h"
+
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int wait_passing_signals(pid_t child, const sigset_t *watched)
+{
+    for (;;) {
+        siginfo_t about;
+        int status, number = sigwaitinfo(watched, &about);
+        if (number == SIGCHLD && waitpid(child, &status, WNOHANG) == child)
+            return status;
+        /* The terminal sends its signals to the program as well. */
+        if (number > 0 && number != SIGCHLD && about.si_code != SI_KERNEL)
+            kill(child, number);
+    }
+}
+
+bool cli_run_program(char **arguments, int *wait_status)
+{
+    static const int passed_on[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,
+                                    SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD};
+    sigset_t watched, original;
+    sigemptyset(&watched);
+    for (size_t i = 0; i < PROFI_COUNT(passed_on); i++)
+        sigaddset(&watched, passed_on[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &watched, &original);
+
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &original);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    pid_t child;
+    int error = posix_spawnp(&child, arguments[0], NULL, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    if (!error)
+        *wait_status = wait_passing_signals(child, &watched);
+    /* One that came with the program's end must not cost the report. */
+    while (sigtimedwait(&watched, NULL, &(struct timespec){0}) > 0)
+        ;
+    sigprocmask(SIG_SETMASK, &original, NULL);
+    errno = error;
+    return !error;
+}
+
+void cli_exit_like(int wait_status)
+{
+    if (WIFEXITED(wait_status))
+        exit(WEXITSTATUS(wait_status));
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* the program's core is the one that matters */
+    signal(WTERMSIG(wait_status), SIG_DFL);
+    raise(WTERMSIG(wait_status));
+    exit(128 + WTERMSIG(wait_status));
+}
+
+int cli_call_apart(int (*function)(void *), void *argument)
+{
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0)
+        exit(function(argument));
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) != child)
+        cli_fail("a process could not be started: %s", strerror(errno));
+    return status;
+}

@@ -1,6 +1,7 @@
 # The library needs only the toolkit's headers. The examples and GPU tests also need nvcc.
 set(GPUPROF_HAVE_CUDA OFF)
 set(GPUPROF_HAVE_NVCC OFF)
+set(GPUPROF_HAVE_PROFILING OFF)
 if(GPUPROF_CUDA)
     find_package(CUDAToolkit 12.1 QUIET)
 endif()
@@ -20,6 +21,11 @@ if(NOT GPUPROF_HAVE_CUDA)
     return()
 endif()
 message(STATUS "gpuprof: building with the CUDA Toolkit ${CUDAToolkit_VERSION}")
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    set(GPUPROF_HAVE_PROFILING ON)
+else()
+    message(NOTICE "gpuprof: no hardware counters, which need the CUDA Toolkit 12.8 or later")
+endif()
 
 if((GPUPROF_BUILD_EXAMPLES OR GPUPROF_BUILD_TESTS) AND CUDAToolkit_NVCC_EXECUTABLE
    AND NOT GPUPROF_SANITIZE)

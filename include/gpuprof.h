@@ -48,6 +48,10 @@ typedef enum prof_status {
     PROF_ERR_NO_MEMORY,   /**< The system refused memory or a thread. */
     PROF_ERR_UNAVAILABLE, /**< No usable driver or context, or a CUDA call failed. */
     PROF_ERR_IO,          /**< Reading or writing failed. */
+    PROF_ERR_PERMISSION,  /**< Hardware counters are denied to this user. */
+    PROF_ERR_BUSY,        /**< Something else holds the counter hardware. */
+    PROF_ERR_UNSUPPORTED, /**< This GPU has no counters that can be read. */
+    PROF_ERR_LAUNCH,      /**< The work given to prof_measure() failed. */
     PROF_ERR_FORMAT       /**< Not a trace, or one of a later version. */
 } prof_status;
 
@@ -110,6 +114,13 @@ typedef struct prof_options {
     const char *output;   /**< A trace file to write; may hold %p, %h and %r. Default: none. */
     uint64_t delay_ms;    /**< Record nothing for this long. Default: 0. */
     uint64_t duration_ms; /**< Then record only for this long. Default: no limit. */
+    const char *metrics;  /**< Hardware metrics and presets, apart by commas. Default: none. */
+    const char *metric_regions; /**< Patterns of the regions to measure. Default: all, or with
+                                   metric_kernels, none. */
+    const char
+        *metric_kernels; /**< Parts of the names of kernels to replay and measure. Default: none. */
+    const char *sample;  /**< Counters to sample, as for prof_sample_every(). Default: none. */
+    uint64_t sample_ms;  /**< How often. Default: 100. */
     prof_capture capture; /**< Default: always. */
     uint32_t reserved;    /**< Zero. */
 } prof_options;
@@ -117,9 +128,9 @@ typedef struct prof_options {
 /**
  * Start a run. Optional: the first call that records or reads starts one with the defaults.
  *
- * If a run is going, this joins it: it can switch on events, kernels, the report and the trace,
- * and lengthen wait_ms, but changes nothing else. A missing driver or CUPTI is no error;
- * prof_read_health() says what is off and why.
+ * If a run is going, this joins it: it can switch on events, kernels, counters, sampling, the
+ * report and the trace, and lengthen wait_ms, but changes nothing else. A missing driver or CUPTI
+ * is no error; prof_read_health() says what is off and why.
  *
  * @param options  Copied; NULL selects the defaults.
  * @retval PROF_ERR_INVALID  A bad field or variable; nothing was started.
@@ -151,6 +162,9 @@ typedef struct CUstream_st *prof_stream;
  * @retval PROF_ERR_LIMIT    Past PROF_MAX_NAME_BYTES or PROF_MAX_DEPTH; the region is not recorded.
  * @retval PROF_ERR_INVALID  No name; or this call started the run and a GPUPROF_* variable is bad,
  *                           in which case the region is recorded and that option has its default.
+ *
+ * With the option `metrics`, a start and a stop do wait for the GPU. The start at which counters
+ * turn out to be unavailable gives the cause; it and all later regions are still timed.
  */
 PROF_API prof_status prof_start(const char *name, prof_stream stream);
 
@@ -230,7 +244,9 @@ typedef enum prof_source {
     PROF_SOURCE_KERNEL,   /**< The totals of a kernel. */
     PROF_SOURCE_DEVICE,
     PROF_SOURCE_RUN, /**< The totals of the whole run. */
-    PROF_SOURCE_HEALTH
+    PROF_SOURCE_HEALTH,
+    PROF_SOURCE_TICK, /**< Gauges at one moment. */
+    PROF_SOURCE_MEASUREMENT
 } prof_source;
 
 /** An immutable snapshot that outlives the run. Its accessors take NULL as an empty sample. */
@@ -246,6 +262,9 @@ PROF_API const char *prof_sample_name(const prof_sample *sample);
 
 /** A kernel's symbol, a device's UUID, or why a data source is on or off. Never NULL. */
 PROF_API const char *prof_sample_detail(const prof_sample *sample);
+
+/** What bounds a region, kernel or measurement, in one line with figures; "" if that is unknown. */
+PROF_API const char *prof_sample_verdict(const prof_sample *sample);
 
 /** NULL if the counter was not measured. */
 PROF_API const prof_counter *prof_sample_find(const prof_sample *sample, const char *name);
@@ -308,9 +327,9 @@ PROF_API prof_status prof_interval_read(prof_interval *interval, prof_sample **t
 PROF_API void prof_interval_destroy(prof_interval *interval);
 
 /**
- * Gets each finished region once its GPU work is known, one call at a time, on a thread of the
- * library. The sample lives until the call returns. A subscriber that falls 16 MiB behind misses
- * samples, which are counted; the totals are not affected.
+ * Gets each finished region once its GPU work is known, and each tick, one call at a time, on a
+ * thread of the library. The sample lives until the call returns. A subscriber that falls 16 MiB
+ * behind misses samples, which are counted; the totals are not affected.
  */
 typedef void (*prof_subscriber)(const prof_sample *instance, void *context);
 
@@ -330,6 +349,106 @@ PROF_API prof_status prof_flush(uint64_t *bytes);
 
 /** Write the report, as PROF_REPORT_TEXT or PROF_REPORT_JSON. Waits as a read does. */
 PROF_API prof_status prof_report(prof_report_format format, FILE *out);
+
+/* ---- Hardware counters and measurement ---- */
+
+/** The values of a kernel's counter `occupancy_limit`. */
+enum {
+    PROF_LIMIT_WARPS = 1,
+    PROF_LIMIT_BLOCKS,
+    PROF_LIMIT_REGISTERS,
+    PROF_LIMIT_SHARED_MEMORY
+};
+
+/**
+ * How many more instances of a region it takes to give each of the option `metrics` a value: 0 once
+ * they all have one, until the next instance begins a new round.
+ *
+ * @retval PROF_ERR_STATE  No metrics are on for it, or this thread has no CUDA context yet.
+ */
+PROF_API prof_status prof_passes_left(const char *region, uint32_t *passes);
+
+/** Puts work on the stream. Returns 0, or an error such as cudaGetLastError() gives. */
+typedef int (*prof_work)(prof_stream stream, void *context);
+
+/** The values of a measurement's counter `method`. */
+enum {
+    PROF_METHOD_KERNELS = 1, /**< The union of the GPU operations, from CUPTI. */
+    PROF_METHOD_EVENTS       /**< A pair of events on the stream, launch gaps included. */
+};
+
+typedef struct prof_measurement {
+    uint32_t size;       /**< sizeof(prof_measurement) */
+    uint32_t flush_l2;   /**< Not 0: empty the L2 cache before each run. */
+    const char *name;    /**< Each run is a region of this name. Default: "measure". */
+    prof_work launch;    /**< May record `flops` and `bytes`, which give rates. */
+    prof_work restore;   /**< Runs, untimed, before each launch. May be NULL. */
+    void *context;       /**< For both. */
+    prof_stream stream;  /**< 0 is the legacy stream. */
+    const char *metrics; /**< As the option; gathered in runs of their own. May be NULL. */
+    uint64_t max_ms;     /**< When to stop timing if the median is not yet stable. Default: 1000. */
+} prof_measurement;
+
+/**
+ * Warm up, then repeat the work until its median time is known to 1%. It synchronises this thread's
+ * current context around each run. The children of the result are the kernels.
+ *
+ * @retval PROF_ERR_LAUNCH  A function returned an error, a launch failed, a kernel faulted, or
+ *                          nothing was launched.
+ */
+PROF_API prof_status prof_measure(const prof_measurement *measurement, prof_sample **result);
+
+/* ---- The counter directory, gauges and periodic samples ---- */
+
+typedef struct prof_counter_info {
+    const char *name;
+    prof_counter_type type;
+    const char *unit, *description, *category; /**< May be NULL when registering. */
+} prof_counter_info;
+
+/**
+ * List the counters: built-in ones, gauges, and the hardware metrics in use. The strings live as
+ * long as the process.
+ *
+ * @retval PROF_ERR_NOT_FOUND  The index is past the last.
+ */
+PROF_API prof_status prof_counter_describe(size_t index, prof_counter_info *info);
+
+/** A value of the whole process that any thread may change, without a lock. It starts at 0. */
+typedef struct prof_gauge prof_gauge;
+
+/**
+ * The handle lives as long as the process. A name that is registered again gives the same one.
+ *
+ * @retval PROF_ERR_TYPE  It was registered with another type.
+ */
+PROF_API prof_status prof_gauge_register(const prof_counter_info *info, prof_gauge **gauge);
+
+/**
+ * To subtract, add a negative amount. The last two are for Double and Percent, the first two for
+ * the other types.
+ *
+ * @retval PROF_ERR_LIMIT  The result lies outside the type's range; nothing was changed.
+ */
+PROF_API prof_status prof_gauge_set(prof_gauge *gauge, int64_t value);
+PROF_API prof_status prof_gauge_add(prof_gauge *gauge, int64_t amount);
+PROF_API prof_status prof_gauge_set_double(prof_gauge *gauge, double value);
+PROF_API prof_status prof_gauge_add_double(prof_gauge *gauge, double amount);
+
+/**
+ * Read gauges now, the devices' included.
+ *
+ * @param which  Patterns for their names or categories, apart by commas.
+ * @param since  An earlier result, to add NAME.delta for each gauge in both; may be NULL.
+ */
+PROF_API prof_status prof_read_gauges(const char *which, const prof_sample *since,
+                                      prof_sample **now);
+
+/**
+ * From now on, give the subscribers and the trace a tick with these gauges every `period_ms`.
+ * It replaces the previous choice; NULL stops the ticks.
+ */
+PROF_API prof_status prof_sample_every(const char *which, uint32_t period_ms);
 
 /* ---- Traces: saved runs, read as a live program reads itself ---- */
 

@@ -6,7 +6,15 @@ if(GPUPROF_HAVE_CUDA)
 else()
     set(more_sources cuda/host_only/absent.c)
 endif()
-add_library(gpuprof_objects OBJECT ${sources} ${more_sources})
+if(GPUPROF_HAVE_PROFILING)
+    file(GLOB profiling_sources CONFIGURE_DEPENDS cuda/profiling/*.c)
+    # For the stand-in of a C++ header that CUPTI includes.
+    set_source_files_properties(${profiling_sources} PROPERTIES
+        INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/cuda/profiling)
+else()
+    set(profiling_sources cuda/no_profiling/absent_profiling.c)
+endif()
+add_library(gpuprof_objects OBJECT ${sources} ${more_sources} ${profiling_sources})
 target_include_directories(gpuprof_objects SYSTEM PRIVATE
     ${GPUPROF_CUDA_INCLUDE_DIRS} ${GPUPROF_ZSTD_INCLUDE_DIR})
 target_include_directories(gpuprof_objects PRIVATE . ../include)

@@ -102,6 +102,25 @@ void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *
     profi_vector_free(&sorted);
 }
 
+void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names,
+                          const profi_map *counters, profi_device_source devices)
+{
+    for (size_t i = 0; i < prof_sample_child_count(parent); i++) {
+        prof_sample *row = profi_vector_pointer(&parent->children, i);
+        const prof_name *symbol = profi_names_find(names, row->detail, strlen(row->detail));
+        const profi_kernel_totals *kernel = symbol ? profi_map_get(table, symbol->id) : NULL;
+        if (!kernel)
+            continue;
+        profi_device_identity device = devices.identify(devices.context, kernel->latest.device);
+        profi_derive_occupancy(row, &kernel->latest.shape, &device);
+        const profi_map *own = profi_map_get(counters, symbol->id);
+        if (own) {
+            profi_counters_describe(own, row);
+            profi_derive(row, ".mean", NULL, &device);
+        }
+    }
+}
+
 static void free_kernel(void *kernel)
 {
     profi_histogram_free(&((profi_kernel_totals *)kernel)->durations.histogram, NULL);

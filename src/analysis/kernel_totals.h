@@ -3,7 +3,7 @@
 #define PROFI_KERNEL_TOTALS_H
 
 #include "analysis/distribution.h"
-#include "core/records.h"
+#include "analysis/region_totals.h"
 
 typedef struct {
     profi_distribution durations;
@@ -45,6 +45,11 @@ bool profi_kernel_is_communication(const char *symbol);
 
 /* Adds a child for each row, longest total first. */
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);
+
+/* Adds, to each kernel among the children, its occupancy, and its hardware counters if `counters`
+ * has a table under its symbol. */
+void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names,
+                          const profi_map *counters, profi_device_source devices);
 
 void profi_kernels_free(profi_map *table);
 

@@ -9,46 +9,31 @@ typedef struct {
 
 #define USER_COUNTER_COST (sizeof(user_counter) + 2 * (size_t)PROFI_ENTRY_OVERHEAD)
 
-bool profi_counter_name_is_reserved(const char *name)
-{
-    static const char *const reserved[] = {
-        "calls",      "host_ns", "event_ns", "gpu_ns",  "gpu_span_ns",  "other_threads_gpu_ns",
-        "operations", "kernels", "memcpys",  "memsets", "memcpy_bytes", "failed_launches",
-        "lost",       "thread",  "sync_ns",
-    };
-    for (size_t i = 0; i < PROFI_COUNT(reserved); i++)
-        if (!strcmp(name, reserved[i]))
-            return true;
-    return false;
-}
-
 static prof_counter_type type_of(const prof_name *name)
 {
     return (prof_counter_type)atomic_load_explicit(&name->counter_type, memory_order_relaxed);
 }
 
-static user_counter *counter_for(profi_region_totals *totals, const prof_name *name,
-                                 profi_budget *budget)
+static user_counter *counter_for(profi_map *counters, const prof_name *name, profi_budget *budget)
 {
-    user_counter *counter = profi_map_get(&totals->user_counters, name->id);
+    user_counter *counter = profi_map_get(counters, name->id);
     if (PROFI_LIKELY(counter) ||
         (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH, USER_COUNTER_COST)))
         return counter;
-    counter = profi_map_emplace(&totals->user_counters, name->id, sizeof *counter);
+    counter = profi_map_emplace(counters, name->id, sizeof *counter);
     if (counter)
         counter->name = name;
     return counter;
 }
 
-uint64_t profi_region_totals_add_values(profi_region_totals *totals, const profi_region *region,
-                                        profi_budget *budget)
+uint64_t profi_counters_add(profi_map *counters, const profi_user_value *values, size_t count,
+                            profi_budget *budget)
 {
-    const profi_user_value *values = region->values.items;
     uint64_t refused = 0;
-    for (size_t i = 0; i < region->values.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (!values[i].recordings)
             continue;
-        user_counter *counter = counter_for(totals, values[i].name, budget);
+        user_counter *counter = counter_for(counters, values[i].name, budget);
         if (counter)
             profi_distribution_add(&counter->values, type_of(counter->name), values[i].value,
                                    budget);
@@ -58,11 +43,49 @@ uint64_t profi_region_totals_add_values(profi_region_totals *totals, const profi
     return refused;
 }
 
+/* The two times are never mixed in one rate. */
+typedef struct profi_timed_amounts {
+    profi_rates by_gpu, by_events;
+    uint32_t device;
+} timed_amounts;
+
+void profi_region_totals_add_rates(profi_region_totals *totals, const profi_region *region)
+{
+    bool by_gpu = region->own_work_whole && region->work.gpu_ns;
+    timed_amounts added =
+        totals->amounts ? *totals->amounts : (timed_amounts){.device = UINT32_MAX};
+    if ((!by_gpu && (!region->has_event || region->work.disturbed)) ||
+        !profi_rates_add(by_gpu ? &added.by_gpu : &added.by_events, region,
+                         by_gpu ? region->work.gpu_ns : region->event_ns))
+        return;
+    added.device = by_gpu ? region->device : added.device;
+    if (totals->amounts || (totals->amounts = malloc(sizeof added)))
+        *totals->amounts = added;
+}
+
+static bool merge_amounts(profi_region_totals *target, const timed_amounts *from)
+{
+    if (!from)
+        return true;
+    timed_amounts *to =
+        target->amounts ? target->amounts : (target->amounts = calloc(1, sizeof *to));
+    for (int i = 0; to && i < PROFI_AMOUNTS; i++) {
+        to->by_gpu.amounts[i] += from->by_gpu.amounts[i];
+        to->by_gpu.ns[i] += from->by_gpu.ns[i];
+        to->by_events.amounts[i] += from->by_events.amounts[i];
+        to->by_events.ns[i] += from->by_events.ns[i];
+        to->device = from->device;
+    }
+    return to != NULL;
+}
+
 bool profi_region_totals_merge(profi_region_totals *target, const profi_region_totals *source,
                                bool with_time_and_work)
 {
     target->calls += source->calls;
     if (with_time_and_work) {
+        if (!merge_amounts(target, source->amounts))
+            return false;
         profi_work_add(&target->work, &source->work);
         for (int time = 0; time < PROFI_TIMES; time++)
             profi_distribution_merge(&target->times[time], &source->times[time],
@@ -70,7 +93,7 @@ bool profi_region_totals_merge(profi_region_totals *target, const profi_region_t
     }
     const user_counter *from;
     for (uint32_t cursor = 0; (from = profi_map_next(&source->user_counters, &cursor));) {
-        user_counter *to = counter_for(target, from->name, NULL);
+        user_counter *to = counter_for(&target->user_counters, from->name, NULL);
         if (!to)
             return false;
         profi_distribution_merge(&to->values, &from->values, type_of(from->name));
@@ -78,17 +101,22 @@ bool profi_region_totals_merge(profi_region_totals *target, const profi_region_t
     return true;
 }
 
+void profi_counters_free(profi_map *counters, profi_budget *budget)
+{
+    user_counter *counter;
+    for (uint32_t cursor = 0; (counter = profi_map_next(counters, &cursor));)
+        profi_histogram_free(&counter->values.histogram, budget);
+    if (budget)
+        profi_budget_refund(budget, PROFI_FOR_GROWTH, counters->count * USER_COUNTER_COST);
+    profi_map_free(counters, free);
+}
+
 void profi_region_totals_free(profi_region_totals *totals, profi_budget *budget)
 {
     for (int time = 0; time < PROFI_TIMES; time++)
         profi_histogram_free(&totals->times[time].histogram, budget);
-    user_counter *counter;
-    for (uint32_t cursor = 0; (counter = profi_map_next(&totals->user_counters, &cursor));)
-        profi_histogram_free(&counter->values.histogram, budget);
-    if (budget)
-        profi_budget_refund(budget, PROFI_FOR_GROWTH,
-                            totals->user_counters.count * USER_COUNTER_COST);
-    profi_map_free(&totals->user_counters, free);
+    profi_counters_free(&totals->user_counters, budget);
+    free(totals->amounts);
     *totals = (profi_region_totals){0};
 }
 
@@ -120,10 +148,10 @@ static int by_name(const void *a, const void *b)
     return strcmp((*(user_counter *const *)a)->name->text, (*(user_counter *const *)b)->name->text);
 }
 
-static void describe_user_counters(const profi_region_totals *totals, prof_sample *sample)
+void profi_counters_describe(const profi_map *counters, prof_sample *sample)
 {
     profi_vector sorted = {0};
-    if (!profi_map_sorted(&totals->user_counters, by_name, &sorted))
+    if (!profi_map_sorted(counters, by_name, &sorted))
         profi_sample_spoil(sample);
     for (size_t i = 0; i < sorted.count; i++) {
         const user_counter *counter = profi_vector_pointer(&sorted, i);
@@ -133,7 +161,8 @@ static void describe_user_counters(const profi_region_totals *totals, prof_sampl
     profi_vector_free(&sorted);
 }
 
-void profi_region_totals_describe(const profi_region_totals *totals, prof_sample *sample)
+void profi_region_totals_describe(const profi_region_totals *totals, profi_device_source devices,
+                                  prof_sample *sample)
 {
     const profi_distribution *times = totals->times;
     const profi_work *work = &totals->work;
@@ -155,7 +184,28 @@ void profi_region_totals_describe(const profi_region_totals *totals, prof_sample
                                        PROFI_PART_NAMES("other_threads_gpu_ns"), sample);
     if (work->sync_ns)
         profi_sample_add_uint(sample, "sync_ns.total", work->sync_ns);
-    describe_user_counters(totals, sample);
+    if (work->disturbed)
+        profi_sample_add_uint(sample, "disturbed", work->disturbed);
+    if (!totals->user_counters.count)
+        return;
+    profi_counters_describe(&totals->user_counters, sample);
+    const timed_amounts *amounts = totals->amounts;
+    bool by_gpu = amounts && (amounts->by_gpu.ns[PROFI_FLOPS] || amounts->by_gpu.ns[PROFI_BYTES]);
+    profi_device_identity device =
+        by_gpu ? devices.identify(devices.context, amounts->device) : (profi_device_identity){0};
+    profi_derive(sample, ".mean",
+                 by_gpu    ? &amounts->by_gpu
+                 : amounts ? &amounts->by_events
+                           : NULL,
+                 &device);
+}
+
+static void add_values(prof_sample *sample, const profi_user_value *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (values[i].recordings)
+            profi_sample_add_named(sample, values[i].name->text, "", type_of(values[i].name),
+                                   values[i].value);
 }
 
 prof_sample *profi_region_sample(const profi_region *region, const prof_name *name, bool resolved,
@@ -178,11 +228,18 @@ prof_sample *profi_region_sample(const profi_region *region, const prof_name *na
     if (resolved && region->other_work_whole)
         profi_sample_add_uint(sample, "other_threads_gpu_ns", region->work.other_threads_gpu_ns);
 
-    const profi_user_value *values = region->values.items;
-    for (size_t i = 0; i < region->values.count; i++)
-        if (values[i].recordings)
-            profi_sample_add_named(sample, values[i].name->text, "", type_of(values[i].name),
-                                   values[i].value);
+    if (region->work.disturbed)
+        profi_sample_add_uint(sample, "disturbed", region->work.disturbed);
+    add_values(sample, region->values.items, region->values.count);
+    add_values(sample, &region->energy, resolved);
+    profi_sample_add_uint(sample, "lost", lost);
+    return sample;
+}
+
+prof_sample *profi_tick_sample(const profi_reading *reading, uint64_t lost)
+{
+    prof_sample *sample = profi_sample_create(PROF_SOURCE_TICK, reading->time_ns, "", "");
+    add_values(sample, reading->values.items, reading->values.count);
     profi_sample_add_uint(sample, "lost", lost);
     return sample;
 }

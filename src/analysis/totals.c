@@ -179,19 +179,44 @@ PROFI_INLINE void add_times(profi_distribution *times, const profi_region *regio
                                   region->work.other_threads_gpu_ns, budget);
 }
 
+static void add_counters(profi_totals *totals, profi_map *counters, const profi_user_value *values,
+                         size_t count)
+{
+    uint64_t refused = profi_counters_add(counters, values, count, totals->names->budget);
+    if (PROFI_UNLIKELY(refused))
+        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, refused);
+}
+
+static PROFI_NOINLINE void add_values(profi_totals *totals, profi_region_totals *sums,
+                                      const profi_region *region, unsigned steps, bool with_times)
+{
+    if (steps & PROFI_REGION_CLOSED)
+        add_counters(totals, &sums->user_counters, region->values.items, region->values.count);
+    if (steps & PROFI_REGION_RESOLVED && with_times) {
+        add_counters(totals, &sums->user_counters, &region->energy, 1);
+        profi_region_totals_add_rates(sums, region);
+    }
+}
+
 PROFI_INLINE void add_region(profi_totals *totals, profi_region_totals *sums,
                              const profi_region *region, unsigned steps, bool with_times)
 {
     if (with_times)
         add_times(sums->times, region, steps, totals->names->budget);
-    if (!(steps & PROFI_REGION_CLOSED))
+    sums->calls += steps & PROFI_REGION_CLOSED;
+    if (region->values.count | region->energy.recordings)
+        add_values(totals, sums, region, steps, with_times);
+}
+
+static void on_reading(void *context, const profi_reading *reading)
+{
+    profi_totals *totals = context;
+    if (!reading->kernel)
         return;
-    sums->calls++;
-    uint64_t refused = region->values.count
-                           ? profi_region_totals_add_values(sums, region, totals->names->budget)
-                           : 0;
-    if (PROFI_UNLIKELY(refused))
-        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, refused);
+    profi_map *counters = profi_map_get(&totals->kernel_counters, reading->kernel->id);
+    if (counters || (counters = profi_map_emplace(&totals->kernel_counters, reading->kernel->id,
+                                                  sizeof *counters)))
+        add_counters(totals, counters, reading->values.items, reading->values.count);
 }
 
 static void on_region(void *context, const profi_region *region, unsigned steps)
@@ -207,7 +232,7 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
 profi_sink profi_totals_sink(profi_totals *totals)
 {
     return (profi_sink){totals,    on_path_added, on_operation, on_other_work,
-                        on_region, on_sync,       .next = NULL};
+                        on_region, on_sync,       on_reading,   NULL};
 }
 
 bool profi_totals_watch(profi_totals *totals, const prof_name *name, profi_watch *watch)
@@ -253,6 +278,12 @@ static void free_device(void *device)
     free(device);
 }
 
+static void free_counters(void *counters)
+{
+    profi_counters_free(counters, NULL);
+    free(counters);
+}
+
 void profi_totals_destroy(profi_totals *totals)
 {
     for (size_t id = 0; id < totals->paths.count; id++) {
@@ -265,5 +296,6 @@ void profi_totals_destroy(profi_totals *totals)
     profi_map_free(&totals->by_name, free);
     profi_kernels_free(&totals->other_kernels);
     profi_kernels_free(&totals->transfers);
+    profi_map_free(&totals->kernel_counters, free_counters);
     profi_map_free(&totals->devices, free_device);
 }

@@ -46,8 +46,9 @@ typedef struct {
     profi_losses *losses;
     profi_vector paths; /* profi_path_totals *, by path id; the root has the work in no region */
     profi_map by_name;  /* profi_name_totals, by name id */
-    profi_map other_kernels; /* those that are in no region's table under their own name */
-    profi_map transfers;     /* copies and sets, by label */
+    profi_map other_kernels;   /* those that are in no region's table under their own name */
+    profi_map transfers;       /* copies and sets, by label */
+    profi_map kernel_counters; /* a table of hardware counters for each symbol id */
     profi_map devices;
     uint64_t sync_ns;
     profi_path_totals *unspread;

@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+static profi_device_source devices_of(const profi_view *view)
+{
+    return (profi_device_source){view->identify, view->context};
+}
+
 static void describe_losses(const profi_view *view, prof_sample *sample)
 {
     profi_sample_add_uint(sample, "lost", profi_run_state_lost(view->state));
@@ -58,13 +63,13 @@ static void describe_name(const profi_view *view, const profi_name_totals *regio
                           prof_sample *sample)
 {
     if (!region->paths->next_of_name) {
-        profi_region_totals_describe(&region->paths->totals, sample);
+        profi_region_totals_describe(&region->paths->totals, devices_of(view), sample);
     } else {
         profi_region_totals sum = {0};
         for (const profi_path_totals *place = region->paths; place; place = place->next_of_name)
             if (!profi_region_totals_merge(&sum, &place->totals, !place->path->recursive))
                 profi_sample_spoil(sample);
-        profi_region_totals_describe(&sum, sample);
+        profi_region_totals_describe(&sum, devices_of(view), sample);
         profi_region_totals_free(&sum, NULL);
     }
     describe_losses(view, sample);
@@ -84,7 +89,7 @@ prof_sample *profi_view_watch(const profi_view *view, const prof_name *name,
 {
     prof_sample *sample =
         profi_sample_create(PROF_SOURCE_REGION, view->state->now_ns, name->text, "");
-    profi_region_totals_describe(&watch->totals, sample);
+    profi_region_totals_describe(&watch->totals, devices_of(view), sample);
     describe_losses(view, sample);
     return sample;
 }
@@ -121,6 +126,10 @@ prof_sample *profi_view_kernels(const profi_view *view)
                  : merge_all_kernels(view->totals, &table)))
         profi_sample_spoil(sample);
     profi_kernels_describe(&table, profi_run_state_lost(view->state), sample);
+    /* Hardware counters are kept for the whole run, not by region. */
+    profi_kernels_enrich(sample, &table, view->totals->names,
+                         region ? &(profi_map){0} : &view->totals->kernel_counters,
+                         devices_of(view));
     profi_kernels_free(&table);
     return sample;
 }
@@ -151,7 +160,7 @@ prof_sample *profi_view_tree(const profi_view *view)
         prof_sample *row = profi_sample_add_child(
             place->path->unplaced ? unplaced : profi_vector_pointer(&rows, place->path->parent->id),
             PROF_SOURCE_REGION, place->path->name->text, "");
-        profi_region_totals_describe(&place->totals, row);
+        profi_region_totals_describe(&place->totals, devices_of(view), row);
         describe_losses(view, row);
         complete = profi_vector_push_pointer(&rows, row);
     }
@@ -201,6 +210,9 @@ prof_sample *profi_view_devices(const profi_view *view)
         prof_sample *row =
             profi_sample_add_child(run, PROF_SOURCE_DEVICE, identity.name, identity.uuid);
         profi_sample_add_uint(row, "id", device->id);
+        if (profi_peak_bandwidth(&identity))
+            profi_sample_add(row, "peak_bandwidth", PROF_COUNTER_THROUGHPUT,
+                             (profi_value){.u = profi_peak_bandwidth(&identity)});
         describe_busy(&device->busy, row);
         describe_kinds(device->kinds, row);
         const profi_distribution *delays = &device->launch_delays;
@@ -228,9 +240,10 @@ prof_sample *profi_view_health(const profi_view *view)
         [PROFI_LOST_DROPPED] = "lost.dropped",       [PROFI_LOST_INVALID] = "lost.invalid",
         [PROFI_LOST_UNMATCHED] = "lost.unmatched",   [PROFI_LOST_MISSING] = "lost.missing",
         [PROFI_LOST_SUBSCRIBER] = "lost.subscriber", [PROFI_LOST_NO_ROOM] = "lost.no_room",
-        [PROFI_LOST_TRACE] = "lost.trace",
+        [PROFI_LOST_TRACE] = "lost.trace",           [PROFI_LOST_SAMPLES] = "lost.samples",
     };
-    static const char *const sources[PROFI_SOURCES] = {"host", "events", "kernels", "trace"};
+    static const char *const sources[PROFI_SOURCES] = {"host",  "events",   "kernels",
+                                                       "trace", "counters", "sampling"};
     const profi_run_state *state = view->state;
     prof_sample *health = profi_sample_create(PROF_SOURCE_HEALTH, state->now_ns, "", "");
     profi_sample_add_uint(health, "lost", profi_run_state_lost(state));

@@ -18,6 +18,7 @@ int cli_run(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_export(int argc, char **argv);
 int cli_diff(int argc, char **argv);
+int cli_metrics(int argc, char **argv);
 int cli_doctor(int argc, char **argv);
 
 _Noreturn void cli_fail(const char *format, ...) PROFI_PRINTF(1);

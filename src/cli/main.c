@@ -11,6 +11,7 @@ static const struct {
     {"report", cli_report, "show where a trace's time went"},
     {"export", cli_export, "convert traces for Perfetto, pprof and other tools"},
     {"diff", cli_diff, "compare two traces"},
+    {"metrics", cli_metrics, "list hardware metrics and count their passes"},
     {"doctor", cli_doctor, "check the driver, the GPUs, CUPTI and permissions"},
 };
 

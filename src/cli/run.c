@@ -28,11 +28,18 @@ static const char help[] =
     "  --delay TIME       record nothing for this long, such as 2s or 150ms\n"
     "  --duration TIME    then record only for this long\n"
     "  --cuda-profiler    record only between cudaProfilerStart and cudaProfilerStop\n"
+    "  --metrics LIST     hardware metrics or presets; see `gpuprof metrics`. They slow the "
+    "program\n"
+    "  --kernel PATTERN   measure the kernels with this in their names, replaying them if need be\n"
+    "  --region PATTERN   measure the regions of these names. With neither: the outermost regions\n"
+    "  --sample LIST      sample gauges: nvml, memory, pm, or names such as power_w\n"
+    "  --period TIME      how often. Default: 100ms\n"
     "  -q, --quiet        print no report\n"
     "\n"
     "Examples:\n"
     "  gpuprof run ./solver input.dat\n"
     "  gpuprof run -o train.gpuprof --delay 30s --duration 5s -- python train.py\n"
+    "  gpuprof run --metrics default --kernel gemm -- python train.py\n"
     "  mpirun -n 8 gpuprof run -o job.gpuprof -- ./solver\n";
 
 typedef struct {
@@ -48,16 +55,36 @@ static void set_number(const char *variable, uint64_t number)
     setenv(variable, text, 1);
 }
 
+static void set_milliseconds(const char *variable, const char *option, uint64_t least)
+{
+    uint64_t ms = cli_duration_ns(option, optarg) / PROFI_MS;
+    if (ms < least)
+        cli_fail("%s must be at least 1ms", option);
+    set_number(variable, ms);
+}
+
 static request read_request(int argc, char **argv)
 {
     enum {
-        DELAY = CLI_FIRST_FREE_OPTION,
+        METRICS = CLI_FIRST_FREE_OPTION,
+        KERNEL,
+        REGION,
+        SAMPLE,
+        PERIOD,
+        DELAY,
         DURATION,
         CUDA_PROFILER
     };
+    static const char *const text_variables[] = {"GPUPROF_METRICS", "GPUPROF_METRIC_KERNELS",
+                                                 "GPUPROF_METRIC_REGIONS", "GPUPROF_SAMPLE"};
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"quiet", no_argument, NULL, 'q'},
+        {"metrics", required_argument, NULL, METRICS},
+        {"kernel", required_argument, NULL, KERNEL},
+        {"region", required_argument, NULL, REGION},
+        {"sample", required_argument, NULL, SAMPLE},
+        {"period", required_argument, NULL, PERIOD},
         {"delay", required_argument, NULL, DELAY},
         {"duration", required_argument, NULL, DURATION},
         {"cuda-profiler", no_argument, NULL, CUDA_PROFILER},
@@ -65,19 +92,20 @@ static request read_request(int argc, char **argv)
     };
     request wanted = {0};
     for (int option; (option = cli_next_option(argc, argv, "+o:q", options, help)) != -1;) {
-        uint64_t ns;
         if (option == 'o')
             wanted.output = optarg;
         else if (option == 'q')
             wanted.quiet = true;
-        else if (option == CUDA_PROFILER)
-            setenv("GPUPROF_CAPTURE", "cuda-profiler", 1);
+        else if (option <= SAMPLE)
+            setenv(text_variables[option - METRICS], optarg, 1);
+        else if (option == PERIOD)
+            set_milliseconds("GPUPROF_SAMPLE_MS", "--period", 1);
         else if (option == DELAY)
-            set_number("GPUPROF_DELAY_MS", cli_duration_ns("--delay", optarg) / PROFI_MS);
-        else if ((ns = cli_duration_ns("--duration", optarg)) >= PROFI_MS)
-            set_number("GPUPROF_DURATION_MS", ns / PROFI_MS);
+            set_milliseconds("GPUPROF_DELAY_MS", "--delay", 0);
+        else if (option == DURATION)
+            set_milliseconds("GPUPROF_DURATION_MS", "--duration", 1);
         else
-            cli_fail("--duration must be at least 1ms");
+            setenv("GPUPROF_CAPTURE", "cuda-profiler", 1);
     }
     if (optind == argc)
         cli_fail("no program was given; see `gpuprof run --help`");

@@ -16,7 +16,9 @@ void profi_collector_init(profi_collector *collector, profi_recorder *recorder, 
         .paths = {.names = &recorder->names,
                   .accept = profi_sink_accept_path,
                   .context = &collector->sink},
-        .instances = {.sink = &collector->sink, .losses = &recorder->losses},
+        .instances = {.sink = &collector->sink,
+                      .losses = &recorder->losses,
+                      .names = &recorder->names},
     };
     profi_clock_init(&collector->clock);
 }
@@ -79,6 +81,7 @@ uint64_t profi_collector_pass(profi_collector *collector)
         note_drops(collector);
     profi_join_settle(collector, !collector->tracing);
     profi_instances_take_event_times(&collector->instances, false);
+    profi_instances_take_energy(&collector->instances);
     profi_lanes_retire(collector);
     return collector->delivered_bytes - bytes_before;
 }

@@ -23,6 +23,7 @@ typedef struct {
     profi_vector ranges; /* profi_instance *: those it started that are open, oldest first */
     profi_instance *range_share;
     uint32_t ranges_started;
+    profi_vector reading; /* profi_user_value, of the reading being written */
 
     uint32_t oldest_launch, newest_launch; /* the slots of its unsettled launches */
 } profi_lane;
@@ -47,6 +48,9 @@ typedef struct {
     uint64_t changes_without_regions; /* when no thread was last seen to have one open, plus 1 */
     bool silent; /* the last kernel that should have given a record gave none */
 
+    bool tracks_memory;
+    uint64_t device_bytes;
+
     uint64_t delivered_bytes;
 } profi_collector;
 
@@ -63,8 +67,9 @@ void profi_collector_begin_tracing(profi_collector *collector, bool nothing_has_
 /* The CUDA layer has stopped: what has not come from it by now is lost. */
 void profi_collector_end_gpu_work(profi_collector *collector);
 
-/* Whether a launch made up to this time still awaits its records. */
-bool profi_collector_launches_pending(const profi_collector *collector, uint64_t ns);
+/* Whether a launch made up to this time, by this thread or with 0 any, still awaits its records. */
+bool profi_collector_launches_pending(const profi_collector *collector, uint32_t thread,
+                                      uint64_t ns);
 
 /* The instance that this thread closed last; else the newest of any thread; else NULL. */
 profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name,

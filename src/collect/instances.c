@@ -1,5 +1,7 @@
 #include "collect/instances.h"
 
+#include "cuda/energy.h"
+
 #include <stdlib.h>
 
 static PROFI_NOINLINE profi_instance *allocate(profi_instances *instances)
@@ -44,6 +46,8 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     instance->first_ns = UINT64_MAX;
     instance->last_ns = instance->sequence = 0;
     instance->awaited = 1;
+    region->energy.recordings = 0;
+    instance->tracks_memory = instance->asked_for_energy = false;
     instance->captured = instance->unlisted = instance->lacks_values = false;
     if (parent)
         parent->awaited++;
@@ -129,6 +133,39 @@ static void remove_pending(profi_instances *instances, const profi_instance *ins
     *(instance->newer ? &instance->newer->older : &instances->newest) = instance->older;
 }
 
+/* Once its GPU work is known, and only then, a long region also waits for its energy. */
+static bool awaits_energy(profi_instances *instances, profi_instance *instance)
+{
+    if (instance->last_ns - instance->first_ns < profi_energy_shortest_ns ||
+        instance->asked_for_energy || !instance->last_ns || !instance->region.own_work_whole)
+        return false;
+    instance->asked_for_energy = true;
+    instance->awaited++;
+    instance->next_timed = instances->metered;
+    instances->metered = instance;
+    return true;
+}
+
+void profi_instances_take_energy(profi_instances *instances)
+{
+    profi_instance *waiting = instances->metered;
+    instances->metered = NULL;
+    for (profi_instance *instance; (instance = waiting);) {
+        waiting = instance->next_timed;
+        profi_user_value *energy = &instance->region.energy;
+        prof_status status = profi_energy_between(instance->region.device, instance->first_ns,
+                                                  instance->last_ns, &energy->value.d);
+        if (status == PROF_PENDING) {
+            instance->next_timed = instances->metered;
+            instances->metered = instance;
+            continue;
+        }
+        energy->name = profi_names_counter(instances->names, "energy_j", PROF_COUNTER_DOUBLE);
+        energy->recordings = status == PROF_OK && energy->name;
+        profi_instance_count_down(instances, instance);
+    }
+}
+
 void profi_instance_count_down(profi_instances *instances, profi_instance *instance)
 {
     while (instance && !--instance->awaited) {
@@ -136,6 +173,8 @@ void profi_instance_count_down(profi_instances *instances, profi_instance *insta
             resolve_share(instances, instance);
             return;
         }
+        if (PROFI_UNLIKELY(awaits_energy(instances, instance)))
+            return;
         remove_pending(instances, instance);
         instance = resolve(instances, instance, 0);
     }
@@ -150,7 +189,8 @@ void profi_instance_close(profi_instances *instances, profi_instance *instance, 
         instances->timed = instance;
         instance->awaited++;
     }
-    if (--instance->awaited) {
+    if (--instance->awaited ||
+        PROFI_UNLIKELY(instance->last_ns && awaits_energy(instances, instance))) {
         report(instances, instance, PROFI_REGION_CLOSED);
         instance->older = instances->newest;
         instance->newer = NULL;

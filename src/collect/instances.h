@@ -7,6 +7,14 @@
 
 typedef struct profi_instance profi_instance;
 
+enum {
+    PROFI_PEAK_BYTES,
+    PROFI_ALLOCATED_BYTES,
+    PROFI_FREED_BYTES,
+    PROFI_MANAGED_BYTES,
+    PROFI_MEMORY_FIGURES
+};
+
 /* Without a path, it is a share instead: launches whose work goes to several regions. Those are the
  * open ranges of the launching thread, or for launches in no region, other threads' regions. */
 struct profi_instance {
@@ -16,7 +24,9 @@ struct profi_instance {
     uint64_t sequence;          /* rises in the order of closing; 0 while open */
     uint64_t awaited;           /* its stop, event, launches, shares and children */
     uint64_t holders;
-    bool captured;     /* some launch went into a graph */
+    bool captured; /* some launch went into a graph */
+    bool tracks_memory;
+    bool asked_for_energy;
     bool lacks_values; /* some may have been dropped */
     bool unlisted;     /* not reported; its path is its parent's */
 
@@ -27,14 +37,17 @@ struct profi_instance {
     uint64_t share_changes;
     profi_instance *next_timed;
     profi_instance *next_allocated;
+    uint64_t memory[PROFI_MEMORY_FIGURES];
 };
 
 typedef struct {
     const profi_sink *sink;
     profi_losses *losses;
     profi_instance *oldest, *newest; /* pending: closed, and still awaiting something */
-    profi_instance *timed;           /* awaiting their events */
-    uint64_t changes; /* counts starts and stops, each of which outdates the open shares */
+    profi_names *names;
+    profi_instance *metered; /* awaiting an energy reading from after their work */
+    profi_instance *timed;   /* awaiting their events */
+    uint64_t changes;        /* counts starts and stops, each of which outdates the open shares */
     profi_instance *open_share; /* takes the launches made in no region */
     profi_instance *free;
     profi_instance *allocated;
@@ -65,6 +78,7 @@ void profi_instance_release(profi_instances *instances, profi_instance *instance
 
 /* With `give_up`, the pairs that are still pending count as lost. */
 void profi_instances_take_event_times(profi_instances *instances, bool give_up);
+void profi_instances_take_energy(profi_instances *instances);
 
 /* Whether any instance closed up to `sequence`, with this name or with NULL any, is pending. */
 bool profi_instances_pending(const profi_instances *instances, const prof_name *name,

@@ -251,11 +251,13 @@ void profi_join_settle(profi_collector *collector, bool give_up)
                  collector->missing - PROFI_MIN(collector->missing, collector->dropped));
 }
 
-bool profi_collector_launches_pending(const profi_collector *collector, uint64_t ns)
+bool profi_collector_launches_pending(const profi_collector *collector, uint32_t thread,
+                                      uint64_t ns)
 {
     for (size_t i = 0; i < collector->lanes.count; i++) {
         const profi_lane *lane = profi_collector_lane(collector, i);
-        if (lane->oldest_launch && launch_at(collector, lane->oldest_launch)->start_ns <= ns)
+        if ((!thread || lane->thread == thread) && lane->oldest_launch &&
+            launch_at(collector, lane->oldest_launch)->start_ns <= ns)
             return true;
     }
     return false;

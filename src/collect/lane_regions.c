@@ -1,5 +1,7 @@
 #include "collect/lane_regions.h"
 
+#include "collect/lane_extras.h"
+
 #include <stdlib.h>
 
 #define MAX_OPEN_RANGES 65536
@@ -43,6 +45,8 @@ void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *n
     instance->unlisted = !path;
     instance->region.start_ns = profi_lane_time(collector, lane, ticks);
     instance->region.thread = lane->thread;
+    if (PROFI_UNLIKELY(collector->tracks_memory))
+        profi_memory_open(collector, instance);
     lane->innermost = instance;
     collector->instances.changes++;
 }
@@ -97,6 +101,8 @@ static void finish(profi_collector *collector, profi_lane *lane, profi_instance 
                    profi_pair *pair, uint64_t end_ns)
 {
     instance->region.host_ns = end_ns - PROFI_MIN(instance->region.start_ns, end_ns);
+    if (PROFI_UNLIKELY(instance->tracks_memory))
+        profi_memory_close(collector, instance);
     if (PROFI_LIKELY(!instance->unlisted))
         remember(collector, lane->log ? &lane->last : &collector->shared_last, instance);
     profi_instance_close(&collector->instances, instance, pair);
@@ -145,6 +151,8 @@ void profi_lane_range_start(profi_collector *collector, profi_lane *lane, prof_n
     instance->region.detached = true;
     instance->region.start_ns = profi_lane_time(collector, lane, ticks);
     instance->region.thread = lane->thread;
+    if (collector->tracks_memory)
+        profi_memory_open(collector, instance);
     profi_vector_push_pointer(&lane->ranges, instance);
     collector->instances.changes++;
 }
@@ -179,6 +187,7 @@ void profi_lane_sync(profi_collector *collector, profi_lane *lane, uint64_t star
 
 void profi_lane_gap(profi_collector *collector, profi_lane *lane, uint32_t depth)
 {
+    lane->reading.count = 0;
     while (lane->depth > depth) {
         profi_instance *instance = pop(collector, lane);
         if (instance)

@@ -1,6 +1,7 @@
 #include "collect/lanes.h"
 
 #include "collect/join.h"
+#include "collect/lane_extras.h"
 #include "collect/lane_regions.h"
 
 #include <stdlib.h>
@@ -34,6 +35,18 @@ static PROFI_NOINLINE void read_rare_entry(profi_collector *collector, profi_lan
         break;
     case PROFI_ENTRY_SYNC:
         profi_lane_sync(collector, lane, entry->value, entry->value + profi_entry_number(entry));
+        break;
+    case PROFI_ENTRY_MEMORY:
+        profi_lane_memory(collector, lane, entry);
+        break;
+    case PROFI_ENTRY_READ_VALUE:
+        profi_lane_read_value(collector, lane, entry);
+        break;
+    case PROFI_ENTRY_READING:
+        profi_lane_reading(collector, lane, entry);
+        break;
+    case PROFI_ENTRY_DISTURBED:
+        profi_lane_disturbed(collector, lane, entry->value);
         break;
     default:
         profi_join_assume_return(collector, lane);
@@ -176,6 +189,7 @@ void profi_lanes_retire(profi_collector *collector)
         }
         if (!lane->log && !lane->oldest_launch && !lane->ranges.count) {
             profi_vector_free(&lane->ranges);
+            profi_vector_free(&lane->reading);
             free(lane);
             lanes[i] = lanes[--collector->lanes.count];
         }
@@ -190,6 +204,7 @@ void profi_lanes_destroy(profi_collector *collector)
             profi_log_offer(lane->log);
         profi_map_free(&lane->last, NULL);
         profi_vector_free(&lane->ranges);
+        profi_vector_free(&lane->reading);
         free(lane);
     }
     profi_vector_free(&collector->lanes);

@@ -110,6 +110,16 @@ prof_name *profi_names_intern(profi_names *names, const char *text, size_t lengt
     return name;
 }
 
+const prof_name *profi_names_counter(profi_names *names, const char *text, prof_counter_type type)
+{
+    prof_name *name = profi_names_intern(names, text, strlen(text));
+    uint32_t first = PROF_COUNTER_NONE;
+    return name && (atomic_compare_exchange_strong(&name->counter_type, &first, type) ||
+                    first == type)
+               ? name
+               : NULL;
+}
+
 prof_name *profi_names_fold(profi_names *names)
 {
     atomic_fetch_add(&names->budget->folded, 1);

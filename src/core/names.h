@@ -40,6 +40,9 @@ prof_name *profi_names_find(const profi_names *names, const char *text, size_t l
 /* NULL if the name is new and there is no room. */
 prof_name *profi_names_intern(profi_names *names, const char *text, size_t length);
 
+/* Interns the name of a counter of the library's own. NULL if it has another type, or no room. */
+const prof_name *profi_names_counter(profi_names *names, const char *text, prof_counter_type type);
+
 /* Gives `other`, for a name that found no room, and counts that. */
 prof_name *profi_names_fold(profi_names *names);
 

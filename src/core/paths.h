@@ -6,7 +6,7 @@
 #include "core/names.h"
 
 /* What a path is charged: itself, and the fixed part of the totals that are kept for it. */
-#define PROFI_PATH_COST 960
+#define PROFI_PATH_COST 1024
 
 typedef struct profi_path profi_path;
 struct profi_path {

@@ -19,9 +19,25 @@ typedef struct {
     uint32_t shared_bytes;
 } profi_shape;
 
+typedef enum {
+    PROFI_CAPABILITY_MAJOR,
+    PROFI_CAPABILITY_MINOR,
+    PROFI_MULTIPROCESSORS,
+    PROFI_THREADS_PER_SM,
+    PROFI_BLOCKS_PER_SM,
+    PROFI_REGISTERS_PER_SM,
+    PROFI_SHARED_BYTES_PER_SM,
+    PROFI_RESERVED_SHARED_BYTES,
+    PROFI_L2_BYTES,
+    PROFI_MEMORY_KHZ,
+    PROFI_MEMORY_BUS_BITS,
+    PROFI_DEVICE_PROPERTIES
+} profi_device_property;
+
 typedef struct {
     char name[128];
     char uuid[48];
+    uint64_t properties[PROFI_DEVICE_PROPERTIES]; /* 0 where unknown */
 } profi_device_identity;
 
 /* One kernel, copy or set that ran on a device. */
@@ -64,6 +80,7 @@ typedef struct {
     uint64_t failed_launches;
     uint64_t other_threads_gpu_ns;
     uint64_t sync_ns;
+    uint64_t disturbed; /* passes of counter collection, which slow everything */
 } profi_work;
 
 static inline uint64_t profi_work_operations(const profi_work *work)
@@ -88,6 +105,7 @@ static inline void profi_work_add(profi_work *work, const profi_work *more)
     work->failed_launches += more->failed_launches;
     work->other_threads_gpu_ns += more->other_threads_gpu_ns;
     work->sync_ns += more->sync_ns;
+    work->disturbed += more->disturbed;
 }
 
 /* One user counter of one instance. Its type is that of its name. */
@@ -106,7 +124,8 @@ typedef struct {
     uint64_t gpu_start_ns, gpu_span_ns; /* if it has operations */
     uint32_t device;                    /* of its first operation */
     profi_work work;
-    profi_vector values; /* profi_user_value, in order of name id */
+    profi_vector values;     /* profi_user_value, in order of name id */
+    profi_user_value energy; /* comes only when it is resolved; in a trace it is among the values */
     uint32_t thread;
     bool detached; /* it need not nest with its thread's other regions */
     bool has_event;
@@ -114,10 +133,11 @@ typedef struct {
     bool other_work_whole; /* the same for other_threads_gpu_ns */
 } profi_region;
 
-/* One periodic sample. */
+/* One periodic sample, or the hardware counters of one launch of a kernel. */
 typedef struct {
     uint64_t time_ns;
-    profi_vector values; /* profi_user_value */
+    profi_vector values;     /* profi_user_value */
+    const prof_name *kernel; /* NULL for a periodic sample */
 } profi_reading;
 
 typedef enum {
@@ -132,6 +152,7 @@ typedef enum {
     PROFI_LOST_SUBSCRIBER,
     PROFI_LOST_NO_ROOM,
     PROFI_LOST_TRACE,
+    PROFI_LOST_SAMPLES,
     PROFI_LOSS_CAUSES
 } profi_loss_cause;
 

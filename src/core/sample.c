@@ -75,6 +75,12 @@ void profi_sample_add_named(prof_sample *sample, const char *name, const char *s
         free(joined);
 }
 
+void profi_sample_set_verdict(prof_sample *sample, const char *verdict)
+{
+    if (sample && !(sample->verdict = strdup(verdict)))
+        sample->out_of_memory = true;
+}
+
 static bool is_complete(const prof_sample *sample)
 {
     for (size_t i = 0; i < prof_sample_child_count(sample); i++)
@@ -118,6 +124,11 @@ const char *prof_sample_detail(const prof_sample *sample)
     return sample ? sample->detail : "";
 }
 
+const char *prof_sample_verdict(const prof_sample *sample)
+{
+    return sample && sample->verdict ? sample->verdict : "";
+}
+
 size_t prof_sample_counter_count(const prof_sample *sample)
 {
     return sample ? sample->counters.count : 0;
@@ -153,6 +164,8 @@ const prof_sample *prof_sample_child(const prof_sample *sample, size_t index)
 
 static void copy_contents(prof_sample *copy, const prof_sample *sample)
 {
+    if (sample->verdict)
+        profi_sample_set_verdict(copy, sample->verdict);
     const prof_counter *counter;
     for (size_t i = 0; (counter = prof_sample_counter(sample, i)); i++) {
         if (counter->owns_name)
@@ -191,5 +204,6 @@ void prof_sample_free(prof_sample *sample)
         prof_sample_free(profi_vector_pointer(&sample->children, i));
     profi_vector_free(&sample->counters);
     profi_vector_free(&sample->children);
+    free(sample->verdict);
     free(sample);
 }

@@ -25,6 +25,7 @@ struct prof_sample {
     profi_vector counters; /* prof_counter */
     profi_vector children; /* prof_sample * */
     const char *detail;
+    char *verdict; /* or NULL */
     char name[];
 };
 
@@ -59,6 +60,8 @@ void profi_sample_add_throughput(prof_sample *sample, const char *name, uint64_t
 /* For a name that has to be copied, with a suffix. */
 void profi_sample_add_named(prof_sample *sample, const char *name, const char *suffix,
                             prof_counter_type type, profi_value value);
+
+void profi_sample_set_verdict(prof_sample *sample, const char *verdict);
 
 /* Notes that part of the sample could not be made. */
 static inline void profi_sample_spoil(prof_sample *sample)

@@ -54,4 +54,11 @@ static inline void profi_sink_attach(profi_sink *first, profi_sink *sink)
     first->next = sink;
 }
 
+static inline void profi_sink_detach(profi_sink *first, const profi_sink *sink)
+{
+    while (first->next != sink)
+        first = first->next;
+    first->next = sink->next;
+}
+
 #endif

@@ -64,6 +64,10 @@ const char *prof_status_text(prof_status status)
         [PROF_ERR_NO_MEMORY] = "out of memory",
         [PROF_ERR_UNAVAILABLE] = "CUDA is unavailable",
         [PROF_ERR_IO] = "reading or writing failed",
+        [PROF_ERR_PERMISSION] = "permission denied",
+        [PROF_ERR_BUSY] = "the counter hardware is busy",
+        [PROF_ERR_UNSUPPORTED] = "unsupported GPU",
+        [PROF_ERR_LAUNCH] = "the measured work failed",
         [PROF_ERR_FORMAT] = "not a readable trace",
     };
     return (size_t)status < PROFI_COUNT(texts) ? texts[status] : "unknown status";

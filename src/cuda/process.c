@@ -47,7 +47,10 @@ void profi_cuda_note_subscribed(void)
 
 void profi_cuda_after_fork(void)
 {
-    if (atomic_load(&subscribed) || profi_cuda_in_use(PROFI_USE_EVENTS))
+    bool started = atomic_load(&subscribed);
+    for (int use = 0; use < PROFI_USES; use++)
+        started |= atomic_load(&in_use[use]);
+    if (started)
         atomic_store(&forbidden, "this process was forked from one that had started using CUDA "
                                  "or CUPTI; fork before the first call, or exec");
 }

@@ -7,6 +7,8 @@
 typedef enum {
     PROFI_USE_EVENTS,
     PROFI_USE_ACTIVITY,
+    PROFI_USE_COUNTERS,
+    PROFI_USE_SAMPLING,
     PROFI_USES
 } profi_cuda_use;
 

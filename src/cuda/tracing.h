@@ -25,7 +25,19 @@ const char *profi_tracing_failure(void);
 
 bool profi_thread_is_capturing(void);
 
-/* Empty strings if the device is not known. */
-profi_device_identity profi_device_identify(uint32_t device);
+/* Whether any thread is, as far as tracing has seen. */
+bool profi_process_is_capturing(void);
+
+/* While tracing: starts to track device memory. False if CUPTI refuses. */
+bool profi_tracing_track_memory(void);
+
+/* Functions of the runtime that the callbacks call, if they are set. */
+typedef struct {
+    void (*before_kernel)(const char *symbol);
+    void (*after_kernel)(const char *symbol);
+    void (*before_teardown)(void); /* of a context */
+} profi_tracing_hooks;
+
+void profi_tracing_set_hooks(const profi_tracing_hooks *hooks);
 
 #endif

@@ -217,7 +217,8 @@ static void read_details(block *in, uint64_t head, profi_region *event)
          event->gpu_span_ns | event->work.gpu_ns | event->work.other_threads_gpu_ns) >= LATEST_NS;
 }
 
-static void emit_event(const profi_block_decoder *decoder, uint64_t kind, const profi_region *event)
+static void emit_event(const profi_block_decoder *decoder, uint64_t kind, const profi_region *event,
+                       const prof_name *kernel)
 {
     const profi_sink *sink = decoder->sink;
     if (kind == PROFI_EVENT_SYNC)
@@ -226,7 +227,7 @@ static void emit_event(const profi_block_decoder *decoder, uint64_t kind, const 
     else if (kind == PROFI_EVENT_OTHER_WORK)
         PROFI_EMIT(sink, other_work, event->path, event->start_ns, &event->work);
     else if (kind == PROFI_EVENT_READING)
-        PROFI_EMIT(sink, reading, &(profi_reading){event->start_ns, event->values});
+        PROFI_EMIT(sink, reading, &(profi_reading){event->start_ns, event->values, kernel});
     else if (event->path->parent)
         PROFI_EMIT(sink, region, event,
                    PROFI_REGION_CLOSED | PROFI_REGION_RESOLVED |
@@ -247,8 +248,12 @@ static void read_events(block *in)
         event.start_ns = profi_get_change(times, event.start_ns + event.host_ns);
         event.host_ns = profi_get(times);
         read_details(in, head, &event);
+        uint64_t kind = head & PROFI_EVENT_KIND_MASK;
+        uint64_t number =
+            kind == PROFI_EVENT_READING ? profi_get(&in->columns[PROFI_COLUMN_EVENT_DETAILS]) : 0;
+        const prof_name *kernel = number ? name_at(in, number) : NULL;
         if (is_in_window(in, event.start_ns) && (event.path = path_at(in, path)) && !in->failed)
-            emit_event(decoder, head & PROFI_EVENT_KIND_MASK, &event);
+            emit_event(decoder, kind, &event, kernel);
         in->records += !in->failed;
     }
     decoder->values = event.values;

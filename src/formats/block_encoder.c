@@ -147,27 +147,31 @@ static void put_event(profi_block_encoder *encoder, unsigned head, const profi_p
     count_record(encoder, start_ns, start_ns + ns);
 }
 
-static void put_values(profi_block_encoder *encoder, const profi_vector *values)
+static void put_value(profi_block_encoder *encoder, const profi_user_value *item)
 {
     profi_bytes *details = column(encoder, PROFI_COLUMN_EVENT_DETAILS);
-    const profi_user_value *items = values->items;
-    for (size_t i = 0; i < values->count; i++) {
-        if (!items[i].recordings)
-            continue;
-        profi_put(details, name_number(encoder, items[i].name));
-        profi_put(details, atomic_load(&items[i].name->counter_type));
-        profi_put(details, items[i].value.u);
-    }
-    profi_put(details, 0);
+    if (!item->recordings)
+        return;
+    profi_put(details, name_number(encoder, item->name));
+    profi_put(details, atomic_load(&item->name->counter_type));
+    profi_put(details, item->value.u);
+}
+
+static void put_values(profi_block_encoder *encoder, const profi_vector *values)
+{
+    for (size_t i = 0; i < values->count; i++)
+        put_value(encoder, (const profi_user_value *)values->items + i);
+    profi_put(column(encoder, PROFI_COLUMN_EVENT_DETAILS), 0);
 }
 
 void profi_encode_region(profi_block_encoder *encoder, const profi_region *region)
 {
     const profi_work *work = &region->work;
     bool has_work = profi_work_operations(work) | work->failed_launches |
-                    work->other_threads_gpu_ns | work->sync_ns;
+                    work->other_threads_gpu_ns | work->sync_ns | work->disturbed;
+    bool has_values = region->values.count || region->energy.recordings;
     unsigned head = PROFI_EVENT_REGION | (has_work ? PROFI_HAS_WORK : 0U) |
-                    (region->values.count ? PROFI_HAS_VALUES : 0U) |
+                    (has_values ? PROFI_HAS_VALUES : 0U) |
                     (region->own_work_whole ? PROFI_OWN_WORK_WHOLE : 0U) |
                     (region->other_work_whole ? PROFI_OTHER_WORK_WHOLE : 0U) |
                     (region->has_event ? PROFI_HAS_EVENT_TIME : 0U) |
@@ -183,7 +187,8 @@ void profi_encode_region(profi_block_encoder *encoder, const profi_region *regio
         profi_put_change(details, region->start_ns, region->gpu_start_ns);
         profi_put_change(details, work->gpu_ns, region->gpu_span_ns);
     }
-    if (region->values.count)
+    put_value(encoder, &region->energy);
+    if (has_values)
         put_values(encoder, &region->values);
 }
 
@@ -205,6 +210,8 @@ void profi_encode_reading(profi_block_encoder *encoder, const profi_reading *rea
     put_event(encoder, PROFI_EVENT_READING | PROFI_HAS_VALUES, NULL, encoder->event_thread,
               reading->time_ns, 0);
     put_values(encoder, &reading->values);
+    profi_put(column(encoder, PROFI_COLUMN_EVENT_DETAILS),
+              reading->kernel ? name_number(encoder, reading->kernel) : 0);
 }
 
 /* By launch, then by start. Each span is a key and an index. NULL without memory. */

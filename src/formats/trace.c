@@ -321,7 +321,7 @@ static profi_device_identity identify(const void *context, uint32_t id)
     for (size_t i = 0; i < trace->devices.count; i++)
         if (device_at(trace, i)->id == id)
             return device_at(trace, i)->identity;
-    return (profi_device_identity){"", ""};
+    return (profi_device_identity){0};
 }
 
 prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *view)

@@ -44,6 +44,9 @@ void profi_summary_put(profi_bytes *bytes, const profi_trace_summary *summary)
         profi_put(bytes, devices[i].id);
         profi_put_text(bytes, devices[i].identity.name);
         profi_put_text(bytes, devices[i].identity.uuid);
+        profi_put(bytes, PROFI_DEVICE_PROPERTIES);
+        for (int at = 0; at < PROFI_DEVICE_PROPERTIES; at++)
+            profi_put(bytes, devices[i].identity.properties[at]);
     }
 }
 
@@ -86,9 +89,11 @@ void profi_summary_get(profi_cursor *cursor, profi_trace_summary *summary)
             *cursor->failed = true;
             return;
         }
-        device->id = (uint32_t)profi_get(cursor);
+        *device = (profi_listed_device){.id = (uint32_t)profi_get(cursor)};
         profi_get_text(cursor, device->identity.name, sizeof device->identity.name);
         profi_get_text(cursor, device->identity.uuid, sizeof device->identity.uuid);
+        for (uint64_t at = 0, count = get_count(cursor, PROFI_DEVICE_PROPERTIES); at < count; at++)
+            device->identity.properties[at] = get_count(cursor, UINT32_MAX);
     }
 }
 
@@ -101,6 +106,7 @@ void profi_work_put(profi_bytes *bytes, const profi_work *work)
     profi_put(bytes, work->failed_launches);
     profi_put(bytes, work->other_threads_gpu_ns);
     profi_put(bytes, work->sync_ns);
+    profi_put(bytes, work->disturbed);
 }
 
 void profi_work_get(profi_cursor *cursor, profi_work *work)
@@ -112,4 +118,5 @@ void profi_work_get(profi_cursor *cursor, profi_work *work)
     work->failed_launches = profi_get(cursor);
     work->other_threads_gpu_ns = profi_get(cursor);
     work->sync_ns = profi_get(cursor);
+    work->disturbed = profi_get(cursor);
 }

@@ -89,12 +89,18 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
              profi_region_sample(region, region->path->name, true, ((replay *)context)->lost));
 }
 
+static void on_reading(void *context, const profi_reading *reading)
+{
+    if (!reading->kernel)
+        hand_out(context, profi_tick_sample(reading, ((replay *)context)->lost));
+}
+
 prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, void *context)
 {
     if (!trace || !subscriber)
         return PROFI_FAIL_NULL(trace ? "subscriber" : "trace");
     replay to = {subscriber, context, profi_run_state_lost(profi_trace_state(trace)), PROF_OK};
-    prof_status status =
-        profi_trace_walk(trace, trace->window, &(profi_sink){&to, .region = on_region});
+    prof_status status = profi_trace_walk(
+        trace, trace->window, &(profi_sink){&to, .region = on_region, .reading = on_reading});
     return status == PROF_OK ? to.status : status;
 }

@@ -10,14 +10,18 @@ typedef enum {
     PROFI_ENTRY_STOP,        /* the event pair, or 0  ticks */
     PROFI_ENTRY_RANGE_START, /* the name              ticks */
     PROFI_ENTRY_RANGE_END,   /* the range's id        ticks */
+    PROFI_ENTRY_MEMORY,      /* bytes and flags       ticks */
     PROFI_ENTRY_LAUNCH,      /* correlation, flags    ticks */
     /* The rest need no place in the order of time between threads. */
-    PROFI_ENTRY_RETURN,    /* newest ticket, flags  ticks */
-    PROFI_ENTRY_PAST_STOP, /*                       ticks, from before an inner region's stop */
-    PROFI_ENTRY_SYNC,      /* its length in ticks   ticks at its start */
-    PROFI_ENTRY_VALUE,     /* the name              a profi_value */
-    PROFI_ENTRY_GAP,       /* (entries dropped)     the depth after the gap */
-    PROFI_ENTRY_LINK       /* (the buffer ends)     the next buffer's slot */
+    PROFI_ENTRY_RETURN,     /* newest ticket, flags  ticks */
+    PROFI_ENTRY_PAST_STOP,  /*                       ticks, from before an inner region's stop */
+    PROFI_ENTRY_SYNC,       /* its length in ticks   ticks at its start */
+    PROFI_ENTRY_VALUE,      /* the name              a profi_value */
+    PROFI_ENTRY_READ_VALUE, /* the name              a profi_value, for the next reading */
+    PROFI_ENTRY_READING,    /* a kernel's name, or 0 nanoseconds */
+    PROFI_ENTRY_DISTURBED,  /* (counters are on)     ticks */
+    PROFI_ENTRY_GAP,        /* (entries dropped)     the depth after the gap */
+    PROFI_ENTRY_LINK        /* (the buffer ends)     the next buffer's slot */
 } profi_entry_kind;
 
 enum {
@@ -29,6 +33,12 @@ enum {
     /* At its return: */
     PROFI_LAUNCH_FAILED = 1 << 4,
     PROFI_LAUNCH_CAPTURED = 1 << 5
+};
+
+enum {
+    PROFI_MEMORY_FREED = 1 << 0,
+    PROFI_MEMORY_MANAGED = 1 << 1,
+    PROFI_MEMORY_FLAG_BITS = 2
 };
 
 /* Subjects are aligned to 16, which leaves the low bits for the kind. */

@@ -1,6 +1,6 @@
 #include "record/gate.h"
 
-#define EPOCH_STEP 2U
+#define EPOCH_STEP 4U
 
 _Atomic uint32_t profi_gate = EPOCH_STEP;
 PROFI_THREAD_LOCAL profi_thread_state profi_this_thread;
@@ -37,7 +37,7 @@ void profi_gate_set(profi_recorder *recorder, unsigned pauses)
     open_recorder = recorder;
     pause_causes = pauses;
     atomic_store(&profi_gate,
-                 ((profi_gate_now() & ~PROFI_GATE_PAUSED) + EPOCH_STEP) | (pauses != 0));
+                 ((profi_gate_now() & ~PROFI_GATE_FLAGS) + EPOCH_STEP) | (pauses != 0));
     pthread_mutex_unlock(&lock);
 }
 
@@ -47,6 +47,13 @@ void profi_gate_pause(unsigned cause, bool paused)
     pause_causes = paused ? pause_causes | cause : pause_causes & ~cause;
     if (open_recorder)
         atomic_store(&profi_gate, (profi_gate_now() & ~PROFI_GATE_PAUSED) | (pause_causes != 0));
+    pthread_mutex_unlock(&lock);
+}
+
+void profi_gate_detour(void)
+{
+    pthread_mutex_lock(&lock);
+    atomic_fetch_or(&profi_gate, PROFI_GATE_DETOUR);
     pthread_mutex_unlock(&lock);
 }
 
@@ -61,7 +68,7 @@ profi_log *profi_gate_rejoin(void)
     profi_gate_leave();
     pthread_mutex_lock(&lock);
     profi_recorder *recorder = open_recorder ? profi_recorder_retain(open_recorder) : NULL;
-    uint32_t epoch = profi_gate_now() & ~PROFI_GATE_PAUSED;
+    uint32_t epoch = profi_gate_now() & ~PROFI_GATE_FLAGS;
     bool notices_end = recorder && have_key && !pthread_setspecific(thread_end_key, &lock);
     pthread_mutex_unlock(&lock);
     if (!recorder)

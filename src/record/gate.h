@@ -6,8 +6,10 @@
 #include "record/log.h"
 
 #define PROFI_GATE_PAUSED 1U
+#define PROFI_GATE_DETOUR 2U /* every start takes the general path */
+#define PROFI_GATE_FLAGS 3U
 
-/* An even number that changes whenever a run opens or closes, plus PROFI_GATE_PAUSED. */
+/* A multiple of 4 that changes whenever a run opens or closes, plus the flags. */
 extern PROFI_HIDDEN _Atomic uint32_t profi_gate;
 
 typedef struct {
@@ -33,6 +35,9 @@ enum {
 void profi_gate_set(profi_recorder *recorder, unsigned pauses);
 void profi_gate_pause(unsigned cause, bool paused);
 
+/* Lasts until the run ends. */
+void profi_gate_detour(void);
+
 /* For the child of a fork: closes the gate without touching what other threads held. */
 void profi_gate_reset(void);
 
@@ -40,7 +45,7 @@ profi_log *profi_gate_rejoin(void);
 
 PROFI_INLINE bool profi_gate_is_current(uint32_t gate)
 {
-    return (gate & ~PROFI_GATE_PAUSED) == profi_this_thread.epoch;
+    return (gate & ~PROFI_GATE_FLAGS) == profi_this_thread.epoch;
 }
 
 /* This thread's log in the open run. NULL if there is no run, or no memory (a counted loss). */

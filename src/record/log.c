@@ -87,6 +87,8 @@ uint32_t profi_log_end(profi_log *log)
         const profi_frame *frame = &log->frames[depth - 1];
         if (frame->timing)
             log->recorder->release_timing(frame->timing);
+        if (frame->measured)
+            log->recorder->abandon_measurement();
         open += frame->skipped_outside;
         depth = frame->outer_frame_depth;
     }

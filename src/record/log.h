@@ -12,7 +12,8 @@
 typedef struct {
     void *timing;
     uint32_t skipped_outside; /* unrecorded regions between this one and its recorded parent */
-    uint32_t outer_frame_depth;
+    uint16_t outer_frame_depth;
+    bool measured; /* it holds the counter hardware */
 } profi_frame;
 
 typedef struct {

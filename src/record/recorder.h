@@ -24,6 +24,7 @@ typedef struct {
     atomic_bool has_ranges;     /* which may cross threads, so the logs must be read in order */
     /* Takes back the event pair of a region that will never be closed. */
     void (*release_timing)(void *timing);
+    void (*abandon_measurement)(void); /* likewise, for its hardware counters */
 
     _Atomic(profi_log *) new_logs; /* not yet taken over by the collector */
     _Atomic uint32_t references;

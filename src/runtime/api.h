@@ -5,7 +5,8 @@
 
 #include "core/sample.h"
 
-/* Copies pair up only if this is equal. Raise it when the table or a sample's layout changes. */
+/* Copies pair up only if this is equal. Raise it when the table or the layout of a sample or gauge
+ * changes. */
 #define PROFI_API_REVISION 1
 
 /* prof_NAME is implemented by profi_NAME. */
@@ -28,6 +29,13 @@
     X(unsubscribe, (prof_subscriber subscriber, void *context), (subscriber, context))             \
     X(flush, (uint64_t *bytes), (bytes))                                                           \
     X(report, (prof_report_format format, FILE *out), (format, out))                               \
+    X(passes_left, (const char *region, uint32_t *passes), (region, passes))                       \
+    X(measure, (const prof_measurement *measurement, prof_sample **result), (measurement, result)) \
+    X(counter_describe, (size_t index, prof_counter_info *info), (index, info))                    \
+    X(gauge_register, (const prof_counter_info *info, prof_gauge **gauge), (info, gauge))          \
+    X(read_gauges, (const char *which, const prof_sample *since, prof_sample **now),               \
+      (which, since, now))                                                                         \
+    X(sample_every, (const char *which, uint32_t period_ms), (which, period_ms))                   \
     X(timer_create, (prof_timer **timer), (timer))                                                 \
     X(timer_start, (prof_timer *timer, prof_stream stream), (timer, stream))                       \
     X(timer_stop, (prof_timer *timer, const char *prefix, float *milliseconds),                    \

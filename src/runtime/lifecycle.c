@@ -1,10 +1,12 @@
 /* Which run is current: prof_init, prof_shutdown, automatic starts, exit and fork. */
 #include "runtime/lifecycle.h"
 
+#include "cuda/energy.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
 #include "record/gate.h"
 #include "runtime/api.h"
+#include "runtime/hardware_counters.h"
 #include "runtime/options.h"
 #include "runtime/sources.h"
 
@@ -89,6 +91,8 @@ static void in_forked_child(void)
     ending = false;
     profi_gate_reset();
     profi_poller_after_fork();
+    profi_energy_after_fork();
+    profi_counters_after_fork();
 }
 
 static void remember_wishes(const prof_options *options)
@@ -130,7 +134,9 @@ static bool start_or_join(const prof_options *options, const profi_loaded_source
     if (!current) {
         current = run;
         current_options = *options;
-        current_options.cupti_path = current_options.output = NULL;
+        current_options.cupti_path = current_options.output = current_options.sample = NULL;
+        current_options.metrics = current_options.metric_regions = current_options.metric_kernels =
+            NULL;
         profi_run_open(run, options);
     }
     remember_wishes(options);
@@ -185,6 +191,7 @@ static prof_status start_unasked(start_cause cause, profi_run **run)
     /* CUPTI waits for CUDA, so that a program that forks first can use both in its children. */
     bool awaits_cuda = cause == BY_NVTX && options.kernels == PROF_ON;
     options.kernels = awaits_cuda ? PROF_OFF : options.kernels;
+    options.metrics = awaits_cuda ? NULL : options.metrics;
     profi_loaded_sources loaded;
     profi_sources_load(&options, &loaded);
     loaded.nothing_has_run = cause == BY_CUDA;

@@ -1,5 +1,6 @@
 #include "runtime/options.h"
 
+#include "core/patterns.h"
 #include "core/process_info.h"
 #include "core/status.h"
 #include "core/text.h"
@@ -76,6 +77,7 @@ static const option_spec options[] = {
     {FIELD(delay_ms, "DELAY_MS"), time_units, 0, YEAR_MS, true, "0 to a year, in milliseconds", {0}},
     {FIELD(duration_ms, "DURATION_MS"), time_units, 0, YEAR_MS, true,
      "0 to a year, in milliseconds", {0}},
+    {FIELD(sample_ms, "SAMPLE_MS"), time_units, 1, 86400000, true, "1 to 86400000 milliseconds", {100, 100}},
     {FIELD(capture, "CAPTURE"), captures, 0, PROF_CAPTURE_CUDA_PROFILER, false,
      "always or cuda-profiler", {PROF_CAPTURE_ALWAYS, PROF_CAPTURE_ALWAYS}},
 };
@@ -96,16 +98,12 @@ static void set_field(prof_options *to, const option_spec *option, uint64_t valu
         *(uint32_t *)field = (uint32_t)value;
 }
 
-/* Ignores the spaces around the word, and its case. Not tolower(), which follows the locale. */
 static const choice *find_word(const choice *words, const char *text)
 {
-    text += strspn(text, SPACES);
-    size_t length = strcspn(text, SPACES);
-    if (length >= WORD_BYTES || text[length + strspn(text + length, SPACES)])
+    char word[WORD_BYTES];
+    profi_list_next_word(&text, word, sizeof word);
+    if (text[strspn(text, SPACES)])
         return NULL;
-    char word[WORD_BYTES] = "";
-    for (size_t i = 0; i < length; i++)
-        word[i] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
     while (words->word && strcmp(words->word, word) != 0)
         words++;
     return words->word ? words : NULL;
@@ -187,12 +185,24 @@ prof_status profi_options_resolve(const prof_options *given, prof_options *resol
     for (size_t i = 0; i < PROFI_COUNT(options); i++)
         if (resolve(&options[i], resolved, from_environment) != PROF_OK)
             status = PROF_ERR_INVALID;
-    if (!resolved->cupti_path && from_environment)
-        resolved->cupti_path = variable("GPUPROF_CUPTI_PATH");
-    if (!resolved->output && from_environment)
-        resolved->output = variable("GPUPROF_OUTPUT");
-    if (resolved->output && !*resolved->output)
-        resolved->output = NULL;
+    const struct {
+        const char **field;
+        const char *variable;
+    } texts[] = {
+        {&resolved->cupti_path, "GPUPROF_CUPTI_PATH"},
+        {&resolved->output, "GPUPROF_OUTPUT"},
+        {&resolved->metrics, "GPUPROF_METRICS"},
+        {&resolved->metric_regions, "GPUPROF_METRIC_REGIONS"},
+        {&resolved->metric_kernels, "GPUPROF_METRIC_KERNELS"},
+        {&resolved->sample, "GPUPROF_SAMPLE"},
+    };
+    for (size_t i = 0; i < PROFI_COUNT(texts); i++) {
+        const char *text =
+            *texts[i].field || !from_environment ? *texts[i].field : variable(texts[i].variable);
+        *texts[i].field = text && *text ? text : NULL;
+    }
+    if (!resolved->metrics && (resolved->metric_regions || resolved->metric_kernels))
+        resolved->metrics = "default";
     /* Under a launcher, the variable reaches every rank. */
     if (!report_is_given && profi_rank() > 0)
         resolved->report = PROF_REPORT_NONE;

@@ -1,8 +1,10 @@
 /* The recording calls. Each has a short path for the usual case, and a general one. */
+#include "analysis/built_in_counters.h"
 #include "core/text.h"
 #include "cuda/events.h"
 #include "record/gate.h"
 #include "runtime/api.h"
+#include "runtime/hardware_counters.h"
 #include "runtime/lifecycle.h"
 #include "runtime/sources.h"
 
@@ -65,18 +67,32 @@ PROFI_INLINE void write_start(profi_log *log, const prof_name *name, uint64_t ti
     profi_log_write(log, profi_entry_about(PROFI_ENTRY_START, name, ticks));
 }
 
-static void open_region(profi_log *log, const prof_name *name, prof_stream stream)
+static prof_status open_region(profi_log *log, const prof_name *name, prof_stream stream)
 {
+    bool measured = false;
+    prof_status status = profi_gate_now() & PROFI_GATE_DETOUR
+                             ? profi_counters_begin_region(name, stream, &measured)
+                             : PROF_OK;
     profi_pair *pair = NULL;
     if (stream != PROF_NO_STREAM && atomic_load(&profi_events_are_on) &&
         is_loss(profi_event_begin(stream, &pair)))
         profi_lose(&log->recorder->losses, PROFI_LOST_EVENTS, 1);
-    if (pair || prof_inline_thread.skipped) {
-        log->frames[log->depth] = (profi_frame){pair, prof_inline_thread.skipped, log->frame_depth};
+    if (!profi_log_reserve(log)) {
+        if (pair)
+            profi_pair_release(pair);
+        if (measured)
+            profi_counters_abandon();
+        prof_inline_thread.skipped++;
+        return status;
+    }
+    if (pair || measured || prof_inline_thread.skipped) {
+        log->frames[log->depth] =
+            (profi_frame){pair, prof_inline_thread.skipped, (uint16_t)log->frame_depth, measured};
         log->frame_depth = log->depth + 1;
         prof_inline_thread.skipped = 0;
     }
     write_start(log, name, profi_ticks());
+    return status;
 }
 
 static prof_status skip_region(prof_status status)
@@ -107,10 +123,8 @@ prof_status profi_start(const char *text, const prof_name *registered, prof_stre
         profi_lose(&recorder->losses, PROFI_LOST_REFUSED, 1);
         return skip_region(status);
     }
-    if (!profi_log_reserve(log))
-        return skip_region(joined);
-    open_region(log, name ? name : profi_names_fold(&recorder->names), stream);
-    return joined;
+    status = open_region(log, name ? name : profi_names_fold(&recorder->names), stream);
+    return status == PROF_OK ? joined : status;
 }
 
 static PROFI_NOINLINE prof_status start_generally(const char *text, const prof_name *registered,
@@ -150,9 +164,9 @@ prof_status(prof_start_registered)(const prof_name *name, prof_stream stream)
 }
 
 /* Returns the pair if it is now with the poller. */
-static profi_pair *end_timing(profi_log *log, profi_pair *pair, bool stop_is_recorded)
+static profi_pair *end_timing(profi_log *log, profi_pair *pair)
 {
-    profi_event_outcome outcome = stop_is_recorded ? profi_event_end(pair) : PROFI_EVENT_NO_CONTEXT;
+    profi_event_outcome outcome = profi_event_end(pair);
     if (outcome == PROFI_EVENT_RECORDED) {
         profi_pair_submit(pair);
         return pair;
@@ -184,15 +198,19 @@ prof_status profi_past_stop(uint64_t past_ticks)
                           "prof_stop was called with no region open on this thread");
 
     uint64_t ticks = profi_ticks();
-    bool recorded = profi_log_reserve(log);
     profi_pair *pair = NULL;
     if (log->frame_depth == log->depth) {
         const profi_frame *frame = &log->frames[log->depth - 1];
         log->frame_depth = frame->outer_frame_depth;
         prof_inline_thread.skipped = frame->skipped_outside;
-        pair = frame->timing ? end_timing(log, frame->timing, recorded) : NULL;
+        pair = frame->timing ? end_timing(log, frame->timing) : NULL;
+        if (frame->measured)
+            profi_counters_end_region(log);
     }
+    bool recorded = profi_log_reserve(log);
     log->depth--;
+    if (!recorded && pair)
+        profi_pair_release(pair);
     if (!recorded)
         profi_log_note_drop(log);
     else if (past_ticks && !pair)

@@ -1,10 +1,13 @@
 #include "runtime/run.h"
 
+#include "cuda/device.h"
 #include "cuda/poller.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
+#include "runtime/hardware_counters.h"
 #include "runtime/options.h"
 #include "runtime/reporting.h"
+#include "runtime/sampler.h"
 #include "runtime/sources.h"
 
 #include <stdlib.h>
@@ -75,18 +78,19 @@ static bool gpu_work_pending(const profi_run *run, profi_wait wait, uint64_t seq
     const profi_collector *collector = &run->collector;
     if (wait.instance)
         return wait.instance->awaited != 0;
-    if (wait.all_work && profi_collector_launches_pending(collector, ns))
+    if ((wait.all_work || wait.thread) &&
+        profi_collector_launches_pending(collector, wait.thread, ns))
         return true;
     return (wait.all_work || wait.name) &&
            profi_instances_pending(&collector->instances, wait.name, sequence);
 }
 
-static bool pause_unlocked(profi_run *run, uint64_t since_ns)
+static bool pause_unlocked(profi_run *run, uint64_t since_ns, uint64_t limit_ns)
 {
     if (profi_thread_is_subscriber() || profi_thread_is_capturing())
         return false;
     profi_run_unlock(run);
-    bool in_time = profi_poll_pause(since_ns, run->wait_ns);
+    bool in_time = profi_poll_pause(since_ns, limit_ns);
     profi_run_lock(run);
     return in_time;
 }
@@ -96,10 +100,10 @@ static prof_status wait_for_delivery(profi_run *run, uint64_t since_ns)
     uint64_t posted = profi_subscribers_posted(run->subscribers);
     uint64_t queued = profi_trace_writer_queued(run->trace);
     while (profi_subscribers_delivered(run->subscribers) < posted)
-        if (!pause_unlocked(run, since_ns))
+        if (!pause_unlocked(run, since_ns, run->wait_ns))
             return PROFI_FAIL(PROF_PENDING, "a subscriber has not caught up");
     while (profi_trace_writer_written(run->trace) < queued)
-        if (!pause_unlocked(run, since_ns))
+        if (!pause_unlocked(run, since_ns, run->wait_ns))
             return PROFI_FAIL(PROF_PENDING, "the trace file has not been written yet");
     return PROF_OK;
 }
@@ -113,7 +117,7 @@ prof_status profi_run_wait(profi_run *run, profi_wait wait)
     prof_status status = PROF_OK;
     while (status == PROF_OK && gpu_work_pending(run, wait, sequence, now_ns)) {
         profi_poller_hurry();
-        if (pause_unlocked(run, since_ns))
+        if (pause_unlocked(run, since_ns, wait.limit_ns ? wait.limit_ns : run->wait_ns))
             profi_run_collect(run);
         else
             status = PROFI_FAIL(
@@ -136,6 +140,8 @@ static void describe_state(void *context, profi_run_state *state)
     state->folded = atomic_load(&run->recorder->budget.folded);
     state->pending = run->cut_short;
     memcpy(state->sources, run->sources, sizeof state->sources);
+    profi_counters_state(&state->sources[PROFI_SOURCE_COUNTERS]);
+    profi_sampler_state(run->sampler, &state->sources[PROFI_SOURCE_SAMPLING]);
     profi_trace_writer_trouble(run->trace, &state->sources[PROFI_SOURCE_TRACE]);
 
     profi_source_state *kernels = &state->sources[PROFI_SOURCE_KERNELS];
@@ -188,6 +194,8 @@ profi_run *profi_run_create(const prof_options *options)
     recorder->waits_when_full = options->when_full == PROF_FULL_WAIT;
     recorder->follows_cuda_profiler = options->capture == PROF_CAPTURE_CUDA_PROFILER;
     recorder->release_timing = profi_pair_release;
+    recorder->abandon_measurement = profi_counters_abandon;
+    profi_counters_reset();
     run->references = 1;
     run->recorder = recorder;
     run->wait_ns = (uint64_t)options->wait_ms * PROFI_MS;
@@ -285,6 +293,7 @@ void profi_run_release(profi_run *run)
 {
     if (!run || atomic_fetch_sub(&run->references, 1) != 1)
         return;
+    profi_sampler_destroy(run->sampler);
     profi_subscribers_release(run->subscribers);
     profi_trace_writer_release(run->trace);
     profi_totals_destroy(&run->totals);

@@ -23,9 +23,11 @@ typedef struct profi_run {
     profi_totals totals;
     profi_subscribers *subscribers;
     profi_trace_writer *trace;
+    struct profi_sampler *sampler;
     profi_source_state sources[PROFI_SOURCES];
     uint64_t started_ns;
     uint64_t flushed_bytes;
+    bool sources_stopped;
     bool cut_short;        /* the sources were stopped with work pending */
     profi_run_state shown; /* by the latest view */
 } profi_run;
@@ -56,6 +58,8 @@ uint64_t profi_run_collect(profi_run *run);
 typedef struct {
     const prof_name *name;          /* the finished regions of this name */
     const profi_instance *instance; /* this one */
+    uint32_t thread;                /* this thread's launches */
+    uint64_t limit_ns;              /* in place of the run's deadline */
     bool all_work;                  /* all finished regions, and all launches */
     bool delivery;                  /* then, the subscribers and the trace file */
 } profi_wait;

@@ -3,6 +3,8 @@
 #include "cuda/events.h"
 #include "cuda/poller.h"
 #include "cuda/tracing.h"
+#include "runtime/hardware_counters.h"
+#include "runtime/sampler.h"
 
 atomic_bool profi_events_are_on;
 
@@ -13,6 +15,9 @@ void profi_sources_load(const prof_options *options, profi_loaded_sources *loade
         loaded->events.on = profi_events_load(loaded->events.reason);
     if (options->kernels == PROF_ON)
         loaded->kernels.on = profi_tracing_load(options->cupti_path, loaded->kernels.reason);
+    if (options->metrics &&
+        !(loaded->counters.on = profi_counters_load(options->cupti_path) == PROF_OK))
+        snprintf(loaded->counters.reason, PROFI_MESSAGE_BYTES, "%s", profi_last_error());
 }
 
 static void stop_locked(profi_run *run)
@@ -43,6 +48,10 @@ void profi_sources_start(profi_run *run, const prof_options *options,
         *events = *kernels = (profi_source_state){.reason = "the system refused a thread"};
     }
     atomic_store(&profi_events_are_on, events->on);
+    if (options->metrics)
+        profi_counters_start(options, &loaded->counters, kernels->on);
+    if (options->sample)
+        profi_sampler_choose(run, options->sample, options->sample_ms * PROFI_MS);
     profi_run_unlock(run);
 }
 
@@ -52,6 +61,12 @@ bool profi_sources_stop(profi_run *run, bool reporting)
     profi_run_collect(run);
     profi_wait wait = {.all_work = reporting || run->subscribers || run->trace};
     run->cut_short |= profi_run_wait(run, wait) != PROF_OK;
+    run->sources_stopped = true;
+    profi_sampler *sampler = run->sampler;
+    profi_run_unlock(run);
+    profi_sampler_stop(sampler);
+    profi_counters_stop();
+    profi_run_lock(run);
     stop_locked(run);
     bool others_active = profi_collector_others_active(&run->collector, profi_thread_id());
     profi_run_unlock(run);

@@ -9,7 +9,7 @@ extern PROFI_HIDDEN atomic_bool profi_events_are_on;
 
 /* For each source that was asked for: whether its libraries loaded, and if not, why. */
 typedef struct {
-    profi_source_state events, kernels;
+    profi_source_state events, kernels, counters;
     bool nothing_has_run; /* CUDA is only now being initialised */
 } profi_loaded_sources;
 

@@ -14,7 +14,7 @@ typedef struct {
     uint64_t since; /* regions posted before it came are not for it */
 } subscription;
 
-/* Its user values follow it in the queue. */
+/* Its values follow it in the queue. A tick has no name, and only a time and values. */
 typedef struct {
     const prof_name *name;
     profi_region region;
@@ -48,10 +48,8 @@ static size_t bytes_for(const profi_region *region)
     return sizeof(queued_region) + region->values.count * sizeof(profi_user_value);
 }
 
-static void on_region(void *subscribers, const profi_region *region, unsigned steps)
+static void post(void *subscribers, const prof_name *name, const profi_region *region)
 {
-    if (!(steps & PROFI_REGION_RESOLVED))
-        return;
     profi_subscribers *self = subscribers;
     size_t bytes = bytes_for(region);
     pthread_mutex_lock(&self->lock);
@@ -62,7 +60,7 @@ static void on_region(void *subscribers, const profi_region *region, unsigned st
         profi_lose(&self->recorder->losses, PROFI_LOST_SUBSCRIBER, 1);
     } else {
         queued_region *item = (void *)((char *)self->queue.items + self->queue.count);
-        *item = (queued_region){region->path->name, *region};
+        *item = (queued_region){name, *region};
         if (region->values.count)
             memcpy(item + 1, region->values.items, bytes - sizeof *item);
         self->queue.count += bytes;
@@ -70,6 +68,19 @@ static void on_region(void *subscribers, const profi_region *region, unsigned st
         self->posted++;
     }
     pthread_mutex_unlock(&self->lock);
+}
+
+static void on_region(void *subscribers, const profi_region *region, unsigned steps)
+{
+    if (steps & PROFI_REGION_RESOLVED)
+        post(subscribers, region->path->name, region);
+}
+
+static void on_reading(void *subscribers, const profi_reading *reading)
+{
+    if (!reading->kernel)
+        post(subscribers, NULL,
+             &(profi_region){.start_ns = reading->time_ns, .values = reading->values});
 }
 
 profi_sink *profi_subscribers_sink(profi_subscribers *self)
@@ -115,8 +126,12 @@ static void deliver(profi_subscribers *self, const profi_vector *batch)
     for (size_t at = 0; at < batch->count;) {
         queued_region *item = (void *)((char *)batch->items + at);
         item->region.values.items = item + 1;
+        uint64_t lost = profi_losses_total(losses);
         prof_sample *sample =
-            profi_region_sample(&item->region, item->name, true, profi_losses_total(losses));
+            item->name
+                ? profi_region_sample(&item->region, item->name, true, lost)
+                : profi_tick_sample(
+                      &(profi_reading){item->region.start_ns, item->region.values, NULL}, lost);
         if (profi_sample_finish(sample, &sample) == PROF_OK)
             call_all(self, sample);
         else
@@ -156,7 +171,7 @@ profi_subscribers *profi_subscribers_create(profi_recorder *recorder)
     if (!self)
         return NULL;
     *self = (profi_subscribers){
-        .sink = {self, .region = on_region},
+        .sink = {self, .region = on_region, .reading = on_reading},
         .recorder = profi_recorder_retain(recorder),
         .references = 2, /* one is the thread's, which can outlive the run */
         .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -155,7 +155,7 @@ static void no_event_is_touched_after_a_device_reset(UNUSED_STATE)
 static void a_failed_event_call_is_a_counted_loss(UNUSED_STATE)
 {
     static const char *const functions[] = {"cuEventCreate", "cuEventRecord", "cuEventElapsedTime",
-                                            "cuStreamGetCtx", "cuStreamIsCapturing"};
+                                            "cuStreamGetCtx", "cuEventQuery"};
     fake_stream stream = new_stream(3);
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         fake_fail(functions[i], 999, 0);

@@ -1,6 +1,12 @@
-/* The CUDA layer of a host-only build: both sources refuse to start, so the rest is never used. */
+/* The CUDA layer of a host-only build: both sources refuse to load, so the rest is never used. */
+#include "cuda/device.h"
 #include "cuda/events.h"
 #include "cuda/tracing.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+#define NOT_SUPPORTED 801
 
 bool profi_events_load(char reason[PROFI_MESSAGE_BYTES])
 {
@@ -9,62 +15,30 @@ bool profi_events_load(char reason[PROFI_MESSAGE_BYTES])
     return false;
 }
 
-bool profi_tracing_load(const char *cupti_path, char reason[PROFI_MESSAGE_BYTES])
-{
-    (void)cupti_path;
-    return profi_events_load(reason);
-}
+/* clang-format off */
+profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair) { return PROFI_EVENT_FAILED; }
+profi_event_outcome profi_event_end(profi_pair *pair) { return PROFI_EVENT_FAILED; }
+bool profi_event_wait(profi_pair *pair) { return false; }
+bool profi_events_poll(void) { return false; }
 
-bool profi_tracing_start(uint64_t budget_bytes, profi_recorder *recorder,
-                         char reason[PROFI_MESSAGE_BYTES])
-{
-    (void)budget_bytes, (void)recorder;
-    return profi_events_load(reason);
-}
-
-profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair)
-{
-    (void)stream;
-    *pair = NULL;
-    return PROFI_EVENT_FAILED;
-}
-
-profi_event_outcome profi_event_end(profi_pair *pair)
-{
-    (void)pair;
-    return PROFI_EVENT_FAILED;
-}
-
-bool profi_event_wait(profi_pair *pair)
-{
-    (void)pair;
-    return false;
-}
-
-bool profi_events_poll(void)
-{
-    return false;
-}
-
+bool profi_tracing_load(const char *cupti_path, char reason[PROFI_MESSAGE_BYTES]) { return profi_events_load(reason); }
+bool profi_tracing_start(uint64_t budget_bytes, profi_recorder *recorder, char reason[PROFI_MESSAGE_BYTES]) { return false; }
 void profi_tracing_stop(void) {}
+void profi_tracing_flush(bool forced) {}
+const char *profi_tracing_failure(void) { return NULL; }
+bool profi_tracing_track_memory(void) { return false; }
+void profi_tracing_set_hooks(const profi_tracing_hooks *hooks) {}
+bool profi_thread_is_capturing(void) { return false; }
+bool profi_process_is_capturing(void) { return false; }
 
-void profi_tracing_flush(bool forced)
-{
-    (void)forced;
-}
-
-const char *profi_tracing_failure(void)
-{
-    return NULL;
-}
-
-bool profi_thread_is_capturing(void)
-{
-    return false;
-}
-
-profi_device_identity profi_device_identify(uint32_t device)
-{
-    (void)device;
-    return (profi_device_identity){"", ""};
-}
+uint32_t profi_device_count(void) { return 0; }
+profi_device_identity profi_device_identify(uint32_t device) { return (profi_device_identity){0}; }
+bool profi_context_current(profi_context *context) { return false; }
+bool profi_context_is_alive(profi_context context) { return false; }
+bool profi_stream_is_capturing(prof_stream stream) { return false; }
+int profi_driver_initialise(void) { return NOT_SUPPORTED; }
+int profi_context_synchronize(void) { return NOT_SUPPORTED; }
+int profi_cache_flush(uint64_t *memory, prof_stream stream) { return NOT_SUPPORTED; }
+void profi_cache_flush_free(uint64_t memory) {}
+/* clang-format on */
+/* NOLINTEND(misc-unused-parameters) */

@@ -1,0 +1,78 @@
+#include "collect/lane_extras.h"
+
+void profi_lane_read_value(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
+{
+    profi_user_value *value = profi_vector_push(&lane->reading, sizeof *value);
+    if (value)
+        *value = (profi_user_value){profi_entry_subject(entry), {.u = entry->value}, 1};
+    else
+        profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
+}
+
+void profi_lane_reading(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
+{
+    if (lane->reading.count)
+        PROFI_EMIT(&collector->sink, reading,
+                   &(profi_reading){entry->value, lane->reading, profi_entry_subject(entry)});
+    lane->reading.count = 0;
+}
+
+void profi_lane_disturbed(profi_collector *collector, profi_lane *lane, uint64_t ticks)
+{
+    profi_instance *owner = profi_lane_owner(lane);
+    if (!owner)
+        return;
+    owner->region.work.disturbed++;
+    PROFI_EMIT(&collector->sink, other_work, owner->region.path,
+               profi_lane_time(collector, lane, ticks), &(profi_work){.disturbed = 1});
+}
+
+static void raise_peak(profi_instance *instance, uint64_t bytes)
+{
+    instance->memory[PROFI_PEAK_BYTES] = PROFI_MAX(instance->memory[PROFI_PEAK_BYTES], bytes);
+}
+
+void profi_lane_memory(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
+{
+    uint64_t flags = profi_entry_number(entry), bytes = flags >> PROFI_MEMORY_FLAG_BITS;
+    bool freed = flags & PROFI_MEMORY_FREED;
+    collector->device_bytes += freed ? 0 - PROFI_MIN(bytes, collector->device_bytes) : bytes;
+    profi_instance *owner = profi_lane_owner(lane);
+    if (owner) {
+        owner->memory[freed ? PROFI_FREED_BYTES : PROFI_ALLOCATED_BYTES] += bytes;
+        owner->memory[PROFI_MANAGED_BYTES] += !freed && flags & PROFI_MEMORY_MANAGED ? bytes : 0;
+    }
+    for (size_t i = 0; !freed && i < collector->lanes.count; i++) {
+        const profi_lane *any = profi_collector_lane(collector, i);
+        if (any->innermost)
+            raise_peak(any->innermost, collector->device_bytes);
+        for (size_t at = 0; at < any->ranges.count; at++)
+            raise_peak(profi_vector_pointer(&any->ranges, at), collector->device_bytes);
+    }
+}
+
+void profi_memory_open(const profi_collector *collector, profi_instance *instance)
+{
+    instance->tracks_memory = true;
+    for (int i = 0; i < PROFI_MEMORY_FIGURES; i++)
+        instance->memory[i] = 0;
+    raise_peak(instance, collector->device_bytes);
+}
+
+void profi_memory_close(profi_collector *collector, profi_instance *instance)
+{
+    static const char *const counters[PROFI_MEMORY_FIGURES] = {
+        "device_memory.peak_bytes", "device_memory.allocated_bytes", "device_memory.freed_bytes",
+        "device_memory.managed_bytes"};
+    for (int i = 0; i < PROFI_MEMORY_FIGURES; i++) {
+        const prof_name *name = profi_names_counter(&collector->recorder->names, counters[i],
+                                                    PROF_COUNTER_UNSIGNED_INT);
+        if (name)
+            profi_instance_add_value(&collector->instances, instance, name,
+                                     (profi_value){.u = instance->memory[i]});
+        if (instance->parent && i == PROFI_PEAK_BYTES)
+            raise_peak(instance->parent, instance->memory[i]);
+        else if (instance->parent)
+            instance->parent->memory[i] += instance->memory[i];
+    }
+}

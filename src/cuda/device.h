@@ -1,0 +1,33 @@
+/* Devices and contexts. Only profi_driver_initialise() initialises CUDA. */
+#ifndef PROFI_DEVICE_H
+#define PROFI_DEVICE_H
+
+#include "core/records.h"
+
+#define PROFI_MAX_DEVICES 256
+
+/* 0 until the program has initialised the driver, which must have been loaded. */
+uint32_t profi_device_count(void);
+
+/* All zero if the device is not known. */
+profi_device_identity profi_device_identify(uint32_t device);
+
+typedef struct {
+    struct CUctx_st *handle;
+    uint64_t id;
+    uint32_t device;
+} profi_context;
+
+bool profi_context_current(profi_context *context);
+bool profi_context_is_alive(profi_context context);
+bool profi_stream_is_capturing(prof_stream stream);
+
+/* The rest give a CUDA result. */
+int profi_driver_initialise(void);
+int profi_context_synchronize(void);
+
+/* Overwrites more memory than the current device's L2 cache holds. `*memory` is 0 at first. */
+int profi_cache_flush(uint64_t *memory, prof_stream stream);
+void profi_cache_flush_free(uint64_t memory);
+
+#endif

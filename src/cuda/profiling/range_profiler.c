@@ -1,0 +1,125 @@
+#include "cuda/profiling/profiling_api.h"
+
+#include "cuda/process.h"
+
+#include <stdlib.h>
+
+struct profi_range_profiler {
+    CUpti_RangeProfiler_Object *object;
+    profi_context context;
+    const profi_metric_set *set;
+    size_t image_bytes;
+    bool replays;
+};
+
+/* For the calls that take nothing but the object. */
+#define ON_OBJECT(verb, profiler)                                                                  \
+    PROFI_CALL(cuptiRangeProfiler##verb,                                                           \
+               &PROFI_PARAMS(CUpti_RangeProfiler_##verb##_Params,                                  \
+                             .pRangeProfilerObject = (profiler)->object))
+
+static prof_status size_image(profi_range_profiler *profiler)
+{
+    const char **names = profi_metric_names(profiler->set);
+    CUpti_RangeProfiler_GetCounterDataSize_Params size = PROFI_PARAMS(
+        CUpti_RangeProfiler_GetCounterDataSize_Params, .pRangeProfilerObject = profiler->object,
+        .pMetricNames = names, .numMetrics = profiler->set->metrics.count, .maxNumOfRanges = 1,
+        .maxNumRangeTreeNodes = 1);
+    prof_status status =
+        names ? PROFI_CALL(cuptiRangeProfilerGetCounterDataSize, &size) : PROFI_FAIL_NO_MEMORY();
+    profiler->image_bytes = size.counterDataSize;
+    free(names);
+    return status;
+}
+
+prof_status profi_ranges_open(profi_context context, const profi_metric_set *set, bool replays,
+                              profi_range_profiler **result)
+{
+    profi_range_profiler *profiler = malloc(sizeof *profiler);
+    CUpti_RangeProfiler_Enable_Params enable =
+        PROFI_PARAMS(CUpti_RangeProfiler_Enable_Params, .ctx = context.handle);
+    prof_status status =
+        profiler ? PROFI_CALL(cuptiRangeProfilerEnable, &enable) : PROFI_FAIL_NO_MEMORY();
+    if (status != PROF_OK) {
+        free(profiler);
+        return status;
+    }
+    profi_cuda_note_use(PROFI_USE_COUNTERS);
+    *profiler = (profi_range_profiler){enable.pRangeProfilerObject, context, set, 0, replays};
+    if ((status = size_image(profiler)) == PROF_OK)
+        *result = profiler;
+    else
+        profi_ranges_close(profiler);
+    return status;
+}
+
+void profi_ranges_close(profi_range_profiler *profiler)
+{
+    if (profiler && profi_context_is_alive(profiler->context))
+        profi_profiling.cuptiRangeProfilerDisable(&PROFI_PARAMS(
+            CUpti_RangeProfiler_Disable_Params, .pRangeProfilerObject = profiler->object));
+    free(profiler);
+}
+
+static prof_status clear_image(profi_range_profiler *profiler, profi_vector *image)
+{
+    if (!profi_vector_reserve(image, 1, profiler->image_bytes))
+        return PROFI_FAIL_NO_MEMORY();
+    image->count = profiler->image_bytes;
+    return PROFI_CALL(cuptiRangeProfilerCounterDataImageInitialize,
+                      &PROFI_PARAMS(CUpti_RangeProfiler_CounterDataImage_Initialize_Params,
+                                    .pRangeProfilerObject = profiler->object,
+                                    .counterDataSize = image->count, .pCounterData = image->items));
+}
+
+prof_status profi_ranges_begin_pass(profi_range_profiler *profiler, profi_gathering *gathering)
+{
+    prof_status status = gathering->pass ? PROF_OK : clear_image(profiler, &gathering->image);
+    /* Configured for each pass, so that several gatherings can take turns. */
+    if (status == PROF_OK)
+        status = PROFI_CALL(
+            cuptiRangeProfilerSetConfig,
+            &PROFI_PARAMS(
+                CUpti_RangeProfiler_SetConfig_Params, .pRangeProfilerObject = profiler->object,
+                .configSize = profiler->set->config.count, .pConfig = profiler->set->config.items,
+                .counterDataImageSize = gathering->image.count,
+                .pCounterDataImage = gathering->image.items,
+                .range = profiler->replays ? CUPTI_AutoRange : CUPTI_UserRange,
+                .replayMode = profiler->replays ? CUPTI_KernelReplay : CUPTI_UserReplay,
+                .maxRangesPerPass = 1, .numNestingLevels = 1, .minNestingLevel = 1,
+                .passIndex = gathering->pass, .targetNestingLevel = 1));
+    if (status != PROF_OK || (status = ON_OBJECT(Start, profiler)) != PROF_OK || profiler->replays)
+        return status;
+    return PROFI_CALL(cuptiRangeProfilerPushRange,
+                      &PROFI_PARAMS(CUpti_RangeProfiler_PushRange_Params,
+                                    .pRangeProfilerObject = profiler->object,
+                                    .pRangeName = "range"));
+}
+
+prof_status profi_ranges_end_pass(profi_range_profiler *profiler, profi_gathering *gathering,
+                                  double *values)
+{
+    size_t pass = gathering->pass;
+    gathering->pass = 0;
+    if (!profi_context_is_alive(profiler->context))
+        return PROFI_FAIL(PROF_ERR_NOT_FOUND, "the context was destroyed during the measurement");
+    CUpti_RangeProfiler_Stop_Params stop =
+        PROFI_PARAMS(CUpti_RangeProfiler_Stop_Params, .pRangeProfilerObject = profiler->object);
+    prof_status status = profiler->replays ? PROF_OK : ON_OBJECT(PopRange, profiler);
+    if (status != PROF_OK || (status = PROFI_CALL(cuptiRangeProfilerStop, &stop)) != PROF_OK ||
+        (status = ON_OBJECT(DecodeData, profiler)) != PROF_OK)
+        return status;
+    if (!profiler->replays && pass + 1 < profiler->set->passes) {
+        gathering->pass = pass + 1;
+        return PROF_PENDING;
+    }
+
+    CUpti_RangeProfiler_GetCounterDataInfo_Params info = PROFI_PARAMS(
+        CUpti_RangeProfiler_GetCounterDataInfo_Params, .pCounterDataImage = gathering->image.items,
+        .counterDataImageSize = gathering->image.count);
+    if ((status = PROFI_CALL(cuptiRangeProfilerGetCounterDataInfo, &info)) != PROF_OK)
+        return status;
+    return info.numTotalRanges
+               ? profi_metric_set_evaluate(profiler->set, &gathering->image, 0, values)
+               : PROFI_FAIL(PROF_ERR_NOT_FOUND, "the hardware measured nothing");
+}

@@ -52,3 +52,8 @@ file(RELATIVE_PATH command_to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTA
 target_compile_definitions(gpuprof_command PRIVATE
     INSTALLED_LIBRARY_FOLDER="${command_to_library}" LIBRARY_FILE="$<TARGET_SONAME_FILE_NAME:gpuprof>")
 add_dependencies(gpuprof_command gpuprof)
+
+# The assembler embeds the files of the HTML report.
+file(GLOB page_files CONFIGURE_DEPENDS cli/page/*)
+set_source_files_properties(cli/report_page.c PROPERTIES OBJECT_DEPENDS "${page_files}"
+    COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/cli/page")

@@ -36,12 +36,42 @@ static void unite(profi_busy *busy)
     busy->stretches.count = count;
 }
 
+static uint64_t length_of(profi_span span)
+{
+    return span.end_ns - span.start_ns;
+}
+
+/* Adds the gap before each of the oldest `count` stretches. */
+static void add_gaps(const profi_busy *busy, size_t count, profi_gaps *gaps)
+{
+    const profi_span *stretches = busy->stretches.items;
+    for (size_t i = !busy->horizon_ns; i < count; i++) {
+        profi_span gap = {i ? stretches[i - 1].end_ns : busy->horizon_ns, stretches[i].start_ns};
+        size_t at = PROFI_BUSY_GAPS;
+        for (; at && length_of(gaps->longest[at - 1]) < length_of(gap); at--)
+            if (at < PROFI_BUSY_GAPS)
+                gaps->longest[at] = gaps->longest[at - 1];
+        if (at < PROFI_BUSY_GAPS)
+            gaps->longest[at] = gap;
+    }
+}
+
+profi_gaps profi_busy_gaps(const profi_busy *busy)
+{
+    profi_gaps gaps = busy->gaps;
+    add_gaps(busy, busy->stretches.count, &gaps);
+    return gaps;
+}
+
 static void forget_oldest(profi_busy *busy)
 {
     if (busy->stretches.count + PROFI_BUSY_BATCH <= 2 * PROFI_BUSY_STRETCHES_KEPT)
         return;
     profi_span *stretches = busy->stretches.items;
     size_t forgotten = busy->stretches.count - PROFI_BUSY_STRETCHES_KEPT;
+    add_gaps(busy, forgotten, &busy->gaps);
+    for (size_t i = 0; busy->forgotten && i < forgotten; i++)
+        busy->forgotten(busy->context, stretches[i]);
     busy->horizon_ns = stretches[forgotten - 1].end_ns;
     busy->stretches.count = PROFI_BUSY_STRETCHES_KEPT;
     memmove(stretches, stretches + forgotten, PROFI_BUSY_STRETCHES_KEPT * sizeof *stretches);

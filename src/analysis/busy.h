@@ -8,13 +8,24 @@
 
 #define PROFI_BUSY_STRETCHES_KEPT ((size_t)1 << 18)
 #define PROFI_BUSY_BATCH 4096
+#define PROFI_BUSY_GAPS 10
+
+/* Longest first, and of equal ones the earliest. Unused places are empty spans. */
+typedef struct {
+    profi_span longest[PROFI_BUSY_GAPS];
+} profi_gaps;
 
 typedef struct {
     uint64_t busy_ns;
     uint64_t first_ns, last_ns;
     uint64_t late; /* operations that began before the horizon, and so count only from there */
 
+    /* Unless NULL, sees each stretch as it is forgotten. */
+    void (*forgotten)(void *context, profi_span stretch);
+    void *context;
+
     uint64_t horizon_ns;
+    profi_gaps gaps;        /* of those before the horizon */
     profi_vector stretches; /* profi_span: sorted, and apart from each other */
     profi_vector scratch;
     size_t waiting_count;
@@ -24,6 +35,9 @@ typedef struct {
 /* Brings the figures up to date. */
 void profi_busy_settle(profi_busy *busy);
 void profi_busy_free(profi_busy *busy);
+
+/* The longest idle times between the first operation and the last. It must be settled. */
+profi_gaps profi_busy_gaps(const profi_busy *busy);
 
 static inline void profi_busy_add(profi_busy *busy, uint64_t start_ns, uint64_t end_ns)
 {

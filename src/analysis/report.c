@@ -7,7 +7,7 @@
 
 prof_status profi_report_build(const profi_view *view, profi_report_data *report)
 {
-    *report = (profi_report_data){.pending = view->state->pending};
+    *report = (profi_report_data){.pending = view->state->pending, .bold = "", .plain = ""};
     bool failed = profi_sample_finish(profi_view_regions(view), &report->regions) ||
                   profi_sample_finish(profi_view_tree(view), &report->tree) ||
                   profi_sample_finish(profi_view_kernels(view), &report->kernels) ||
@@ -25,6 +25,10 @@ void profi_report_free(profi_report_data *report)
     prof_sample_free(report->transfers);
     prof_sample_free(report->devices);
     prof_sample_free(report->health);
+    prof_sample_free(report->gaps);
+    prof_sample_free(report->processes);
+    prof_sample_free(report->spread);
+    prof_sample_free(report->flame);
 }
 
 prof_status profi_report_check(prof_report_format format, FILE *out)

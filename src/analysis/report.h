@@ -12,6 +12,17 @@ typedef struct {
     prof_sample *devices;
     prof_sample *health;
     bool pending;
+
+    /* What only a trace can give; NULL if it is left out. */
+    prof_sample *gaps;      /* the longest idle gaps, each named for the host's region */
+    prof_sample *processes; /* named for the slowest; its detail is what was measured */
+    prof_sample *spread;    /* regions across processes; the detail of each is the slowest */
+    prof_sample *flame;     /* the tree, with kernels as leaves */
+
+    size_t top;               /* rows of a table, or under a region; 0 for the format's default */
+    bool sorted;              /* the rows are in the order that was asked for */
+    bool by_shape;            /* `kernels` has a row for each launch shape */
+    const char *bold, *plain; /* what goes around a heading in text */
 } profi_report_data;
 
 /* Free it whether or not this fails. */

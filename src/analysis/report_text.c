@@ -10,6 +10,7 @@
 
 #define CELL " %10s"
 #define MAX_KERNELS 15
+#define MAX_GAPS 5
 #define MAX_SIBLINGS 25
 #define MAX_ROWS 200
 #define MAX_INDENT 24
@@ -19,6 +20,22 @@ typedef struct {
     const char *counter;
     bool shown;
 } column;
+
+static void write_title(FILE *out, const profi_report_data *report, const char *title)
+{
+    fprintf(out, "\n%s%s%s\n", report->bold, title, report->plain);
+}
+
+static size_t most_rows(const profi_report_data *report, size_t usual)
+{
+    return report->top ? report->top : usual;
+}
+
+static void write_rest(FILE *out, size_t count, size_t shown)
+{
+    if (count > shown)
+        fprintf(out, "  ... and %zu more\n", count - shown);
+}
 
 static void write_headings(FILE *out, const column *columns, const char *last)
 {
@@ -90,18 +107,20 @@ static size_t pick_rows(const prof_sample *parent, size_t most, ranked_row picke
     return count;
 }
 
-static void write_branch(FILE *out, const column *columns, const prof_sample *parent, int depth,
-                         size_t *rows_left)
+static void write_branch(FILE *out, const profi_report_data *report, const column *columns,
+                         const prof_sample *parent, int depth, size_t *rows_left)
 {
     ranked_row picked[MAX_SIBLINGS + 1];
-    size_t count = pick_rows(parent, PROFI_MIN(*rows_left, MAX_SIBLINGS), picked);
+    size_t most = PROFI_MIN(*rows_left, most_rows(report, MAX_SIBLINGS));
+    size_t count = report->sorted ? PROFI_MIN(most, prof_sample_child_count(parent))
+                                  : pick_rows(parent, most, picked);
     int indent = 2 + 2 * PROFI_MIN(depth, MAX_INDENT);
     *rows_left -= count;
     for (size_t i = 0; i < count; i++) {
-        const prof_sample *row = prof_sample_child(parent, picked[i].index);
+        const prof_sample *row = prof_sample_child(parent, report->sorted ? i : picked[i].index);
         write_cells(out, columns, row);
         fprintf(out, "%*s%s\n", indent, "", profi_label_of(row->name).text);
-        write_branch(out, columns, row, depth + 1, rows_left);
+        write_branch(out, report, columns, row, depth + 1, rows_left);
     }
     if (count < prof_sample_child_count(parent)) {
         write_cells(out, columns, NULL);
@@ -112,7 +131,7 @@ static void write_branch(FILE *out, const column *columns, const prof_sample *pa
 static void write_tree(FILE *out, const profi_report_data *report)
 {
     if (!prof_sample_child_count(report->tree)) {
-        fputs("\nNo regions were recorded.\n", out);
+        fputs("\nNo regions to show.\n", out);
         return;
     }
     bool traced = any_row_has(report->tree, "gpu_ns.total");
@@ -124,13 +143,14 @@ static void write_tree(FILE *out, const profi_report_data *report)
         {"gpu", "gpu_ns.total", traced},
         {"gpu/call", "gpu_ns.mean", traced},
         {"other gpu", "other_threads_gpu_ns.total", other_threads_matter(report->regions)},
+        {"sync", "sync_ns.total", any_row_has(report->regions, "sync_ns.total")},
         {"gpu ops", "operations", traced},
         {0},
     };
-    fputs("\nRegions\n", out);
+    write_title(out, report, "Regions");
     write_headings(out, columns, "region");
-    size_t rows_left = MAX_ROWS;
-    write_branch(out, columns, report->tree, 0, &rows_left);
+    size_t rows_left = report->top ? SIZE_MAX : MAX_ROWS;
+    write_branch(out, report, columns, report->tree, 0, &rows_left);
     if (other_threads_matter(report->regions))
         fputs("  other gpu: work launched meanwhile by threads that were in no region\n", out);
 }
@@ -150,8 +170,9 @@ static void write_user_counter(FILE *out, const prof_sample *row, size_t total_a
     fprintf(out, "  %s: %s\n", profi_label_of(row->name).text, name.text);
 }
 
-static void write_user_counters(FILE *out, const prof_sample *regions)
+static void write_user_counters(FILE *out, const profi_report_data *report)
 {
+    const prof_sample *regions = report->regions;
     size_t found = 0;
     const prof_sample *row;
     const prof_counter *counter;
@@ -159,79 +180,221 @@ static void write_user_counters(FILE *out, const prof_sample *regions)
         for (size_t at = 0; (counter = prof_sample_counter(row, at)); at++) {
             if (!counter->owns_name || strcmp(strrchr(counter->name, '.'), ".total") != 0)
                 continue;
-            if (!found)
-                fprintf(out, "\nUser counters\n" CELL CELL CELL CELL CELL "  region: counter\n",
-                        "count", "total", "mean", "min", "max");
+            if (!found) {
+                write_title(out, report, "User counters");
+                fprintf(out, CELL CELL CELL CELL CELL "  region: counter\n", "count", "total",
+                        "mean", "min", "max");
+            }
             if (found++ < MAX_ROWS)
                 write_user_counter(out, row, at);
         }
     }
-    if (found > MAX_ROWS)
-        fprintf(out, "  ... and %zu more\n", found - MAX_ROWS);
+    write_rest(out, found, MAX_ROWS);
 }
 
-static void write_kernels(FILE *out, const prof_sample *kernels)
+static void write_verdicts(FILE *out, const profi_report_data *report)
+{
+    size_t found = 0;
+    const prof_sample *row;
+    for (size_t i = 0; (row = prof_sample_child(report->regions, i)); i++) {
+        if (!*row->detail || found++ >= MAX_ROWS)
+            continue;
+        if (found == 1)
+            write_title(out, report, "Verdicts");
+        fprintf(out, "  %s: ", profi_label_of(row->name).text);
+        profi_write_plain(out, row->detail);
+        fputc('\n', out);
+    }
+    write_rest(out, found, MAX_ROWS);
+}
+
+static void write_shape(FILE *out, const prof_sample *row)
+{
+    if (!profi_sample_uint(row, "grid_x")) {
+        fputs(" (other shapes)", out);
+        return;
+    }
+    static const char *const parts[][2] = {
+        {" <<<(", "grid_x"}, {",", "grid_y"},  {",", "grid_z"},        {"), (", "block_x"},
+        {",", "block_y"},    {",", "block_z"}, {"), ", "shared_bytes"}};
+    for (size_t i = 0; i < PROFI_COUNT(parts); i++)
+        fprintf(out, "%s%" PRIu64, parts[i][0], profi_sample_uint(row, parts[i][1]));
+    fputs(">>>", out);
+}
+
+static void write_kernels(FILE *out, const profi_report_data *report, bool communication)
 {
     static const column columns[] = {
         {"calls", "calls", true},    {"total", "gpu_ns.total", true}, {"mean", "gpu_ns.mean", true},
         {"min", "gpu_ns.min", true}, {"max", "gpu_ns.max", true},     {0},
     };
-    size_t count = prof_sample_child_count(kernels);
-    if (!count)
-        return;
-    if (count > MAX_KERNELS)
-        fprintf(out, "\nKernels (the top %d of %zu)\n", MAX_KERNELS, count);
-    else
-        fputs("\nKernels\n", out);
-    write_headings(out, columns, " share  kernel");
-    double all_ns = (double)PROFI_MAX(profi_sample_uint(kernels, "kernel_ns"), 1);
-    for (size_t i = 0; i < PROFI_MIN(count, MAX_KERNELS); i++) {
-        const prof_sample *row = prof_sample_child(kernels, i);
+    double all_ns = (double)PROFI_MAX(profi_sample_uint(report->tree, "kernel_ns"), 1);
+    size_t found = 0, most = most_rows(report, MAX_KERNELS);
+    const prof_sample *row;
+    for (size_t i = 0; (row = prof_sample_child(report->kernels, i)); i++) {
+        if (profi_sample_uint(row, "communication") != communication || found++ >= most)
+            continue;
+        if (found == 1) {
+            write_title(out, report, communication ? "Communication kernels" : "Kernels");
+            write_headings(out, columns, " share  kernel");
+        }
         write_cells(out, columns, row);
-        fprintf(out, "  %5.1f%%  %s\n",
-                100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns,
+        fprintf(out, "  %5.1f%%  %s", 100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns,
                 profi_kernel_label(row->name).text);
+        if (report->by_shape)
+            write_shape(out, row);
+        fputc('\n', out);
     }
+    write_rest(out, found, most);
 }
 
-static void write_transfers(FILE *out, const prof_sample *transfers)
+typedef struct {
+    const char *title;
+    const column *columns;
+    const char *last_heading;
+    void (*write_last)(FILE *out, const prof_sample *row);
+} table;
+
+static void write_table(FILE *out, const profi_report_data *report, const table *layout,
+                        const prof_sample *rows, size_t most)
+{
+    if (!prof_sample_child_count(rows))
+        return;
+    write_title(out, report, layout->title);
+    write_headings(out, layout->columns, layout->last_heading);
+    const prof_sample *row;
+    for (size_t i = 0; i < most && (row = prof_sample_child(rows, i)); i++) {
+        write_cells(out, layout->columns, row);
+        fputs("  ", out);
+        layout->write_last(out, row);
+        fputc('\n', out);
+    }
+    write_rest(out, prof_sample_child_count(rows), most);
+}
+
+static void write_name(FILE *out, const prof_sample *row)
+{
+    fputs(profi_label_of(row->name).text, out);
+}
+
+static void write_name_and_detail(FILE *out, const prof_sample *row)
+{
+    fprintf(out, "%s (%s)", profi_label_of(row->name).text, profi_label_of(row->detail).text);
+}
+
+static void write_transfers(FILE *out, const profi_report_data *report)
 {
     static const column columns[] = {{"calls", "calls", true},
                                      {"total", "gpu_ns.total", true},
                                      {"size", "bytes", true},
                                      {"bandwidth", "throughput", true},
                                      {0}};
-    if (!prof_sample_child_count(transfers))
-        return;
-    fputs("\nCopies and sets\n", out);
-    write_headings(out, columns, "operation");
-    const prof_sample *row;
-    for (size_t i = 0; (row = prof_sample_child(transfers, i)); i++) {
-        write_cells(out, columns, row);
-        fprintf(out, "  %s\n", profi_label_of(row->name).text);
-    }
+    write_table(out, report, &(table){"Copies and sets", columns, "operation", write_name},
+                report->transfers, most_rows(report, MAX_ROWS));
 }
 
-static void write_devices(FILE *out, const prof_sample *devices)
+static void write_time_summary(FILE *out, const profi_report_data *report)
 {
-    static const column columns[] = {{"busy", "busy_ns", true},
-                                     {"span", "span_ns", true},
-                                     {"busy/span", "utilization", true},
-                                     {0}};
-    if (!prof_sample_child_count(devices))
+    const prof_sample *run = report->tree;
+    uint64_t communication_ns = profi_sample_uint(run, "communication_ns");
+    const struct {
+        uint64_t ns;
+        const char *what;
+    } parts[] = {
+        {profi_sample_uint(run, "kernel_ns") - communication_ns, "GPU: compute kernels"},
+        {communication_ns, "GPU: communication kernels (NCCL), waiting included"},
+        {profi_sample_uint(run, "memcpy_ns") + profi_sample_uint(run, "memset_ns"),
+         "GPU: copies and sets"},
+        {profi_sample_uint(run, "sync_ns"), "host: blocked in synchronisation"},
+    };
+    if (!prof_sample_child_count(report->devices))
         return;
-    fputs("\nDevices\n", out);
+    write_title(out, report, "Where the time went");
+    for (size_t i = 0; i < PROFI_COUNT(parts); i++)
+        if (parts[i].ns)
+            fprintf(out, CELL "  %s\n", profi_figure_ns(parts[i].ns).text, parts[i].what);
+}
+
+static void write_devices(FILE *out, const profi_report_data *report)
+{
+    static const column columns[] = {{"span", "span_ns", true},
+                                     {"busy/span", "utilization", true},
+                                     {"delay p50", "launch_delay_ns.p50", true},
+                                     {"delay p99", "launch_delay_ns.p99", true},
+                                     {0}};
+    if (!prof_sample_child_count(report->devices))
+        return;
+    write_title(out, report, "Devices");
+    fprintf(out, CELL CELL, "busy", "idle");
     write_headings(out, columns, "device");
     const prof_sample *row;
-    for (size_t i = 0; (row = prof_sample_child(devices, i)); i++) {
+    for (size_t i = 0; (row = prof_sample_child(report->devices, i)); i++) {
+        uint64_t busy_ns = profi_sample_uint(row, "busy_ns");
+        fprintf(out, CELL CELL, profi_figure_ns(busy_ns).text,
+                profi_figure_ns(profi_sample_uint(row, "span_ns") - busy_ns).text);
         write_cells(out, columns, row);
         fprintf(out, "  %" PRIu64 ": %s", profi_sample_uint(row, "id"),
                 profi_label_of(row->name).text);
         if (profi_sample_uint(row, "late_operations"))
-            fprintf(out, " (at least: %" PRIu64 " operations came too late to be placed)",
+            fprintf(out, " (busy at least: %" PRIu64 " operations came too late to be placed)",
                     profi_sample_uint(row, "late_operations"));
         fputc('\n', out);
     }
+    fputs("  delay: from a kernel's launch to its start, time in the queue included\n", out);
+}
+
+static void write_gap_region(FILE *out, const prof_sample *gap)
+{
+    write_name(out, gap);
+    if (profi_sample_uint(gap, "already_launched"))
+        fputs(" (the next operation was already launched)", out);
+}
+
+static void write_gaps(FILE *out, const profi_report_data *report)
+{
+    static const column columns[] = {{"idle", "idle_ns", true},
+                                     {"at", "start_ns", true},
+                                     {"device", "device", true},
+                                     {"in region", "in_region_ns", true},
+                                     {0}};
+    write_table(out, report,
+                &(table){"Largest idle gaps", columns, "the host's region", write_gap_region},
+                report->gaps, most_rows(report, MAX_GAPS));
+}
+
+static void write_processes(FILE *out, const profi_report_data *report)
+{
+    static const column columns[] = {{"work", "work_ns", true},
+                                     {"comm", "communication_ns", true},
+                                     {"run", "run_ns", true},
+                                     {0}};
+    static const column spread[] = {{"processes", "processes", true},
+                                    {"min", "work_ns.min", true},
+                                    {"median", "work_ns.median", true},
+                                    {"max", "work_ns.max", true},
+                                    {0}};
+    const prof_sample *all = report->processes;
+    write_table(
+        out, report,
+        &(table){"Processes, slowest first", columns, "process (host)", write_name_and_detail}, all,
+        most_rows(report, MAX_SIBLINGS));
+    fputs(strcmp(all->detail, "gpu")
+              ? "  work: host time in regions, less that in MPI_* and nccl* regions (comm)\n"
+              : "  work: GPU time, less that of NCCL kernels (comm)\n",
+          out);
+    if (*all->name)
+        fprintf(out, "  Slowest: %s, with %s; the median is %s and the least %s\n",
+                profi_label_of(all->name).text,
+                profi_figure_of(prof_sample_find(all, "work_ns.max")).text,
+                profi_figure_of(prof_sample_find(all, "work_ns.median")).text,
+                profi_figure_of(prof_sample_find(all, "work_ns.min")).text);
+    if (profi_sample_uint(all, "approximate"))
+        fputs("  Times between hosts are approximate; that does not affect these durations.\n",
+              out);
+    write_table(
+        out, report,
+        &(table){"Work across processes", spread, "region (slowest)", write_name_and_detail},
+        report->spread, most_rows(report, MAX_KERNELS));
 }
 
 static void write_notes(FILE *out, const profi_report_data *report)
@@ -271,9 +434,15 @@ void profi_report_write_text(const profi_report_data *report, FILE *out)
     fprintf(out, "gpuprof report, after %s\n",
             profi_figure_ns(profi_sample_uint(report->tree, "run_ns")).text);
     write_tree(out, report);
-    write_user_counters(out, report->regions);
-    write_kernels(out, report->kernels);
-    write_transfers(out, report->transfers);
-    write_devices(out, report->devices);
+    write_user_counters(out, report);
+    write_verdicts(out, report);
+    write_kernels(out, report, false);
+    write_kernels(out, report, true);
+    write_transfers(out, report);
+    write_time_summary(out, report);
+    write_devices(out, report);
+    write_gaps(out, report);
+    if (report->processes)
+        write_processes(out, report);
     write_notes(out, report);
 }

@@ -1,10 +1,13 @@
 #include "checks.h"
 #include "test_clock.h"
 
+#include "analysis/busy.h"
 #include "analysis/demangle.h"
+#include "analysis/report.h"
 #include "analysis/units.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define HOSTILE_NAME "a\"b\\c\n\033[2J%s\xff\xc3\xa9\xe2\x80\xae"
 
@@ -90,6 +93,59 @@ static void kernel_names_are_shortened_to_what_tells_them_apart(UNUSED_STATE)
         assert_string_equal(profi_kernel_label(cases[i][0]).text, cases[i][1]);
 }
 
+static char *written(const profi_report_data *report, prof_report_format format)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    assert_ok(profi_report_write(report, format, out));
+    fclose(out);
+    return text;
+}
+
+static void a_regions_detail_is_its_verdict(UNUSED_STATE)
+{
+    prof_sample *run = profi_sample_create(PROF_SOURCE_RUN, 0, "", "");
+    profi_sample_add_child(run, PROF_SOURCE_REGION, "gemm", "bound by memory\033");
+    profi_sample_add_child(run, PROF_SOURCE_REGION, "load", "");
+    profi_report_data report = {.regions = run, .bold = "<", .plain = ">"};
+    char *text = written(&report, PROF_REPORT_TEXT), *json = written(&report, PROF_REPORT_JSON);
+    assert_contains(text, "\n<Verdicts>\n  gemm: bound by memory\\x1b\n\n");
+    assert_contains(json,
+                    "\"gemm\", \"verdict\": \"bound by memory\\u001b\"},\n {\"name\": \"load\"}");
+    free(text);
+    free(json);
+    profi_report_free(&report);
+}
+
+static void add_up(void *sum, profi_span stretch)
+{
+    *(uint64_t *)sum += stretch.end_ns - stretch.start_ns;
+}
+
+/* The gap after the last stretch to be forgotten is the one that is easy to miss. */
+static void the_longest_gaps_outlast_the_stretches_around_them(UNUSED_STATE)
+{
+    const uint64_t kept = PROFI_BUSY_STRETCHES_KEPT, count = 2 * kept + 100;
+    const uint64_t long_gaps_after[] = {0, kept - 2, kept - 1, kept, count - 2};
+    profi_span expected[PROFI_COUNT(long_gaps_after)];
+    static profi_busy busy;
+    uint64_t forgotten_ns = 0, now_ns = 1000;
+    busy = (profi_busy){.forgotten = add_up, .context = &forgotten_ns};
+    for (uint64_t i = 0, found = 0; i < count; i++, now_ns += 5) {
+        profi_busy_add(&busy, now_ns, now_ns + 3);
+        if (found < PROFI_COUNT(expected) && i == long_gaps_after[found]) {
+            expected[found] = (profi_span){now_ns + 3, now_ns + 105 - found};
+            now_ns += 100 - found++;
+        }
+    }
+    profi_busy_settle(&busy);
+    profi_gaps gaps = profi_busy_gaps(&busy);
+    assert_memory_equal(gaps.longest, expected, sizeof expected);
+    assert_int_equal(forgotten_ns, 3 * kept);
+    profi_busy_free(&busy);
+}
+
 static void a_failed_write_is_an_error(UNUSED_STATE)
 {
     INIT(HOST_ONLY);
@@ -107,6 +163,8 @@ int main(void)
         TEST(names_stay_text_and_values_stay_valid),
         TEST(long_tables_keep_their_heaviest_rows),
         TEST(kernel_names_are_shortened_to_what_tells_them_apart),
+        TEST(a_regions_detail_is_its_verdict),
+        TEST(the_longest_gaps_outlast_the_stretches_around_them),
         TEST(a_failed_write_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

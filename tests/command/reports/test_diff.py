@@ -1,0 +1,169 @@
+"""`gpuprof diff`."""
+
+import json
+import math
+import random
+import statistics
+import unittest
+
+from workloads import MS, US, CommandTest, Workload, hostile_workload
+
+PASSED, FAILED, UNDECIDED = 0, 1, 2
+
+
+def steps(times, kernel="gemm", region="step", launches=1):
+    work = Workload()
+    for ns in times:
+        with work.region(region):
+            for _ in range(launches):
+                work.run(kernel, ns)
+    return work
+
+
+def bare(kernels):
+    work = Workload()
+    for name, ns in kernels:
+        work.run(name, ns)
+    return work
+
+
+def noisy(mean, count, seed, deviation=0.02):
+    dice = random.Random(seed)
+    return [round(dice.gauss(mean, mean * deviation)) for _ in range(count)]
+
+
+def critical_t(freedom):
+    """Integrates Student's density until it holds 99%."""
+    scale = math.gamma((freedom + 1) / 2) / math.gamma(freedom / 2) / math.sqrt(freedom * math.pi)
+    t, area, step = 0, 0, 0.0005
+    while area < 0.495:
+        area += step * scale * (1 + (t + step / 2) ** 2 / freedom) ** (-(freedom + 1) / 2)
+        t += step
+    return t
+
+
+def noise_percent(a, b):
+    """The statistic, as docs/report.md gives it."""
+    variances, freedoms = [], []
+    for times in a, b:
+        size = 1
+        while len(times) > 32 * size:
+            size *= 2
+        means = [statistics.fmean(times[at:at + size]) for at in range(0, len(times) - size + 1, size)]
+        variances.append(statistics.variance(means) * size / len(times))
+        freedoms.append(len(means) - 1)
+    freedom = sum(variances) ** 2 / sum(v * v / f for v, f in zip(variances, freedoms))
+    return 100 * critical_t(min(int(freedom), 30)) * math.sqrt(sum(variances)) / statistics.fmean(a)
+
+
+class Diff(CommandTest):
+    def rows(self, a, b, *options):
+        result = self.command("diff", "--json", *options, self.trace(a), self.trace(b))
+        return {(row["name"], row["measure"]): row for row in json.loads(result.stdout)["rows"]}
+
+    def gate(self, a, b, code, reason, *options):
+        traces = [self.trace(side) if isinstance(side, Workload) else side for side in (a, b)]
+        result = self.command("diff", "--fail-above", "5%", *options, *traces, code=code)
+        self.assertIn(reason, result.stderr)
+        return result.stdout
+
+    def test_change_and_noise_are_those_of_the_documented_statistic(self):
+        for count_a, count_b in [(2, 3), (5, 32), (33, 64), (1000, 777)]:
+            a, b = noisy(MS, count_a, 1), noisy(1.1 * MS, count_b, 2, 0.05)
+            rows = self.rows(steps(a), steps(b))
+            for row in rows["gemm", "gpu_ns"], rows["step", "gpu_ns"]:
+                self.assertAlmostEqual(row["change_percent"],
+                                       100 * (statistics.fmean(b) / statistics.fmean(a) - 1))
+                self.assertAlmostEqual(row["noise_percent"] / noise_percent(a, b), 1, delta=0.001)
+
+    def test_like_runs_seldom_differ_even_if_neighbouring_times_are_alike(self):
+        def run(seed):
+            dice, kernels = random.Random(seed), []
+            for kernel in range(100):
+                level = 0
+                for _ in range(500):
+                    level = 0.7 * level + dice.gauss(0, US)
+                    kernels.append((f"k{kernel}", round(50 * US + level)))
+            return bare(kernels)
+
+        verdicts = [row["verdict"] for row in self.rows(run(1), run(2)).values()]
+        # Taking the calls as independent would find about 28 changes.
+        self.assertGreaterEqual(verdicts.count("within noise"), 95)
+
+    def test_the_gate_needs_both_the_limit_and_the_noise_to_be_passed(self):
+        before = self.trace(steps(noisy(MS, 200, 1)))
+        text = self.gate(before, steps(noisy(1.1 * MS, 200, 2)), FAILED, "kernel gemm")
+        self.assertRegex(text, r"200 +200 .* \+\d+\.\d% +0\.\d%  slower +gpu +gemm\n")
+        self.assertIn("slower", self.gate(before, steps(noisy(1.03 * MS, 200, 3)), PASSED, "passed"))
+        self.assertIn("faster", self.gate(before, steps(noisy(0.5 * MS, 200, 4)), PASSED, "passed"))
+        self.gate(before, steps([MS // 2, 2 * MS, MS]), PASSED, "within the noise")
+        self.gate(before, before, PASSED, "passed")
+
+    def test_a_longer_run_is_no_regression_but_more_launches_in_a_step_are(self):
+        self.assertIn("calls differ", self.gate(steps([MS] * 9), steps([MS] * 20), PASSED, "passed"))
+        self.gate(steps([MS] * 9), steps([MS] * 9, launches=2), FAILED, "region step")
+
+    def test_a_slower_kernel_under_another_name_fails_its_region(self):
+        text = self.gate(steps([MS] * 9), steps([2 * MS] * 9, "gemm2"), FAILED, "region step", "--top", 1)
+        self.assertRegex(text, r"only in B +gpu +gemm2\n.*only in A +gpu +gemm\n")
+
+    def test_more_work_in_no_region_does_not_pass(self):
+        before = [("a", MS)] * 9
+        self.gate(bare(before), bare(before * 2), UNDECIDED, "outside the compared")
+        self.gate(bare(before), bare(before + [("b", MS)]), UNDECIDED, "outside the compared")
+
+    def test_work_in_a_region_that_had_none_fails(self):
+        before, after = steps([MS] * 9), steps([MS] * 9)
+        for _ in range(9):
+            before.stay("idle", 11 * US)
+            with after.region("idle"):
+                after.run("new", 10 * US)
+        self.gate(before, after, FAILED, "region idle, gpu")
+
+    def test_work_in_a_new_region_does_not_pass_unless_a_compared_one_holds_it(self):
+        after = steps([MS] * 9)
+        with after.region("new"):
+            after.run("extra", 5 * MS)
+        self.gate(steps([MS] * 9), after, UNDECIDED, "region new")
+        after = Workload()
+        for _ in range(9):
+            with after.region("step"), after.region("new"):
+                after.run("gemm", MS)
+        self.gate(steps([MS] * 9), after, PASSED, "passed")
+
+    def test_more_launches_in_a_region_that_the_window_leaves_out_do_not_pass(self):
+        self.gate(steps([MS], launches=9), steps([MS], launches=18), UNDECIDED,
+                  "outside the compared", "--from", "1us")
+
+    def test_one_call_proves_nothing(self):
+        self.assertIn("noise unknown", self.gate(steps([MS]), steps([2 * MS]), UNDECIDED, "one call"))
+        self.gate(steps([MS]), steps([MS + US]), PASSED, "passed")
+
+    def test_what_b_did_not_measure_does_not_pass(self):
+        work = steps([MS] * 9)
+        self.gate(work, self.trace(work, GPUPROF_KERNELS="off"), UNDECIDED, "no GPU work")
+        self.gate(work, steps([MS] * 9, region="renamed"), UNDECIDED, "not in B")
+        self.gate(work, work, UNDECIDED, "no row in common", "--filter", "misspelt")
+        self.gate(Workload(), Workload(), UNDECIDED, "no row in common")
+
+    def test_a_cut_trace_does_not_pass(self):
+        whole, cut = self.long_run(1500), self.folder / "cut.gpuprof"
+        cut.write_bytes(whole.read_bytes()[: whole.stat().st_size * 3 // 4])
+        self.assertIn("(incomplete)", self.gate(whole, cut, UNDECIDED, "cut short", "--filter", "kernel"))
+
+    def test_a_window_leaves_warm_up_out(self):
+        a, b = steps([MS] * 45), steps([2 * MS] * 15 + [MS] * 15)
+        self.gate(a, b, FAILED, "gemm")
+        self.gate(a, b, PASSED, "passed", "--from", "30ms")
+
+    def test_names_stay_text(self):
+        work = hostile_workload()
+        self.assertNotRegex(self.gate(work, work, PASSED, "passed"), "[\x1b\u202e]")
+        self.assertIn(("__proto__", "host_ns"), self.rows(work, work))
+
+    def test_it_takes_two_files(self):
+        self.assertIn("two trace files", self.command("diff", "a", code=2).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,83 @@
+"""`gpuprof report` on the traces of several processes."""
+
+import statistics
+import unittest
+
+from workloads import MS, NCCL, US, CommandTest, Workload, names
+
+STEPS = 5
+# Each rank waits for the slowest, so that all take equally long.
+COMPUTE_NS = [(400 + extra) * US for extra in (0, 10, 20, 30, 40, 300, 60, 70)]
+
+
+def on_gpu(compute_ns):
+    work = Workload()
+    for _ in range(STEPS):
+        with work.region("step"):
+            with work.region("solve"), work.region("solve"):
+                work.run("gemm", compute_ns)
+            with work.region("norm"):
+                work.run("sum", 50 * US)
+            with work.region("exchange"):
+                work.run(NCCL, MS - compute_ns)
+    return work
+
+
+def on_host(compute_ns):
+    work = Workload()
+    for _ in range(STEPS):
+        with work.region("step"):
+            with work.region("solve"), work.region("solve"):
+                work.wait(compute_ns)
+            work.stay("norm", 50 * US)
+            with work.region("exchange"), work.region("MPI_Allreduce"):
+                work.stay("MPI_Wait", MS - compute_ns)
+    return work
+
+
+def spread(row):
+    return [row[f"work_ns.{part}"] for part in ("min", "median", "max")]
+
+
+def expected_spread(extra_ns):
+    times = [STEPS * (ns + extra_ns) for ns in COMPUTE_NS]
+    return [min(times), statistics.median(times), max(times)]
+
+
+class Ranks(CommandTest):
+    def check(self, program, measure):
+        traces = [self.trace(program(ns), rank) for rank, ns in enumerate(COMPUTE_NS)]
+        report = self.report(*traces)
+        balance = report["balance"]
+        self.assertEqual((balance["slowest"], balance["measure"]), ("rank 5", measure))
+        self.assertEqual(spread(balance), expected_spread(50 * US))
+        self.assertEqual(
+            [(row["rank"], row["communication_ns"]) for row in report["processes"]],
+            [(rank, STEPS * (MS - COMPUTE_NS[rank])) for rank in (5, 7, 6, 4, 3, 2, 1, 0)])
+        self.assertEqual({row["name"]: spread(row) for row in report["spread"]}, {
+            "step": expected_spread(50 * US),
+            "solve": expected_spread(0),
+            "norm": [STEPS * 50 * US] * 3,
+        })
+        self.assertEqual(report["spread"][0]["slowest"], "rank 5")
+        self.assertIn("Slowest: rank 5, with 3.75 ms", self.text(*traces))
+
+    def test_the_slowest_rank_is_found_though_others_wait_in_nccl(self):
+        self.check(on_gpu, "gpu")
+
+    def test_the_slowest_rank_is_found_though_others_wait_in_mpi(self):
+        self.check(on_host, "host")
+
+    def test_a_process_without_gpu_work_is_listed_but_not_compared(self):
+        report = self.report(self.trace(on_host(US)), self.trace(on_gpu(US), 0),
+                             self.trace(on_gpu(US), 1))
+        self.assertEqual((report["balance"]["processes"], report["balance"]["slowest"]), (2, ""))
+        self.assertRegex(names(report["processes"])[2], r"^replay, pid \d+$")
+        self.assertNotIn("work_ns", report["processes"][2])
+
+    def test_processes_that_recorded_nothing_have_no_slowest(self):
+        self.assertNotIn("Slowest", self.text(self.trace(Workload(), 0), self.trace(Workload(), 1)))
+
+
+if __name__ == "__main__":
+    unittest.main()

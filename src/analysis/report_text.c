@@ -279,7 +279,9 @@ static void write_name(FILE *out, const prof_sample *row)
 
 static void write_name_and_detail(FILE *out, const prof_sample *row)
 {
-    fprintf(out, "%s (%s)", profi_label_of(row->name).text, profi_label_of(row->detail).text);
+    write_name(out, row);
+    if (*row->detail)
+        fprintf(out, " (%s)", profi_label_of(row->detail).text);
 }
 
 static void write_transfers(FILE *out, const profi_report_data *report)

@@ -1,9 +1,12 @@
 #include "cli/comparison.h"
 
 #include "analysis/demangle.h"
+#include "cli/shape_hash.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+#define MOST_SHAPES 128
 
 const char *const cli_kind_words[] = {"region", "kernel", "transfer"};
 const char *const cli_clock_words[] = {"host", "event", "gpu"};
@@ -40,8 +43,8 @@ static cli_change *find_row(cli_comparison *comparison, cli_row_kind kind, cli_c
     return row;
 }
 
-static void add_time(reader *from, cli_row_kind kind, cli_clock clock, const prof_name *name,
-                     uint64_t ns)
+static cli_change *add_time(reader *from, cli_row_kind kind, cli_clock clock, const prof_name *name,
+                            uint64_t ns)
 {
     uint64_t key = key_of(kind, clock, name);
     cli_change *row = profi_map_get(&from->rows, key);
@@ -50,6 +53,7 @@ static void add_time(reader *from, cli_row_kind kind, cli_clock clock, const pro
         cli_allocated(profi_map_put(&from->rows, key, row) ? row : NULL);
     }
     profi_batch_means_add(&row->sides[from->side], ns);
+    return row;
 }
 
 static place *place_of(reader *from, const profi_path *path)
@@ -64,8 +68,15 @@ static void on_operation(void *context, const profi_origin *origin,
 {
     reader *from = context;
     uint64_t ns = operation->end_ns - operation->start_ns;
-    add_time(from, operation->kind == PROFI_KERNEL ? CLI_KERNEL_ROW : CLI_TRANSFER_ROW,
-             CLI_GPU_CLOCK, operation->symbol, ns);
+    cli_change *row =
+        add_time(from, operation->kind == PROFI_KERNEL ? CLI_KERNEL_ROW : CLI_TRANSFER_ROW,
+                 CLI_GPU_CLOCK, operation->symbol, ns);
+    /* Shapes that collide, or come too late, are pooled, which can only raise the noise. */
+    uint64_t key = cli_shape_hash(operation);
+    if (row->shapes.count >= MOST_SHAPES && !profi_map_get(&row->shapes, key))
+        key = 0;
+    profi_batch_means *shape = cli_map_entry(&row->shapes, key, sizeof row->sides);
+    profi_batch_means_add(&shape[from->side], ns);
     place_of(from, origin ? origin->path : &from->comparison->traces[from->side]->paths.root)
         ->gpu_ns += ns;
 }
@@ -114,6 +125,25 @@ static void finish(reader *from)
     profi_map_free(&from->places, free);
 }
 
+/* One kernel often runs at sizes whose times differ far more than its runs at any one size. This
+ * compares like with like, and counts as noise whatever part of `change` another mix of sizes
+ * explains. NaN unless each trace has two calls of every shape. */
+static double noise_by_shape(const cli_change *row, double change)
+{
+    double squares = 0, like_for_like = 0;
+    const profi_batch_means *shape;
+    for (uint32_t cursor = 0; (shape = profi_map_next(&row->shapes, &cursor));) {
+        double noise = profi_batch_means_noise(&shape[CLI_A], &shape[CLI_B]);
+        if (isnan(noise))
+            return noise;
+        double weight = (double)shape[CLI_B].count / (double)row->sides[CLI_B].count;
+        squares += pow(weight * noise, 2);
+        like_for_like += weight * (profi_batch_means_mean(&shape[CLI_B]) -
+                                   profi_batch_means_mean(&shape[CLI_A]));
+    }
+    return sqrt(squares) + fabs(change - like_for_like);
+}
+
 static void assess(cli_change *row)
 {
     const profi_batch_means *a = &row->sides[CLI_A], *b = &row->sides[CLI_B];
@@ -124,6 +154,8 @@ static void assess(cli_change *row)
     }
     double before = profi_batch_means_mean(a), change = profi_batch_means_mean(b) - before;
     double noise = profi_batch_means_noise(a, b);
+    if (row->shapes.count > 1)
+        noise = fmin(noise, noise_by_shape(row, change));
     row->change_percent = change == 0 ? 0 : 100 * change / before;
     row->noise_percent = 100 * noise / before;
     row->verdict = isnan(noise)            ? CLI_NOISE_UNKNOWN
@@ -213,10 +245,16 @@ cli_comparison cli_compare(prof_trace *a, prof_trace *b, const char *filter)
     return comparison;
 }
 
+static void free_row(void *row)
+{
+    profi_map_free(&((cli_change *)row)->shapes, free);
+    free(row);
+}
+
 void cli_comparison_free(cli_comparison *comparison)
 {
     profi_vector_free(&comparison->changes);
-    profi_map_free(&comparison->rows, free);
+    profi_map_free(&comparison->rows, free_row);
     for (int side = 0; side < CLI_SIDES; side++)
         prof_trace_close(comparison->traces[side]);
 }

@@ -40,6 +40,7 @@ typedef struct {
     cli_clock clock;
     const prof_name *name; /* a kernel's is its symbol */
     profi_batch_means sides[CLI_SIDES];
+    profi_map shapes;      /* the same, apart for each launch shape or size of copy */
     double change_percent; /* of A's mean; NaN if a side is empty, infinite if only A's is 0 */
     double noise_percent;  /* NaN if unknown */
     cli_verdict verdict;

@@ -140,6 +140,13 @@ static int most_first(const void *left, const void *right)
     return a->ns != b->ns ? PROFI_ORDER(b->ns, a->ns) : PROFI_ORDER(a->file, b->file);
 }
 
+/* Empty if all are alike. */
+static process_label slowest_of(const prof_trace *trace, const share *sorted, size_t count)
+{
+    bool differ = count && sorted[0].ns != sorted[count - 1].ns;
+    return differ ? label_of(trace, sorted[0].file) : (process_label){""};
+}
+
 static void describe_spread(const share *sorted, size_t count, prof_sample *row)
 {
     profi_sample_add_uint(row, "processes", count);
@@ -174,9 +181,8 @@ static prof_sample *describe_processes(const prof_trace *trace, const effort *wh
         if (wholes[file].all_ns)
             shares[count++] = (share){work_of(&wholes[file]), file};
     qsort(shares, count, sizeof *shares, most_first);
-    bool differ = count && shares[0].ns != shares[count - 1].ns;
     prof_sample *table = profi_sample_create(PROF_SOURCE_RUN, trace->state.now_ns,
-                                             differ ? label_of(trace, shares[0].file).text : "",
+                                             slowest_of(trace, shares, count).text,
                                              trace->totals.devices.count ? "gpu" : "host");
     if (count)
         describe_spread(shares, count, table);
@@ -203,7 +209,7 @@ static prof_sample *describe_regions(const prof_trace *trace, const profi_map *b
         if (count && shares[0].ns)
             describe_spread(shares, count,
                             profi_sample_add_child(table, PROF_SOURCE_REGION, region->name->text,
-                                                   label_of(trace, shares[0].file).text));
+                                                   slowest_of(trace, shares, count).text));
     }
     table = cli_finished(table);
     cli_sort_rows(table, "work_ns.range");

@@ -1,4 +1,5 @@
 #include "cli/report_parts.h"
+#include "cli/shape_hash.h"
 
 /* Past this, new shapes of a kernel share one row, whose shape is all zero. */
 #define MOST_ROWS 50000
@@ -7,9 +8,7 @@
 static uint64_t key_of(const profi_map *table, const profi_operation *kernel)
 {
     const profi_shape *shape = &kernel->shape;
-    uint64_t key = profi_map_key(kernel->symbol->id, shape->shared_bytes);
-    for (size_t axis = 0; axis < PROFI_COUNT(shape->grid); axis++)
-        key = key * PROFI_GOLDEN_RATIO + profi_map_key(shape->grid[axis], shape->block[axis]);
+    uint64_t key = cli_shape_hash(kernel) * PROFI_GOLDEN_RATIO + kernel->symbol->id;
     for (const profi_kernel_totals *row; (row = profi_map_get(table, key)); key++)
         if (row->symbol == kernel->symbol && !memcmp(&row->latest.shape, shape, sizeof *shape))
             break;

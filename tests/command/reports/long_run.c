@@ -8,6 +8,7 @@
 
 #include <err.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define LAYERS 10
 #define KERNELS 10
@@ -16,6 +17,14 @@
 #define STEPS_A_FLUSH 500
 
 static char layers[LAYERS][16], kernels[LAYERS][KERNELS][16];
+
+/* Takes the place of the C library's, so that a test can have several hosts. */
+int gethostname(char *name, size_t size)
+{
+    const char *host = getenv("TEST_HOST");
+    snprintf(name, size, "%s", host ? host : "host");
+    return 0;
+}
 
 static void launch(const char *name, uint64_t *seed)
 {

@@ -99,6 +99,19 @@ class Diff(CommandTest):
         self.gate(before, steps([MS // 2, 2 * MS, MS]), PASSED, "within the noise")
         self.gate(before, before, PASSED, "passed")
 
+    def test_a_mix_of_shapes_hides_no_regression_and_feigns_none(self):
+        def run(factor, seed, grids):
+            work = Workload()
+            for grid, ns in zip(grids, noisy(factor * 10 * US, len(grids), seed)):
+                work.run("gemm", grid * ns, grid=grid)
+            return work
+
+        mix = [1, 10, 100] * 10
+        self.gate(run(1, 1, mix), run(1.2, 2, mix), FAILED, "kernel gemm")
+        row = self.rows(run(1, 1, mix), run(1, 2, mix + [100] * 3))["gemm", "gpu_ns"]
+        self.assertGreater(row["change_percent"], 10)
+        self.assertEqual(row["verdict"], "within noise")
+
     def test_a_longer_run_is_no_regression_but_more_launches_in_a_step_are(self):
         self.assertIn("calls differ", self.gate(steps([MS] * 9), steps([MS] * 20), PASSED, "passed"))
         self.gate(steps([MS] * 9), steps([MS] * 9, launches=2), FAILED, "region step")

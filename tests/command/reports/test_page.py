@@ -9,8 +9,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from test_report import training
-from workloads import HOSTILE_NAMES, NCCL, US, CommandTest, Workload, hostile_workload
+from workloads import HOSTILE_NAMES, NCCL, US, CommandTest, Workload, hostile_workload, training
 
 SKIPPED = 77
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")

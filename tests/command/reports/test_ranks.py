@@ -75,6 +75,12 @@ class Ranks(CommandTest):
         self.assertRegex(names(report["processes"])[2], r"^replay, pid \d+$")
         self.assertNotIn("work_ns", report["processes"][2])
 
+    def test_times_are_called_approximate_only_across_hosts(self):
+        here, also_here, there = (self.long_run(2, host) for host in ("a", "a", "b"))
+        self.assertNotIn("approximate", self.text(here, also_here))
+        self.assertIn("Times between hosts are approximate", self.text(here, there))
+        self.assertEqual(self.report(here, there)["balance"]["approximate"], 1)
+
     def test_processes_that_recorded_nothing_have_no_slowest(self):
         self.assertNotIn("Slowest", self.text(self.trace(Workload(), 0), self.trace(Workload(), 1)))
 

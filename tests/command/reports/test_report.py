@@ -7,7 +7,7 @@ import subprocess
 import unittest
 from collections import Counter
 
-from workloads import MS, NCCL, US, CommandTest, Workload, hostile_workload, names
+from workloads import MS, NCCL, US, CommandTest, Workload, hostile_workload, names, training
 
 
 def gaps_of(operations):
@@ -27,22 +27,6 @@ def random_workload(seed):
         work.wait(dice.randrange(20 * US))
         work.launch(dice.choice(["a", "b", "c"]), dice.randrange(30 * US), dice.randrange(200 * US),
                     device=dice.randrange(2), grid=dice.randrange(1, 5))
-    return work
-
-
-def training():
-    work = Workload()
-    for _ in range(4):
-        with work.region("step"):
-            with work.region("load"):
-                work.wait(5 * MS)
-                work.run("Memcpy HtoD (Pinned -> Device)", 100 * US, size=2000000)
-            with work.region("forward"):
-                work.run("_Z4gemmPf", 600 * US)
-                for _ in range(3):
-                    work.run("relu", 10 * US)
-            with work.region("reduce"):
-                work.run(NCCL, 900 * US)
     return work
 
 

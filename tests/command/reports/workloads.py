@@ -90,6 +90,22 @@ def hostile_workload():
     return work
 
 
+def training():
+    work = Workload()
+    for _ in range(4):
+        with work.region("step"):
+            with work.region("load"):
+                work.wait(5 * MS)
+                work.run("Memcpy HtoD (Pinned -> Device)", 100 * US, size=2000000)
+            with work.region("forward"):
+                work.run("_Z4gemmPf", 600 * US)
+                for _ in range(3):
+                    work.run("relu", 10 * US)
+            with work.region("reduce"):
+                work.run(NCCL, 900 * US)
+    return work
+
+
 class CommandTest(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
@@ -107,9 +123,10 @@ class CommandTest(unittest.TestCase):
         (path,) = self.folder.glob(f"{stem.name}.*gpuprof")
         return path
 
-    def long_run(self, steps):
-        path = self.folder / f"long{steps}.gpuprof"
-        subprocess.run([os.environ["LONG_RUN"], str(steps), path], check=True)
+    def long_run(self, steps, host="host"):
+        path = self.folder / f"long{next(self.numbers)}.gpuprof"
+        subprocess.run([os.environ["LONG_RUN"], str(steps), path], check=True,
+                       env=os.environ | {"TEST_HOST": host})
         return path
 
     def command(self, *arguments, code=0):

@@ -366,6 +366,21 @@ PROF_API prof_status prof_trace_report(prof_trace *trace, prof_report_format for
 PROF_API prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber,
                                        void *context);
 
+typedef enum prof_export_format {
+    PROF_EXPORT_PERFETTO = 1, /**< A timeline, as Perfetto's protobuf. */
+    PROF_EXPORT_CHROME,       /**< A timeline, as JSON that Holistic Trace Analysis reads too. */
+    PROF_EXPORT_PPROF,        /**< GPU time by region path and kernel. */
+    PROF_EXPORT_CSV,          /**< A row for each record. */
+    PROF_EXPORT_PROMETHEUS    /**< The totals, as text metrics. */
+} prof_export_format;
+
+/**
+ * Write the trace for another tool, in memory that does not grow with its length, and flush `out`.
+ *
+ * @retval PROF_ERR_IO  Reading or writing failed; `out` may hold part of the export.
+ */
+PROF_API prof_status prof_trace_export(prof_trace *trace, prof_export_format format, FILE *out);
+
 /* ---- Timer: a pair of CUDA events, apart from any run or region ---- */
 
 typedef struct prof_timer prof_timer;

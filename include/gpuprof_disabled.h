@@ -76,6 +76,7 @@ PROF_OFF_CLEARS(prof_trace_read_devices(prof_trace *t, prof_sample **out), PROF_
 PROF_OFF_CLEARS(prof_trace_read_health(prof_trace *t, prof_sample **out), PROF_ERR_UNAVAILABLE)
 PROF_OFF_FAILS(prof_trace_report(prof_trace *t, prof_report_format format, FILE *out))
 PROF_OFF_FAILS(prof_trace_replay(prof_trace *t, prof_subscriber subscriber, void *context))
+PROF_OFF_FAILS(prof_trace_export(prof_trace *t, prof_export_format format, FILE *out))
 PROF_OFF_CLEARS(prof_timer_create(prof_timer **out), PROF_OK)
 PROF_OFF_SUCCEEDS(prof_timer_start(prof_timer *t, prof_stream stream))
 PROF_OFF_FAILS(prof_timer_stop(prof_timer *t, const char *prefix, float *milliseconds))

@@ -7,6 +7,17 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+/* Summing costs time and memory, but it alone counts the values that are lost when processes give
+ * one counter different types. */
+prof_status profi_export_walk(profi_export *job, profi_sink *sink)
+{
+    prof_trace *trace = job->trace;
+    prof_status status = trace->file_count > 1 ? profi_trace_view(trace, sink, &(profi_view){0})
+                                               : profi_trace_walk(trace, trace->window, sink);
+    job->state = profi_trace_state(trace);
+    return status;
+}
+
 void profi_export_flush(profi_export *job)
 {
     size_t size = job->pending.data.count;
@@ -40,7 +51,7 @@ void profi_export_print(profi_export *job, const char *format, ...)
 void profi_export_warnings(profi_export *job, void (*warn)(void *context, const char *sentence),
                            void *context)
 {
-    const profi_run_state *state = job->view.state;
+    const profi_run_state *state = job->state;
     char sentence[128];
     if (profi_run_state_lost(state)) {
         snprintf(sentence, sizeof sentence, "Records lost: %" PRIu64, profi_run_state_lost(state));

@@ -11,7 +11,7 @@ typedef struct {
     FILE *out;
     profi_bytes pending; /* its `failed` stands for any lack of memory */
     int write_error;
-    profi_view view; /* after the walk */
+    const profi_run_state *state; /* after the walk */
 } profi_export;
 
 /* These expect the C locale, and fail only if the trace cannot be read. */
@@ -20,6 +20,9 @@ prof_status profi_export_chrome(profi_export *job);
 prof_status profi_export_pprof(profi_export *job);
 prof_status profi_export_csv(profi_export *job);
 prof_status profi_export_prometheus(profi_export *job);
+
+/* Gives `sink` every record of the window. */
+prof_status profi_export_walk(profi_export *job, profi_sink *sink);
 
 /* Returns the allocation, and fails the export if it is NULL. */
 static inline void *profi_export_need(profi_export *job, void *allocation)

@@ -113,6 +113,6 @@ prof_status profi_export_chrome(profi_export *job)
     prof_status status = profi_export_timeline(job, &format);
     if (status == PROF_OK)
         profi_export_print(job, "\n], \"gpuprof\": {\"lost\": %" PRIu64 "}}\n",
-                           profi_run_state_lost(job->view.state));
+                           profi_run_state_lost(job->state));
     return status;
 }

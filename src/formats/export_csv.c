@@ -215,7 +215,7 @@ prof_status profi_export_csv(profi_export *job)
     profi_export_put(job, HEADER, strlen(HEADER));
     profi_sink sink = {&to, .operation = on_operation, .region = on_region, .sync = on_sync,
                        .reading = on_reading};
-    prof_status status = profi_trace_view(job->trace, &sink, &job->view);
+    prof_status status = profi_export_walk(job, &sink);
     profi_export_warnings(job, write_warning, &to);
     for (size_t file = 0; file < job->trace->file_count; file++)
         free(to.hosts[file]);

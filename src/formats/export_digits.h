@@ -43,7 +43,10 @@ PROFI_INLINE uint8_t *profi_write_fixed(uint8_t *at, int64_t number, uint64_t un
     if (!(size % unit))
         return at;
     *at = '.';
-    return profi_write_digits(at + 1, size % unit, decimals);
+    at = profi_write_digits(at + 1, size % unit, decimals);
+    while (at[-1] == '0')
+        at--;
+    return at;
 }
 
 /* Exactly, and finite values only. */

@@ -136,7 +136,7 @@ static void write_header(profile *to)
     }
     to->no_region = new_string(to, PROFI_NO_REGION_NAME);
     to->unknown_launch = new_string(to, UNKNOWN_LAUNCH_NAME);
-    write_number(to, PROFILE_DURATION, to->job->view.state->now_ns - to->job->view.state->start_ns);
+    write_number(to, PROFILE_DURATION, to->job->state->now_ns - to->job->state->start_ns);
     profi_export_warnings(to->job, write_comment, to);
 }
 
@@ -148,8 +148,7 @@ prof_status profi_export_pprof(profi_export *job)
                   .stacks = calloc(trace->file_count, sizeof(profi_map))};
     if (!to.stacks)
         return PROFI_FAIL_NO_MEMORY();
-    prof_status status =
-        profi_trace_view(trace, &(profi_sink){&to, .operation = on_operation}, &job->view);
+    prof_status status = profi_export_walk(job, &(profi_sink){&to, .operation = on_operation});
     write_header(&to);
     uint64_t label_key = new_string(&to, "process");
     for (size_t file = 0; file < trace->file_count; file++) {

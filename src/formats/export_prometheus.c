@@ -176,8 +176,10 @@ static void write_comment(void *job, const char *sentence)
 prof_status profi_export_prometheus(profi_export *job)
 {
     profi_report_data report = {0};
-    prof_status status = profi_trace_view(job->trace, NULL, &job->view);
-    if (status == PROF_OK && (status = profi_report_build(&job->view, &report)) == PROF_OK) {
+    profi_view view;
+    prof_status status = profi_trace_view(job->trace, NULL, &view);
+    job->state = view.state;
+    if (status == PROF_OK && (status = profi_report_build(&view, &report)) == PROF_OK) {
         profi_export_warnings(job, write_comment, job);
         for (size_t i = 0; i < PROFI_COUNT(metrics); i++)
             write_metric(job, &metrics[i], &report);

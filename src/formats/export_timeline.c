@@ -364,7 +364,7 @@ static void plot_loads(timeline *line, uint32_t file)
 static void draw_warning(void *context, const char *sentence)
 {
     timeline *line = context;
-    const profi_run_state *state = line->job->view.state;
+    const profi_run_state *state = line->job->state;
     profi_text *name = profi_texts_make(&line->names, sentence);
     profi_slice slice = {.category = line->words[CATEGORY_NOTE],
                          .name = name,
@@ -384,7 +384,7 @@ static prof_status draw_all(timeline *line)
                                           spellings[i]);
     profi_sink sink = {line, .operation = on_operation, .region = on_region, .sync = on_sync,
                        .reading = on_reading};
-    prof_status status = profi_trace_view(job->trace, &sink, &job->view);
+    prof_status status = profi_export_walk(job, &sink);
     release_launch(line);
     for (uint32_t file = 0; file < job->trace->file_count; file++)
         plot_loads(line, file);

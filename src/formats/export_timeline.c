@@ -303,7 +303,7 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     plot_values(line, &region->values, slice.span.end_ns);
 
     /* On a device, a region and its first child begin together, so each depth has its own row. */
-    if (profi_work_operations(&region->work)) {
+    if (region->own_work_whole && profi_work_operations(&region->work)) {
         slice.category = line->words[CATEGORY_PROJECTED];
         slice.span = (profi_span){region->gpu_start_ns, region->gpu_start_ns + region->gpu_span_ns};
         slice.detail_count = 0;

@@ -55,17 +55,18 @@ int cli_export(int argc, char **argv)
             *(option == 'f' ? &name : &path) = optarg;
     prof_export_format format = name ? format_named(name) : format_for(path);
 
-    prof_trace *trace = cli_open_trace(argv + optind, argc - optind, &window);
     cli_output output = cli_output_open(path);
     if ((format == PROF_EXPORT_PERFETTO || format == PROF_EXPORT_PPROF) &&
         isatty(fileno(output.stream)))
         cli_fail("this format is binary, and will not be written to a terminal; give -o FILE");
+
+    prof_trace *trace = cli_open_trace(argv + optind, argc - optind, &window);
     prof_status status = prof_trace_export(trace, format, output.stream);
+    cli_warn_if_incomplete(trace);
+    prof_trace_close(trace);
     if (path && ferror(output.stream))
         cli_fail("%s: %s", profi_path_label_of(path).text, prof_last_error());
     cli_check(status);
     cli_output_commit(&output);
-    cli_warn_if_incomplete(trace);
-    prof_trace_close(trace);
     return CLI_OK;
 }

@@ -10,3 +10,5 @@ extern "C" int cudaConfigureCall(dim3, dim3, size_t = 0, cudaStream_t = nullptr)
 extern "C" int __cudaPushCallConfiguration(dim3, dim3, size_t = 0, cudaStream_t = nullptr);
 template <class Kernel> cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, Kernel *);
 template <class Symbol> cudaError_t cudaMemcpyFromSymbol(void *, const Symbol &, size_t);
+template <class Kernel> cudaError_t cudaFuncSetAttribute(Kernel *, cudaFuncAttribute, int);
+__device__ float fmaf(float, float, float);

@@ -93,9 +93,16 @@ check_all counter_contract 60
 check_all record_activity 30
 check_all measuring 60
 check_all harmless 60
-check example/quickstart 30 "$bin/quickstart"
+check_all counting 60
+check command/doctor 30 "$bin/gpuprof" doctor
+check command/metrics 30 "$bin/gpuprof" metrics --presets
+for example in quickstart autotune monitor; do
+    check "example/$example" 30 "$bin/$example"
+    check "sanitizer/$example" 120 compute-sanitizer --error-exitcode 1 "$bin/$example"
+done
 check example/under-gpuprof-run 30 "$bin/gpuprof" run -o "$logs/quickstart.gpuprof" "$bin/quickstart"
-check example/sanitizer 60 compute-sanitizer --error-exitcode 1 "$bin/quickstart"
+check example/kernel-counters 60 "$bin/gpuprof" run -o "$logs/counters.gpuprof" \
+    --metrics default --kernel saxpy "$bin/quickstart"
 check_all frameworks.py 120
 check benchmark 360 "$bin/gpu_bench.py"
 say "$passed passed, $failed failed, $skipped skipped"

@@ -44,7 +44,11 @@ static void write_rows(FILE *out, const char *key, const prof_sample *parent,
     for (size_t i = 0; (!top || i < top) && (row = prof_sample_child(parent, i)); i++) {
         write_key(out, i ? ",\n {" : "\n {", "name");
         profi_write_json_string(out, row->name);
-        if (detail_key && (*row->detail || row->source != PROF_SOURCE_REGION)) {
+        if (row->verdict) {
+            write_key(out, ", ", "verdict");
+            profi_write_json_string(out, row->verdict);
+        }
+        if (detail_key) {
             write_key(out, ", ", detail_key);
             profi_write_json_string(out, row->detail);
         }
@@ -74,8 +78,8 @@ void profi_report_write_json(const profi_report_data *report, FILE *out)
     write_rows(out, "devices", report->devices, "uuid", 0);
     write_rows(out, "kernels", report->kernels, "symbol", report->top);
     write_rows(out, "transfers", report->transfers, NULL, report->top);
-    write_rows(out, "regions", report->regions, "verdict", report->top);
-    write_rows(out, "tree", report->tree, "verdict", report->top);
+    write_rows(out, "regions", report->regions, NULL, report->top);
+    write_rows(out, "tree", report->tree, NULL, report->top);
     write_rows(out, "idle_gaps", report->gaps, NULL, report->top);
     if (report->processes)
         write_balance(out, report->processes);

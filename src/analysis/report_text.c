@@ -156,37 +156,52 @@ static void write_tree(FILE *out, const profi_report_data *report)
 }
 
 /* A user counter's parts follow its total: count, min, max, mean. */
-static void write_user_counter(FILE *out, const prof_sample *row, size_t total_at)
+static void write_user_counter(FILE *out, const prof_sample *row, size_t total_at,
+                               profi_label owner)
 {
     static const size_t parts[] = {1, 0, 4, 2, 3};
     for (size_t i = 0; i < PROFI_COUNT(parts); i++) {
-        bool summed_percent =
-            !parts[i] && prof_sample_counter(row, total_at + 2)->type == PROF_COUNTER_PERCENT;
+        prof_counter_type type = prof_sample_counter(row, total_at + 2)->type;
+        bool summed_ratio =
+            !parts[i] && (type == PROF_COUNTER_PERCENT || type == PROF_COUNTER_THROUGHPUT);
         const prof_counter *part = prof_sample_counter(row, total_at + parts[i]);
-        fprintf(out, CELL, profi_figure_of(summed_percent ? NULL : part).text);
+        fprintf(out, CELL, profi_figure_of(summed_ratio ? NULL : part).text);
     }
     profi_label name = profi_label_of(prof_sample_counter(row, total_at)->name);
     *strrchr(name.text, '.') = '\0';
-    fprintf(out, "  %s: %s\n", profi_label_of(row->name).text, name.text);
+    fprintf(out, "  %s: %s\n", owner.text, name.text);
+}
+
+static profi_label label_of_row(const prof_sample *row)
+{
+    return row->source == PROF_SOURCE_KERNEL ? profi_kernel_label(row->name)
+                                             : profi_label_of(row->name);
+}
+
+/* The regions, then the kernels. */
+static const prof_sample *counted_row(const profi_report_data *report, size_t index)
+{
+    size_t regions = prof_sample_child_count(report->regions);
+    return index < regions ? prof_sample_child(report->regions, index)
+                           : prof_sample_child(report->kernels, index - regions);
 }
 
 static void write_user_counters(FILE *out, const profi_report_data *report)
 {
-    const prof_sample *regions = report->regions;
     size_t found = 0;
     const prof_sample *row;
     const prof_counter *counter;
-    for (size_t i = 0; (row = prof_sample_child(regions, i)); i++) {
+    for (size_t i = 0; (row = counted_row(report, i)); i++) {
         for (size_t at = 0; (counter = prof_sample_counter(row, at)); at++) {
             if (!counter->owns_name || strcmp(strrchr(counter->name, '.'), ".total") != 0)
                 continue;
             if (!found) {
-                write_title(out, report, "User counters");
-                fprintf(out, CELL CELL CELL CELL CELL "  region: counter\n", "count", "total",
+                write_title(out, report, "Counters");
+                fprintf(out, CELL CELL CELL CELL CELL "  owner: counter\n", "count", "total",
                         "mean", "min", "max");
             }
             if (found++ < MAX_ROWS)
-                write_user_counter(out, row, at);
+                write_user_counter(out, row, at, label_of_row(row));
         }
     }
     write_rest(out, found, MAX_ROWS);
@@ -194,16 +209,24 @@ static void write_user_counters(FILE *out, const profi_report_data *report)
 
 static void write_verdicts(FILE *out, const profi_report_data *report)
 {
+    static const column columns[] = {{"FLOP/s", "flops_per_second", true},
+                                     {"bandwidth", "bandwidth", true},
+                                     {"of peak", "bandwidth_of_peak", true},
+                                     {0}};
     size_t found = 0;
     const prof_sample *row;
-    for (size_t i = 0; (row = prof_sample_child(report->regions, i)); i++) {
-        if (!*row->detail || found++ >= MAX_ROWS)
+    for (size_t i = 0; (row = counted_row(report, i)); i++) {
+        bool has_rate =
+            prof_sample_find(row, "flops_per_second") || prof_sample_find(row, "bandwidth");
+        if ((!row->verdict && !has_rate) || found++ >= MAX_ROWS)
             continue;
-        if (found == 1)
-            write_title(out, report, "Verdicts");
-        fprintf(out, "  %s: ", profi_label_of(row->name).text);
-        profi_write_plain(out, row->detail);
-        fputc('\n', out);
+        if (found == 1) {
+            write_title(out, report, "Speed");
+            write_headings(out, columns, "owner: verdict");
+        }
+        write_cells(out, columns, row);
+        fprintf(out, "  %s%s%s\n", label_of_row(row).text, row->verdict ? ": " : "",
+                prof_sample_verdict(row));
     }
     write_rest(out, found, MAX_ROWS);
 }
@@ -419,6 +442,13 @@ static void write_notes(FILE *out, const profi_report_data *report)
                 "Put under (other) or (other places), for lack of room: %" PRIu64
                 "; raise table_bytes\n",
                 profi_sample_uint(health, "folded"));
+    for (size_t i = 0; i < prof_sample_child_count(report->tree); i++) {
+        if (profi_sample_uint(prof_sample_child(report->tree, i), "disturbed")) {
+            fputs("Hardware counters were collected, which lengthened host and event times.\n",
+                  out);
+            break;
+        }
+    }
     if (report->pending)
         fputs("Some GPU work was still pending, and is left out.\n", out);
     for (size_t i = 0; (source = prof_sample_child(health, i)); i++) {

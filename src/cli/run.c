@@ -1,6 +1,7 @@
 #include "cli/child.h"
 #include "cli/cli.h"
 #include "cli/library_path.h"
+#include "cli/report.h"
 
 #include "core/text.h"
 #include "core/thread.h"
@@ -172,9 +173,7 @@ static int print_report(void *argument)
 {
     const profi_vector *paths = argument;
     fputc('\n', stderr);
-    prof_trace *trace = cli_open_trace(paths->items, (int)paths->count, NULL);
-    cli_check(prof_trace_report(trace, PROF_REPORT_TEXT, stderr));
-    prof_trace_close(trace);
+    cli_print_report(paths->items, (int)paths->count, stderr);
     return CLI_OK;
 }
 

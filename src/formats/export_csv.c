@@ -197,7 +197,10 @@ static void on_sync(void *context, const profi_sync *sync)
 
 static void on_reading(void *context, const profi_reading *reading)
 {
-    write_values(context, new_row(context, "reading", NULL, reading->time_ns), &reading->values);
+    write_values(
+        context,
+        new_row(context, reading->kernel ? "kernel_counter" : "reading", NULL, reading->time_ns),
+        &reading->values);
 }
 
 static void write_warning(void *context, const char *sentence)

@@ -122,8 +122,7 @@ static void write_summary_part(profi_export *job, const metric *of, const prof_s
             continue;
         char *stem =
             profi_export_need(job, strndup(counter->name, (size_t)(suffix - counter->name)));
-        if (stem &&
-            (of->counter ? !strcmp(stem, of->counter) : !profi_counter_name_is_reserved(stem))) {
+        if (stem && (of->counter ? !strcmp(stem, of->counter) : counter->owns_name)) {
             profi_export_print(job, "gpuprof_%s%s{", of->name, summary_parts[i].name_suffix);
             write_row_labels(job, of->rows, row);
             if (!of->counter)

@@ -325,7 +325,8 @@ static void on_sync(void *context, const profi_sync *sync)
 static void on_reading(void *context, const profi_reading *reading)
 {
     release_launch(context);
-    plot_values(context, &reading->values, reading->time_ns);
+    if (!reading->kernel) /* one track cannot hold the counters of different kernels */
+        plot_values(context, &reading->values, reading->time_ns);
 }
 
 /* Only changes are plotted, so a device that copied nothing has no track for that. */

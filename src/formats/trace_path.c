@@ -30,7 +30,9 @@ static void add_suffix(const char *path, const char *word, unsigned number, char
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     const char *dot = strrchr(name, '.');
     const char *extension = dot && dot != name ? dot : name + strlen(name);
-    snprintf(out, PATH_MAX, "%.*s%s%u%s", (int)(extension - path), path, word, number, extension);
+    char *end = mempcpy(out, path, (size_t)(extension - path));
+    end += snprintf(end, SUFFIX_BYTES, "%s%u", word, number);
+    memcpy(end, extension, strlen(extension) + 1);
 }
 
 prof_status profi_trace_path_expand(const char *pattern, const profi_process_info *process,

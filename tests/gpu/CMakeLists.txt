@@ -1,11 +1,11 @@
-set(gpu_programs cupti_contract counter_contract record_activity measuring harmless)
+set(gpu_programs cupti_contract counter_contract record_activity measuring harmless counting)
 foreach(program ${gpu_programs})
     add_executable(${program} ${program}.cu)
 endforeach()
 foreach(program cupti_contract counter_contract record_activity)
     target_link_libraries(${program} PRIVATE CUDA::cupti)
 endforeach()
-foreach(program measuring harmless)
+foreach(program measuring harmless counting)
     target_link_libraries(${program} PRIVATE gpuprof::gpuprof)
 endforeach()
 
@@ -15,15 +15,16 @@ target_link_libraries(launch_loops PRIVATE gpuprof::gpuprof CUDA::cupti)
 
 # A folder that can be copied to a machine with nothing but a driver and CUPTI.
 set(bundle ${PROJECT_BINARY_DIR}/gpu-check)
+list(APPEND gpu_programs quickstart autotune monitor)
 list(TRANSFORM gpu_programs REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE files)
 set(scripts ../gpu-check.sh frameworks.py ../bench/gpu_bench.py)
 list(TRANSFORM scripts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_custom_target(gpu-check-bundle ALL
     COMMAND ${CMAKE_COMMAND} -E make_directory ${bundle}
-    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files} $<TARGET_FILE:quickstart>
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files}
             $<TARGET_SONAME_FILE:gpuprof> $<TARGET_FILE:gpuprof_command> $<TARGET_FILE:launch_loops>
             ${GPUPROF_ZSTD_LIBRARY}.1 ${scripts} ${bundle}
-    DEPENDS ${gpu_programs} quickstart gpuprof_command launch_loops)
+    DEPENDS ${gpu_programs} gpuprof_command launch_loops)
 
 add_test(NAME gpu-check COMMAND ${bundle}/gpu-check.sh ${PROJECT_BINARY_DIR}/gpu-check-logs)
 set_tests_properties(gpu-check PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1800)

@@ -26,7 +26,7 @@
 
 /* A test that gets a run to itself. */
 #define TEST(function) cmocka_unit_test_teardown(function, end_test)
-#define UNUSED_STATE __attribute__((unused)) void **state
+#define UNUSED_STATE __attribute__((unused)) void **state /* NOLINT(bugprone-macro-parentheses) */
 
 #define INIT(...) assert_ok(prof_init(&(prof_options){.size = sizeof(prof_options), __VA_ARGS__}))
 #define HOST_ONLY .events = PROF_OFF, .kernels = PROF_OFF

@@ -328,7 +328,7 @@ function drawRegions() {
   ], byGpu ? "gpu_ns.total" : "host_ns.total",
   hasOtherThreads && "Other GPU: work launched meanwhile by threads that were in no region.");
 
-  const verdicts = report.regions.filter((row) => row.verdict).map((row) =>
+  const verdicts = [...report.regions, ...report.kernels].filter((row) => row.verdict).map((row) =>
     element("p", {}, element("b", {}, visible(row.name)), `: ${visible(row.verdict)}`));
   if (verdicts.length) section("Verdicts", [], verdicts);
 

@@ -12,7 +12,7 @@ static void give_state(void *trace, profi_run_state *state)
 static profi_device_identity identify(const void *trace, uint32_t device)
 {
     (void)trace;
-    profi_device_identity identity = {"Made-up \"GPU\"", ""};
+    profi_device_identity identity = {.name = "Made-up \"GPU\""};
     snprintf(identity.uuid, sizeof identity.uuid, "GPU-%u", device);
     return identity;
 }

@@ -113,9 +113,7 @@ void profi_derive(prof_sample *sample, const char *suffix, const profi_rates *ra
     double stated = rates ? add_rates(sample, rates, profi_peak_bandwidth(device)) : (double)NAN;
     /* A range also holds the gaps around its kernels, so shares are taken of the kernels' time. */
     double active = figure(sample, "sm__cycles_active" PROFI_OF_ELAPSED, suffix) / 100;
-    double spread = figure(sample, "gpu__time_duration.sum", suffix) /
-                    figure(sample, *suffix ? "gpu_ns.mean" : "median_ns", "");
-    double scale = !isfinite(spread) ? 1 : fmax(fmin(spread, 1 / active), 1);
+    double scale = figure(sample, "sm__cycles_elapsed.max", suffix) / figure(sample, "sm__cycles_active.max", suffix);
     double dram = scale * figure(sample, "dram__throughput" PROFI_OF_ELAPSED, suffix);
     double issue = scale * active * figure(sample, "smsp__issue_active" PROFI_OF_ACTIVE, suffix);
     double tensor =

@@ -78,6 +78,14 @@ static void describe_transfer(const profi_kernel_totals *transfer, prof_sample *
                                 (uint64_t)transfer->durations.sum.integer);
 }
 
+static prof_sample *add_row(prof_sample *parent, const prof_name *symbol)
+{
+    char *name = profi_demangle(symbol->text);
+    prof_sample *row = profi_sample_add_child(parent, PROF_SOURCE_KERNEL, name ? name : symbol->text, symbol->text);
+    free(name);
+    return row;
+}
+
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent)
 {
     profi_vector sorted = {0};
@@ -85,11 +93,7 @@ void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *
         profi_sample_spoil(parent);
     for (size_t i = 0; i < sorted.count; i++) {
         const profi_kernel_totals *kernel = profi_vector_pointer(&sorted, i);
-        const char *symbol = kernel->symbol->text;
-        char *name = profi_demangle(symbol);
-        prof_sample *row =
-            profi_sample_add_child(parent, PROF_SOURCE_KERNEL, name ? name : symbol, symbol);
-        free(name);
+        prof_sample *row = add_row(parent, kernel->symbol);
         profi_sample_add_uint(row, "calls", kernel->durations.count);
         profi_distribution_describe_ns(&kernel->durations, (uint64_t)kernel->durations.sum.integer,
                                        PROFI_PART_NAMES("gpu_ns"), row);
@@ -102,23 +106,42 @@ void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *
     profi_vector_free(&sorted);
 }
 
-void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names,
-                          const profi_map *counters, profi_device_source devices)
+static void describe_measured(const profi_measured_kernel *kernel, prof_sample *row)
+{
+    prof_counter *calls = (prof_counter *)prof_sample_find(row, "calls");
+    if (calls)
+        calls->value.u += kernel->launches;
+    else
+        profi_sample_add_uint(row, "calls", kernel->launches);
+    profi_counters_describe(&kernel->counters, row);
+    profi_derive(row, ".mean", NULL, &(profi_device_identity){0});
+}
+
+static int by_symbol(const void *a, const void *b)
+{
+    return strcmp((*(profi_measured_kernel *const *)a)->symbol->text, (*(profi_measured_kernel *const *)b)->symbol->text);
+}
+
+void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names, const profi_map *measured, profi_device_source devices)
 {
     for (size_t i = 0; i < prof_sample_child_count(parent); i++) {
         prof_sample *row = profi_vector_pointer(&parent->children, i);
         const prof_name *symbol = profi_names_find(names, row->detail, strlen(row->detail));
-        const profi_kernel_totals *kernel = symbol ? profi_map_get(table, symbol->id) : NULL;
-        if (!kernel)
-            continue;
+        const profi_kernel_totals *kernel = profi_map_get(table, symbol->id);
         profi_device_identity device = devices.identify(devices.context, kernel->latest.device);
         profi_derive_occupancy(row, &kernel->latest.shape, &device);
-        const profi_map *own = profi_map_get(counters, symbol->id);
-        if (own) {
-            profi_counters_describe(own, row);
-            profi_derive(row, ".mean", NULL, &device);
-        }
+        if (profi_map_get(measured, symbol->id))
+            describe_measured(profi_map_get(measured, symbol->id), row);
     }
+    profi_vector sorted = {0};
+    if (!profi_map_sorted(measured, by_symbol, &sorted))
+        profi_sample_spoil(parent);
+    for (size_t i = 0; i < sorted.count; i++) {
+        const profi_measured_kernel *kernel = profi_vector_pointer(&sorted, i);
+        if (!profi_map_get(table, kernel->symbol->id))
+            describe_measured(kernel, add_row(parent, kernel->symbol));
+    }
+    profi_vector_free(&sorted);
 }
 
 static void free_kernel(void *kernel)

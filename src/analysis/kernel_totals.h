@@ -12,6 +12,13 @@ typedef struct {
     profi_operation latest;
 } profi_kernel_totals;
 
+/* The launches of a kernel that gave hardware counters, and so no record. */
+typedef struct {
+    const prof_name *symbol;
+    uint64_t launches;
+    profi_map counters;
+} profi_measured_kernel;
+
 #define PROFI_KERNEL_COST (sizeof(profi_kernel_totals) + 2 * (size_t)PROFI_ENTRY_OVERHEAD)
 
 /* Adds a row, which the caller has paid for. NULL without memory. */
@@ -46,10 +53,8 @@ bool profi_kernel_is_communication(const char *symbol);
 /* Adds a child for each row, longest total first. */
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);
 
-/* Adds, to each kernel among the children, its occupancy, and its hardware counters if `counters`
- * has a table under its symbol. */
-void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names,
-                          const profi_map *counters, profi_device_source devices);
+/* Adds each kernel's occupancy to its child, and the counters of the `measured` ones to theirs. */
+void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names, const profi_map *measured, profi_device_source devices);
 
 void profi_kernels_free(profi_map *table);
 

@@ -262,8 +262,11 @@ static void write_kernels(FILE *out, const profi_report_data *report, bool commu
             write_headings(out, columns, " share  kernel");
         }
         write_cells(out, columns, row);
-        fprintf(out, "  %5.1f%%  %s", 100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns,
-                profi_kernel_label(row->name).text);
+        if (prof_sample_find(row, "gpu_ns.total"))
+            fprintf(out, "  %5.1f%%", 100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns);
+        else
+            fprintf(out, "%8s", "-");
+        fprintf(out, "  %s", profi_kernel_label(row->name).text);
         if (report->by_shape)
             write_shape(out, row);
         fputc('\n', out);
@@ -442,13 +445,11 @@ static void write_notes(FILE *out, const profi_report_data *report)
                 "Put under (other) or (other places), for lack of room: %" PRIu64
                 "; raise table_bytes\n",
                 profi_sample_uint(health, "folded"));
-    for (size_t i = 0; i < prof_sample_child_count(report->tree); i++) {
-        if (profi_sample_uint(prof_sample_child(report->tree, i), "disturbed")) {
-            fputs("Hardware counters were collected, which lengthened host and event times.\n",
-                  out);
-            break;
-        }
-    }
+    if (profi_sample_uint(report->tree, "disturbed"))
+        fputs("Collecting hardware counters lengthened host and event times, and the kernels that
+"
+              "were measured are left out of the GPU times; gpu__time_duration.sum has theirs.
+", out);
     if (report->pending)
         fputs("Some GPU work was still pending, and is left out.\n", out);
     for (size_t i = 0; (source = prof_sample_child(health, i)); i++) {

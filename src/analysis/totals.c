@@ -152,6 +152,7 @@ static void on_other_work(void *context, const profi_path *path, uint64_t time_n
                           const profi_work *work)
 {
     (void)time_ns;
+    ((profi_totals *)context)->disturbed |= work->disturbed != 0;
     profi_work_add(work_to_spread(context, profi_totals_of_path(context, path->id)), work);
 }
 
@@ -213,10 +214,14 @@ static void on_reading(void *context, const profi_reading *reading)
     profi_totals *totals = context;
     if (!reading->kernel)
         return;
-    profi_map *counters = profi_map_get(&totals->kernel_counters, reading->kernel->id);
-    if (counters || (counters = profi_map_emplace(&totals->kernel_counters, reading->kernel->id,
-                                                  sizeof *counters)))
-        add_counters(totals, counters, reading->values.items, reading->values.count);
+    profi_measured_kernel *kernel = profi_map_get(&totals->kernel_counters, reading->kernel->id);
+    if (!kernel && !(kernel = profi_map_emplace(&totals->kernel_counters, reading->kernel->id, sizeof *kernel))) {
+        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
+        return;
+    }
+    kernel->symbol = reading->kernel;
+    kernel->launches++;
+    add_counters(totals, &kernel->counters, reading->values.items, reading->values.count);
 }
 
 static void on_region(void *context, const profi_region *region, unsigned steps)
@@ -278,10 +283,10 @@ static void free_device(void *device)
     free(device);
 }
 
-static void free_counters(void *counters)
+static void free_measured_kernel(void *kernel)
 {
-    profi_counters_free(counters, NULL);
-    free(counters);
+    profi_counters_free(&((profi_measured_kernel *)kernel)->counters, NULL);
+    free(kernel);
 }
 
 void profi_totals_destroy(profi_totals *totals)
@@ -296,6 +301,6 @@ void profi_totals_destroy(profi_totals *totals)
     profi_map_free(&totals->by_name, free);
     profi_kernels_free(&totals->other_kernels);
     profi_kernels_free(&totals->transfers);
-    profi_map_free(&totals->kernel_counters, free_counters);
+    profi_map_free(&totals->kernel_counters, free_measured_kernel);
     profi_map_free(&totals->devices, free_device);
 }

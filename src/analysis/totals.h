@@ -48,9 +48,10 @@ typedef struct {
     profi_map by_name;  /* profi_name_totals, by name id */
     profi_map other_kernels;   /* those that are in no region's table under their own name */
     profi_map transfers;       /* copies and sets, by label */
-    profi_map kernel_counters; /* a table of hardware counters for each symbol id */
+    profi_map kernel_counters; /* profi_measured_kernel, by symbol id */
     profi_map devices;
     uint64_t sync_ns;
+    bool disturbed; /* by counter collection */
     profi_path_totals *unspread;
 } profi_totals;
 

@@ -55,6 +55,8 @@ static prof_sample *run_sample(const profi_view *view)
         profi_sample_add_uint(sample, "communication_ns", communication_ns(view->totals));
         profi_sample_add_uint(sample, "sync_ns", view->totals->sync_ns);
     }
+    if (view->totals->disturbed)
+        profi_sample_add_uint(sample, "disturbed", view->totals->disturbed);
     describe_losses(view, sample);
     return sample;
 }

@@ -20,10 +20,9 @@ void profi_lane_reading(profi_collector *collector, profi_lane *lane, const prof
 void profi_lane_disturbed(profi_collector *collector, profi_lane *lane, uint64_t ticks)
 {
     profi_instance *owner = profi_lane_owner(lane);
-    if (!owner)
-        return;
-    owner->region.work.disturbed++;
-    PROFI_EMIT(&collector->sink, other_work, owner->region.path,
+    if (owner)
+        owner->region.work.disturbed++;
+    PROFI_EMIT(&collector->sink, other_work, owner ? owner->region.path : &collector->paths.root,
                profi_lane_time(collector, lane, ticks), &(profi_work){.disturbed = 1});
 }
 

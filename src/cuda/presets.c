@@ -6,7 +6,8 @@
 /* clang-format off */
 const profi_preset profi_presets[] = {
     {"default",
-     "gpu__time_duration.sum sm__cycles_elapsed.max gpc__cycles_elapsed.avg.per_second "
+     "gpu__time_duration.sum sm__cycles_elapsed.max sm__cycles_active.max "
+     "gpc__cycles_elapsed.avg.per_second "
      "sm__cycles_active" E "sm__warps_active" A "smsp__inst_executed.sum "
      "sm__inst_executed.avg.per_cycle_active smsp__issue_active" A
      "sm__pipe_tensor_cycles_active" E "dram__bytes_read.sum dram__bytes_write.sum "

@@ -28,6 +28,10 @@ bool profi_thread_is_capturing(void);
 /* Whether any thread is, as far as tracing has seen. */
 bool profi_process_is_capturing(void);
 
+/* Tracing adds instructions to each kernel, which hardware counters would count. So kernels give no
+ * records while this is set. It does nothing unless tracing is on. */
+void profi_tracing_spare_kernels(bool spared);
+
 /* While tracing: starts to track device memory. False if CUPTI refuses. */
 bool profi_tracing_track_memory(void);
 

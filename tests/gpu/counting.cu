@@ -162,10 +162,10 @@ void by_kernel()
     prof_report(PROF_REPORT_TEXT, stdout);
     if (!value_of(result(prof_read_health).child(3), "on"))
         _exit(skipped);
-    REQUIRE_EQUAL(value_of(kernels.child(0), "calls"), 2);
-    REQUIRE_EQUAL(value_of(kernels.child(0), "dram__bytes_read.sum.count"), 2);
-    require_near(double(value_of(kernels.child(0), "dram__bytes_read.sum.max")), bytes, 0.02);
-    REQUIRE_EQUAL(value_of(kernels.child(1), "dram__bytes_read.sum.count"), absent);
+    REQUIRE_EQUAL(value_of(kernels.child(1), "calls"), 2);
+    REQUIRE_EQUAL(value_of(kernels.child(1), "dram__bytes_read.sum.count"), 2);
+    require_near(double(value_of(kernels.child(1), "dram__bytes_read.sum.max")), bytes, 0.02);
+    REQUIRE_EQUAL(value_of(kernels.child(0), "dram__bytes_read.sum.count"), absent);
     require_nothing_lost();
     puts("only the chosen kernel is replayed, and it counts once a launch");
 }
@@ -217,6 +217,7 @@ void measure()
     result copied(prof_measure, &counted);
     require_counters(copied.status);
     require_near(double(copied["dram__bytes_read.sum"]), bytes, 0.02);
+    REQUIRE_EQUAL(copied["l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"], bytes / 32);
     double of_peak = real_of(copied.sample, "bandwidth_of_peak");
     require_near(of_peak,
                  real_of(copied.sample, "dram__throughput.avg.pct_of_peak_sustained_elapsed"),

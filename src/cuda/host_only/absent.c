@@ -26,6 +26,7 @@ bool profi_tracing_start(uint64_t budget_bytes, profi_recorder *recorder, char r
 void profi_tracing_stop(void) {}
 void profi_tracing_flush(bool forced) {}
 const char *profi_tracing_failure(void) { return NULL; }
+void profi_tracing_spare_kernels(bool spared) {}
 bool profi_tracing_track_memory(void) { return false; }
 void profi_tracing_set_hooks(const profi_tracing_hooks *hooks) {}
 bool profi_thread_is_capturing(void) { return false; }

@@ -62,9 +62,10 @@ prof_status profi_profiling_status(const char *function, CUptiResult result)
             "permission to read hardware counters is denied; run with CAP_SYS_ADMIN, or "
             "load the nvidia module with NVreg_RestrictProfilingToAdminUsers=0");
     case CUPTI_ERROR_HARDWARE_BUSY:
+    case CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
     case CUPTI_ERROR_OLD_PROFILER_API_INITIALIZED:
         return PROFI_FAIL(PROF_ERR_BUSY,
-                          "the counter hardware is in use; stop Nsight or PM sampling, "
+                          "the counter hardware is in use; stop other tools and PM sampling, "
                           "or pause DCGM with `dcgmi profile --pause`");
     case CUPTI_ERROR_NOT_SUPPORTED:
     case CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED:

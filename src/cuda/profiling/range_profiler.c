@@ -1,6 +1,7 @@
 #include "cuda/profiling/profiling_api.h"
 
 #include "cuda/process.h"
+#include "cuda/tracing.h"
 
 #include <stdlib.h>
 
@@ -72,7 +73,7 @@ static prof_status clear_image(profi_range_profiler *profiler, profi_vector *ima
                                     .counterDataSize = image->count, .pCounterData = image->items));
 }
 
-prof_status profi_ranges_begin_pass(profi_range_profiler *profiler, profi_gathering *gathering)
+static prof_status begin_pass(profi_range_profiler *profiler, profi_gathering *gathering)
 {
     prof_status status = gathering->pass ? PROF_OK : clear_image(profiler, &gathering->image);
     /* Configured for each pass, so that several gatherings can take turns. */
@@ -96,7 +97,7 @@ prof_status profi_ranges_begin_pass(profi_range_profiler *profiler, profi_gather
                                     .pRangeName = "range"));
 }
 
-prof_status profi_ranges_end_pass(profi_range_profiler *profiler, profi_gathering *gathering,
+static prof_status end_pass(profi_range_profiler *profiler, profi_gathering *gathering,
                                   double *values)
 {
     size_t pass = gathering->pass;
@@ -122,4 +123,20 @@ prof_status profi_ranges_end_pass(profi_range_profiler *profiler, profi_gatherin
     return info.numTotalRanges
                ? profi_metric_set_evaluate(profiler->set, &gathering->image, 0, values)
                : PROFI_FAIL(PROF_ERR_NOT_FOUND, "the hardware measured nothing");
+}
+
+prof_status profi_ranges_begin_pass(profi_range_profiler *profiler, profi_gathering *gathering)
+{
+    profi_tracing_spare_kernels(true);
+    prof_status status = begin_pass(profiler, gathering);
+    if (status != PROF_OK)
+        profi_tracing_spare_kernels(false);
+    return status;
+}
+
+prof_status profi_ranges_end_pass(profi_range_profiler *profiler, profi_gathering *gathering, double *values)
+{
+    prof_status status = end_pass(profiler, gathering, values);
+    profi_tracing_spare_kernels(false);
+    return status;
 }

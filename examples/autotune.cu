@@ -66,8 +66,7 @@ int main()
     } variants[] = {{"tile 4", launch<4>},
                     {"tile 8", launch<8>},
                     {"tile 16", launch<16>},
-                    {"tile 32", launch<32>},
-                    {"tile 64", launch<64>}}; // the last cannot be launched
+                    {"tile 32", launch<32>}};
 
     void *matrices;
     cudaError_t error = cudaMalloc(&matrices, 3 * n * n * sizeof(float));

@@ -113,7 +113,8 @@ void profi_derive(prof_sample *sample, const char *suffix, const profi_rates *ra
     double stated = rates ? add_rates(sample, rates, profi_peak_bandwidth(device)) : (double)NAN;
     /* A range also holds the gaps around its kernels, so shares are taken of the kernels' time. */
     double active = figure(sample, "sm__cycles_active" PROFI_OF_ELAPSED, suffix) / 100;
-    double scale = figure(sample, "sm__cycles_elapsed.max", suffix) / figure(sample, "sm__cycles_active.max", suffix);
+    double scale = figure(sample, "sm__cycles_elapsed.max", suffix) /
+                   figure(sample, "sm__cycles_active.max", suffix);
     double dram = scale * figure(sample, "dram__throughput" PROFI_OF_ELAPSED, suffix);
     double issue = scale * active * figure(sample, "smsp__issue_active" PROFI_OF_ACTIVE, suffix);
     double tensor =

@@ -81,7 +81,8 @@ static void describe_transfer(const profi_kernel_totals *transfer, prof_sample *
 static prof_sample *add_row(prof_sample *parent, const prof_name *symbol)
 {
     char *name = profi_demangle(symbol->text);
-    prof_sample *row = profi_sample_add_child(parent, PROF_SOURCE_KERNEL, name ? name : symbol->text, symbol->text);
+    prof_sample *row = profi_sample_add_child(parent, PROF_SOURCE_KERNEL,
+                                              name ? name : symbol->text, symbol->text);
     free(name);
     return row;
 }
@@ -119,10 +120,12 @@ static void describe_measured(const profi_measured_kernel *kernel, prof_sample *
 
 static int by_symbol(const void *a, const void *b)
 {
-    return strcmp((*(profi_measured_kernel *const *)a)->symbol->text, (*(profi_measured_kernel *const *)b)->symbol->text);
+    return strcmp((*(profi_measured_kernel *const *)a)->symbol->text,
+                  (*(profi_measured_kernel *const *)b)->symbol->text);
 }
 
-void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names, const profi_map *measured, profi_device_source devices)
+void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names,
+                          const profi_map *measured, profi_device_source devices)
 {
     for (size_t i = 0; i < prof_sample_child_count(parent); i++) {
         prof_sample *row = profi_vector_pointer(&parent->children, i);

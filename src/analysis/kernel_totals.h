@@ -54,7 +54,8 @@ bool profi_kernel_is_communication(const char *symbol);
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);
 
 /* Adds each kernel's occupancy to its child, and the counters of the `measured` ones to theirs. */
-void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names, const profi_map *measured, profi_device_source devices);
+void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names,
+                          const profi_map *measured, profi_device_source devices);
 
 void profi_kernels_free(profi_map *table);
 

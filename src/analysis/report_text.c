@@ -263,7 +263,8 @@ static void write_kernels(FILE *out, const profi_report_data *report, bool commu
         }
         write_cells(out, columns, row);
         if (prof_sample_find(row, "gpu_ns.total"))
-            fprintf(out, "  %5.1f%%", 100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns);
+            fprintf(out, "  %5.1f%%",
+                    100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns);
         else
             fprintf(out, "%8s", "-");
         fprintf(out, "  %s", profi_kernel_label(row->name).text);
@@ -446,10 +447,9 @@ static void write_notes(FILE *out, const profi_report_data *report)
                 "; raise table_bytes\n",
                 profi_sample_uint(health, "folded"));
     if (profi_sample_uint(report->tree, "disturbed"))
-        fputs("Collecting hardware counters lengthened host and event times, and the kernels that
-"
-              "were measured are left out of the GPU times; gpu__time_duration.sum has theirs.
-", out);
+        fputs("Collecting hardware counters lengthened host and event times, and the kernels that\n"
+              "were measured are left out of the GPU times; gpu__time_duration.sum has theirs.\n",
+              out);
     if (report->pending)
         fputs("Some GPU work was still pending, and is left out.\n", out);
     for (size_t i = 0; (source = prof_sample_child(health, i)); i++) {

@@ -215,7 +215,8 @@ static void on_reading(void *context, const profi_reading *reading)
     if (!reading->kernel)
         return;
     profi_measured_kernel *kernel = profi_map_get(&totals->kernel_counters, reading->kernel->id);
-    if (!kernel && !(kernel = profi_map_emplace(&totals->kernel_counters, reading->kernel->id, sizeof *kernel))) {
+    if (!kernel && !(kernel = profi_map_emplace(&totals->kernel_counters, reading->kernel->id,
+                                                sizeof *kernel))) {
         profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
         return;
     }

@@ -16,8 +16,9 @@
     X(cuptiProfilerHostDeinitialize)                                                               \
     X(cuptiProfilerHostGetSupportedChips)                                                          \
     X(cuptiProfilerHostGetBaseMetrics)                                                             \
-    X(cuptiProfilerHostGetSubMetrics) X(cuptiProfilerHostGetMetricProperties) X(                   \
-        cuptiProfilerHostConfigAddMetrics) X(cuptiProfilerHostGetConfigImageSize)                  \
+    X(cuptiProfilerHostGetSubMetrics)                                                              \
+    X(cuptiProfilerHostGetMetricProperties)                                                        \
+    X(cuptiProfilerHostConfigAddMetrics) X(cuptiProfilerHostGetConfigImageSize)                    \
         X(cuptiProfilerHostGetConfigImage) X(cuptiProfilerHostGetNumOfPasses) X(                   \
             cuptiProfilerHostEvaluateToGpuValues) X(cuptiProfilerInitialize)                       \
             X(cuptiDeviceGetChipName) X(cuptiProfilerDeviceSupported) X(cuptiRangeProfilerEnable)  \

@@ -98,7 +98,7 @@ static prof_status begin_pass(profi_range_profiler *profiler, profi_gathering *g
 }
 
 static prof_status end_pass(profi_range_profiler *profiler, profi_gathering *gathering,
-                                  double *values)
+                            double *values)
 {
     size_t pass = gathering->pass;
     gathering->pass = 0;
@@ -134,7 +134,8 @@ prof_status profi_ranges_begin_pass(profi_range_profiler *profiler, profi_gather
     return status;
 }
 
-prof_status profi_ranges_end_pass(profi_range_profiler *profiler, profi_gathering *gathering, double *values)
+prof_status profi_ranges_end_pass(profi_range_profiler *profiler, profi_gathering *gathering,
+                                  double *values)
 {
     prof_status status = end_pass(profiler, gathering, values);
     profi_tracing_spare_kernels(false);

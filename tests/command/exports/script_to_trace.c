@@ -111,7 +111,7 @@ static void add_sync(void)
 
 static void add_reading(void)
 {
-    profi_reading reading = {number(), values};
+    profi_reading reading = {number(), values, 0};
     PROFI_EMIT(trace->sink, reading, &reading);
     values.count = 0;
 }

@@ -150,6 +150,26 @@ void several_passes()
            passes);
 }
 
+void left_between_passes()
+{
+    for (int run = 0; run < 3; run++) {
+        init_with([](prof_options &options) { options.metrics = "memory"; });
+        cudaStream_t stream = set_up();
+        uint32_t passes;
+        require_counters(prof_passes_left("copy", &passes));
+        for (uint32_t pass = 0; pass <= passes; pass++)
+            in_region("copy", stream, [&] { launch_copy(stream); });
+        REQUIRE_EQUAL(
+            result(prof_read, "copy")["l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum.total"],
+            bytes / 32);
+        if (run == 1)
+            OK(cudaDeviceReset());
+        if (run < 2)
+            OK(prof_shutdown());
+    }
+    puts("a shutdown, a reset and an exit between two passes do no harm");
+}
+
 void by_kernel()
 {
     init_with([](prof_options &options) {
@@ -387,6 +407,7 @@ int main(int argc, char **argv)
                       {{"known-work", known_work},
                        {"against-ncu", against_ncu},
                        {"several-passes", several_passes},
+                       {"left-between-passes", left_between_passes},
                        {"by-kernel", by_kernel},
                        {"harmless", harmless_counters},
                        {"measure", measure},

@@ -19,11 +19,11 @@
     X(cuptiProfilerHostGetSubMetrics)                                                              \
     X(cuptiProfilerHostGetMetricProperties)                                                        \
     X(cuptiProfilerHostConfigAddMetrics)                                                           \
-    X(cuptiProfilerHostGetConfigImageSize) X(cuptiProfilerHostGetConfigImage)                      \
-        X(cuptiProfilerHostGetNumOfPasses) X(cuptiProfilerHostEvaluateToGpuValues) X(              \
-            cuptiProfilerInitialize) X(cuptiDeviceGetChipName) X(cuptiProfilerDeviceSupported)     \
-            X(cuptiRangeProfilerEnable) X(cuptiRangeProfilerDisable)                               \
-                X(cuptiRangeProfilerGetCounterDataSize) X(                                         \
+    X(cuptiProfilerHostGetConfigImageSize)                                                         \
+    X(cuptiProfilerHostGetConfigImage) X(cuptiProfilerHostGetNumOfPasses)                          \
+        X(cuptiProfilerHostEvaluateToGpuValues) X(cuptiProfilerInitialize)                         \
+            X(cuptiDeviceGetChipName) X(cuptiProfilerDeviceSupported) X(cuptiRangeProfilerEnable)  \
+                X(cuptiRangeProfilerDisable) X(cuptiRangeProfilerGetCounterDataSize) X(            \
                     cuptiRangeProfilerCounterDataImageInitialize) X(cuptiRangeProfilerSetConfig)   \
                     X(cuptiRangeProfilerStart) X(cuptiRangeProfilerStop)                           \
                         X(cuptiRangeProfilerPushRange) X(cuptiRangeProfilerPopRange) X(            \

@@ -42,6 +42,7 @@ static struct CUstream_st streams[MAX_STREAMS];
 static struct CUevent_st events[MAX_EVENTS];
 static uint64_t stream_count, event_count, context_count, captures, recorded_on_handle[3];
 static _Atomic uint32_t last_correlation;
+static _Atomic uint64_t last_address, allocations;
 static atomic_bool initialised, exited;
 static _Atomic pid_t user_process;
 static struct {
@@ -139,12 +140,17 @@ static void note_exit(void)
     exited = true;
 }
 
-void fake_use_device(int device)
+static void initialise(void)
 {
     if (!atomic_exchange(&initialised, true)) {
         user_process = getpid();
         atexit(note_exit);
     }
+}
+
+void fake_use_device(int device)
+{
+    initialise();
     pthread_mutex_lock(&lock);
     current = &contexts[device];
     if (!current->id) {
@@ -169,20 +175,25 @@ bool fake_driver_has_exited(void)
     return exited;
 }
 
-static void announce(const char *function, bool entering, uint32_t correlation, int result)
+static void announce(fake_announcement call, bool entering)
 {
     const fake_hooks *hooks = fake_installed_hooks;
+    call.context = current;
     if (hooks)
-        hooks->call(function, entering, correlation, result);
+        hooks->call(&call, entering);
 }
 
 void fake_reset_device(void)
 {
-    announce("cuDevicePrimaryCtxReset", true, 0, 0);
+    fake_announcement call = {.function = "cuDevicePrimaryCtxReset"};
+    announce(call, true);
+    const fake_hooks *hooks = fake_installed_hooks;
+    if (hooks)
+        hooks->context_ending(current);
     pthread_mutex_lock(&lock);
     current->id = 0;
     pthread_mutex_unlock(&lock);
-    announce("cuDevicePrimaryCtxReset", false, 0, 0);
+    announce(call, false);
 }
 
 fake_stream fake_stream_create(void)
@@ -214,12 +225,12 @@ bool fake_has_finished(fake_mark mark)
 
 static void set_capturing(const char *function, fake_stream stream, bool capturing)
 {
-    announce(function, true, 0, 0);
+    announce((fake_announcement){.function = function}, true);
     pthread_mutex_lock(&lock);
     stream->capturing = capturing;
     captures += capturing ? 1 : UINT64_MAX;
     pthread_mutex_unlock(&lock);
-    announce(function, false, 0, 0);
+    announce((fake_announcement){.function = function}, false);
 }
 
 void fake_capture_begin(fake_stream stream)
@@ -256,18 +267,45 @@ static void enqueue(fake_stream handle, fake_operation operation, uint32_t corre
 void fake_launch(const fake_call *call)
 {
     uint32_t correlation = call->correlation ? call->correlation : ++last_correlation;
-    announce(call->function, true, correlation, 0);
+    bool is_kernel = call->count && call->operations->kind == FAKE_KERNEL;
+    fake_announcement announced = {call->function, correlation, call->result,
+                                   is_kernel ? call->operations->name : NULL,
+                                   .parameters = call->parameters};
+    announce(announced, true);
     for (size_t i = 0; i < call->count && !call->result; i++)
         enqueue(call->stream, call->operations[i], correlation);
     if (call->before_return)
         call->before_return();
-    announce(call->function, false, correlation, call->result);
+    announce(announced, false);
 }
 
 void fake_kernel(fake_stream stream, const char *name, uint64_t ns)
 {
     fake_operation kernel = {.kind = FAKE_KERNEL, .name = name, .ns = ns};
     fake_launch(&(fake_call){"cuLaunchKernel", stream, &kernel, .count = 1});
+}
+
+uint64_t fake_allocate(const char *function, size_t bytes)
+{
+    CUdeviceptr address = last_address += 1 << 21;
+    struct {
+        CUdeviceptr *address;
+        size_t bytes;
+    } parameters = {&address, bytes};
+    fake_launch(&(fake_call){function, .parameters = &parameters});
+    allocations++;
+    return address;
+}
+
+void fake_free(const char *function, uint64_t address)
+{
+    fake_launch(&(fake_call){function, .parameters = &address});
+    allocations--;
+}
+
+uint64_t fake_allocations(void)
+{
+    return allocations;
 }
 
 uint64_t fake_events_created(void)
@@ -283,6 +321,13 @@ uint64_t fake_events_recorded_on(fake_stream stream)
 CUresult cuDriverGetVersion(int *version)
 {
     *version = 13000;
+    return (CUresult)fake_enter(__func__);
+}
+
+CUresult cuInit(unsigned flags)
+{
+    fake_require(!flags, "cuInit takes no flags");
+    initialise();
     return (CUresult)fake_enter(__func__);
 }
 
@@ -303,6 +348,77 @@ DRIVER_CALL(cuDeviceGetUuid_v2, (CUuuid * uuid, CUdevice device), (uuid, device)
 {
     memset(uuid, 0xf0 + device, sizeof *uuid);
     return CUDA_SUCCESS;
+}
+
+/* Those of an H100 SXM. */
+DRIVER_CALL(cuDeviceGetAttribute, (int *value, CUdevice_attribute which, CUdevice device),
+            (value, which, device))
+{
+    static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
+        [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2048,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = 32,
+        [CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = 65536,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = 228 << 10,
+        [CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK] = 1024,
+        [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = FAKE_L2_BYTES,
+        [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE] = 2619000,
+        [CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH] = 5120,
+    };
+    *value = values[which];
+    return device < FAKE_DEVICES ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+DRIVER_CALL(cuCtxGetDevice, (CUdevice * device), (device))
+{
+    *device = fake_current_device();
+    return current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+static bool context_is_busy(void)
+{
+    bool busy = false;
+    pthread_mutex_lock(&lock);
+    for (fake_stream stream = streams; stream < streams + stream_count; stream++)
+        busy |= stream->context_id == current->id && stream->position > stream->held_after;
+    pthread_mutex_unlock(&lock);
+    return busy;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    fake_announcement call = {__func__, .result = fake_enter(__func__)};
+    fake_require(current && !captures, "synchronising needs a context, and breaks a capture");
+    announce(call, true);
+    while (context_is_busy())
+        usleep(100);
+    announce(call, false);
+    return (CUresult)call.result;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
+{
+    CUresult result = (CUresult)fake_enter(__func__);
+    if (result == CUDA_SUCCESS)
+        *address = fake_allocate(__func__, bytes);
+    return result;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address)
+{
+    fake_free(__func__, address);
+    return (CUresult)fake_enter(__func__);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream)
+{
+    (void)value;
+    fake_require(address, "only allocated memory is set");
+    fake_operation set = {.kind = FAKE_MEMSET, .ns = bytes / 2000, .bytes = bytes};
+    fake_call call = {__func__, stream, &set, .count = 1, .result = fake_enter(__func__)};
+    fake_launch(&call);
+    return (CUresult)call.result;
 }
 
 DRIVER_CALL(cuCtxGetCurrent, (CUcontext * context), (context))
@@ -393,23 +509,39 @@ CUresult cuEventSynchronize(CUevent event)
     return result;
 }
 
+static CUresult check_event(CUevent event)
+{
+    require_relaxed();
+    if (event->context_id != event->context->id) {
+        fake_require(id_just_checked == event->context_id, "no use of an event after a reset");
+        return CUDA_ERROR_CONTEXT_IS_DESTROYED; /* it lost a race with the reset */
+    }
+    return !event->mark.stream || fake_has_finished(event->mark) ? CUDA_SUCCESS
+                                                                 : CUDA_ERROR_NOT_READY;
+}
+
+/* One check of the context covers a query and the reading that follows its success. */
+DRIVER_CALL(cuEventQuery, (CUevent event), (event))
+{
+    CUresult result = check_event(event);
+    if (result != CUDA_SUCCESS)
+        id_just_checked = 0;
+    return result;
+}
+
 /* The library uses the first version, which every driver has. */
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent stop);
 DRIVER_CALL(cuEventElapsedTime, (float *milliseconds, CUevent start, CUevent stop),
             (milliseconds, start, stop))
 {
-    require_relaxed();
-    uint64_t checked = id_just_checked;
+    CUresult result = check_event(stop);
     id_just_checked = 0;
-    if (start->context_id != start->context->id) {
-        fake_require(checked == start->context_id, "no use of an event after a reset");
-        return CUDA_ERROR_CONTEXT_IS_DESTROYED; /* it lost a race with the reset */
-    }
+    fake_require(result != CUDA_ERROR_NOT_READY, "no asking for the time of an unfinished event");
+    if (result != CUDA_SUCCESS)
+        return result;
     if (!start->mark.stream || !stop->mark.stream)
         return CUDA_ERROR_INVALID_HANDLE;
-    if (!fake_has_finished(stop->mark))
-        return CUDA_ERROR_NOT_READY;
     *milliseconds = (float)((double)(stop->time_ns - start->time_ns) / 1e6);
     return CUDA_SUCCESS;
 }

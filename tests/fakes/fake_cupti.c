@@ -34,7 +34,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t wake = PTHREAD_COND_INITIALIZER, served = PTHREAD_COND_INITIALIZER;
 static fake_cupti_behaviour behaviour;
 static _Atomic(CUpti_CallbackFunc) subscriber;
-static atomic_bool enabled[FAKE_CALLBACK_IDS], nodes_enabled, state_enabled;
+static atomic_bool enabled[FAKE_CALLBACK_IDS], nodes_enabled, endings_enabled, state_enabled;
 static _Atomic(CUpti_BuffersCallbackRequestFunc) request;
 static _Atomic(CUpti_BuffersCallbackCompleteFunc) complete;
 static uint64_t kinds_enabled, flushes_asked, flushes_served;
@@ -61,18 +61,35 @@ static void call_back(CUpti_CallbackDomain domain, uint32_t id, const void *data
     }
 }
 
-void fake_cupti_call(uint32_t callback_id, bool entering, uint32_t correlation, int result)
+static void report_call(uint32_t callback_id, const fake_announcement *call, bool entering)
 {
+    int result = call->result;
     CUpti_CallbackData data = {.callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT,
-                               .correlationId = correlation,
-                               .functionReturnValue = entering ? NULL : &result};
+                               .functionName = call->function,
+                               .functionParams = call->parameters,
+                               .functionReturnValue = entering ? NULL : &result,
+                               .symbolName = call->symbol,
+                               .context = call->context,
+                               .correlationId = call->correlation};
     if (enabled[callback_id])
         call_back(CUPTI_CB_DOMAIN_DRIVER_API, callback_id, &data);
 }
 
-static void on_call(const char *function, bool entering, uint32_t correlation, int result)
+void fake_cupti_call(uint32_t callback_id, bool entering, uint32_t correlation, int result)
 {
-    fake_cupti_call(fake_cupti_callback_id(function), entering, correlation, result);
+    report_call(callback_id, &(fake_announcement){"", correlation, .result = result}, entering);
+}
+
+static void on_call(const fake_announcement *call, bool entering)
+{
+    report_call(fake_cupti_callback_id(call->function), call, entering);
+}
+
+static void on_context_ending(CUcontext context)
+{
+    if (endings_enabled)
+        call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                  &(CUpti_ResourceData){.context = context});
 }
 
 void fake_cupti_node_created(void)
@@ -235,7 +252,8 @@ static void tear_down(void)
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
 {
-    static const fake_hooks hooks = {on_call, fake_cupti_node_created, on_operation};
+    static const fake_hooks hooks = {on_call, on_context_ending, fake_cupti_node_created,
+                                     on_operation};
     (void)data;
     must_stay_out = false;
     CUptiResult result = enter(__func__);
@@ -259,7 +277,7 @@ static void detach(void)
     subscriber = NULL;
     for (size_t id = 0; id < FAKE_CALLBACK_IDS; id++)
         enabled[id] = false;
-    nodes_enabled = state_enabled = false;
+    nodes_enabled = endings_enabled = state_enabled = false;
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
@@ -280,6 +298,9 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
         enabled[id] = enable;
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
         nodes_enabled = enable;
+    else if (domain == CUPTI_CB_DOMAIN_RESOURCE &&
+             id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+        endings_enabled = enable;
     else if (domain == STATE_DOMAIN)
         state_enabled = enable;
     return enter(__func__);

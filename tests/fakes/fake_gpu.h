@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define FAKE_DEVICES 64
+#define FAKE_L2_BYTES (50 << 20)
 
 typedef struct CUstream_st *fake_stream;
 
@@ -39,6 +40,7 @@ typedef struct {
     uint32_t correlation; /* 0 takes the next */
     int result;
     void (*before_return)(void); /* may be NULL */
+    const void *parameters;      /* as CUPTI gives them; for calls about memory */
 } fake_call;
 
 /* Initialises the driver, and makes the device's context current. */
@@ -60,6 +62,11 @@ void fake_capture_end(fake_stream stream);
 
 void fake_launch(const fake_call *call);
 void fake_kernel(fake_stream stream, const char *name, uint64_t ns);
+
+/* Through a function of the driver, such as "cuMemAllocManaged" or "cuMemFree_v2". */
+uint64_t fake_allocate(const char *function, size_t bytes);
+void fake_free(const char *function, uint64_t address);
+uint64_t fake_allocations(void); /* not yet freed */
 
 /* Makes the next call of this driver or CUPTI function, after `after` more, return `result`. */
 void fake_fail(const char *function, int result, int after);

@@ -14,9 +14,19 @@ typedef struct {
 
 bool fake_has_finished(fake_mark mark);
 
+typedef struct {
+    const char *function;
+    uint32_t correlation;
+    int result;
+    const char *symbol;
+    const void *parameters;
+    struct CUctx_st *context;
+} fake_announcement;
+
 /* What CUPTI hooks into the driver. */
 typedef struct {
-    void (*call)(const char *function, bool entering, uint32_t correlation, int result);
+    void (*call)(const fake_announcement *call, bool entering);
+    void (*context_ending)(struct CUctx_st *context);
     void (*node_created)(void);
     void (*operation)(const fake_operation *operation, uint32_t correlation, fake_mark mark);
 } fake_hooks;

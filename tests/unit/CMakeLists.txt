@@ -41,9 +41,8 @@ add_unit_test(activity_recording recordings fake_cupti)
 # CUPTI loads its metrics library in a way that the sanitizers refuse.
 if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0 AND NOT GPUPROF_SANITIZE)
     add_unit_test(counter_recordings recordings ${GPUPROF_CUPTI_LIBRARY})
-    # One of CUPTI's C headers includes <string>, and needs nothing from it.
-    file(CONFIGURE OUTPUT stand-ins/string CONTENT "")
-    target_include_directories(test_counter_recordings PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/stand-ins)
+    # For the stand-in of a C++ header that CUPTI includes.
+    target_include_directories(test_counter_recordings PRIVATE ../../src/cuda/profiling)
     cmake_path(GET GPUPROF_CUPTI_LIBRARY PARENT_PATH cupti_folder)
     set_tests_properties(counter_recordings PROPERTIES
         ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_append:${cupti_folder})

@@ -34,8 +34,8 @@ static void the_text_is_aligned_with_sensible_units(UNUSED_STATE)
                         "          1     2.50 s     2.50 s  step\n"
                         "          2     2.50 s     1.25 s    load\n"
                         "\n"
-                        "User counters\n"
-                        "      count      total       mean        min        max  region: counter\n"
+                        "Counters\n"
+                        "      count      total       mean        min        max  owner: counter\n"
                         "          2       2.25      1.125       0.25          2  load: loss\n"
                         "\n"
                         "Records lost: 0\n"
@@ -103,16 +103,17 @@ static char *written(const profi_report_data *report, prof_report_format format)
     return text;
 }
 
-static void a_regions_detail_is_its_verdict(UNUSED_STATE)
+static void only_a_region_with_a_verdict_shows_one(UNUSED_STATE)
 {
     prof_sample *run = profi_sample_create(PROF_SOURCE_RUN, 0, "", "");
-    profi_sample_add_child(run, PROF_SOURCE_REGION, "gemm", "bound by memory\033");
+    profi_sample_set_verdict(profi_sample_add_child(run, PROF_SOURCE_REGION, "gemm", ""),
+                             "bound by memory");
     profi_sample_add_child(run, PROF_SOURCE_REGION, "load", "");
     profi_report_data report = {.regions = run, .bold = "<", .plain = ">"};
     char *text = written(&report, PROF_REPORT_TEXT), *json = written(&report, PROF_REPORT_JSON);
-    assert_contains(text, "\n<Verdicts>\n  gemm: bound by memory\\x1b\n\n");
-    assert_contains(json,
-                    "\"gemm\", \"verdict\": \"bound by memory\\u001b\"},\n {\"name\": \"load\"}");
+    assert_contains(text, "\n<Speed>\n");
+    assert_contains(text, "  gemm: bound by memory\n\n");
+    assert_contains(json, "\"gemm\", \"verdict\": \"bound by memory\"},\n {\"name\": \"load\"}");
     free(text);
     free(json);
     profi_report_free(&report);
@@ -163,7 +164,7 @@ int main(void)
         TEST(names_stay_text_and_values_stay_valid),
         TEST(long_tables_keep_their_heaviest_rows),
         TEST(kernel_names_are_shortened_to_what_tells_them_apart),
-        TEST(a_regions_detail_is_its_verdict),
+        TEST(only_a_region_with_a_verdict_shows_one),
         TEST(the_longest_gaps_outlast_the_stretches_around_them),
         TEST(a_failed_write_is_an_error),
     };

@@ -15,6 +15,7 @@ typedef struct {
     uint32_t thread;
 
     profi_instance *innermost;
+    const profi_path *recent; /* of the region that it started last */
     uint32_t depth;
     uint64_t now_ns;    /* of its last entry */
     uint32_t untracked; /* innermost regions for which there was no memory */

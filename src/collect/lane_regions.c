@@ -30,7 +30,10 @@ void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *n
 {
     profi_instance *parent = lane->innermost;
     const profi_path *outer = parent ? parent->region.path : &collector->paths.root;
-    const profi_path *path = path_for(collector, parent, name);
+    const profi_path *path = lane->recent;
+    /* Only a loop around one region can outrun the collector. */
+    if (!path || path->name != name || path->parent != outer || path->unplaced)
+        lane->recent = path = path_for(collector, parent, name);
     profi_instance *instance = lane->untracked
                                    ? NULL
                                    : profi_instance_open(&collector->instances, parent,

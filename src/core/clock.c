@@ -39,7 +39,8 @@ void profi_clock_init(profi_clock *clock)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, choose_ticks);
     profi_clock_reading now = read_both();
-    *clock = (profi_clock){now, now, now, .ns_per_tick = 1, .wall_offset = profi_wall_offset_ns()};
+    *clock = (profi_clock){now, now, now, .ns_per_tick = INT64_C(1) << PROFI_RATE_BITS,
+                           .wall_offset = profi_wall_offset_ns()};
 }
 
 void profi_clock_update(profi_clock *clock)
@@ -59,8 +60,8 @@ void profi_clock_update(profi_clock *clock)
         clock->base = clock->next_base = now;
     } else if (now.ticks > clock->base.ticks && now.ns > clock->base.ns) {
         /* No wait for calibration: the baseline is as long as anything it has to convert. */
-        clock->ns_per_tick =
-            (double)(now.ns - clock->base.ns) / (double)(now.ticks - clock->base.ticks);
+        clock->ns_per_tick = (int64_t)(((__uint128_t)(now.ns - clock->base.ns) << PROFI_RATE_BITS) /
+                                       (now.ticks - clock->base.ticks));
     }
     if (now.ns - clock->next_base.ns > RATE_WINDOW_NS) {
         clock->base = clock->next_base;

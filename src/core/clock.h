@@ -4,6 +4,8 @@
 
 #include "core/clock_source.h"
 
+#define PROFI_RATE_BITS 48
+
 extern PROFI_HIDDEN bool profi_ticks_are_tsc;
 
 /* Only if profi_ticks_are_tsc. */
@@ -29,7 +31,7 @@ typedef struct {
 
 typedef struct {
     profi_clock_reading base, next_base, latest;
-    double ns_per_tick;
+    int64_t ns_per_tick; /* in units of 2^-PROFI_RATE_BITS */
 
     int64_t wall_offset;
     /* The last step of the wall clock lay between these two times; 0 if it never stepped. */
@@ -44,8 +46,8 @@ void profi_clock_update(profi_clock *clock);
 
 static inline uint64_t profi_clock_ns(const profi_clock *clock, uint64_t ticks)
 {
-    double since = (double)(int64_t)(ticks - clock->latest.ticks) * clock->ns_per_tick;
-    return clock->latest.ns + (uint64_t)(int64_t)since;
+    __int128_t since = (__int128_t)(int64_t)(ticks - clock->latest.ticks) * clock->ns_per_tick;
+    return clock->latest.ns + (uint64_t)(since >> PROFI_RATE_BITS);
 }
 
 /* Moves a span from the wall clock to the monotonic one. False if a step lies inside it. */

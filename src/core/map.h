@@ -26,7 +26,7 @@ static inline uint64_t profi_map_key(uint32_t high, uint32_t low)
 static inline profi_map_slot *profi_map_probe(const profi_map *map, uint64_t key)
 {
     uint64_t hash = key * PROFI_GOLDEN_RATIO;
-    for (uint64_t at = hash >> __builtin_clzll(map->capacity - 1);; at++) {
+    for (uint64_t at = hash >> (64 - __builtin_ctz(map->capacity));; at++) {
         profi_map_slot *slot = &map->slots[at & (map->capacity - 1)];
         if (slot->key == key || !slot->value)
             return slot;

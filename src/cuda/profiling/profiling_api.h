@@ -20,11 +20,12 @@
     X(cuptiProfilerHostGetMetricProperties)                                                        \
     X(cuptiProfilerHostConfigAddMetrics)                                                           \
     X(cuptiProfilerHostGetConfigImageSize)                                                         \
-    X(cuptiProfilerHostGetConfigImage) X(cuptiProfilerHostGetNumOfPasses)                          \
-        X(cuptiProfilerHostEvaluateToGpuValues) X(cuptiProfilerInitialize)                         \
-            X(cuptiDeviceGetChipName) X(cuptiProfilerDeviceSupported) X(cuptiRangeProfilerEnable)  \
-                X(cuptiRangeProfilerDisable) X(cuptiRangeProfilerGetCounterDataSize) X(            \
-                    cuptiRangeProfilerCounterDataImageInitialize) X(cuptiRangeProfilerSetConfig)   \
+    X(cuptiProfilerHostGetConfigImage)                                                             \
+    X(cuptiProfilerHostGetNumOfPasses)                                                             \
+    X(cuptiProfilerHostEvaluateToGpuValues) X(cuptiProfilerInitialize) X(cuptiDeviceGetChipName)   \
+        X(cuptiProfilerDeviceSupported) X(cuptiRangeProfilerEnable) X(cuptiRangeProfilerDisable)   \
+            X(cuptiRangeProfilerGetCounterDataSize)                                                \
+                X(cuptiRangeProfilerCounterDataImageInitialize) X(cuptiRangeProfilerSetConfig)     \
                     X(cuptiRangeProfilerStart) X(cuptiRangeProfilerStop)                           \
                         X(cuptiRangeProfilerPushRange) X(cuptiRangeProfilerPopRange) X(            \
                             cuptiRangeProfilerDecodeData) X(cuptiRangeProfilerGetCounterDataInfo)  \

@@ -110,17 +110,16 @@ typedef struct prof_options {
     uint64_t log_bytes;         /**< Budget for the thread logs. Default: 16 MiB. */
     uint64_t activity_bytes;    /**< Budget for CUPTI's buffers. Default: 256 MiB. */
     uint64_t table_bytes;       /**< Budget for names and totals. Default: 256 MiB. */
-    const char *cupti_path;     /**< The libcupti file to load. Default: search for it. */
+    const char *cupti_path;     /**< The libcupti to load, if none is. Default: search for it. */
     const char *output;   /**< A trace file to write; may hold %p, %h and %r. Default: none. */
     uint64_t delay_ms;    /**< Record nothing for this long. Default: 0. */
     uint64_t duration_ms; /**< Then record only for this long. Default: no limit. */
     const char *metrics;  /**< Hardware metrics and presets, apart by commas. Default: none. */
     const char *metric_regions; /**< Patterns of the regions to measure. Default: all, or with
                                    metric_kernels, none. */
-    const char
-        *metric_kernels; /**< Parts of the names of kernels to replay and measure. Default: none. */
-    const char *sample;  /**< Counters to sample, as for prof_sample_every(). Default: none. */
-    uint64_t sample_ms;  /**< How often. Default: 100. */
+    const char *metric_kernels; /**< Parts of the names of kernels to measure. Default: none. */
+    const char *sample;   /**< Counters to sample, as for prof_sample_every(). Default: none. */
+    uint64_t sample_ms;   /**< How often. Default: 100. */
     prof_capture capture; /**< Default: always. */
     uint32_t reserved;    /**< Zero. */
 } prof_options;
@@ -163,8 +162,8 @@ typedef struct CUstream_st *prof_stream;
  * @retval PROF_ERR_INVALID  No name; or this call started the run and a GPUPROF_* variable is bad,
  *                           in which case the region is recorded and that option has its default.
  *
- * With the option `metrics`, a start and a stop do wait for the GPU. The start at which counters
- * turn out to be unavailable gives the cause; it and all later regions are still timed.
+ * With the option `metrics`, a start and a stop do wait for the GPU. If the hardware refuses,
+ * that start gives the cause; the health sample has every cause. Regions are timed regardless.
  */
 PROF_API prof_status prof_start(const char *name, prof_stream stream);
 

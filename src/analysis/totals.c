@@ -152,7 +152,7 @@ static void on_other_work(void *context, const profi_path *path, uint64_t time_n
                           const profi_work *work)
 {
     (void)time_ns;
-    ((profi_totals *)context)->disturbed |= work->disturbed != 0;
+    ((profi_totals *)context)->disturbed += work->disturbed;
     profi_work_add(work_to_spread(context, profi_totals_of_path(context, path->id)), work);
 }
 

@@ -51,7 +51,7 @@ typedef struct {
     profi_map kernel_counters; /* profi_measured_kernel, by symbol id */
     profi_map devices;
     uint64_t sync_ns;
-    bool disturbed; /* by counter collection */
+    uint64_t disturbed; /* passes of counter collection */
     profi_path_totals *unspread;
 } profi_totals;
 

@@ -37,6 +37,7 @@ typedef struct {
     const char *kind;
     const profi_text *name, *host;
     const profi_path *region;
+    const profi_text *kernel; /* takes the place of the region */
     prof_counter_type types[NUMBER_COLUMNS];
     profi_value values[NUMBER_COLUMNS];
 } row;
@@ -86,9 +87,12 @@ static void write_row(table *to, const row *cells)
     profi_export_put(job, cells->kind, strlen(cells->kind));
     write_text(job, cells->name);
     bool in_region = cells->region && cells->region->parent;
-    if (in_region)
+    if (in_region) {
         open_path(to, cells->region);
-    profi_export_put(job, in_region ? "\"" : ",", 1);
+        profi_export_put(job, "\"", 1);
+    } else {
+        write_text(job, cells->kernel);
+    }
     write_text(job, cells->host);
     uint8_t *at = profi_export_room(job, (NUMBER_COLUMNS + 1) * PROFI_NUMBER_BYTES);
     if (!at)
@@ -197,10 +201,11 @@ static void on_sync(void *context, const profi_sync *sync)
 
 static void on_reading(void *context, const profi_reading *reading)
 {
-    write_values(
-        context,
-        new_row(context, reading->kernel ? "kernel_counter" : "reading", NULL, reading->time_ns),
-        &reading->values);
+    table *to = context;
+    row cells = new_row(to, reading->kernel ? "kernel_counter" : "reading", NULL, reading->time_ns);
+    if (reading->kernel)
+        cells.kernel = profi_texts_get(&to->names, reading->kernel, true);
+    write_values(to, cells, &reading->values);
 }
 
 static void write_warning(void *context, const char *sentence)

@@ -14,10 +14,15 @@ static void free_progress(void *progress)
     free(progress);
 }
 
-void profi_session_release(profi_counter_session *session)
+static void close_profiler(profi_counter_session *session)
 {
     profi_ranges_close(session->profiler);
     session->profiler = NULL;
+}
+
+void profi_session_release(profi_counter_session *session)
+{
+    close_profiler(session);
     profi_map_free(&session->progress, free_progress);
 }
 
@@ -50,10 +55,15 @@ static prof_status choose_metrics(profi_counter_session *session, const char *me
 prof_status profi_session_prepare(profi_counter_session *session, const char *metrics,
                                   profi_context context, bool replays)
 {
-    if (session->profiler && session->context.id == context.id && session->replays == replays &&
-        !strcmp(session->metrics, metrics))
-        return PROF_OK;
-    profi_session_release(session);
+    if (session->profiler && session->context.id == context.id &&
+        !strcmp(session->metrics, metrics)) {
+        if (session->replays == replays)
+            return PROF_OK;
+        /* Regions keep their progress while a kernel is replayed. */
+        close_profiler(session);
+    } else {
+        profi_session_release(session);
+    }
     char chip[PROFI_CHIP_BYTES] = "";
     prof_status status = profi_chip_of(context.device, chip);
     if (status != PROF_OK || (status = choose_metrics(session, metrics, chip)) != PROF_OK)

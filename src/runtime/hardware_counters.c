@@ -9,6 +9,7 @@
 #include "runtime/counter_session.h"
 #include "runtime/lifecycle.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #define NO_NAME_KEY UINT64_MAX
@@ -24,6 +25,7 @@ static uint32_t open_thread; /* 0 if its region was left, and the pass has yet t
 
 static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 static profi_source_state state;
+static char cupti_path[PATH_MAX];
 
 static void set_state(bool on, const char *reason)
 {
@@ -40,10 +42,20 @@ void profi_counters_state(profi_source_state *copy)
     pthread_mutex_unlock(&state_lock);
 }
 
-prof_status profi_counters_load(const char *cupti_path)
+void profi_counters_choose_cupti(const char *path)
 {
-    char reason[PROFI_MESSAGE_BYTES];
-    return profi_events_load(reason) ? profi_metrics_load(cupti_path)
+    pthread_mutex_lock(&state_lock);
+    snprintf(cupti_path, sizeof cupti_path, "%s", path);
+    pthread_mutex_unlock(&state_lock);
+}
+
+prof_status profi_counters_load(void)
+{
+    char reason[PROFI_MESSAGE_BYTES], path[sizeof cupti_path];
+    pthread_mutex_lock(&state_lock);
+    memcpy(path, cupti_path, sizeof path);
+    pthread_mutex_unlock(&state_lock);
+    return profi_events_load(reason) ? profi_metrics_load(*path ? path : NULL)
                                      : PROFI_FAIL(PROF_ERR_UNAVAILABLE, "%s", reason);
 }
 
@@ -340,7 +352,7 @@ static prof_status gather_pass(const char *wanted, prof_status (*launch)(void *)
 prof_status profi_counters_gather(const char *wanted, prof_status (*prepare)(void *),
                                   prof_status (*launch)(void *), void *context, prof_sample *sample)
 {
-    prof_status status = profi_counters_load(NULL);
+    prof_status status = profi_counters_load();
     if (status != PROF_OK)
         return status;
     pthread_mutex_lock(&lock);

@@ -6,8 +6,11 @@
 #include "core/run_state.h"
 #include "record/log.h"
 
+/* For every later load: measurement and sampling can ask for one long after the options. */
+void profi_counters_choose_cupti(const char *path);
+
 /* With no lock held. */
-prof_status profi_counters_load(const char *cupti_path);
+prof_status profi_counters_load(void);
 
 /* At the start of a run, for the options of a prof_init, at its end, and in a forked child. */
 void profi_counters_reset(void);

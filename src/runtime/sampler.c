@@ -105,7 +105,7 @@ static bool chooses_pm(const char *which)
 
 static prof_status open_pm(profi_sampler *self)
 {
-    prof_status status = profi_counters_load(NULL);
+    prof_status status = profi_counters_load();
     uint32_t count = status == PROF_OK ? profi_device_count() : 0;
     self->pm_was_tried = count || status != PROF_OK;
     if (count && !(self->pm_devices = calloc(count, sizeof *self->pm_devices)))

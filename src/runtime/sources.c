@@ -11,12 +11,12 @@ atomic_bool profi_events_are_on;
 void profi_sources_load(const prof_options *options, profi_loaded_sources *loaded)
 {
     *loaded = (profi_loaded_sources){0};
+    profi_counters_choose_cupti(options->cupti_path ? options->cupti_path : "");
     if (options->events == PROF_ON)
         loaded->events.on = profi_events_load(loaded->events.reason);
     if (options->kernels == PROF_ON)
         loaded->kernels.on = profi_tracing_load(options->cupti_path, loaded->kernels.reason);
-    if (options->metrics &&
-        !(loaded->counters.on = profi_counters_load(options->cupti_path) == PROF_OK))
+    if (options->metrics && !(loaded->counters.on = profi_counters_load() == PROF_OK))
         snprintf(loaded->counters.reason, PROFI_MESSAGE_BYTES, "%s", profi_last_error());
 }
 

@@ -121,6 +121,7 @@ void several_passes()
     init_with([](prof_options &options) {
         options.metrics = "memory";
         options.metric_regions = "whole, half";
+        options.metric_kernels = "multiply_add";
     });
     cudaStream_t stream = set_up();
     uint32_t passes, left;
@@ -130,6 +131,8 @@ void several_passes()
         in_region("around", PROF_NO_STREAM, [&] {
             in_region("whole", stream, [&] { launch_copy(stream); });
             in_region("half", stream, [&] { launch_copy(stream, 2); });
+            if (pass > passes)
+                launch_arithmetic(stream);
         });
         OK(prof_passes_left("half", &left));
         REQUIRE_EQUAL(left, (passes - pass % passes) % passes);
@@ -146,7 +149,7 @@ void several_passes()
                          share,
                      bytes, 0.001);
     }
-    printf("two regions take turns through %u passes, twice, and each gets its own values\n",
+    printf("two regions take turns through %u passes, alone and between replayed kernels\n",
            passes);
 }
 

@@ -22,13 +22,14 @@
     X(cuptiProfilerHostGetConfigImageSize)                                                         \
     X(cuptiProfilerHostGetConfigImage)                                                             \
     X(cuptiProfilerHostGetNumOfPasses)                                                             \
-    X(cuptiProfilerHostEvaluateToGpuValues) X(cuptiProfilerInitialize) X(cuptiDeviceGetChipName)   \
-        X(cuptiProfilerDeviceSupported) X(cuptiRangeProfilerEnable) X(cuptiRangeProfilerDisable)   \
-            X(cuptiRangeProfilerGetCounterDataSize)                                                \
-                X(cuptiRangeProfilerCounterDataImageInitialize) X(cuptiRangeProfilerSetConfig)     \
-                    X(cuptiRangeProfilerStart) X(cuptiRangeProfilerStop)                           \
-                        X(cuptiRangeProfilerPushRange) X(cuptiRangeProfilerPopRange) X(            \
-                            cuptiRangeProfilerDecodeData) X(cuptiRangeProfilerGetCounterDataInfo)  \
+    X(cuptiProfilerHostEvaluateToGpuValues)                                                        \
+    X(cuptiProfilerInitialize)                                                                     \
+    X(cuptiDeviceGetChipName) X(cuptiProfilerDeviceSupported) X(cuptiRangeProfilerEnable)          \
+        X(cuptiRangeProfilerDisable) X(cuptiRangeProfilerGetCounterDataSize)                       \
+            X(cuptiRangeProfilerCounterDataImageInitialize) X(cuptiRangeProfilerSetConfig)         \
+                X(cuptiRangeProfilerStart) X(cuptiRangeProfilerStop)                               \
+                    X(cuptiRangeProfilerPushRange) X(cuptiRangeProfilerPopRange)                   \
+                        X(cuptiRangeProfilerDecodeData) X(cuptiRangeProfilerGetCounterDataInfo)    \
                             X(cuptiPmSamplingEnable) X(cuptiPmSamplingDisable)                     \
                                 X(cuptiPmSamplingSetConfig) X(cuptiPmSamplingGetCounterDataSize)   \
                                     X(cuptiPmSamplingCounterDataImageInitialize)                   \

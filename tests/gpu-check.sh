@@ -104,6 +104,7 @@ check example/under-gpuprof-run 30 "$bin/gpuprof" run -o "$logs/quickstart.gpupr
 check example/kernel-counters 60 "$bin/gpuprof" run -o "$logs/counters.gpuprof" \
     --metrics default --kernel saxpy "$bin/quickstart"
 check_all frameworks.py 120
-check benchmark 360 "$bin/gpu_bench.py"
+check benchmark/launches 240 "$bin/gpu_bench.py"
+check benchmark/transformer 120 "$bin/torch_bench.py"
 say "$passed passed, $failed failed, $skipped skipped"
 [ $failed -eq 0 ] && [ $passed -gt 0 ]

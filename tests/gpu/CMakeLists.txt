@@ -17,7 +17,7 @@ target_link_libraries(launch_loops PRIVATE gpuprof::gpuprof CUDA::cupti)
 set(bundle ${PROJECT_BINARY_DIR}/gpu-check)
 list(APPEND gpu_programs quickstart autotune monitor)
 list(TRANSFORM gpu_programs REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE files)
-set(scripts ../gpu-check.sh frameworks.py ../bench/gpu_bench.py)
+set(scripts ../gpu-check.sh frameworks.py ../bench/gpu_bench.py ../bench/torch_bench.py)
 list(TRANSFORM scripts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_custom_target(gpu-check-bundle ALL
     COMMAND ${CMAKE_COMMAND} -E make_directory ${bundle}

@@ -26,6 +26,9 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
     }
     if (option == ':')
         cli_fail("%s needs a value", profi_label_of(argv[optind - 1]).text);
+    for (size_t i = 0; option == '?' && optopt && all[i].name; i++)
+        if (all[i].val == optopt && !strncmp(argv[optind - 1], "--", 2))
+            cli_fail("--%s takes no value", all[i].name);
     if (option == '?')
         cli_fail("%s is not an option of `gpuprof %s`; see `gpuprof %s --help`",
                  profi_label_of(optopt > 0 && optopt < 128 ? (char[]){'-', (char)optopt, '\0'}

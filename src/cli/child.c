@@ -10,6 +10,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The terminal signals the whole group, but tells only the session's leader of a hangup. */
+static bool program_got_it_too(const siginfo_t *about)
+{
+    return about->si_code == SI_KERNEL && !(about->si_signo == SIGHUP && getsid(0) == getpid());
+}
+
 static int wait_passing_signals(pid_t child, const sigset_t *watched)
 {
     for (;;) {
@@ -17,8 +23,7 @@ static int wait_passing_signals(pid_t child, const sigset_t *watched)
         int status, number = sigwaitinfo(watched, &about);
         if (number == SIGCHLD && waitpid(child, &status, WNOHANG) == child)
             return status;
-        /* The terminal sends its signals to the program as well. */
-        if (number > 0 && number != SIGCHLD && about.si_code != SI_KERNEL)
+        if (number > 0 && number != SIGCHLD && !program_got_it_too(&about))
             kill(child, number);
     }
 }

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,7 +26,7 @@ static const char help[] =
     "The program's exit code and signals pass through.\n"
     "\n"
     "  -o, --output FILE  the trace; may hold %p (pid), %h (host) and %r (rank).\n"
-    "                     Default: PROGRAM.gpuprof. An older file is kept, under a number\n"
+    "                     Default: PROGRAM.gpuprof. An older file is kept, as FILE.1 and so on\n"
     "  --delay TIME       record nothing for this long, such as 2s or 150ms\n"
     "  --duration TIME    then record only for this long\n"
     "  --cuda-profiler    record only between cudaProfilerStart and cudaProfilerStop\n"
@@ -157,16 +158,39 @@ static void set_injection(void)
     setenv("NVTX_INJECTION64_PATH", library, 1);
 }
 
-/* The paths that the program's processes have listed. */
-static profi_vector read_list(FILE *list)
+/* Its path is absolute, since the program may change its folder. */
+static FILE *create_list(char path[PATH_MAX])
 {
-    profi_vector paths = {0};
-    char *path = NULL;
-    for (size_t size; getdelim(&path, &size, '\0', list) > 0; path = NULL)
-        if (!profi_vector_push_pointer(&paths, path))
-            cli_fail("out of memory");
-    free(path);
-    return paths;
+    const char *folder = getenv("TMPDIR");
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%s/gpuprof-XXXXXX", folder && *folder ? folder : P_tmpdir);
+    int descriptor = mkostemp(name, O_CLOEXEC);
+    FILE *list = descriptor >= 0 && realpath(name, path) ? fdopen(descriptor, "r") : NULL;
+    if (!list)
+        cli_fail("%s cannot be created: %s; check TMPDIR", profi_path_label_of(name).text,
+                 strerror(errno));
+    setenv(PROFI_TRACE_LIST_VARIABLE, path, 1);
+    return list;
+}
+
+/* Gathers the paths that the program's processes have listed, and shows and counts the failures. */
+static size_t read_list(FILE *list, profi_vector *paths)
+{
+    size_t failures = 0;
+    char *entry = NULL;
+    for (size_t size = 0; getdelim(&entry, &size, '\0', list) > 0;) {
+        if (*entry == '/') {
+            if (!profi_vector_push_pointer(paths, entry))
+                cli_fail("out of memory");
+            entry = NULL;
+        } else if (failures++ < MOST_NAMED_FILES) {
+            cli_warn("%s", entry);
+        }
+    }
+    free(entry);
+    if (failures > MOST_NAMED_FILES)
+        cli_warn("%zu more traces failed", failures - MOST_NAMED_FILES);
+    return failures;
 }
 
 static int print_report(void *argument)
@@ -204,26 +228,23 @@ int cli_run(int argc, char **argv)
     set_injection();
 
     char list_path[PATH_MAX];
-    snprintf(list_path, sizeof list_path, "%s/gpuprof-XXXXXX",
-             getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir);
-    FILE *list = fdopen(mkostemp(list_path, O_CLOEXEC), "r");
-    if (!list)
-        cli_fail("%s cannot be created; check TMPDIR", profi_path_label_of(list_path).text);
-    setenv(PROFI_TRACE_LIST_VARIABLE, list_path, 1);
+    FILE *list = create_list(list_path);
     set_number(PROFI_EPOCH_VARIABLE, profi_real_ns());
 
     int status;
     bool started = cli_run_program(wanted.program, &status);
     int error = errno;
+    signal(SIGPIPE, SIG_IGN); /* a closed stderr must not change the exit code */
     unlink(list_path);
-    profi_vector paths = read_list(list);
+    profi_vector paths = {0};
+    size_t failures = read_list(list, &paths);
     fclose(list);
     if (!started) {
         fprintf(stderr, "gpuprof: error: %s cannot be run: %s\n",
                 profi_path_label_of(wanted.program[0]).text, strerror(error));
         return error == ENOENT ? 127 : 126; /* as a shell does */
     }
-    if (!wanted.quiet && profi_rank() <= 0)
+    if (!wanted.quiet && profi_rank() <= 0 && (paths.count || !failures))
         tell_results(&paths, wanted.program[0]);
     for (size_t i = 0; i < paths.count; i++)
         free(profi_vector_pointer(&paths, i));

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static long number_in(const char *variable)
@@ -18,7 +19,7 @@ static long number_in(const char *variable)
 int32_t profi_rank(void)
 {
     /* Innermost first: torchrun is often started by mpirun, and that by Slurm. A batch script has
-     * a task number too, so Slurm counts only inside a step. */
+     * a task number too, so Slurm counts only inside a step. A RANK alone is somebody's own. */
     static const char *const launchers[][2] = {
         {"RANK", "WORLD_SIZE"},
         {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
@@ -27,7 +28,8 @@ int32_t profi_rank(void)
     };
     for (size_t i = 0; i < PROFI_COUNT(launchers); i++) {
         long rank = number_in(launchers[i][0]);
-        if (rank > 0 || (rank == 0 && number_in(launchers[i][1]) > 1))
+        bool is_launchers_own = strcmp(launchers[i][0], "RANK") != 0;
+        if ((rank > 0 && is_launchers_own) || (rank >= 0 && number_in(launchers[i][1]) > 1))
             return (int32_t)rank;
     }
     return PROFI_NO_RANK;

@@ -69,6 +69,13 @@ static uint64_t find_header(const profi_unpacker *unpacker, uint64_t offset, uin
     return limit;
 }
 
+static bool has_file_magic(const profi_unpacker *unpacker, uint64_t offset)
+{
+    char magic[PROFI_MAGIC_BYTES];
+    return read_at(unpacker, magic, sizeof magic, offset) &&
+           !memcmp(magic, PROFI_FILE_MAGIC, sizeof magic);
+}
+
 static prof_status check_kind(profi_trace_file *file, const profi_unpacker *unpacker)
 {
     profi_file_header header;
@@ -88,29 +95,36 @@ static prof_status check_kind(profi_trace_file *file, const profi_unpacker *unpa
     return PROF_OK;
 }
 
-static bool find_blocks(profi_trace_file *file, uint32_t number, const profi_unpacker *unpacker,
-                        uint64_t size, profi_vector *places)
+static prof_status find_blocks(profi_trace_file *file, uint32_t number,
+                               const profi_unpacker *unpacker, uint64_t size, profi_vector *places)
 {
     profi_block_header header;
     /* A block that lost bytes ends sooner than it says, so a search starts inside the last one. */
     uint64_t search_from = 0;
     for (uint64_t offset = sizeof(profi_file_header); offset != size;) {
         if (offset > size || !read_header(unpacker, offset, &header)) {
+            if (has_file_magic(unpacker, offset))
+                return fail_about(PROF_ERR_FORMAT, file,
+                                  "this holds several traces; give each as a file of its own");
             offset = find_header(unpacker, search_from, size, &header);
             if (offset == size)
                 break;
             file->damaged = true;
         }
+        search_from = offset + sizeof header;
+        offset = search_from + header.packed_bytes;
+        if (header.records_before < file->records) { /* its records would count twice */
+            file->damaged = true;
+            continue;
+        }
         profi_block_place *place = profi_vector_push(places, sizeof *place);
         if (!place)
-            return false;
-        search_from = offset + sizeof header;
+            return PROFI_FAIL_NO_MEMORY();
         *place = (profi_block_place){header, search_from, .file = number};
-        file->records = PROFI_MAX(file->records, header.records_before + header.records);
+        file->records = header.records_before + header.records;
         file->found_records += header.records;
-        offset = search_from + header.packed_bytes;
     }
-    return true;
+    return PROF_OK;
 }
 
 void profi_block_mark_damaged(profi_trace_file *file, profi_block_place *place, uint64_t records)
@@ -154,8 +168,8 @@ prof_status profi_trace_file_index(profi_trace_file *file, uint32_t number,
     if ((status = check_kind(file, unpacker)) != PROF_OK)
         return status;
     size_t first = places->count;
-    if (!find_blocks(file, number, unpacker, (uint64_t)about.st_size, places))
-        return PROFI_FAIL_NO_MEMORY();
+    if ((status = find_blocks(file, number, unpacker, (uint64_t)about.st_size, places)) != PROF_OK)
+        return status;
 
     for (size_t i = places->count; i > first; i--) {
         profi_block_place *place = (profi_block_place *)places->items + i - 1;

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -22,6 +23,22 @@ bool profi_write_all(int descriptor, const void *data, size_t size)
         done += written > 0 ? (size_t)written : 0;
     }
     return true;
+}
+
+/* A thread of the host would be killed for a write past its `ulimit -f`. */
+static bool write_without_signal(int descriptor, const void *data, size_t size)
+{
+    sigset_t too_large, callers;
+    sigemptyset(&too_large);
+    sigaddset(&too_large, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &too_large, &callers);
+    bool written = profi_write_all(descriptor, data, size);
+    int error = errno;
+    if (!written && error == EFBIG)
+        sigtimedwait(&too_large, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    errno = error;
+    return written;
 }
 
 /* "a/b.gpuprof" with ".rank" and 3 gives "a/b.rank3.gpuprof". */
@@ -82,38 +99,50 @@ static bool is_listed(const char *path)
     return found;
 }
 
-static void add_to_list(const char *path)
+void profi_trace_list_add(const char *entry)
 {
     const char *list = secure_getenv(PROFI_TRACE_LIST_VARIABLE);
-    char *real = list ? realpath(path, NULL) : NULL;
-    int file = real ? open(list, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+    int file = list ? open(list, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
     if (file >= 0) {
-        profi_write_all(file, real, strlen(real) + 1);
+        write_without_signal(file, entry, strlen(entry) + 1);
         close(file);
     }
-    free(real);
 }
 
-/* Creates the first numbered variant of `path` that does not exist. */
-static int create_numbered(const char *path, char numbered[PATH_MAX])
+/* Creates the first variant of `path` that does not exist, with a number at the end or before the
+ * extension. */
+static int create_numbered(const char *path, bool at_end, char numbered[PATH_MAX])
 {
     int file = -1;
     errno = EEXIST;
     for (unsigned number = 1; file < 0 && errno == EEXIST && number < MOST_NUMBERS; number++) {
-        add_suffix(path, ".", number, numbered);
+        if (at_end)
+            snprintf(stpcpy(numbered, path), SUFFIX_BYTES, ".%u", number);
+        else
+            add_suffix(path, ".", number, numbered);
         file = open(numbered, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     }
     return file;
 }
 
-static bool move_aside(const char *path)
+/* Through a link, it is the file that is moved, and whose place `path` becomes. */
+static bool move_aside(char path[PATH_MAX])
 {
-    char numbered[PATH_MAX];
-    int placeholder = create_numbered(path, numbered);
+    char numbered[PATH_MAX], target[PATH_MAX];
+    struct stat about;
+    if (lstat(path, &about) == 0 && S_ISLNK(about.st_mode)) {
+        if (!realpath(path, target) || strlen(target) + SUFFIX_BYTES >= PATH_MAX)
+            return false;
+        memcpy(path, target, strlen(target) + 1);
+    }
+    int placeholder = create_numbered(path, true, numbered);
     if (placeholder < 0)
         return false;
     close(placeholder);
-    return rename(path, numbered) == 0;
+    bool moved = rename(path, numbered) == 0;
+    if (!moved)
+        unlink(numbered);
+    return moved;
 }
 
 static int claim(char path[PATH_MAX])
@@ -136,7 +165,7 @@ static int claim(char path[PATH_MAX])
         close(file);
         if (taken) {
             char wanted[PATH_MAX];
-            file = create_numbered(memcpy(wanted, path, strlen(path) + 1), path);
+            file = create_numbered(memcpy(wanted, path, strlen(path) + 1), false, path);
             if (file >= 0)
                 flock(file, LOCK_EX | LOCK_NB);
             return file;
@@ -153,8 +182,10 @@ prof_status profi_trace_create(const char *pattern, const profi_process_info *pr
     profi_file_header header = {.version = PROFI_TRACE_VERSION};
     memcpy(header.magic, PROFI_FILE_MAGIC, sizeof header.magic);
     *descriptor = claim(path);
-    if (*descriptor >= 0 && profi_write_all(*descriptor, &header, sizeof header)) {
-        add_to_list(path);
+    if (*descriptor >= 0 && write_without_signal(*descriptor, &header, sizeof header)) {
+        char real[PATH_MAX];
+        if (realpath(path, real))
+            profi_trace_list_add(real);
         return PROF_OK;
     }
     status = PROFI_FAIL(PROF_ERR_IO, "the trace %s cannot be written: %s",

@@ -228,6 +228,7 @@ prof_status profi_trace_writer_open(const char *pattern, profi_summary_source so
         status = PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused a thread");
     }
     if (status != PROF_OK) {
+        profi_trace_list_add(profi_last_error());
         free(writer);
         return status;
     }
@@ -306,6 +307,10 @@ void profi_trace_writer_release(profi_trace_writer *writer)
 {
     if (!writer)
         return;
+    profi_source_state trouble = {0};
+    profi_trace_writer_trouble(writer, &trouble);
+    if (trouble.warning)
+        profi_trace_list_add(trouble.reason);
     if (writer->written == writer->queued)
         pthread_join(writer->thread, NULL);
     else

@@ -1,0 +1,26 @@
+add_executable(record_rounds record_rounds.c)
+target_link_libraries(record_rounds PRIVATE gpuprof)
+
+add_executable(garbled_blocks garbled_blocks.c)
+target_include_directories(garbled_blocks PRIVATE ${PROJECT_SOURCE_DIR}/src ../../support)
+target_include_directories(garbled_blocks SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
+target_link_libraries(garbled_blocks PRIVATE gpuprof_static ${GPUPROF_ZSTD_LIBRARY})
+add_test(NAME traces-garbled COMMAND garbled_blocks ${CMAKE_CURRENT_SOURCE_DIR}/v1.gpuprof)
+
+add_executable(live_and_saved live_and_saved.c)
+target_link_libraries(live_and_saved PRIVATE gpuprof)
+if(TARGET fake_cupti)
+    target_compile_definitions(live_and_saved PRIVATE WITH_GPU)
+    target_link_libraries(live_and_saved PRIVATE fake_cupti)
+endif()
+
+set(settings
+    PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/../run:${CMAKE_CURRENT_SOURCE_DIR}/../reports
+    GPUPROF=$<TARGET_FILE:gpuprof_command>
+    RECORD_ROUNDS=$<TARGET_FILE:record_rounds>
+    LIVE_AND_SAVED=$<TARGET_FILE:live_and_saved>
+    SANITIZE=${GPUPROF_SANITIZE})
+foreach(test stored damage writing api)
+    add_test(NAME traces-${test} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${test}.py)
+    set_tests_properties(traces-${test} PROPERTIES ENVIRONMENT "${settings}" TIMEOUT 300)
+endforeach()

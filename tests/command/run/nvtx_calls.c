@@ -5,11 +5,8 @@
 #include <unistd.h>
 
 #define ATTRIBUTES(type, field, value)                                                             \
-    &(nvtxEventAttributes_t)                                                                       \
-    {                                                                                              \
-        NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE, .messageType = (type),                        \
-                                                     .message.field = (value)                      \
-    }
+    (&(nvtxEventAttributes_t){NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE, .messageType = (type),  \
+                              .message.field = (value)})
 #define ASCII(text) ATTRIBUTES(NVTX_MESSAGE_TYPE_ASCII, ascii, text)
 #define WIDE(text) ATTRIBUTES(NVTX_MESSAGE_TYPE_UNICODE, unicode, text)
 #define REGISTERED(handle) ATTRIBUTES(NVTX_MESSAGE_TYPE_REGISTERED, registered, handle)

@@ -22,8 +22,7 @@ def nvtx_program(variable):
 
 def environment(**variables):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(OUTSIDE)}
-    # A forked child starts threads of its own.
-    kept["TSAN_OPTIONS"] = "die_after_fork=0 atexit_sleep_ms=0"
+    kept.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")
     return kept | {name: str(value) for name, value in variables.items()}
 
 

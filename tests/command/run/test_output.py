@@ -48,8 +48,8 @@ class Output(ProgramTest):
 
     def test_a_trace_that_runs_out_of_room_is_named_with_the_cause(self):
         names = [word for number in range(2000) for word in ("mark", hash((number, 1)))]
-        result = self.profile("-q", "sh", "-c", 'ulimit -f 4; exec "$0" "$@" exit 42', STEPS, *names,
-                              code=42)
+        result = self.profile("-q", "sh", "-c", 'ulimit -f 4; exec "$0" "$@" exit 42', STEPS,
+                              *names, code=42)
         self.assertIn("sh.gpuprof could not be written: File too large", result.err)
 
 

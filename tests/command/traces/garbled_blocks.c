@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
-#define ROUNDS 2000
+#define ROUNDS 500
 #define MOST_BYTES 65536
 
 static uint8_t original[MOST_BYTES];

@@ -98,9 +98,10 @@ static void run_live(const char *path)
     check(prof_gauge_set(queue, -7));
     check(prof_sample_every("queue", 1));
     pthread_t other;
-    if (pthread_create(&other, NULL, work, &(int){1}))
+    int devices[] = {0, 1};
+    if (pthread_create(&other, NULL, work, &devices[1]))
         errx(1, "no thread");
-    work(&(int){0});
+    work(&devices[0]);
     pthread_join(other, NULL);
     while (!ticks)
         usleep(1000);

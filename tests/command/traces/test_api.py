@@ -6,6 +6,11 @@ import unittest
 from running import ProgramTest
 
 
+def place(sample):
+    """A table's rows must keep their order, but a subscriber's samples may come in any."""
+    return sample["read"], sorted(sample.items()) if sample["read"] == "subscriber" else []
+
+
 class LiveAndSaved(ProgramTest):
     def test_every_read_and_every_subscribers_sample(self):
         sides = {"live": [], "saved": []}
@@ -17,7 +22,7 @@ class LiveAndSaved(ProgramTest):
                 sample = {key: sample[key] for key in sample.keys() - {"timestamp", "run_ns"}}
             sides[side].append(sample)
         for samples in sides.values():
-            samples.sort(key=lambda sample: (sample["read"], sample.get("timestamp")))
+            samples.sort(key=place)
 
         self.assertEqual(len(sides["live"]), len(sides["saved"]))
         for live, saved in zip(*sides.values()):

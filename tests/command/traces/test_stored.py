@@ -1,6 +1,6 @@
 """Traces of each format version must stay readable, so these files are never written again.
 
-v1.gpuprof is made up, and was written by ../exports/script_to_trace.c. It has 8 steps, a block each:
+v1.gpuprof is made up, and was written by ../exports/script_to_trace.c. It has 8 blocks of:
 
     step       1 ms, with the counters items = 2**i and loss = 0.5
       load     200 us, with a copy of 4096 bytes that takes 50 us

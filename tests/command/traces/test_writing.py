@@ -98,7 +98,8 @@ class Failures(WritingTest):
         process = self.start(RECORD, path.name)
         self.round(process, "before")
         # The next block is torn.
-        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (path.stat().st_size + 60, NO_LIMIT[1]))
+        room = path.stat().st_size + 60
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (room, NO_LIMIT[1]))
         self.round(process, "full")
         self.assertEqual(self.round(process, "full"),
                          (3, 2, "parts of t.gpuprof could not be written: File too large"))

@@ -3,6 +3,7 @@
 #include "cli/library_path.h"
 #include "cli/report.h"
 
+#include "core/clock_source.h"
 #include "core/text.h"
 #include "core/thread.h"
 #include "formats/trace_path.h"
@@ -229,7 +230,8 @@ int cli_run(int argc, char **argv)
 
     char list_path[PATH_MAX];
     FILE *list = create_list(list_path);
-    set_number(PROFI_EPOCH_VARIABLE, profi_real_ns());
+    /* By the wall clock, since a launcher may pass it on to other hosts. */
+    set_number(PROFI_EPOCH_VARIABLE, profi_real_ns() + (uint64_t)profi_wall_offset_ns());
 
     int status;
     bool started = cli_run_program(wanted.program, &status);

@@ -175,8 +175,9 @@ static profi_span window_of(const prof_options *options)
 {
     const char *epoch =
         options->delay_ms || options->duration_ms ? secure_getenv(PROFI_EPOCH_VARIABLE) : NULL;
-    uint64_t start_ns =
-        (epoch ? strtoull(epoch, NULL, 10) : profi_real_ns()) + options->delay_ms * PROFI_MS;
+    int64_t began =
+        epoch ? strtoll(epoch, NULL, 10) - profi_wall_offset_ns() : (int64_t)profi_real_ns();
+    uint64_t start_ns = (uint64_t)PROFI_MAX(began, 0) + options->delay_ms * PROFI_MS;
     return (profi_span){options->delay_ms ? start_ns : 0,
                         options->duration_ms ? start_ns + options->duration_ms * PROFI_MS
                                              : UINT64_MAX};

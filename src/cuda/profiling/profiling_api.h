@@ -25,13 +25,15 @@
     X(cuptiProfilerHostEvaluateToGpuValues)                                                        \
     X(cuptiProfilerInitialize)                                                                     \
     X(cuptiDeviceGetChipName)                                                                      \
-    X(cuptiProfilerDeviceSupported) X(cuptiRangeProfilerEnable) X(cuptiRangeProfilerDisable)       \
-        X(cuptiRangeProfilerGetCounterDataSize) X(cuptiRangeProfilerCounterDataImageInitialize)    \
-            X(cuptiRangeProfilerSetConfig) X(cuptiRangeProfilerStart) X(cuptiRangeProfilerStop)    \
-                X(cuptiRangeProfilerPushRange) X(cuptiRangeProfilerPopRange)                       \
-                    X(cuptiRangeProfilerDecodeData) X(cuptiRangeProfilerGetCounterDataInfo)        \
-                        X(cuptiPmSamplingEnable) X(cuptiPmSamplingDisable)                         \
-                            X(cuptiPmSamplingSetConfig) X(cuptiPmSamplingGetCounterDataSize)       \
+    X(cuptiProfilerDeviceSupported)                                                                \
+    X(cuptiRangeProfilerEnable)                                                                    \
+    X(cuptiRangeProfilerDisable) X(cuptiRangeProfilerGetCounterDataSize)                           \
+        X(cuptiRangeProfilerCounterDataImageInitialize) X(cuptiRangeProfilerSetConfig)             \
+            X(cuptiRangeProfilerStart) X(cuptiRangeProfilerStop) X(cuptiRangeProfilerPushRange)    \
+                X(cuptiRangeProfilerPopRange) X(cuptiRangeProfilerDecodeData)                      \
+                    X(cuptiRangeProfilerGetCounterDataInfo) X(cuptiPmSamplingEnable)               \
+                        X(cuptiPmSamplingDisable) X(cuptiPmSamplingSetConfig)                      \
+                            X(cuptiPmSamplingGetCounterDataSize)                                   \
                                 X(cuptiPmSamplingCounterDataImageInitialize)                       \
                                     X(cuptiPmSamplingStart) X(cuptiPmSamplingStop)                 \
                                         X(cuptiPmSamplingDecodeData)                               \

@@ -35,6 +35,8 @@ struct CUevent_st {
 
 _Atomic(const fake_hooks *) fake_installed_hooks;
 _Thread_local int fake_callback_depth;
+_Atomic uint64_t fake_kernels_launched;
+atomic_bool fake_callbacks_may_query;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct CUctx_st contexts[FAKE_DEVICES];
@@ -42,7 +44,7 @@ static struct CUstream_st streams[MAX_STREAMS];
 static struct CUevent_st events[MAX_EVENTS];
 static uint64_t stream_count, event_count, context_count, captures, recorded_on_handle[3];
 static _Atomic uint32_t last_correlation;
-static _Atomic uint64_t last_address, allocations;
+static _Atomic uint64_t addresses_given, allocations;
 static atomic_bool initialised, exited;
 static _Atomic pid_t user_process;
 static struct {
@@ -72,7 +74,10 @@ void fake_fail(const char *function, int result, int after)
 int fake_enter(const char *function)
 {
     bool is_cupti = !strncmp(function, "cupti", strlen("cupti"));
-    fake_require(is_cupti || !fake_callback_depth, "no CUDA call from a callback");
+    bool may_be_in_callback =
+        is_cupti ||
+        (fake_callbacks_may_query && (strstr(function, "Get") || strstr(function, "IsCapturing")));
+    fake_require(may_be_in_callback || !fake_callback_depth, "no CUDA call from a callback");
     if (!user_process && is_cupti)
         user_process = getpid();
     fake_require(!user_process || user_process == getpid(), "no CUDA or CUPTI call after a fork");
@@ -249,6 +254,7 @@ static void enqueue(fake_stream handle, fake_operation operation, uint32_t corre
     fake_stream stream = resolve(handle);
     bool captured = stream->capturing;
     fake_mark mark = {stream, ++stream->position};
+    fake_kernels_launched += !captured && operation.kind == FAKE_KERNEL;
     if (!captured && !operation.has_times) {
         operation.start = stream->time_ns;
         operation.end = stream->time_ns += operation.ns;
@@ -287,7 +293,7 @@ void fake_kernel(fake_stream stream, const char *name, uint64_t ns)
 
 uint64_t fake_allocate(const char *function, size_t bytes)
 {
-    CUdeviceptr address = last_address += 1 << 21;
+    CUdeviceptr address = (atomic_fetch_add(&addresses_given, 1) + 1) << 21;
     struct {
         CUdeviceptr *address;
         size_t bytes;

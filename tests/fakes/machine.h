@@ -1,4 +1,4 @@
-/* Between the two fakes. */
+/* Between the fakes. */
 #ifndef FAKE_MACHINE_H
 #define FAKE_MACHINE_H
 
@@ -33,6 +33,10 @@ typedef struct {
 
 extern _Atomic(const fake_hooks *) fake_installed_hooks;
 extern _Thread_local int fake_callback_depth;
+extern _Atomic uint64_t fake_kernels_launched;
+
+/* Counters for a kernel are set up inside its launch, which takes the driver's getters. */
+extern atomic_bool fake_callbacks_may_query;
 
 bool fake_driver_has_exited(void);
 

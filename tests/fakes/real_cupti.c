@@ -17,6 +17,7 @@ static const CUpti_ActivityKind activity_kinds[] = {
 };
 
 static struct {
+    void *library;
     __typeof__(cuptiGetVersion) *version;
     __typeof__(cuptiGetResultString) *result_string;
     __typeof__(cuptiGetCallbackName) *callback_name;
@@ -25,9 +26,9 @@ static struct {
     const char *callback_names[FAKE_CALLBACK_IDS];
 } real;
 
-static void resolve(void *library, const char *name, void *function)
+void fake_find_real(const char *name, void *function)
 {
-    void *address = dlsym(library, name);
+    void *address = dlsym(real.library, name);
     fake_require(address, "the real libcupti must load");
     memcpy(function, &address, sizeof address);
 }
@@ -46,12 +47,12 @@ static size_t measure_record(CUpti_ActivityKind kind)
 __attribute__((constructor)) static void load(void)
 {
     const char *path = getenv("FAKE_REAL_CUPTI");
-    void *library = dlopen(path ? path : REAL_CUPTI, RTLD_NOW);
-    fake_require(library, "the real libcupti must load");
-    resolve(library, "cuptiGetVersion", &real.version);
-    resolve(library, "cuptiGetResultString", &real.result_string);
-    resolve(library, "cuptiGetCallbackName", &real.callback_name);
-    resolve(library, "cuptiActivityGetNextRecord", &real.next_record);
+    real.library = dlopen(path ? path : REAL_CUPTI, RTLD_NOW);
+    fake_require(real.library, "the real libcupti must load");
+    fake_find_real("cuptiGetVersion", &real.version);
+    fake_find_real("cuptiGetResultString", &real.result_string);
+    fake_find_real("cuptiGetCallbackName", &real.callback_name);
+    fake_find_real("cuptiActivityGetNextRecord", &real.next_record);
     for (int kind = 0; kind <= FAKE_MEMSET; kind++)
         real.record_bytes[kind] = measure_record(activity_kinds[kind]);
     for (uint32_t id = 0; id < FAKE_CALLBACK_IDS; id++)

@@ -7,6 +7,9 @@
 
 #define FAKE_CALLBACK_IDS 1024
 
+/* `function` points to a pointer to a function. */
+void fake_find_real(const char *name, void *function);
+
 size_t fake_record_bytes(fake_kind kind);
 
 #endif

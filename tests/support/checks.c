@@ -1,5 +1,6 @@
 #include "checks.h"
 
+#include <math.h>
 #include <time.h>
 
 #define MAX_KEPT 65536
@@ -12,6 +13,12 @@ void check_contains(const char *text, const char *part, const char *file, int li
 {
     if (!strstr(text, part))
         fail_msg("%s:%d: \"%s\" is not in \"%s\"", file, line, part, text);
+}
+
+void check_close(double value, double expected, const char *file, int line)
+{
+    if (!(fabs(value - expected) <= 1e-9 * fabs(expected)))
+        fail_msg("%s:%d: %.12g is not %.12g", file, line, value, expected);
 }
 
 int end_test(void **state)
@@ -70,6 +77,13 @@ const prof_sample *read_with(prof_status (*read)(prof_sample **))
     return keep(sample);
 }
 
+const prof_sample *gauges_now(const char *which, const prof_sample *since)
+{
+    prof_sample *sample;
+    assert_ok(prof_read_gauges(which, since, &sample));
+    return keep(sample);
+}
+
 const char *report_as(prof_report_format format)
 {
     size_t size;
@@ -95,6 +109,11 @@ double double_of(const prof_sample *sample, const char *counter)
     return value;
 }
 
+prof_counter_type type_in(const prof_sample *sample, const char *counter)
+{
+    return prof_counter_type_of(prof_sample_find(sample, counter));
+}
+
 uint64_t health_of(const char *counter)
 {
     return uint_of(read_with(prof_read_health), counter);
@@ -113,6 +132,16 @@ const prof_sample *child_named(const prof_sample *parent, const char *name)
 const prof_sample *source_named(const char *name)
 {
     return child_named(read_with(prof_read_health), name);
+}
+
+prof_counter_info directory_entry(const char *name)
+{
+    prof_counter_info info;
+    for (size_t i = 0; prof_counter_describe(i, &info) == PROF_OK; i++)
+        if (!strcmp(info.name, name))
+            return info;
+    fail_msg("no counter is named \"%s\"", name);
+    return (prof_counter_info){0};
 }
 
 void sleep_ms(unsigned ms)

@@ -28,6 +28,7 @@ typedef struct {
     profi_context context;
     prof_timer *timer; /* only without kernel records */
     uint64_t flush_memory;
+    uint64_t lost_before;
     uint64_t throttle_reasons;
     bool knows_throttling;
     profi_vector times; /* uint64_t, sorted */
@@ -123,6 +124,19 @@ static prof_status await_records(measuring *self, bool from_now_on)
                : PROFI_FAIL(PROF_ERR_UNAVAILABLE, "CUPTI did not give the work's records");
 }
 
+static prof_status explain_missing_records(const measuring *self)
+{
+    profi_source_state counters;
+    profi_counters_state(&counters);
+    /* Kernels give no records, and none counts as lost, while counters are being collected. */
+    if (counters.on && profi_losses_total(&self->run->recorder->losses) == self->lost_before)
+        return PROFI_FAIL(PROF_ERR_BUSY,
+                          "work cannot be timed while counters are collected; measure outside the "
+                          "region that has them, or leave it out of metric_regions");
+    return PROFI_FAIL(PROF_ERR_UNAVAILABLE,
+                      "some of the work's records were lost; prof_read_health says why");
+}
+
 static prof_status judge_records(measuring *self, uint64_t *ns)
 {
     const profi_region *run = &self->last;
@@ -133,8 +147,7 @@ static prof_status judge_records(measuring *self, uint64_t *ns)
     if (run->work.failed_launches)
         return PROFI_FAIL(PROF_ERR_LAUNCH, "a launch failed; cudaGetLastError gives the cause");
     if (!run->own_work_whole)
-        return PROFI_FAIL(PROF_ERR_UNAVAILABLE,
-                          "some of the work's records were lost; prof_read_health says why");
+        return explain_missing_records(self);
     return profi_work_operations(&run->work)
                ? PROF_OK
                : PROFI_FAIL(PROF_ERR_LAUNCH, "the launch function put no work on the GPU");
@@ -205,6 +218,9 @@ static prof_status time_runs(measuring *self)
     uint64_t began_ns = profi_real_ns(), warm_up_ns = PROFI_MIN(WARM_UP_NS, limit_ns / 4);
     while (status == PROF_OK && ns < warm_up_ns && profi_real_ns() - began_ns < warm_up_ns)
         status = run_once(self, &ns);
+    /* After a failure the collector may still be adding to the kernels. */
+    if (status != PROF_OK)
+        return status;
     profi_kernels_free(&self->kernels);
     while (status == PROF_OK &&
            (self->times.count < FEWEST_RUNS || (!is_stable(self) && self->times.count < MOST_RUNS &&
@@ -291,6 +307,7 @@ static prof_status begin(measuring *self, const prof_measurement *wanted)
     if ((status = profi_reading_begin(&self->run)) != PROF_OK)
         return status;
     self->thread = profi_thread_id();
+    self->lost_before = profi_losses_total(&self->run->recorder->losses);
     self->sink = (profi_sink){self, .operation = on_operation, .region = on_region};
     profi_sink_attach(&self->run->collector.sink, &self->sink);
     bool has_records = self->run->collector.tracing && !(profi_gate_now() & PROFI_GATE_PAUSED);

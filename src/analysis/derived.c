@@ -115,7 +115,9 @@ void profi_derive(prof_sample *sample, const char *suffix, const profi_rates *ra
     double active = figure(sample, "sm__cycles_active" PROFI_OF_ELAPSED, suffix) / 100;
     double scale = figure(sample, "sm__cycles_elapsed.max", suffix) /
                    figure(sample, "sm__cycles_active.max", suffix);
-    double dram = scale * figure(sample, "dram__throughput" PROFI_OF_ELAPSED, suffix);
+    double dram = figure(sample, "dram__throughput" PROFI_OF_ELAPSED, suffix);
+    /* More traffic than the kernels had time for is that of copies, which take the whole range. */
+    dram *= scale * dram > 100 ? 1 : scale;
     double issue = scale * active * figure(sample, "smsp__issue_active" PROFI_OF_ACTIVE, suffix);
     double tensor =
         scale * figure(sample, "sm__pipe_tensor_cycles_active" PROFI_OF_ELAPSED, suffix);

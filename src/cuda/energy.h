@@ -8,6 +8,9 @@
 void profi_energy_set_period(uint64_t period_ns);
 void profi_energy_add(uint32_t device, uint64_t time_ns, double joules);
 
+/* After all the readings of one time. A device that gave none is not waited for. */
+void profi_energy_end_round(uint64_t time_ns);
+
 /* The shortest span that can be measured, or UINT64_MAX while there are no readings. */
 extern PROFI_HIDDEN _Atomic uint64_t profi_energy_shortest_ns;
 

@@ -11,13 +11,12 @@
 
 #define MOST_ENTRIES 16384
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for adding */
-static prof_gauge *entries[MOST_ENTRIES];
-static _Atomic size_t entry_count;
+/* Filled from the front and never emptied. It has no lock, which a forked child could find held. */
+static _Atomic(prof_gauge *) entries[MOST_ENTRIES];
 
 const prof_gauge *profi_directory_entry(size_t index)
 {
-    return index < atomic_load(&entry_count) ? entries[index] : NULL;
+    return index < MOST_ENTRIES ? atomic_load(&entries[index]) : NULL;
 }
 
 static prof_gauge *create(const prof_counter_info *info, bool is_users)
@@ -44,15 +43,18 @@ static prof_gauge *create(const prof_counter_info *info, bool is_users)
 /* The entry of that name, whether new or not; NULL if there is no room. */
 static prof_gauge *add(const prof_counter_info *info, bool is_users)
 {
-    pthread_mutex_lock(&lock);
-    size_t at = 0, count = atomic_load(&entry_count);
-    while (at < count && strcmp(entries[at]->info.name, info->name) != 0)
-        at++;
-    if (at == count && at < MOST_ENTRIES && (entries[at] = create(info, is_users)))
-        atomic_store(&entry_count, count + 1);
-    prof_gauge *entry = at < MOST_ENTRIES ? entries[at] : NULL;
-    pthread_mutex_unlock(&lock);
-    return entry;
+    for (size_t at = 0; at < MOST_ENTRIES; at++) {
+        prof_gauge *entry = atomic_load(&entries[at]);
+        if (!entry) {
+            prof_gauge *fresh = create(info, is_users);
+            if (!fresh || atomic_compare_exchange_strong(&entries[at], &entry, fresh))
+                return fresh;
+            free(fresh);
+        }
+        if (!strcmp(entry->info.name, info->name))
+            return entry;
+    }
+    return NULL;
 }
 
 void profi_directory_add_metrics(const profi_metric_set *set, const char *prefix,

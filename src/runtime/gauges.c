@@ -45,13 +45,22 @@ static bool chooses_device_gauge(const char *which, uint32_t device, profi_nvml_
            profi_list_matches(which, name);
 }
 
+/* Told without the driver, which a choice of other gauges must not need. */
+static bool chooses_any_device_gauge(const char *which)
+{
+    char name[64];
+    uint32_t devices = strpbrk(which, "0123456789") ? PROFI_MAX_DEVICES : 1;
+    for (uint32_t device = 0; device < devices; device++)
+        for (int gauge = 0; gauge < PROFI_NVML_GAUGES; gauge++)
+            if (chooses_device_gauge(which, device, gauge, name))
+                return true;
+    return false;
+}
+
 static prof_status read_devices(const char *which, prof_sample *sample)
 {
     char name[64], reason[PROFI_MESSAGE_BYTES];
-    bool chosen = strcasestr(which, "gpu") != NULL;
-    for (int gauge = 0; gauge < PROFI_NVML_GAUGES; gauge++)
-        chosen |= chooses_device_gauge(which, 0, gauge, name);
-    if (!chosen)
+    if (!chooses_any_device_gauge(which))
         return PROF_OK;
     if (!profi_events_load(reason))
         return PROFI_FAIL(PROF_ERR_UNAVAILABLE, "%s", reason);

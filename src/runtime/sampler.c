@@ -34,7 +34,7 @@ typedef struct {
 struct profi_sampler {
     profi_worker worker;
     profi_bell bell;
-    atomic_bool has_ticked;
+    _Atomic uint64_t ticked_number; /* of the last choice that matched something */
 
     pthread_mutex_t lock;
     choice chosen;
@@ -48,11 +48,14 @@ struct profi_sampler {
     uint32_t pm_count;
 };
 
-static void warn(profi_sampler *self)
+/* Says nothing if the choice that had the trouble has been replaced meanwhile. */
+static void warn(profi_sampler *self, const choice *about)
 {
     pthread_mutex_lock(&self->lock);
-    self->state.warning = true;
-    snprintf(self->state.reason, sizeof self->state.reason, "%s", profi_last_error());
+    if (about->number == self->chosen.number) {
+        self->state.warning = true;
+        snprintf(self->state.reason, sizeof self->state.reason, "%s", profi_last_error());
+    }
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -84,6 +87,7 @@ static void keep_energy(const prof_sample *tick, uint64_t period_ns)
             profi_energy_add((uint32_t)device, tick->timestamp_ns, counter->value.d);
         }
     }
+    profi_energy_end_round(prof_sample_timestamp(tick));
 }
 
 static void close_pm(profi_sampler *self)
@@ -160,17 +164,17 @@ static void tick(profi_sampler *self)
     const choice *current = &self->current;
     prof_sample *sample = profi_sample_create(PROF_SOURCE_TICK, profi_monotonic_ns(), "", "");
     if (profi_gauges_read(current->which, current->tracks_memory, sample) != PROF_OK)
-        warn(self);
+        warn(self, current);
     keep_energy(sample, current->period_ns);
     write_tick(sample);
     if (prof_sample_counter_count(sample) || self->pm_count)
-        self->has_ticked = true;
+        self->ticked_number = current->number;
     prof_sample_free(sample);
 
     if (!self->pm_was_tried && chooses_pm(current->which) && open_pm(self) != PROF_OK)
-        warn(self);
+        warn(self, current);
     if (drain_pm(self) != PROF_OK) {
-        warn(self);
+        warn(self, current);
         close_pm(self);
     }
 }
@@ -240,7 +244,7 @@ prof_status profi_sampler_choose(profi_run *run, const char *which, uint64_t per
     snprintf(self->state.reason, sizeof self->state.reason, "%s", which ? which : "");
     pthread_mutex_unlock(&self->lock);
     if (memory != PROF_OK)
-        warn(self);
+        warn(self, &self->chosen);
     profi_bell_ring(&self->bell);
     return PROF_OK;
 }
@@ -264,8 +268,9 @@ void profi_sampler_state(profi_sampler *self, profi_source_state *state)
         return;
     pthread_mutex_lock(&self->lock);
     *state = self->state;
+    bool has_ticked = self->ticked_number == self->chosen.number;
     pthread_mutex_unlock(&self->lock);
-    if (state->on && !state->warning && !self->has_ticked) {
+    if (state->on && !state->warning && !has_ticked) {
         profi_label which = profi_label_of(state->reason);
         state->warning = true;
         snprintf(state->reason, sizeof state->reason, "no gauge has matched \"%s\" so far",

@@ -1,4 +1,4 @@
-add_library(checks STATIC ../support/checks.c)
+add_library(checks STATIC ../support/checks.c ../support/ticks.c)
 target_include_directories(checks PUBLIC ../support ../../src)
 target_link_libraries(checks PUBLIC gpuprof_static puppets ${GPUPROF_CMOCKA_LIBRARY} m)
 
@@ -16,6 +16,7 @@ add_unit_test(options)
 add_unit_test(regions test_clock)
 add_unit_test(report test_clock)
 add_unit_test(threads)
+add_unit_test(gauges)
 if(NOT GPUPROF_HAVE_CUDA)
     return()
 endif()
@@ -23,6 +24,13 @@ endif()
 add_unit_test(events fake_cupti)
 add_unit_test(tracing test_clock fake_cupti)
 add_unit_test(attribution test_clock fake_cupti)
+add_unit_test(measure fake_cupti fake_nvml)
+add_unit_test(derived fake_cupti)
+add_unit_test(device_memory fake_cupti)
+add_unit_test(nvml test_clock fake_cupti fake_nvml)
+if(GPUPROF_HAVE_PROFILING)
+    add_unit_test(old_cupti fake_cupti)
+endif()
 
 add_library(plugin MODULE plugin.c)
 target_link_libraries(plugin PRIVATE gpuprof_static)
@@ -46,4 +54,15 @@ if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0 AND NOT GPUPROF_SANITIZE)
     cmake_path(GET GPUPROF_CUPTI_LIBRARY PARENT_PATH cupti_folder)
     set_tests_properties(counter_recordings PROPERTIES
         ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_append:${cupti_folder})
+
+    add_unit_test(metrics)
+    add_dependencies(test_metrics gpuprof_command)
+    target_compile_definitions(test_metrics PRIVATE
+        COMMAND="$<TARGET_FILE:gpuprof_command>" REAL_CUPTI="${GPUPROF_CUPTI_LIBRARY}")
+
+    add_unit_test(hardware_counters recordings fake_profiling)
+    add_dependencies(test_hardware_counters fake_nvml)
+    # fake_cupti has the same name, so its folder must come later on the path.
+    set_target_properties(test_hardware_counters PROPERTIES
+        BUILD_RPATH $<TARGET_FILE_DIR:fake_profiling>)
 endif()

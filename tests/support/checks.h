@@ -58,8 +58,8 @@ prof_counter_info directory_entry(const char *name);
 
 /* For what a thread of the library does in its own time. The limit only ends a test that hangs. */
 #define AWAIT(condition)                                                                           \
-    for (int tries = 0; !(condition); sleep_ms(1))                                                 \
-    assert_true(tries++ < 60000)
+    for (int tries = 0; !(condition); sleep_ms(2))                                                 \
+    assert_true(tries++ < 30000)
 
 void sleep_ms(unsigned ms);
 

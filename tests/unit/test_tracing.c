@@ -199,8 +199,8 @@ static void dropped_records_are_counted_once_and_spoil_their_instances(UNUSED_ST
     kernel_in("starved", 1);
     fake_stream_release(stream);
     assert_ok(prof_flush(NULL));
-    while (!health_of("lost.dropped"))
-        sleep_ms(5);
+    /* A flush during the launch gives only the drops so far; the rest come with a later one. */
+    AWAIT(uint_of(totals_of("graph"), "kernels") + health_of("lost.dropped") >= 10001);
 
     assert_int_equal(uint_of(totals_of("graph"), "kernels") + health_of("lost"), 10001);
     assert_int_equal(uint_of(totals_of("graph"), "gpu_ns.count"), 0);

@@ -178,10 +178,11 @@ static void an_endless_kernel_is_given_up_to_free_those_behind_it(UNUSED_STATE)
     fake_stream_hold(held);
     launch_long_kernel(held);
     start("behind");
-    for (int i = 0; i < 7000; i++)
+    /* Enough to fill three quarters of the buffers, whether or not a flush cuts one short. */
+    for (int i = 0; i < 9000; i++)
         fake_kernel(stream, "kernel", 1);
     stop();
-    assert_int_equal(uint_of(totals_of("behind"), "kernels") + health_of("lost"), 7001);
+    assert_int_equal(uint_of(totals_of("behind"), "kernels") + health_of("lost"), 9001);
     assert_int_equal(uint_of(totals_of("long"), "gpu_ns.total"), ABSENT);
     assert_int_equal(health_of("lost.invalid"), 1);
 }

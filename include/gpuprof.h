@@ -390,10 +390,12 @@ typedef struct prof_measurement {
 
 /**
  * Warm up, then repeat the work until its median time is known to 1%. It synchronises this thread's
- * current context around each run. The children of the result are the kernels.
+ * current context around each run. Only this thread's launches count. The children of the
+ * result are the kernels.
  *
  * @retval PROF_ERR_LAUNCH  A function returned an error, a launch failed, a kernel faulted, or
  *                          nothing was launched.
+ * @retval PROF_ERR_BUSY    An open region is collecting hardware counters.
  */
 PROF_API prof_status prof_measure(const prof_measurement *measurement, prof_sample **result);
 

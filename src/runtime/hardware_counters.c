@@ -79,6 +79,13 @@ static void discard_pass(void)
     open_pass = NULL;
 }
 
+/* For when it cannot be ended now. The next one to begin discards it. */
+static void leave_pass(void)
+{
+    open_thread = 0;
+    profi_tracing_spare_kernels(false);
+}
+
 static void switch_off(void)
 {
     discard_pass();
@@ -159,9 +166,9 @@ static void write_entry(profi_log *log, profi_entry_kind kind, const void *subje
 /* Ends this thread's pass, and returns whether it wrote values. */
 static bool end_and_write(profi_log *log, profi_entry_kind kind)
 {
-    write_entry(log, PROFI_ENTRY_DISTURBED, NULL, profi_ticks());
+    profi_counters_mark_disturbed();
     if (profi_process_is_capturing()) {
-        open_thread = 0;
+        leave_pass();
         return false;
     }
     if (give_up_on(end_pass()) != PROF_OK)
@@ -177,6 +184,13 @@ static bool end_and_write(profi_log *log, profi_entry_kind kind)
     return true;
 }
 
+void profi_counters_mark_disturbed(void)
+{
+    profi_log *log = profi_gate_join();
+    if (log)
+        write_entry(log, PROFI_ENTRY_DISTURBED, NULL, profi_ticks());
+}
+
 void profi_counters_end_region(profi_log *log)
 {
     pthread_mutex_lock(&lock);
@@ -189,7 +203,7 @@ void profi_counters_abandon(void)
 {
     pthread_mutex_lock(&lock);
     if (is_mine())
-        open_thread = 0;
+        leave_pass();
     pthread_mutex_unlock(&lock);
 }
 
@@ -321,6 +335,9 @@ prof_status profi_passes_left(const char *region, uint32_t *passes)
     if (!passes)
         return PROFI_FAIL_NULL("result pointer");
     *passes = 0;
+    if (profi_counters_suspended)
+        return PROFI_FAIL(PROF_ERR_STATE,
+                          "prof_passes_left cannot be called from within prof_measure");
     size_t length;
     profi_run *run = NULL;
     prof_status status = profi_name_check(region, &length);

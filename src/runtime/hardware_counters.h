@@ -28,6 +28,9 @@ prof_status profi_counters_begin_region(const prof_name *name, prof_stream strea
 void profi_counters_end_region(profi_log *log);
 void profi_counters_abandon(void);
 
+/* Marks this thread's innermost region as slowed by a pass. */
+void profi_counters_mark_disturbed(void);
+
 /* While set, this thread's regions and kernels are not measured. */
 extern PROFI_HIDDEN PROFI_THREAD_LOCAL bool profi_counters_suspended;
 

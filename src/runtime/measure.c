@@ -31,6 +31,7 @@ typedef struct {
     uint64_t lost_before;
     uint64_t throttle_reasons;
     bool knows_throttling;
+    bool gathering;     /* the timed runs are over, and those for counters have begun */
     profi_vector times; /* uint64_t, sorted */
 
     /* Under the run's lock: what the collector has seen of this thread since a run began. */
@@ -100,6 +101,8 @@ static prof_status launch(void *context)
     measuring *self = context;
     profi_start(self->wanted.name, NULL, PROF_NO_STREAM);
     prof_status status = call(self, self->wanted.launch, "launch");
+    if (self->gathering)
+        profi_counters_mark_disturbed();
     profi_stop();
     return status;
 }
@@ -264,6 +267,7 @@ static prof_status measure(measuring *self, prof_sample *sample)
     if (status != PROF_OK)
         return status;
     describe_times(self, sample);
+    self->gathering = true;
     if (self->wanted.metrics && (status = profi_counters_gather(self->wanted.metrics, prepare,
                                                                 launch, self, sample)) != PROF_OK)
         return status;

@@ -8,7 +8,7 @@
  * The strings point into `given` or the environment. */
 prof_status profi_options_resolve(const prof_options *given, prof_options *resolved);
 
-/* Holds the CLOCK_MONOTONIC nanoseconds from which delay_ms counts, if not from the run's start. */
+/* Holds the wall clock's nanoseconds from which delay_ms counts, if not from the run's start. */
 #define PROFI_EPOCH_VARIABLE "GPUPROF_EPOCH_NS"
 
 #endif

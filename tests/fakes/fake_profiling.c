@@ -31,6 +31,7 @@ static _Atomic hardware_state state;
 static atomic_bool unsupported, initialised, range_is_empty;
 static _Atomic uint64_t passes;
 static CUpti_RangeProfiler_SetConfig_Params config;
+static size_t next_pass; /* an H100 goes round in order, whichever pass is asked for */
 static uint64_t kernels_at_start, sampling_since_ns;
 static bool has_samples;
 
@@ -160,6 +161,7 @@ CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *params)
 CUptiResult cuptiRangeProfilerEnable(CUpti_RangeProfiler_Enable_Params *params)
 {
     fake_require(params->ctx, "a range profiler belongs to a context");
+    fake_require(!next_pass, "the last profiler was not left between two passes");
     params->pRangeProfilerObject = (void *)&config;
     return take_hardware(__func__);
 }
@@ -186,6 +188,7 @@ CUptiResult cuptiRangeProfilerCounterDataImageInitialize(
 
 CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params *params)
 {
+    fake_require(params->passIndex == next_pass, "passes are taken in order");
     config = *params;
     return step(__func__, state == ENABLED ? ENABLED : CONFIGURED, CONFIGURED);
 }
@@ -209,7 +212,7 @@ CUptiResult cuptiRangeProfilerStop(CUpti_RangeProfiler_Stop_Params *params)
     cuptiProfilerHostGetNumOfPasses(&needed);
     params->isAllPassSubmitted =
         config.replayMode == CUPTI_KernelReplay || ++config.passIndex >= needed.numOfPasses;
-    params->passIndex = config.passIndex = params->isAllPassSubmitted ? 0 : config.passIndex;
+    params->passIndex = next_pass = params->isAllPassSubmitted ? 0 : config.passIndex;
     range_is_empty = fake_kernels_launched == kernels_at_start;
     return step(__func__, STARTED, CONFIGURED);
 }

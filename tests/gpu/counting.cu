@@ -200,6 +200,8 @@ void harmless_counters()
         cudaStream_t stream = set_up();
         in_region("work", stream, [&] { launch_copy(stream); });
         capture(stream, [&] { in_region("captured", stream, [&] { launch_copy(stream); }); });
+        OK(prof_start("into a capture", PROF_NO_STREAM));
+        capture(stream, [] { OK(prof_stop()); });
         OK(cudaDeviceReset());
     }
     REQUIRE_EQUAL(result(prof_read, "work")["dram__bytes_read.sum.count"], 2);

@@ -178,6 +178,48 @@ static void a_capture_is_not_measured_and_a_reset_is_survived(UNUSED_STATE)
     assert_int_equal(uint_of(last_of("after"), BYTES_READ), bytes_of_a_copy());
 }
 
+static void regions_take_turns_through_the_passes(UNUSED_STATE)
+{
+    INIT(.metrics = "memory", .metric_regions = "a, b", .metric_kernels = "replayed");
+    uint32_t passes, left;
+    assert_ok(prof_passes_left("a", &passes));
+    assert_true(passes > 1);
+    for (uint32_t pass = 1; pass <= passes + 1; pass++) {
+        kernel_in("a");
+        kernel_in("b");
+        fake_kernel(NULL, "replayed", MS);
+        assert_ok(prof_passes_left("b", &left));
+        assert_int_equal(left, (passes - pass % passes) % passes);
+    }
+}
+
+static void tracing_resumes_when_a_measured_region_stops_during_a_capture(UNUSED_STATE)
+{
+    INIT(.metrics = "default", .metric_regions = "measured");
+    fake_stream stream = fake_stream_create();
+    assert_ok(prof_start("measured", PROF_NO_STREAM));
+    fake_capture_begin(stream);
+    assert_ok(prof_stop());
+    fake_capture_end(stream);
+    kernel_in("timed");
+    assert_int_equal(uint_of(last_of("timed"), "gpu_ns"), MS);
+}
+
+static int ask_for_passes(prof_stream stream, void *unused)
+{
+    uint32_t passes;
+    return prof_passes_left("measure", &passes) != PROF_ERR_STATE || one_kernel(stream, unused);
+}
+
+static void a_measurements_counter_runs_are_marked_and_cannot_deadlock(UNUSED_STATE)
+{
+    prof_sample *result;
+    prof_measurement wanted = {sizeof wanted, .launch = ask_for_passes, .metrics = "default"};
+    assert_ok(prof_measure(&wanted, &result));
+    prof_sample_free(result);
+    assert_int_equal(uint_of(last_of("measure"), "disturbed"), 1);
+}
+
 static void chosen_kernels_are_measured_one_by_one(UNUSED_STATE)
 {
     INIT(.metrics = "default", .metric_kernels = "copy(");
@@ -285,6 +327,9 @@ int main(void)
         TEST(a_larger_set_gives_its_values_with_the_last_pass),
         TEST(only_the_first_chosen_region_to_open_is_measured),
         TEST(a_capture_is_not_measured_and_a_reset_is_survived),
+        TEST(regions_take_turns_through_the_passes),
+        TEST(tracing_resumes_when_a_measured_region_stops_during_a_capture),
+        TEST(a_measurements_counter_runs_are_marked_and_cannot_deadlock),
         TEST(chosen_kernels_are_measured_one_by_one),
         TEST(a_measurement_reruns_for_its_counters_and_gives_the_hardware_back),
         TEST(a_measurement_inside_a_measured_region_says_what_is_wrong),

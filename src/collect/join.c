@@ -4,6 +4,8 @@
 
 /* How long a kernel's record is awaited after the buffers that should have held it have come. */
 #define GRACE_NS (2 * PROFI_SECOND)
+/* Time for a flush: the kernels of conditional nodes reserve no record at the launch. */
+#define GRAPH_GRACE_NS (200 * PROFI_MS)
 
 static profi_launch *launch_at(const profi_collector *collector, uint32_t slot)
 {
@@ -194,10 +196,11 @@ static bool is_ready(const profi_collector *collector, const profi_launch *launc
 {
     if (!(launch->flags & PROFI_LAUNCH_RETURNED) || launch->ticket >= oldest_ticket)
         return false;
-    if (!lacks_records(launch) || !(launch->flags & PROFI_LAUNCH_KERNEL) || collector->silent ||
-        is_suspect(collector, launch))
+    if (!lacks_records(launch) || !(launch->flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_GRAPH)) ||
+        collector->silent || is_suspect(collector, launch))
         return true;
-    return collector->clock.latest.ns >= launch->start_ns + GRACE_NS;
+    return collector->clock.latest.ns >=
+           launch->start_ns + (launch->flags & PROFI_LAUNCH_KERNEL ? GRACE_NS : GRAPH_GRACE_NS);
 }
 
 /* Whether everything that the launch ran has been seen. */

@@ -80,6 +80,9 @@ static void fork_in_a_region(void)
 {
     region_with_kernel("parent");
     prof_start("around", PROF_NO_STREAM);
+#ifdef __SANITIZE_ADDRESS__
+    sleep_ms(300); /* ASan's allocator stays locked in the child if another thread was in it */
+#endif
     if (fork() == 0) {
         prof_start("child", NULL);
         prof_stop();

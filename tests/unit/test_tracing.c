@@ -216,6 +216,7 @@ static void a_silent_cupti_is_reported_and_gives_no_zero(UNUSED_STATE)
     start("graph");
     launch("cuGraphLaunch", 0, (fake_operation){.name = "node"});
     stop();
+    test_clock_advance(1000 * MS);
     assert_int_equal(uint_of(totals_of("graph"), "gpu_ns.total"), ABSENT);
     assert_int_equal(uint_of(source_named("kernels"), "warning"), 1);
     kernel_in("work", 1);

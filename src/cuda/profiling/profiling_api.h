@@ -28,16 +28,17 @@
     X(cuptiProfilerDeviceSupported)                                                                \
     X(cuptiRangeProfilerEnable)                                                                    \
     X(cuptiRangeProfilerDisable)                                                                   \
-    X(cuptiRangeProfilerGetCounterDataSize) X(cuptiRangeProfilerCounterDataImageInitialize)        \
-        X(cuptiRangeProfilerSetConfig) X(cuptiRangeProfilerStart) X(cuptiRangeProfilerStop)        \
-            X(cuptiRangeProfilerPushRange) X(cuptiRangeProfilerPopRange)                           \
-                X(cuptiRangeProfilerDecodeData) X(cuptiRangeProfilerGetCounterDataInfo)            \
-                    X(cuptiPmSamplingEnable) X(cuptiPmSamplingDisable) X(cuptiPmSamplingSetConfig) \
-                        X(cuptiPmSamplingGetCounterDataSize)                                       \
-                            X(cuptiPmSamplingCounterDataImageInitialize) X(cuptiPmSamplingStart)   \
-                                X(cuptiPmSamplingStop) X(cuptiPmSamplingDecodeData)                \
-                                    X(cuptiPmSamplingGetCounterDataInfo)                           \
-                                        X(cuptiPmSamplingCounterDataGetSampleInfo)
+    X(cuptiRangeProfilerGetCounterDataSize)                                                        \
+    X(cuptiRangeProfilerCounterDataImageInitialize)                                                \
+    X(cuptiRangeProfilerSetConfig) X(cuptiRangeProfilerStart) X(cuptiRangeProfilerStop)            \
+        X(cuptiRangeProfilerPushRange) X(cuptiRangeProfilerPopRange)                               \
+            X(cuptiRangeProfilerDecodeData) X(cuptiRangeProfilerGetCounterDataInfo)                \
+                X(cuptiPmSamplingEnable) X(cuptiPmSamplingDisable) X(cuptiPmSamplingSetConfig)     \
+                    X(cuptiPmSamplingGetCounterDataSize)                                           \
+                        X(cuptiPmSamplingCounterDataImageInitialize) X(cuptiPmSamplingStart)       \
+                            X(cuptiPmSamplingStop) X(cuptiPmSamplingDecodeData)                    \
+                                X(cuptiPmSamplingGetCounterDataInfo)                               \
+                                    X(cuptiPmSamplingCounterDataGetSampleInfo)
 
 typedef struct {
 #define PROFI_PROFILING_FIELD(function) __typeof__(function) *(function);

@@ -89,7 +89,7 @@ class Passing(ProgramTest):
 
 
 class Children(ProgramTest):
-    @unittest.skipIf("thread" in os.environ["SANITIZE"], "TSan allows no new thread after a fork")
+    @unittest.skipIf(os.environ["SANITIZE"], "the sanitizers' own locks do not survive a fork")
     def test_a_forked_child_has_its_own_trace(self):
         result = self.profile(STEPS, "mark", "before", "push", "parent",
                               "fork", "mark", "child", "pop", "exit", 0, "pop")

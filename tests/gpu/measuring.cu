@@ -232,6 +232,7 @@ void graph_loop()
     OK(prof_flush(nullptr));
     prof_report(PROF_REPORT_TEXT, stdout);
     uint64_t in_region = result(prof_read, "loop")["kernels"];
+    in_region = in_region == absent ? 0 : in_region;
     uint64_t unmatched = result(prof_read_health)["lost.unmatched"];
     REQUIRE_EQUAL(value_of(result(prof_read_kernels, nullptr).child(0), "calls"), rounds);
     REQUIRE_EQUAL(in_region + unmatched, rounds);

@@ -11,34 +11,44 @@
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
 
-#define PROFI_PROFILING_FUNCTIONS(X)                                                               \
-    X(cuptiProfilerHostInitialize)                                                                 \
-    X(cuptiProfilerHostDeinitialize)                                                               \
-    X(cuptiProfilerHostGetSupportedChips)                                                          \
-    X(cuptiProfilerHostGetBaseMetrics)                                                             \
-    X(cuptiProfilerHostGetSubMetrics)                                                              \
-    X(cuptiProfilerHostGetMetricProperties)                                                        \
-    X(cuptiProfilerHostConfigAddMetrics)                                                           \
-    X(cuptiProfilerHostGetConfigImageSize)                                                         \
-    X(cuptiProfilerHostGetConfigImage)                                                             \
-    X(cuptiProfilerHostGetNumOfPasses)                                                             \
-    X(cuptiProfilerHostEvaluateToGpuValues)                                                        \
-    X(cuptiProfilerInitialize)                                                                     \
-    X(cuptiDeviceGetChipName)                                                                      \
-    X(cuptiProfilerDeviceSupported)                                                                \
-    X(cuptiRangeProfilerEnable)                                                                    \
-    X(cuptiRangeProfilerDisable)                                                                   \
-    X(cuptiRangeProfilerGetCounterDataSize)                                                        \
-    X(cuptiRangeProfilerCounterDataImageInitialize)                                                \
-    X(cuptiRangeProfilerSetConfig) X(cuptiRangeProfilerStart) X(cuptiRangeProfilerStop)            \
-        X(cuptiRangeProfilerPushRange) X(cuptiRangeProfilerPopRange)                               \
-            X(cuptiRangeProfilerDecodeData) X(cuptiRangeProfilerGetCounterDataInfo)                \
-                X(cuptiPmSamplingEnable) X(cuptiPmSamplingDisable) X(cuptiPmSamplingSetConfig)     \
-                    X(cuptiPmSamplingGetCounterDataSize)                                           \
-                        X(cuptiPmSamplingCounterDataImageInitialize) X(cuptiPmSamplingStart)       \
-                            X(cuptiPmSamplingStop) X(cuptiPmSamplingDecodeData)                    \
-                                X(cuptiPmSamplingGetCounterDataInfo)                               \
-                                    X(cuptiPmSamplingCounterDataGetSampleInfo)
+/* clang-format off */
+#define PROFI_PROFILING_FUNCTIONS(X) \
+    X(cuptiProfilerHostInitialize) \
+    X(cuptiProfilerHostDeinitialize) \
+    X(cuptiProfilerHostGetSupportedChips) \
+    X(cuptiProfilerHostGetBaseMetrics) \
+    X(cuptiProfilerHostGetSubMetrics) \
+    X(cuptiProfilerHostGetMetricProperties) \
+    X(cuptiProfilerHostConfigAddMetrics) \
+    X(cuptiProfilerHostGetConfigImageSize) \
+    X(cuptiProfilerHostGetConfigImage) \
+    X(cuptiProfilerHostGetNumOfPasses) \
+    X(cuptiProfilerHostEvaluateToGpuValues) \
+    X(cuptiProfilerInitialize) \
+    X(cuptiDeviceGetChipName) \
+    X(cuptiProfilerDeviceSupported) \
+    X(cuptiRangeProfilerEnable) \
+    X(cuptiRangeProfilerDisable) \
+    X(cuptiRangeProfilerGetCounterDataSize) \
+    X(cuptiRangeProfilerCounterDataImageInitialize) \
+    X(cuptiRangeProfilerSetConfig) \
+    X(cuptiRangeProfilerStart) \
+    X(cuptiRangeProfilerStop) \
+    X(cuptiRangeProfilerPushRange) \
+    X(cuptiRangeProfilerPopRange) \
+    X(cuptiRangeProfilerDecodeData) \
+    X(cuptiRangeProfilerGetCounterDataInfo) \
+    X(cuptiPmSamplingEnable) \
+    X(cuptiPmSamplingDisable) \
+    X(cuptiPmSamplingSetConfig) \
+    X(cuptiPmSamplingGetCounterDataSize) \
+    X(cuptiPmSamplingCounterDataImageInitialize) \
+    X(cuptiPmSamplingStart) \
+    X(cuptiPmSamplingStop) \
+    X(cuptiPmSamplingDecodeData) \
+    X(cuptiPmSamplingGetCounterDataInfo) \
+    X(cuptiPmSamplingCounterDataGetSampleInfo)
+/* clang-format on */
 
 typedef struct {
 #define PROFI_PROFILING_FIELD(function) __typeof__(function) *(function);

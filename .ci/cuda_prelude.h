@@ -12,3 +12,4 @@ template <class Kernel> cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, 
 template <class Symbol> cudaError_t cudaMemcpyFromSymbol(void *, const Symbol &, size_t);
 template <class Kernel> cudaError_t cudaFuncSetAttribute(Kernel *, cudaFuncAttribute, int);
 __device__ float fmaf(float, float, float);
+__device__ void cudaGraphSetConditional(unsigned long long, unsigned);

@@ -18,4 +18,5 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y "${missing[@]}"
 }
 
+# shellcheck disable=SC2034 # for the scripts that source this one
 build_packages=(build-essential cmake libzstd-dev)

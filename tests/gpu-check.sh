@@ -18,7 +18,7 @@ here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 bin=$here
 [ -x "$bin/measuring" ] || bin=$here/../build/gpu-check
 only=.
-logs=gpu-check-logs
+logs="gpu-check-logs"
 while [ $# -gt 0 ]; do
     case $1 in
     --bin) bin=${2:?needs a folder} && shift ;;

@@ -44,10 +44,9 @@ typedef struct {
 typedef struct {
     uint64_t start_ns;
     uint64_t end_ns;
-    uint64_t bytes; /* copies and sets */
-    const prof_name
-        *symbol;       /* of a kernel; else a label such as "Memcpy HtoD (Pinned -> Device)" */
-    profi_shape shape; /* kernels */
+    uint64_t bytes;          /* copies and sets */
+    const prof_name *symbol; /* of a kernel; else a label such as "Memset (Device)" */
+    profi_shape shape;       /* kernels */
     uint32_t correlation;
     uint32_t device;
     uint32_t stream;

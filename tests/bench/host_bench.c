@@ -16,11 +16,21 @@
 #define KERNEL_NAMES 100
 #define BATCH 1000
 
-static double now_ns(void)
+static double ns_by(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static double now_ns(void)
+{
+    return ns_by(CLOCK_MONOTONIC);
+}
+
+static double other_threads_ns(void)
+{
+    return ns_by(CLOCK_PROCESS_CPUTIME_ID) - ns_by(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static inline uint64_t read_clock(void)
@@ -67,6 +77,7 @@ enum {
     PAUSED,
     VALUE,
     CALLBACK,
+    COLLECTOR,
     PIPELINE,
     READ,
     MEASURES
@@ -118,13 +129,13 @@ static void deliver_batch(uint32_t correlation, uint8_t *buffer, fake_operation 
     fake_cupti_complete(buffer, (size_t)(at - buffer));
 }
 
-/* The pipeline's time includes making the records, so the collector alone is faster. */
+/* This thread launches, makes up the records and decodes them; the collector does the rest. */
 static void time_launches(double *figures)
 {
     uint32_t launch_id = fake_cupti_callback_id("cuLaunchKernel"), correlation = 1;
     uint64_t seed = (uint64_t)now_ns();
     fake_operation kernel = {.kind = FAKE_KERNEL, .end = (uint64_t)time(NULL) * 1000000000};
-    double start = now_ns();
+    double start = now_ns(), background = other_threads_ns();
     figures[CALLBACK] = 0;
     prof_start("launches", PROF_NO_STREAM);
     for (int batch = 0; batch < OPERATIONS / BATCH; batch++) {
@@ -143,6 +154,7 @@ static void time_launches(double *figures)
     prof_stop();
     require_count("launches", "kernels", OPERATIONS);
     figures[PIPELINE] = OPERATIONS / (now_ns() - start) * 1e3;
+    figures[COLLECTOR] = OPERATIONS / (other_threads_ns() - background) * 1e3;
     TIME_EACH(figures[READ], 1000, counter_of("batch", "calls"));
 }
 
@@ -164,7 +176,8 @@ int main(void)
         [PAUSED] = {"region, paused", "ns", 2, 0},
         [VALUE] = {"user counter", "ns", 0, 0},
         [CALLBACK] = {"launch callback, entry and exit", "ns", 40, 0},
-        [PIPELINE] = {"operations collected", "M/s", 0, 10},
+        [COLLECTOR] = {"collector, by processor time", "M/s", 0, 10},
+        [PIPELINE] = {"launch to totals, with the fake", "M/s", 0, 0},
         [READ] = {"prof_read, nothing pending", "ns", 0, 0},
     };
     double by_measure[MEASURES][ROUNDS];

@@ -292,7 +292,9 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
 {
     const char *name;
     fake_require(handle, "callbacks need a subscriber");
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && cuptiGetCallbackName(domain, id, &name))
+    /* A CUPTI newer than the driver refuses calls that it can name. This one came with 13.1. */
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+        (cuptiGetCallbackName(domain, id, &name) || !strcmp(name, "cuSubgridScheduleLaunch")))
         return CUPTI_ERROR_INVALID_PARAMETER;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
         enabled[id] = enable;

@@ -17,7 +17,7 @@
 #include <stdio.h>
 
 #define PROF_VERSION_MAJOR 0
-#define PROF_VERSION_MINOR 1
+#define PROF_VERSION_MINOR 2
 #define PROF_VERSION_PATCH 0
 
 #define PROF_MAX_NAME_BYTES 65536
@@ -95,6 +95,12 @@ typedef enum prof_capture {
     PROF_CAPTURE_CUDA_PROFILER /**< Only between cudaProfilerStart() and cudaProfilerStop(). */
 } prof_capture;
 
+typedef enum prof_graph_detail {
+    PROF_GRAPHS_DEFAULT = 0,
+    PROF_GRAPHS_NODES, /**< A record for each kernel, copy and set in a graph. */
+    PROF_GRAPHS_WHOLE  /**< One record for each launch of a graph, which costs less. */
+} prof_graph_detail;
+
 /** For prof_options.wait_ms, where 0 selects the default. */
 #define PROF_NEVER_WAIT (-1)
 
@@ -118,10 +124,19 @@ typedef struct prof_options {
     const char *metric_regions; /**< Patterns of the regions to measure. Default: all, or with
                                    metric_kernels, none. */
     const char *metric_kernels; /**< Parts of the names of kernels to measure. Default: none. */
-    const char *sample;   /**< Counters to sample, as for prof_sample_every(). Default: none. */
-    uint64_t sample_ms;   /**< How often. Default: 100. */
-    prof_capture capture; /**< Default: always. */
-    uint32_t reserved;    /**< Zero. */
+    const char *sample;       /**< Counters to sample, as for prof_sample_every(). Default: none. */
+    uint64_t sample_ms;       /**< How often. Default: 100. */
+    prof_capture capture;     /**< Default: always. */
+    prof_graph_detail graphs; /**< Default: nodes. */
+    uint64_t events_every;    /**< Event-time one instance of each name in so many. Default: 1. */
+    uint64_t output_bytes;    /**< Rotate `output` within this much disk. Default: no limit. */
+    const char *flight_output; /**< Keep a flight record; as `output`, where to save it. */
+    const char *flight_when;   /**< Save it unasked: "request > 50ms, SIGUSR1". Default: never. */
+    uint64_t flight_ms;        /**< How far back it reaches. Default: 30000. */
+    uint64_t flight_bytes;     /**< Its budget. Default: 16 MiB. */
+    uint64_t flight_gap_ms; /**< The least time between saves for slow regions. Default: 60000. */
+    const char *prometheus; /**< As `output`, a text file to keep the totals in. Default: none. */
+    uint64_t prometheus_ms; /**< How often it is replaced. Default: 10000. */
 } prof_options;
 
 /**
@@ -201,6 +216,64 @@ PROF_API prof_status prof_record_percent(const char *name, double value);
  */
 PROF_API prof_status prof_pause(void);
 PROF_API prof_status prof_resume(void);
+
+/* ---- Spans: regions that cross threads ---- */
+
+/** A plain value, to copy and pass between threads. 0 is a span that is not recorded. */
+typedef uint64_t prof_span;
+
+/**
+ * Begin an outermost region that belongs to no thread. Its host_ns lasts until prof_span_end(). It
+ * owns only what threads do while they have entered it.
+ *
+ * @param span  0 on an error or while paused, and then still good for the other calls.
+ */
+PROF_API prof_status prof_span_begin(const char *name, prof_span *span);
+
+/**
+ * Until prof_span_leave(), the span is this thread's innermost region: it gets the thread's
+ * launches, values and regions. Several threads may be in one span, and one thread in several.
+ *
+ * Every enter takes one leave, whatever it returned. Entering or ending a span that has ended is
+ * counted in `lost.refused`.
+ *
+ * @retval PROF_ERR_LIMIT  Past PROF_MAX_DEPTH, which counts entered spans too.
+ */
+PROF_API prof_status prof_span_enter(prof_span span);
+
+/**
+ * Leave the span that this thread entered last.
+ *
+ * @retval PROF_ERR_STATE  It is in none, or a region inside that span is still open.
+ */
+PROF_API prof_status prof_span_leave(void);
+
+/** From any thread. The span is reported once every thread has left it. */
+PROF_API prof_status prof_span_end(prof_span span);
+
+/* ---- Cost control ---- */
+
+/**
+ * Switch kernel tracing on or off in a running program. Switching off first waits, as prof_flush()
+ * does, for the work launched so far. Regions that are open at a switch have no gpu_ns.
+ *
+ * @retval PROF_PENDING          It is off, and the unfinished work is counted as lost.
+ * @retval PROF_ERR_UNAVAILABLE  It could not be switched on.
+ * @retval PROF_ERR_STATE        Called from a subscriber.
+ */
+PROF_API prof_status prof_switch_kernels(prof_switch state);
+
+/**
+ * Switch kernel tracing off and take CUPTI out of the process, so that launches cost what they did
+ * before and another tool can attach. Host and event timing go on.
+ *
+ * CUPTI synchronises every context for this, and no other thread may be in a CUDA call meanwhile.
+ *
+ * @retval PROF_PENDING    Traced work has not finished; nothing was changed.
+ * @retval PROF_ERR_STATE  A graph is being captured, or this is a subscriber.
+ * @retval PROF_ERR_BUSY   Hardware counters are in use.
+ */
+PROF_API prof_status prof_detach(void);
 
 /* ---- Counters and samples ---- */
 
@@ -345,6 +418,14 @@ PROF_API prof_status prof_unsubscribe(prof_subscriber subscriber, void *context)
  * @param bytes  Gets the bytes of records delivered since the previous prof_flush(); may be NULL.
  */
 PROF_API prof_status prof_flush(uint64_t *bytes);
+
+/**
+ * Wait as prof_flush() does, and write the flight record as a new trace file.
+ *
+ * @param path  As the option `output`; NULL selects `flight_output`.
+ * @retval PROF_ERR_STATE  The option `flight_output` is not set.
+ */
+PROF_API prof_status prof_flight_save(const char *path);
 
 /** Write the report, as PROF_REPORT_TEXT or PROF_REPORT_JSON. Waits as a read does. */
 PROF_API prof_status prof_report(prof_report_format format, FILE *out);

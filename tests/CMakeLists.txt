@@ -16,10 +16,6 @@ if(GPUPROF_HAVE_CUDA)
     add_executable(replay replay/replay.c replay/workload.c)
     target_link_libraries(replay PRIVATE test_clock puppets gpuprof_static fake_cupti)
 
-    add_executable(host_bench bench/host_bench.c)
-    target_include_directories(host_bench PRIVATE support)
-    target_link_libraries(host_bench PRIVATE gpuprof fake_cupti)
-
     add_test(NAME workloads COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/replay/check_workloads.py
              $<TARGET_FILE:replay> $<TARGET_FILE:gpuprof_command> ${GPUPROF_WORKLOADS})
     set_tests_properties(workloads PROPERTIES SKIP_RETURN_CODE 77)
@@ -32,9 +28,9 @@ else()
     message(NOTICE "gpuprof: cmocka is not installed, so the unit tests are left out")
 endif()
 
-# Each folder here tests one part of the command.
-file(GLOB command_tests CONFIGURE_DEPENDS command/*/CMakeLists.txt)
-foreach(list ${command_tests})
+file(GLOB suites CONFIGURE_DEPENDS command/*/CMakeLists.txt production/*/CMakeLists.txt
+     bench/CMakeLists.txt fuzz/CMakeLists.txt languages/CMakeLists.txt)
+foreach(list ${suites})
     cmake_path(GET list PARENT_PATH folder)
     add_subdirectory(${folder})
 endforeach()

@@ -215,7 +215,8 @@ prof_sample *profi_region_sample(const profi_region *region, const prof_name *na
         profi_sample_create(PROF_SOURCE_INSTANCE, region->start_ns, name->text, "");
     profi_sample_add_uint(sample, "calls", 1);
     profi_sample_add_uint(sample, "thread", region->thread);
-    profi_sample_add_uint(sample, "host_ns", region->host_ns);
+    if (!region->replayed)
+        profi_sample_add_uint(sample, "host_ns", region->host_ns);
     if (region->has_event)
         profi_sample_add_uint(sample, "event_ns", region->event_ns);
     if (resolved && region->own_work_whole) {

@@ -166,7 +166,7 @@ static void on_sync(void *context, const profi_sync *sync)
 PROFI_INLINE void add_times(profi_distribution *times, const profi_region *region, unsigned steps,
                             profi_budget *budget)
 {
-    if (steps & PROFI_REGION_CLOSED)
+    if (steps & PROFI_REGION_CLOSED && !region->replayed)
         profi_distribution_add_ns(&times[PROFI_HOST_TIME], region->host_ns, budget);
     if (steps & PROFI_REGION_TIMED)
         profi_distribution_add_ns(&times[PROFI_EVENT_TIME], region->event_ns, budget);

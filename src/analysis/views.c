@@ -244,8 +244,8 @@ prof_sample *profi_view_health(const profi_view *view)
         [PROFI_LOST_SUBSCRIBER] = "lost.subscriber", [PROFI_LOST_NO_ROOM] = "lost.no_room",
         [PROFI_LOST_TRACE] = "lost.trace",           [PROFI_LOST_SAMPLES] = "lost.samples",
     };
-    static const char *const sources[PROFI_SOURCES] = {"host",  "events",   "kernels",
-                                                       "trace", "counters", "sampling"};
+    static const char *const sources[PROFI_SOURCES] = {
+        "host", "events", "kernels", "trace", "counters", "sampling", "flight", "prometheus"};
     const profi_run_state *state = view->state;
     prof_sample *health = profi_sample_create(PROF_SOURCE_HEALTH, state->now_ns, "", "");
     profi_sample_add_uint(health, "lost", profi_run_state_lost(state));

@@ -72,6 +72,10 @@ void profi_collector_end_gpu_work(profi_collector *collector);
 bool profi_collector_launches_pending(const profi_collector *collector, uint32_t thread,
                                       uint64_t ns);
 
+/* The same, for launches of graphs that may replay a region of this name. */
+bool profi_collector_replays_pending(const profi_collector *collector, const prof_name *name,
+                                     uint64_t ns);
+
 /* The instance that this thread closed last; else the newest of any thread; else NULL. */
 profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name,
                                      uint32_t thread);

@@ -127,6 +127,7 @@ typedef struct {
     profi_user_value energy; /* comes only when it is resolved; in a trace it is among the values */
     uint32_t thread;
     bool detached; /* it need not nest with its thread's other regions */
+    bool replayed; /* by a graph launch, at `start_ns`; it has no host time */
     bool has_event;
     bool own_work_whole;   /* all that it launched was measured */
     bool other_work_whole; /* the same for other_threads_gpu_ns */

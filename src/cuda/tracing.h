@@ -10,6 +10,11 @@
  * another thread may be calling the library: so no lock may be held around it. */
 bool profi_tracing_load(const char *cupti_path, char reason[PROFI_MESSAGE_BYTES]);
 
+typedef struct {
+    uint64_t budget_bytes;
+    bool whole_graphs; /* one record for each launch of a graph */
+} profi_tracing_settings;
+
 /* After loading. The recorder is used until the stop. */
 bool profi_tracing_start(uint64_t budget_bytes, profi_recorder *recorder,
                          char reason[PROFI_MESSAGE_BYTES]);

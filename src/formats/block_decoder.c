@@ -198,6 +198,7 @@ static void read_details(block *in, uint64_t head, profi_region *event)
     event->own_work_whole = head & PROFI_OWN_WORK_WHOLE;
     event->other_work_whole = head & PROFI_OTHER_WORK_WHOLE;
     event->detached = head & PROFI_IS_DETACHED;
+    event->replayed = head & PROFI_IS_REPLAYED;
     event->event_ns = event->has_event ? profi_get(details) : 0;
     event->work = (profi_work){0};
     event->gpu_start_ns = event->gpu_span_ns = 0;

@@ -175,7 +175,8 @@ void profi_encode_region(profi_block_encoder *encoder, const profi_region *regio
                     (region->own_work_whole ? PROFI_OWN_WORK_WHOLE : 0U) |
                     (region->other_work_whole ? PROFI_OTHER_WORK_WHOLE : 0U) |
                     (region->has_event ? PROFI_HAS_EVENT_TIME : 0U) |
-                    (region->detached ? PROFI_IS_DETACHED : 0U);
+                    (region->detached ? PROFI_IS_DETACHED : 0U) |
+                    (region->replayed ? PROFI_IS_REPLAYED : 0U);
     put_event(encoder, head, region->path, region->thread, region->start_ns, region->host_ns);
     profi_bytes *details = column(encoder, PROFI_COLUMN_EVENT_DETAILS);
     if (region->has_event)

@@ -9,7 +9,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "headers are written as they lie in memory");
 
-#define PROFI_TRACE_VERSION 1
+#define PROFI_TRACE_VERSION 2
 #define PROFI_FILE_MAGIC "\x89GPUPROF"
 #define PROFI_BLOCK_MAGIC "\xb7gpblock"
 #define PROFI_MAGIC_BYTES 8
@@ -76,7 +76,8 @@ enum {
     PROFI_OWN_WORK_WHOLE = 1 << 4,
     PROFI_OTHER_WORK_WHOLE = 1 << 5,
     PROFI_HAS_EVENT_TIME = 1 << 6,
-    PROFI_IS_DETACHED = 1 << 7
+    PROFI_IS_DETACHED = 1 << 7,
+    PROFI_IS_REPLAYED = 1 << 8
 };
 
 typedef struct {

@@ -19,6 +19,7 @@ typedef struct {
     profi_losses losses;
     profi_bell collector_bell;
     uint32_t budget_buffers;
+    uint32_t events_every;
     bool waits_when_full;
     bool follows_cuda_profiler; /* cudaProfilerStart and Stop resume and pause */
     atomic_bool has_ranges;     /* which may cross threads, so the logs must be read in order */

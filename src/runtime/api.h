@@ -7,7 +7,7 @@
 
 /* Copies pair up only if this is equal. Raise it when the table or the layout of a sample or gauge
  * changes. */
-#define PROFI_API_REVISION 1
+#define PROFI_API_REVISION 2
 
 /* prof_NAME is implemented by profi_NAME. */
 /* clang-format off */
@@ -17,6 +17,9 @@
     X(name_register, (const char *name, const prof_name **handle), (name, handle))                 \
     X(pause, (void), ())                                                                           \
     X(resume, (void), ())                                                                          \
+    X(switch_kernels, (prof_switch state), (state))                                                \
+    X(detach, (void), ())                                                                          \
+    X(flight_save, (const char *path), (path))                                                     \
     X(read, (const char *region, prof_sample **totals), (region, totals))                          \
     X(read_last, (const char *region, prof_sample **last), (region, last))                         \
     X(read_tree, (prof_sample **tree), (tree))                                                     \
@@ -51,6 +54,10 @@
     X(ticks_now, (uint64_t *ticks), ())                                                            \
     X(range_start, (const char *name, uint64_t *id), ())                                           \
     X(range_end, (uint64_t id), ())                                                                \
+    X(span_begin, (const char *name, prof_span *span), ())                                         \
+    X(span_enter, (prof_span span), ())                                                            \
+    X(span_leave, (void), ())                                                                      \
+    X(span_end, (prof_span span), ())                                                              \
     X(interval_destroy, (prof_interval *interval), ())                                             \
     X(timer_destroy, (prof_timer *timer), ())
 /* clang-format on */

@@ -137,6 +137,8 @@ static bool start_or_join(const prof_options *options, const profi_loaded_source
         current_options.cupti_path = current_options.output = current_options.sample = NULL;
         current_options.metrics = current_options.metric_regions = current_options.metric_kernels =
             NULL;
+        current_options.flight_output = current_options.flight_when = current_options.prometheus =
+            NULL;
         profi_run_open(run, options);
     }
     remember_wishes(options);

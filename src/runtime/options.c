@@ -45,6 +45,9 @@ static const choice captures[] = {{"always", PROF_CAPTURE_ALWAYS},
                                   {"cuda-profiler", PROF_CAPTURE_CUDA_PROFILER},
                                   {"cuda_profiler", PROF_CAPTURE_CUDA_PROFILER},
                                   {0}};
+static const choice graph_details[] = {
+    {"nodes", PROF_GRAPHS_NODES}, {"whole", PROF_GRAPHS_WHOLE}, {0}};
+static const choice no_units[] = {{"", 1}, {0}};
 static const choice time_units[] = {{"", 1}, {"ms", 1}, {"s", 1000}, {0}};
 static const choice size_units[] = {{"", 1},         {"b", 1},         {"k", 1 << 10},
                                     {"kb", 1 << 10}, {"kib", 1 << 10}, {"m", 1 << 20},
@@ -80,6 +83,19 @@ static const option_spec options[] = {
     {FIELD(sample_ms, "SAMPLE_MS"), time_units, 1, 86400000, true, "1 to 86400000 milliseconds", {100, 100}},
     {FIELD(capture, "CAPTURE"), captures, 0, PROF_CAPTURE_CUDA_PROFILER, false,
      "always or cuda-profiler", {PROF_CAPTURE_ALWAYS, PROF_CAPTURE_ALWAYS}},
+    {FIELD(graphs, "GRAPHS"), graph_details, 0, PROF_GRAPHS_WHOLE, false,
+     "nodes or whole", {PROF_GRAPHS_NODES, PROF_GRAPHS_NODES}},
+    {FIELD(events_every, "EVENTS_EVERY"), no_units, 1, 1000000000, true, "1 to 1000000000", {1, 1}},
+    {FIELD(output_bytes, "OUTPUT_BYTES"), size_units, PROFI_MIB, 1024 * 1024 * GIB, true,
+     "a size of 1M or more", {0}},
+    {FIELD(flight_ms, "FLIGHT_MS"), time_units, 1, 86400000, true,
+     "1 to 86400000 milliseconds", {30000, 30000}},
+    {FIELD(flight_bytes, "FLIGHT_BYTES"), size_units, PROFI_MIB, 16 * GIB, true,
+     "a size from 1M to 16G", {16 * PROFI_MIB, 16 * PROFI_MIB}},
+    {FIELD(flight_gap_ms, "FLIGHT_GAP_MS"), time_units, 1, YEAR_MS, true,
+     "1 to a year, in milliseconds", {60000, 60000}},
+    {FIELD(prometheus_ms, "PROMETHEUS_MS"), time_units, 10, 86400000, true,
+     "10 to 86400000 milliseconds", {10000, 10000}},
 };
 /* clang-format on */
 
@@ -166,7 +182,7 @@ static prof_status copy_fields(const prof_options *given, prof_options *resolved
         return PROFI_FAIL(PROF_ERR_INVALID,
                           "prof_options.size is %" PRIu32 "; set it to sizeof(prof_options)",
                           given->size);
-    for (size_t at = offsetof(prof_options, reserved); at < given->size; at++)
+    for (size_t at = sizeof *given; at < given->size; at++)
         if (((const char *)given)[at])
             return PROFI_FAIL(PROF_ERR_INVALID, "prof_options has a field set that this version "
                                                 "of the library does not know; upgrade it");
@@ -195,6 +211,9 @@ prof_status profi_options_resolve(const prof_options *given, prof_options *resol
         {&resolved->metric_regions, "GPUPROF_METRIC_REGIONS"},
         {&resolved->metric_kernels, "GPUPROF_METRIC_KERNELS"},
         {&resolved->sample, "GPUPROF_SAMPLE"},
+        {&resolved->flight_output, "GPUPROF_FLIGHT_OUTPUT"},
+        {&resolved->flight_when, "GPUPROF_FLIGHT_WHEN"},
+        {&resolved->prometheus, "GPUPROF_PROMETHEUS"},
     };
     for (size_t i = 0; i < PROFI_COUNT(texts); i++) {
         const char *text =

@@ -81,6 +81,8 @@ static bool gpu_work_pending(const profi_run *run, profi_wait wait, uint64_t seq
     if ((wait.all_work || wait.thread) &&
         profi_collector_launches_pending(collector, wait.thread, ns))
         return true;
+    if (wait.name && profi_collector_replays_pending(collector, wait.name, ns))
+        return true;
     return (wait.all_work || wait.name) &&
            profi_instances_pending(&collector->instances, wait.name, sequence);
 }
@@ -196,6 +198,9 @@ profi_run *profi_run_create(const prof_options *options)
     recorder->follows_cuda_profiler = options->capture == PROF_CAPTURE_CUDA_PROFILER;
     recorder->release_timing = profi_pair_release;
     recorder->abandon_measurement = profi_counters_abandon;
+    recorder->events_every = (uint32_t)options->events_every;
+    run->tracing =
+        (profi_tracing_settings){options->activity_bytes, options->graphs == PROF_GRAPHS_WHOLE};
     profi_counters_reset();
     run->references = 1;
     run->recorder = recorder;

@@ -4,6 +4,7 @@
 
 #include "analysis/views.h"
 #include "collect/collector.h"
+#include "cuda/tracing.h"
 #include "formats/trace_writer.h"
 #include "runtime/subscribers.h"
 
@@ -15,6 +16,7 @@ typedef struct profi_run {
     _Atomic uint64_t wait_ns;
     profi_span window; /* in which to record, in real time */
     profi_recorder *recorder;
+    profi_tracing_settings tracing;
     profi_worker collector_thread;
     _Atomic uint32_t readers_waiting;
 

@@ -48,7 +48,7 @@ static _Atomic uint64_t addresses_given, allocations;
 static atomic_bool initialised, exited;
 static _Atomic pid_t user_process;
 static struct {
-    const char *function;
+    const char *function, *struck;
     int result, after;
 } fault;
 
@@ -71,6 +71,22 @@ void fake_fail(const char *function, int result, int after)
     pthread_mutex_unlock(&lock);
 }
 
+bool fake_failure_is_armed(void)
+{
+    pthread_mutex_lock(&lock);
+    bool armed = fault.function != NULL;
+    pthread_mutex_unlock(&lock);
+    return armed;
+}
+
+const char *fake_failed_function(void)
+{
+    pthread_mutex_lock(&lock);
+    const char *function = fault.struck;
+    pthread_mutex_unlock(&lock);
+    return function;
+}
+
 int fake_enter(const char *function)
 {
     bool is_cupti = !strncmp(function, "cupti", strlen("cupti"));
@@ -83,7 +99,10 @@ int fake_enter(const char *function)
     fake_require(!user_process || user_process == getpid(), "no CUDA or CUPTI call after a fork");
     pthread_mutex_lock(&lock);
     int result = 0;
-    if (fault.function && !strcmp(fault.function, function) && !fault.after--) {
+    if (fault.function &&
+        (!strcmp(fault.function, FAKE_ANY_FUNCTION) || !strcmp(fault.function, function)) &&
+        !fault.after--) {
+        fault.struck = function;
         result = fault.result;
         fault.function = NULL;
     }

@@ -366,6 +366,26 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     return enter(__func__);
 }
 
+static void CUPTIAPI on_foreign_request(uint8_t **data, size_t *size, size_t *max_records)
+{
+    *size = 1 << 16;
+    *data = calloc(1, *size);
+    *max_records = 0;
+}
+
+static void CUPTIAPI on_foreign_complete(CUcontext context, uint32_t stream, uint8_t *data,
+                                         size_t size, size_t used)
+{
+    (void)context, (void)stream, (void)size, (void)used;
+    free(data);
+}
+
+void fake_cupti_take_buffers(void)
+{
+    cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    cuptiActivityRegisterCallbacks(on_foreign_request, on_foreign_complete);
+}
+
 void fake_cupti_behave(fake_cupti_behaviour wanted)
 {
     pthread_mutex_lock(&lock);

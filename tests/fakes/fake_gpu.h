@@ -71,6 +71,11 @@ uint64_t fake_allocations(void); /* not yet freed */
 /* Makes the next call of this driver or CUPTI function, after `after` more, return `result`. */
 void fake_fail(const char *function, int result, int after);
 
+/* For fake_fail(): any function. Whether the failure is still to come, and where it struck. */
+#define FAKE_ANY_FUNCTION "*"
+bool fake_failure_is_armed(void);
+const char *fake_failed_function(void);
+
 uint64_t fake_events_created(void);
 uint64_t fake_events_recorded_on(fake_stream stream); /* also the handles 0x1 and 0x2 */
 
@@ -84,6 +89,9 @@ typedef struct {
 void fake_cupti_behave(fake_cupti_behaviour behaviour);
 bool fake_cupti_is_subscribed(void);
 void fake_cupti_fatal_error(void);
+
+/* Another tool registers its buffer callbacks, and gets all records from now on. */
+void fake_cupti_take_buffers(void);
 
 /* For playing CUPTI by hand: the subscriber's functions, and how to make what they take. */
 void fake_cupti_call(uint32_t callback_id, bool entering, uint32_t correlation, int result);

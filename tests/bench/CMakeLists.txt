@@ -1,0 +1,6 @@
+if(GPUPROF_HAVE_CUDA)
+    add_executable(host_bench host_bench.c)
+    target_include_directories(host_bench PRIVATE ../support)
+    target_link_libraries(host_bench PRIVATE gpuprof fake_cupti)
+    set_target_properties(host_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()

@@ -9,6 +9,7 @@
 static pthread_key_t message_key;
 static bool have_key;
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
+static PROFI_THREAD_LOCAL bool has_failed;
 
 static void create_key(void)
 {
@@ -29,6 +30,7 @@ void profi_set_error(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
+    has_failed = true;
     char *message = thread_message();
     if (!message) {
         message = malloc(sizeof text);
@@ -48,7 +50,9 @@ const char *prof_last_error(void)
 const char *profi_last_error(void)
 {
     const char *message = thread_message();
-    return message ? message : "";
+    if (message)
+        return message;
+    return has_failed ? "out of memory, even for the text of this error" : "";
 }
 
 const char *prof_status_text(prof_status status)

@@ -61,7 +61,9 @@ static void warn(profi_sampler *self, const choice *about)
 
 static void write_tick(const prof_sample *tick)
 {
-    profi_log *log = tick && !(profi_gate_now() & PROFI_GATE_PAUSED) ? profi_gate_join() : NULL;
+    profi_log *log = profi_gate_now() & PROFI_GATE_PAUSED ? NULL : profi_gate_join();
+    if (log && (!tick || tick->out_of_memory))
+        profi_lose(&log->recorder->losses, PROFI_LOST_NO_ROOM, 1);
     const prof_counter *counter;
     for (size_t i = 0; log && (counter = prof_sample_counter(tick, i)); i++) {
         const prof_name *name =
@@ -71,7 +73,7 @@ static void write_tick(const prof_sample *tick)
         else if (profi_log_reserve(log))
             profi_log_write(log, profi_entry_about(PROFI_ENTRY_READ_VALUE, name, counter->value.u));
     }
-    if (log && tick->counters.count && profi_log_reserve(log))
+    if (log && prof_sample_counter_count(tick) && profi_log_reserve(log))
         profi_log_write(log, profi_entry_about(PROFI_ENTRY_READING, NULL, tick->timestamp_ns));
 }
 

@@ -8,6 +8,7 @@ typedef struct {
     prof_name *name;
     uint32_t parent, depth;
     uint8_t unplaced; /* 1, or 2 if also recursive */
+    bool has_no_room; /* so `path` is that of a region around it */
 } local_path;
 
 typedef struct {
@@ -56,6 +57,11 @@ static prof_name *name_at(block *in, uint64_t number)
     return in->decoder->paths->names->other;
 }
 
+static bool has_no_room(const block *in, uint64_t path)
+{
+    return path && ((const local_path *)in->decoder->local_paths.items)[path - 1].has_no_room;
+}
+
 /* Without room for a path, its parent stands for it. */
 static const profi_path *path_at(block *in, uint64_t number)
 {
@@ -66,10 +72,14 @@ static const profi_path *path_at(block *in, uint64_t number)
     local_path *local = (local_path *)decoder->local_paths.items + number - 1;
     if (PROFI_UNLIKELY(!local->path)) {
         const profi_path *parent = path_at(in, local->parent);
-        local->path = local->unplaced
-                          ? profi_paths_unplaced(decoder->paths, local->name, local->unplaced == 2)
-                          : profi_paths_child(decoder->paths, parent, local->name);
-        local->path = local->path ? local->path : parent;
+        if (local->unplaced)
+            local->path = profi_paths_unplaced(decoder->paths, local->name, local->unplaced == 2);
+        else if (!has_no_room(in, local->parent))
+            local->path = profi_paths_child(decoder->paths, parent, local->name);
+        if ((local->has_no_room = !local->path)) {
+            local->path = parent;
+            profi_names_fold(decoder->paths->names);
+        }
     }
     return local->path;
 }
@@ -86,7 +96,7 @@ static void read_paths(block *in)
         local_path *local = push(in, paths, sizeof *local);
         if ((in->failed |= depth > PROF_MAX_DEPTH))
             return;
-        *local = (local_path){NULL, name, (uint32_t)parent, depth, place & 3};
+        *local = (local_path){NULL, name, (uint32_t)parent, depth, place & 3, false};
         if (in->decoder->all_paths)
             path_at(in, paths->count);
     }
@@ -219,7 +229,7 @@ static void read_details(block *in, uint64_t head, profi_region *event)
 }
 
 static void emit_event(const profi_block_decoder *decoder, uint64_t kind, const profi_region *event,
-                       const prof_name *kernel)
+                       const prof_name *kernel, bool has_place)
 {
     const profi_sink *sink = decoder->sink;
     if (kind == PROFI_EVENT_SYNC)
@@ -229,7 +239,7 @@ static void emit_event(const profi_block_decoder *decoder, uint64_t kind, const 
         PROFI_EMIT(sink, other_work, event->path, event->start_ns, &event->work);
     else if (kind == PROFI_EVENT_READING)
         PROFI_EMIT(sink, reading, &(profi_reading){event->start_ns, event->values, kernel});
-    else if (event->path->parent)
+    else if (has_place)
         PROFI_EMIT(sink, region, event,
                    PROFI_REGION_CLOSED | PROFI_REGION_RESOLVED |
                        (event->has_event ? PROFI_REGION_TIMED : 0U));
@@ -254,7 +264,7 @@ static void read_events(block *in)
             kind == PROFI_EVENT_READING ? profi_get(&in->columns[PROFI_COLUMN_EVENT_DETAILS]) : 0;
         const prof_name *kernel = number ? name_at(in, number) : NULL;
         if (is_in_window(in, event.start_ns) && (event.path = path_at(in, path)) && !in->failed)
-            emit_event(decoder, kind, &event, kernel);
+            emit_event(decoder, kind, &event, kernel, path && !has_no_room(in, path));
         in->records += !in->failed;
     }
     decoder->values = event.values;

@@ -37,7 +37,7 @@ typedef struct {
     /* Under the run's lock: what the collector has seen of this thread since a run began. */
     profi_sink sink;
     uint32_t thread;
-    bool listening;
+    bool listening, out_of_memory;
     profi_busy busy;
     profi_map kernels;
     profi_rates amounts;
@@ -52,9 +52,12 @@ static void on_operation(void *context, const profi_origin *origin,
         return;
     profi_busy_add(&self->busy, operation->start_ns, operation->end_ns);
     profi_kernel_totals *kernel = profi_map_get(&self->kernels, operation->symbol->id);
-    if (operation->kind == PROFI_KERNEL &&
-        (kernel || (kernel = profi_kernels_add(&self->kernels, operation->symbol))))
+    if (operation->kind != PROFI_KERNEL)
+        return;
+    if (kernel || (kernel = profi_kernels_add(&self->kernels, operation->symbol)))
         profi_kernel_totals_add(kernel, operation, NULL);
+    else
+        self->out_of_memory = true;
 }
 
 static void on_region(void *context, const profi_region *region, unsigned steps)
@@ -144,6 +147,9 @@ static prof_status judge_records(measuring *self, uint64_t *ns)
 {
     const profi_region *run = &self->last;
     profi_busy_settle(&self->busy);
+    /* Before there is a horizon, an operation is late only for want of memory. */
+    if (self->out_of_memory || (self->busy.late && !self->busy.horizon_ns))
+        return PROFI_FAIL_NO_MEMORY();
     *ns = self->busy.busy_ns;
     profi_busy_free(&self->busy);
     memset(&self->busy, 0, offsetof(profi_busy, waiting));

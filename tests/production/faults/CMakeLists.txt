@@ -1,0 +1,23 @@
+if(NOT TARGET checks OR NOT GPUPROF_HAVE_CUDA)
+    return()
+endif()
+
+add_library(child STATIC child.c)
+target_link_libraries(child PUBLIC checks)
+
+# add_fault_test(NAME [SOURCES ...] [LIBRARIES ...] [ARGUMENTS ...])
+function(add_fault_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES;ARGUMENTS")
+    add_executable(test_${name} test_${name}.c ${test_SOURCES})
+    target_link_libraries(test_${name} PRIVATE ${test_LIBRARIES} child)
+    add_test(NAME ${name} COMMAND test_${name} ${test_ARGUMENTS})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+add_fault_test(injection SOURCES injector.c judge.c scenarios.c LIBRARIES fake_cupti fake_nvml)
+set(wrapped malloc calloc realloc reallocarray strdup strndup vasprintf open_memstream
+    __cxa_demangle pthread_create pthread_setspecific ZSTD_createCCtx ZSTD_createDCtx
+    ZSTD_compressStream2 fopen open pread write rename)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+target_link_options(test_injection PRIVATE ${wrapped})
+target_include_directories(test_injection SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})

@@ -1,0 +1,282 @@
+#include "scenarios.h"
+
+#include "checks.h"
+#include "child.h"
+#include "fake_gpu.h"
+#include "fake_nvml.h"
+#include "injector.h"
+#include "judge.h"
+#include "puppets.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#define WAIT_MS 60000
+#define AN_HOUR_MS 3600000
+
+static fake_stream stream;
+static atomic_int instances, ticks;
+static char written_trace[PATH_MAX];
+
+static int launch_gemm(prof_stream on, void *unused)
+{
+    (void)unused;
+    fake_operation gemm = {FAKE_KERNEL,        "_Z4gemmv",           MS,
+                           .grid = {64, 1, 1}, .block = {128, 1, 1}, .registers = 32};
+    fake_launch(&(fake_call){"cuLaunchKernel", on, &gemm, .count = 1});
+    took_effect(prof_record_uint("flops", 1000000));
+    return 0;
+}
+
+/* All steps are alike, so no loss can excuse another minimum, maximum or mean. */
+static void step(void *registered)
+{
+    fake_operation copy = {FAKE_MEMCPY, .ns = 250 * US, .bytes = 4096};
+    took_effect(prof_start("step", stream));
+    took_effect(registered ? prof_start_registered(registered, PROF_NO_STREAM)
+                           : prof_start("layer", PROF_NO_STREAM));
+    launch_gemm(stream, NULL);
+    took_effect(prof_stop());
+    fake_launch(&(fake_call){"cuMemcpyHtoDAsync_v2", stream, &copy, .count = 1});
+    took_effect(prof_record_double("loss", 0.5));
+    took_effect(prof_stop());
+}
+
+static void record_steps(void)
+{
+    const prof_name *layer;
+    succeeded(prof_name_register("layer", &layer));
+    step((void *)layer);
+    fault_spares_thread = true; /* starting a puppet is the test's own business */
+    puppet_do(0, step, NULL);
+    puppets_end();
+    fault_spares_thread = false;
+
+    took_effect(prof_pause());
+    step(NULL);
+    took_effect(prof_resume());
+}
+
+static void record_a_graph(void)
+{
+    const fake_operation nodes[] = {{FAKE_KERNEL, "node", .ns = 10},
+                                    {FAKE_MEMSET, .ns = 10, .bytes = 8}};
+    fake_stream captured = fake_stream_create();
+    fake_capture_begin(captured);
+    took_effect(prof_start("beside a capture", stream));
+    fake_kernel(captured, "node", 10);
+    took_effect(prof_stop());
+    fake_capture_end(captured);
+
+    took_effect(prof_start("replay", PROF_NO_STREAM));
+    fake_launch(&(fake_call){"cuGraphLaunch", stream, nodes, .count = 2});
+    took_effect(prof_stop());
+}
+
+static void on_sample(const prof_sample *sample, void *unused)
+{
+    (void)unused;
+    if (prof_sample_source(sample) == PROF_SOURCE_TICK) {
+        judge_sample("tick", sample);
+        ticks++;
+    } else if (!strcmp(prof_sample_name(sample), "step")) {
+        judge_sample("instance", sample);
+        instances++;
+    }
+}
+
+static void use_gauges(bool subscribed)
+{
+    prof_gauge *gauge;
+    if (!succeeded(
+            prof_gauge_register(&(prof_counter_info){"depth", .type = PROF_COUNTER_INT}, &gauge)))
+        return;
+    assert_ok(prof_gauge_set(gauge, 7));
+    prof_sample *before;
+    if (succeeded(prof_read_gauges("depth", NULL, &before)))
+        JUDGE_READ("gauges", prof_read_gauges, "depth", before);
+    prof_sample_free(before);
+    if (succeeded(prof_sample_every("depth", AN_HOUR_MS)) && subscribed)
+        AWAIT(ticks || loss_is_admitted());
+}
+
+static void read_totals(void)
+{
+    prof_sample *sample, *copy;
+    JUDGE_READ("step", prof_read, "step");
+    JUDGE_READ("last", prof_read_last, "step");
+    JUDGE_READ("kernels", prof_read_kernels, "step");
+    judge_read("tree", prof_read_tree(&sample), &sample);
+    judge_read("devices", prof_read_devices(&sample), &sample);
+    if (succeeded(prof_read_health(&sample)) && succeeded(prof_sample_copy(sample, &copy))) {
+        assert_int_equal(prof_sample_child_count(copy), prof_sample_child_count(sample));
+        assert_int_equal(prof_sample_counter_count(copy), prof_sample_counter_count(sample));
+        prof_sample_free(copy);
+    }
+    prof_sample_free(sample);
+}
+
+/* Returns the output's size, or 0 if the call failed. */
+static size_t judge_output(prof_status status, FILE *out)
+{
+    size_t bytes;
+    bool whole = faulty_stream_close(out, &bytes);
+    assert_true(whole || status != PROF_OK);
+    return succeeded(status) ? bytes : 0;
+}
+
+/* It has another name if the older file could not be moved. */
+static void note_written_trace(void)
+{
+    prof_sample *health;
+    fault_spares_thread = true;
+    assert_ok(prof_read_health(&health));
+    fault_spares_thread = false;
+    bool renamed = strstr(prof_sample_detail(child_named(health, "trace")), "run.1.gpuprof");
+    snprintf(written_trace, PATH_MAX, "%s",
+             scratch_path(renamed ? "run.1.gpuprof" : "run.gpuprof"));
+    prof_sample_free(health);
+}
+
+void scenario_run(void)
+{
+    fake_use_device(0);
+    stream = fake_stream_create();
+    prof_options options = {sizeof options, .wait_ms = WAIT_MS,
+                            .output = scratch_path("run.gpuprof")};
+    if (!succeeded(prof_init(&options)))
+        return;
+    note_written_trace();
+    prof_interval *interval;
+    bool subscribed = succeeded(prof_subscribe(on_sample, NULL));
+    succeeded(prof_interval_create("step", &interval));
+
+    record_steps();
+    if (interval)
+        JUDGE_READ("interval", prof_interval_read, interval);
+    record_a_graph();
+    use_gauges(subscribed);
+    read_totals();
+    if (succeeded(prof_flush(NULL)) && subscribed) {
+        judge_amount("instances", instances);
+        assert_ok(prof_unsubscribe(on_sample, NULL));
+    }
+    FILE *out = faulty_stream_open();
+    judge_output(prof_report(PROF_REPORT_TEXT, out), out);
+    assert_ok(prof_shutdown());
+    prof_interval_destroy(interval);
+}
+
+static void read_saved_totals(prof_trace *trace)
+{
+    JUDGE_READ("saved step", prof_trace_read, trace, "step");
+    JUDGE_READ("saved tree", prof_trace_read_tree, trace);
+    JUDGE_READ("saved kernels", prof_trace_read_kernels, trace, NULL);
+    JUDGE_READ("saved devices", prof_trace_read_devices, trace);
+}
+
+static prof_status open_trace(const char *path, prof_trace **trace)
+{
+    prof_status status = prof_trace_open(&path, 1, NULL, trace);
+    judge_by_health_of(*trace);
+    return status;
+}
+
+void check_written_trace(void)
+{
+    prof_trace *trace;
+    if (!*written_trace)
+        return;
+    assert_ok(open_trace(written_trace, &trace));
+    read_saved_totals(trace);
+    prof_trace_close(trace);
+}
+
+void scenario_saved_trace(void)
+{
+    /* Without memory, these may take more tracks or leave names mangled, but leave nothing out. */
+    static const char *const lists[] = {[PROF_EXPORT_PERFETTO] = "perfetto",
+                                        [PROF_EXPORT_CHROME] = "chrome",
+                                        [PROF_EXPORT_PPROF] = "pprof",
+                                        [PROF_EXPORT_CSV] = "csv"};
+    prof_trace *trace;
+    if (!succeeded(open_trace(scratch_path("saved.gpuprof"), &trace)))
+        return;
+    read_saved_totals(trace);
+    instances = ticks = 0;
+    if (succeeded(prof_trace_replay(trace, on_sample, NULL)))
+        judge_amount("samples", instances + ticks);
+    for (int format = PROF_REPORT_TEXT; format <= PROF_REPORT_JSON; format++) {
+        FILE *out = faulty_stream_open();
+        judge_output(prof_trace_report(trace, (prof_report_format)format, out), out);
+    }
+    for (int format = PROF_EXPORT_PERFETTO; format <= PROF_EXPORT_PROMETHEUS; format++) {
+        FILE *out = faulty_stream_open();
+        size_t bytes = judge_output(prof_trace_export(trace, (prof_export_format)format, out), out);
+        if (bytes && format != PROF_EXPORT_PROMETHEUS)
+            judge_amount(lists[format], (double)bytes);
+    }
+    prof_trace_close(trace);
+}
+
+static void use_a_timer(void)
+{
+    prof_timer *timer;
+    float milliseconds;
+    if (succeeded(prof_timer_create(&timer)) && succeeded(prof_timer_start(timer, stream))) {
+        fake_kernel(stream, "timed", MS);
+        if (succeeded(prof_timer_stop(timer, NULL, &milliseconds)))
+            assert_true(milliseconds == 1);
+    }
+    prof_timer_destroy(timer);
+}
+
+static void use_buffers(void)
+{
+    prof_buffer *first, *second = NULL;
+    if (succeeded(prof_buffer_create(&first)) && succeeded(prof_buffer_create(&second)) &&
+        succeeded(prof_buffer_assign(first, "long", 5)) &&
+        succeeded(prof_buffer_assign(second, "a", 2))) {
+        bool copied = succeeded(prof_buffer_copy(second, first));
+        assert_string_equal(prof_buffer_data(second), copied ? "long" : "a");
+    }
+    prof_buffer_destroy(first);
+    prof_buffer_destroy(second);
+}
+
+static void track_device_memory(void)
+{
+    prof_sample *held;
+    bool tracked = succeeded(prof_read_gauges("device_memory.*", NULL, &held));
+    prof_sample_free(held);
+    if (!tracked)
+        return;
+    took_effect(prof_start("allocating", PROF_NO_STREAM));
+    uint64_t kept = fake_allocate("cuMemAlloc_v2", 1000);
+    fake_free("cuMemFree_v2", fake_allocate("cuMemAlloc_v2", 500));
+    took_effect(prof_stop());
+    JUDGE_READ("allocating", prof_read_last, "allocating");
+    JUDGE_READ("held", prof_read_gauges, "device_memory.*", NULL);
+    fake_free("cuMemFree_v2", kept);
+}
+
+void scenario_tools(void)
+{
+    fake_use_device(0);
+    stream = fake_stream_create();
+    fake_nvml_set(0, (fake_board){.milliwatts = 300000});
+    use_a_timer();
+    use_buffers();
+    if (!succeeded(prof_init(&(prof_options){sizeof(prof_options), .wait_ms = WAIT_MS})))
+        return;
+    prof_measurement work = {sizeof work, .flush_l2 = 1, .launch = launch_gemm, .stream = stream,
+                             .max_ms = 1};
+    JUDGE_READ("measurement", prof_measure, &work);
+    assert_int_equal(fake_allocations(), 0);
+    prof_sample *power;
+    if (succeeded(prof_read_gauges("gpu0.power_w", NULL, &power)))
+        assert_close(double_of(power, "gpu0.power_w"), 300);
+    prof_sample_free(power);
+    track_device_memory();
+    assert_ok(prof_shutdown());
+}

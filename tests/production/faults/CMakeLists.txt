@@ -21,3 +21,8 @@ set(wrapped malloc calloc realloc reallocarray strdup strndup vasprintf open_mem
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(test_injection PRIVATE ${wrapped})
 target_include_directories(test_injection SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
+
+# A sanitizer's own memory would count.
+if(NOT GPUPROF_SANITIZE)
+    add_fault_test(long_run LIBRARIES fake_cupti ARGUMENTS 10 4 paced)
+endif()

@@ -128,6 +128,15 @@ static void write_branch(FILE *out, const profi_report_data *report, const colum
     }
 }
 
+static bool events_are_partial(const prof_sample *row)
+{
+    uint64_t timed = profi_sample_uint(row, "event_ns.count");
+    bool partial = timed && timed < profi_sample_uint(row, "calls");
+    for (size_t i = 0; !partial && i < prof_sample_child_count(row); i++)
+        partial = events_are_partial(prof_sample_child(row, i));
+    return partial;
+}
+
 static void write_tree(FILE *out, const profi_report_data *report)
 {
     if (!prof_sample_child_count(report->tree)) {
@@ -140,6 +149,7 @@ static void write_tree(FILE *out, const profi_report_data *report)
         {"host", "host_ns.total", true},
         {"host/call", "host_ns.mean", !traced},
         {"events", "event_ns.total", any_row_has(report->regions, "event_ns.total")},
+        {"timed", "event_ns.count", events_are_partial(report->tree)},
         {"gpu", "gpu_ns.total", traced},
         {"gpu/call", "gpu_ns.mean", traced},
         {"other gpu", "other_threads_gpu_ns.total", other_threads_matter(report->regions)},
@@ -151,6 +161,8 @@ static void write_tree(FILE *out, const profi_report_data *report)
     write_headings(out, columns, "region");
     size_t rows_left = report->top ? SIZE_MAX : MAX_ROWS;
     write_branch(out, report, columns, report->tree, 0, &rows_left);
+    if (events_are_partial(report->tree))
+        fputs("  timed: the calls that the column \"events\" covers\n", out);
     if (other_threads_matter(report->regions))
         fputs("  other gpu: work launched meanwhile by threads that were in no region\n", out);
 }

@@ -149,14 +149,42 @@ prof_sample *profi_view_regions(const profi_view *view)
     return run;
 }
 
+static bool has_calls(const profi_name_totals *name)
+{
+    const profi_path_totals *place = name->paths;
+    while (place && !place->totals.calls)
+        place = place->next_of_name;
+    return place != NULL;
+}
+
+/* By path id, and to be freed. Where a region was only captured, and its replays count elsewhere,
+ * the place would be an empty row. */
+static bool *places_to_show(const profi_totals *totals)
+{
+    bool *shown = calloc(totals->paths.count, sizeof *shown);
+    for (size_t id = totals->paths.count - 1; shown && id; id--) {
+        const profi_path_totals *place = profi_totals_of_path(totals, id);
+        const profi_work *work = &place->totals.work;
+        shown[id] |= place->totals.calls || memcmp(work, &(profi_work){0}, sizeof *work) != 0 ||
+                     !has_calls(place->name);
+        shown[place->path->parent->id] |= shown[id];
+    }
+    return shown;
+}
+
 prof_sample *profi_view_tree(const profi_view *view)
 {
     prof_sample *run = run_sample(view);
     prof_sample *unplaced = NULL;
     profi_vector rows = {0};
-    bool complete = profi_vector_push_pointer(&rows, run);
+    bool *shown = places_to_show(view->totals);
+    bool complete = shown && profi_vector_push_pointer(&rows, run);
     for (size_t id = 1; complete && id < view->totals->paths.count; id++) {
         const profi_path_totals *place = profi_totals_of_path(view->totals, id);
+        if (!shown[id]) {
+            complete = profi_vector_push_pointer(&rows, NULL);
+            continue;
+        }
         if (place->path->unplaced && !unplaced)
             unplaced = profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_UNPLACED_NAME, "");
         prof_sample *row = profi_sample_add_child(
@@ -167,6 +195,7 @@ prof_sample *profi_view_tree(const profi_view *view)
         complete = profi_vector_push_pointer(&rows, row);
     }
     profi_vector_free(&rows);
+    free(shown);
     if (!complete)
         profi_sample_spoil(run);
 

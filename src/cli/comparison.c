@@ -88,7 +88,8 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     if (region->path->recursive) /* its time is part of the outer instance's */
         return;
     place_of(context, region->path);
-    add_time(context, CLI_REGION_ROW, CLI_HOST_CLOCK, name, region->host_ns);
+    if (!region->replayed)
+        add_time(context, CLI_REGION_ROW, CLI_HOST_CLOCK, name, region->host_ns);
     if (region->has_event)
         add_time(context, CLI_REGION_ROW, CLI_EVENT_CLOCK, name, region->event_ns);
     if (region->own_work_whole)

@@ -79,16 +79,17 @@ static int check_devices(void)
 static int check_cupti(void)
 {
     char reason[PROFI_MESSAGE_BYTES];
-    const char *path = getenv("GPUPROF_CUPTI_PATH");
     if (!profi_events_load(reason)) {
-        bool found = profi_metrics_load(path) == PROF_OK;
+        bool found = profi_metrics_load() == PROF_OK;
         return say(found, "CUPTI", "%s",
                    found ? "found; it can list metrics, but needs the driver to trace"
                          : prof_last_error());
     }
     profi_recorder *recorder = profi_recorder_create(PROFI_MIB, PROFI_MIB);
-    bool traces = recorder && profi_tracing_load(path, reason) &&
-                  profi_tracing_start(PROFI_MIB, recorder, reason);
+    bool traces =
+        recorder && profi_tracing_load(reason) &&
+        profi_tracing_start((profi_tracing_settings){.budget_bytes = PROFI_MIB}, recorder, reason);
+    profi_tracing_end_records();
     profi_tracing_stop();
     profi_recorder_release(recorder);
     return say(traces, "CUPTI", "%s", reason);
@@ -129,8 +130,7 @@ static int check_counters(void)
     char reason[PROFI_MESSAGE_BYTES], chip[PROFI_CHIP_BYTES];
     if (!profi_events_load(reason) || profi_driver_initialise())
         return CLI_OK; /* that gap has been shown */
-    bool fine = profi_metrics_load(getenv("GPUPROF_CUPTI_PATH")) == PROF_OK &&
-                profi_chip_of(0, chip) == PROF_OK;
+    bool fine = profi_metrics_load() == PROF_OK && profi_chip_of(0, chip) == PROF_OK;
     int result = say(fine, "counters", "%s", fine ? chip : prof_last_error());
     fine = profi_nvml_load() == PROF_OK;
     return result | say(fine, "NVML", "%s",

@@ -1,6 +1,9 @@
 #include "cli/cli.h"
 
 #include "core/text.h"
+#include "cuda/process.h"
+
+#include <stdlib.h>
 
 static const struct {
     const char *name;
@@ -45,6 +48,7 @@ int main(int argc, char **argv)
                PROF_VERSION_PATCH, PROFI_TRACE_VERSION);
         return CLI_OK;
     }
+    profi_cupti_choose(getenv("GPUPROF_CUPTI_PATH"));
     for (size_t i = 0; i < PROFI_COUNT(commands); i++)
         if (!strcmp(name, commands[i].name))
             return commands[i].run(argc - 1, argv + 1);

@@ -55,7 +55,7 @@ static int list_metrics(void *argument)
     const request *wanted = argument;
     char reason[PROFI_MESSAGE_BYTES], own_chip[PROFI_CHIP_BYTES] = CHIP_WITHOUT_GPU;
     bool has_driver = profi_events_load(reason);
-    cli_check(profi_metrics_load(getenv("GPUPROF_CUPTI_PATH")));
+    cli_check(profi_metrics_load());
     if (!wanted->chip &&
         !(has_driver && !profi_driver_initialise() && profi_chip_of(0, own_chip) == PROF_OK))
         cli_warn("there is no GPU to ask, so this is for " CHIP_WITHOUT_GPU

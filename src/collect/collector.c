@@ -2,6 +2,7 @@
 
 #include "collect/join.h"
 #include "collect/lanes.h"
+#include "collect/replays.h"
 #include "cuda/tracing.h"
 
 #include <stdlib.h>
@@ -13,6 +14,7 @@ void profi_collector_init(profi_collector *collector, profi_recorder *recorder, 
     *collector = (profi_collector){
         .recorder = recorder,
         .sink = sink,
+        .graphs = {.recorder = recorder},
         .paths = {.names = &recorder->names,
                   .accept = profi_sink_accept_path,
                   .context = &collector->sink},
@@ -26,6 +28,9 @@ void profi_collector_init(profi_collector *collector, profi_recorder *recorder, 
 void profi_collector_destroy(profi_collector *collector)
 {
     profi_lanes_destroy(collector);
+    profi_replays_destroy(collector);
+    profi_graphs_forget(&collector->graphs);
+    profi_map_free(&collector->open_spans, NULL);
     profi_instances_destroy(&collector->instances);
     profi_launches_free(&collector->launches);
     profi_paths_destroy(&collector->paths);
@@ -44,17 +49,24 @@ static void note_drops(profi_collector *collector)
     profi_lose(&collector->recorder->losses, PROFI_LOST_DROPPED, records);
 }
 
+static void mark(profi_instance *open, bool whole)
+{
+    open->region.own_work_whole = open->region.other_work_whole = whole;
+}
+
 static void mark_open_regions(profi_collector *collector, bool whole)
 {
+    profi_instance *open;
     for (size_t i = 0; i < collector->lanes.count; i++) {
         const profi_lane *lane = profi_collector_lane(collector, i);
-        for (profi_instance *open = lane->innermost; open; open = open->parent)
-            open->region.own_work_whole = open->region.other_work_whole = whole;
-        for (size_t at = 0; at < lane->ranges.count; at++) {
-            profi_instance *open = profi_vector_pointer(&lane->ranges, at);
-            open->region.own_work_whole = open->region.other_work_whole = whole;
-        }
+        for (size_t chain = 0; chain <= lane->set_aside.count; chain++)
+            for (open = profi_lane_chain(lane, chain); open; open = open->parent)
+                mark(open, whole);
+        for (size_t at = 0; at < lane->ranges.count; at++)
+            mark(profi_vector_pointer(&lane->ranges, at), whole);
     }
+    for (uint32_t cursor = 0; (open = profi_map_next(&collector->open_spans, &cursor));)
+        mark(open, whole);
 }
 
 static void end_tracing(profi_collector *collector)
@@ -95,12 +107,25 @@ void profi_collector_begin_tracing(profi_collector *collector, bool nothing_has_
         mark_open_regions(collector, true);
 }
 
-void profi_collector_end_gpu_work(profi_collector *collector)
+void profi_collector_end_tracing(profi_collector *collector)
 {
     profi_collector_pass(collector);
     end_tracing(collector);
     profi_join_settle(collector, true);
+}
+
+void profi_collector_end_gpu_work(profi_collector *collector)
+{
+    profi_collector_end_tracing(collector);
     profi_instances_take_event_times(&collector->instances, true);
+}
+
+void profi_collector_forget_device(profi_collector *collector)
+{
+    profi_collector_pass(collector);
+    profi_graphs_forget(&collector->graphs);
+    collector->tracks_memory = false;
+    collector->device_bytes = 0;
 }
 
 bool profi_collector_others_active(const profi_collector *collector, uint32_t thread)

@@ -2,7 +2,7 @@
 #ifndef PROFI_COLLECTOR_H
 #define PROFI_COLLECTOR_H
 
-#include "collect/instances.h"
+#include "collect/graphs.h"
 #include "collect/launches.h"
 #include "core/clock.h"
 #include "record/log.h"
@@ -21,8 +21,11 @@ typedef struct {
     uint32_t untracked; /* innermost regions for which there was no memory */
     profi_map last;     /* by name id: the instance that closed last */
 
-    profi_vector ranges; /* profi_instance *: those it started that are open, oldest first */
-    profi_instance *range_share;
+    profi_vector ranges;    /* profi_instance *: those it started that are open, oldest first */
+    profi_vector set_aside; /* for each span that it is in, `innermost` as it was at the entry */
+    profi_instance *range_share; /* for both */
+    profi_captures captures;
+    uint64_t argument; /* for its next mark or launch of a graph; then 0 */
     uint32_t ranges_started;
     profi_vector reading; /* profi_user_value, of the reading being written */
 
@@ -36,9 +39,10 @@ typedef struct {
     profi_paths paths;
     profi_instances instances;
     profi_launches launches;
-    profi_vector lanes;    /* profi_lane * */
-    profi_map shared_last; /* `last`, of the threads that have ended or found no room */
-    profi_map open_ranges; /* by id */
+    profi_vector lanes;                /* profi_lane * */
+    profi_map shared_last;             /* `last`, of the threads that have ended or found no room */
+    profi_map open_ranges, open_spans; /* by id */
+    profi_graphs graphs;
     profi_vector merge_heap;
     profi_vector held_batches;
 
@@ -65,8 +69,12 @@ uint64_t profi_collector_pass(profi_collector *collector);
  * GPU work can have run yet. */
 void profi_collector_begin_tracing(profi_collector *collector, bool nothing_has_run);
 
-/* The CUDA layer has stopped: what has not come from it by now is lost. */
+/* No more records will come: what has not come by now is lost. The second says so of events too. */
+void profi_collector_end_tracing(profi_collector *collector);
 void profi_collector_end_gpu_work(profi_collector *collector);
+
+/* The program's calls are out of sight from now on, so its graphs and memory are not known. */
+void profi_collector_forget_device(profi_collector *collector);
 
 /* Whether a launch made up to this time, by this thread or with 0 any, still awaits its records. */
 bool profi_collector_launches_pending(const profi_collector *collector, uint32_t thread,
@@ -100,6 +108,21 @@ static inline profi_instance *profi_lane_owner(const profi_lane *lane)
     if (lane->innermost || !lane->ranges.count)
         return lane->innermost;
     return profi_vector_pointer(&lane->ranges, lane->ranges.count - 1);
+}
+
+/* Each chain of the thread's open regions, by its innermost, which may be NULL: from 0 for the
+ * current one up to `set_aside.count`. */
+static inline profi_instance *profi_lane_chain(const profi_lane *lane, size_t index)
+{
+    return index ? profi_vector_pointer(&lane->set_aside, lane->set_aside.count - index)
+                 : lane->innermost;
+}
+
+static inline uint64_t profi_lane_take_argument(profi_lane *lane)
+{
+    uint64_t argument = lane->argument;
+    lane->argument = 0;
+    return argument;
 }
 
 static inline profi_lane *profi_collector_lane(const profi_collector *collector, size_t index)

@@ -23,6 +23,7 @@ void profi_instances_destroy(profi_instances *instances)
             profi_pair_release(instance->pair);
         profi_vector_free(&instance->region.values);
         profi_vector_free(&instance->sharers);
+        profi_vector_free(&instance->graphs);
         free(instance);
     }
 }
@@ -40,7 +41,7 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     region->path = path;
     region->work = (profi_work){0};
     region->values.count = 0;
-    region->has_event = region->detached = false;
+    region->has_event = region->detached = region->replayed = false;
     region->own_work_whole = region->other_work_whole = traced;
     instance->parent = parent;
     instance->first_ns = UINT64_MAX;
@@ -48,7 +49,10 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     instance->awaited = 1;
     region->energy.recordings = 0;
     instance->tracks_memory = instance->asked_for_energy = false;
-    instance->captured = instance->unlisted = instance->lacks_values = false;
+    instance->captured = instance->unlisted = instance->lacks_values = instance->is_visit = false;
+    instance->reenters = false;
+    instance->graphs.count = 0;
+    instance->changes = instances->changes;
     if (parent)
         parent->awaited++;
     return instance;
@@ -87,7 +91,7 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
 {
     profi_region *region = &instance->region;
     profi_instance *parent = instance->parent;
-    if (parent) {
+    if (parent && !instance->reenters) {
         pass_own_work(instance, parent);
         parent->region.other_work_whole &= region->other_work_whole;
         /* The tree cannot carry its work to the regions around it. */
@@ -105,6 +109,19 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
     return parent;
 }
 
+/* Whether the totals of that sharer's outermost name have the work already. */
+static bool is_counted(const profi_instance *share, size_t index)
+{
+    const profi_instance *sharer = profi_vector_pointer(&share->sharers, index);
+    const profi_path *outermost = profi_path_outermost(sharer->region.path);
+    bool counted = outermost == share->counted_under;
+    while (!counted && index--) {
+        const profi_instance *earlier = profi_vector_pointer(&share->sharers, index);
+        counted = profi_path_outermost(earlier->region.path) == outermost;
+    }
+    return counted;
+}
+
 static void resolve_share(profi_instances *instances, profi_instance *share)
 {
     if (*share->share_of == share)
@@ -119,10 +136,12 @@ static void resolve_share(profi_instances *instances, profi_instance *share)
             profi_work_add(&sharer->region.work, &others);
             sharer->region.other_work_whole &= share->region.own_work_whole;
         }
-        PROFI_EMIT(instances->sink, other_work, sharer->region.path, share->region.start_ns,
-                   of_ranges ? &share->region.work : &others);
-        profi_instance_count_down(instances, sharer);
+        if (!of_ranges || sharer->region.detached || !is_counted(share, i))
+            PROFI_EMIT(instances->sink, other_work, sharer->region.path, share->region.start_ns,
+                       of_ranges ? &share->region.work : &others);
     }
+    for (size_t i = 0; i < share->sharers.count; i++)
+        profi_instance_count_down(instances, profi_vector_pointer(&share->sharers, i));
     share->sharers.count = 0;
     recycle(instances, share);
 }
@@ -238,9 +257,18 @@ bool profi_instances_pending(const profi_instances *instances, const prof_name *
 {
     for (const profi_instance *instance = instances->oldest;
          instance && instance->sequence <= sequence; instance = instance->newer)
-        if (!name || instance->region.path->name == name)
+        if (!name || (instance->region.path->name == name && !instance->unlisted))
             return true;
     return false;
+}
+
+void profi_instance_note_gap(profi_instance *instance)
+{
+    instance->region.own_work_whole = false;
+    instance->lacks_values = true;
+    profi_user_value *values = instance->region.values.items;
+    for (size_t i = 0; i < instance->region.values.count; i++)
+        values[i].recordings = 0;
 }
 
 /* False if the sum does not fit. */

@@ -16,7 +16,8 @@ enum {
 };
 
 /* Without a path, it is a share instead: launches whose work goes to several regions. Those are the
- * open ranges of the launching thread, or for launches in no region, other threads' regions. */
+ * launching thread's open ranges and the regions that it has set aside for a span, or for launches
+ * in no region, other threads' regions. */
 struct profi_instance {
     profi_region region;
     profi_instance *parent;
@@ -27,14 +28,19 @@ struct profi_instance {
     bool captured; /* some launch went into a graph */
     bool tracks_memory;
     bool asked_for_energy;
-    bool lacks_values; /* some may have been dropped */
-    bool unlisted;     /* not reported; its path is its parent's */
+    bool lacks_values;   /* some may have been dropped */
+    bool unlisted;       /* not reported, though its work passes to its parent */
+    bool is_visit;       /* a thread's stay in its parent, which is a span */
+    bool reenters;       /* a visit inside another to the same span, which passes the work on */
+    profi_vector graphs; /* in which it has a node; see graphs.c */
+    uint64_t changes;    /* the count of those when it was opened */
 
     profi_pair *pair;
-    profi_vector sharers;          /* of a share: profi_instance * */
-    profi_instance *older, *newer; /* while pending; `newer` also links the free ones */
-    profi_instance **share_of;     /* of a share: where it is kept while it takes launches */
-    uint64_t share_changes;
+    profi_vector sharers;            /* of a share: profi_instance * */
+    profi_instance *older, *newer;   /* while pending; `newer` also links the free ones */
+    profi_instance **share_of;       /* of a share: where it is kept while it takes launches */
+    const profi_path *counted_under; /* of a share: the outermost place of the launches' owner */
+    uint64_t visits, end_ns;         /* of a span; the second once it has been ended */
     profi_instance *next_timed;
     profi_instance *next_allocated;
     uint64_t memory[PROFI_MEMORY_FIGURES];
@@ -70,6 +76,9 @@ void profi_instance_abandon(profi_instances *instances, profi_instance *instance
 void profi_instance_add_value(profi_instances *instances, profi_instance *instance,
                               const prof_name *name, profi_value value);
 
+/* Some of its launches and values may have been dropped. */
+void profi_instance_note_gap(profi_instance *instance);
+
 /* One thing that it awaited has come. After the last, it is reported and passed to its parent. */
 void profi_instance_count_down(profi_instances *instances, profi_instance *instance);
 
@@ -90,6 +99,13 @@ static inline void profi_instance_cover(profi_instance *instance, uint64_t from_
     instance->region.device = from_ns < instance->first_ns ? device : instance->region.device;
     instance->first_ns = PROFI_MIN(instance->first_ns, from_ns);
     instance->last_ns = PROFI_MAX(instance->last_ns, to_ns);
+}
+
+static inline void profi_instance_add_operation(profi_instance *instance,
+                                                const profi_operation *operation)
+{
+    profi_work_add_operation(&instance->region.work, operation);
+    profi_instance_cover(instance, operation->start_ns, operation->end_ns, operation->device);
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "collect/join.h"
 
+#include "collect/replays.h"
 #include "cuda/poller.h"
 
 /* How long a kernel's record is awaited after the buffers that should have held it have come. */
@@ -15,7 +16,7 @@ static profi_launch *launch_at(const profi_collector *collector, uint32_t slot)
 /* NULL if the share kept at `place` is outdated, or there is none. */
 static profi_instance *current_share(const profi_collector *collector, profi_instance *const *place)
 {
-    return *place && (*place)->share_changes == collector->instances.changes ? *place : NULL;
+    return *place && (*place)->changes == collector->instances.changes ? *place : NULL;
 }
 
 /* Makes the share, if it is still NULL. */
@@ -26,13 +27,20 @@ static void add_sharer(profi_collector *collector, profi_instance **place, profi
     if (!*place && (*place = profi_instance_open(instances, NULL, NULL, true))) {
         (*place)->awaited = 0; /* it has no stop */
         (*place)->share_of = place;
-        (*place)->share_changes = instances->changes;
         (*place)->region.start_ns = start_ns;
     }
     if (*place && profi_vector_push_pointer(&(*place)->sharers, sharer))
         sharer->awaited++;
     else
         sharer->region.own_work_whole = sharer->region.other_work_whole = false;
+}
+
+static void add_chains(profi_collector *collector, profi_instance **place, const profi_lane *lane,
+                       size_t first, uint64_t start_ns)
+{
+    for (size_t chain = first; chain <= lane->set_aside.count; chain++)
+        if (profi_lane_chain(lane, chain))
+            add_sharer(collector, place, profi_lane_chain(lane, chain), start_ns);
 }
 
 /* The owner for a launch made in no region, or NULL if no other thread is in one. */
@@ -46,8 +54,7 @@ static profi_instance *share_with_other_threads(profi_collector *collector, uint
         return NULL;
     for (size_t i = 0; i < collector->lanes.count; i++) {
         const profi_lane *lane = profi_collector_lane(collector, i);
-        if (lane->innermost)
-            add_sharer(collector, place, lane->innermost, start_ns);
+        add_chains(collector, place, lane, 0, start_ns);
         for (size_t at = 0; at < lane->ranges.count; at++)
             add_sharer(collector, place, profi_vector_pointer(&lane->ranges, at), start_ns);
     }
@@ -55,14 +62,17 @@ static profi_instance *share_with_other_threads(profi_collector *collector, uint
     return *place;
 }
 
-static profi_instance *share_with_ranges(profi_collector *collector, profi_lane *lane)
+profi_instance *profi_join_share(profi_collector *collector, profi_lane *lane)
 {
     profi_instance **place = &lane->range_share;
     if (current_share(collector, place))
         return *place;
     *place = NULL;
+    add_chains(collector, place, lane, 1, lane->now_ns);
     for (size_t at = 0; at + !lane->innermost < lane->ranges.count; at++)
         add_sharer(collector, place, profi_vector_pointer(&lane->ranges, at), lane->now_ns);
+    if (*place)
+        (*place)->counted_under = profi_path_outermost(profi_lane_owner(lane)->region.path);
     return *place;
 }
 
@@ -98,7 +108,8 @@ void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi
     launch->flags |= profi_entry_flags(entry);
     if (!(launch->flags & PROFI_LAUNCH_PAUSED)) {
         launch->owner = region ? region : share_with_other_threads(collector, launch->start_ns);
-        launch->ranges = lane->ranges.count ? share_with_ranges(collector, lane) : NULL;
+        launch->ranges =
+            lane->ranges.count | lane->set_aside.count ? profi_join_share(collector, lane) : NULL;
     }
     FOR_OWNERS(launch, owner->awaited++);
 
@@ -107,6 +118,13 @@ void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi
         FOR_OWNERS(launch, owner->region.own_work_whole = false;
                    profi_instance_count_down(&collector->instances, owner));
         return;
+    }
+    if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_GRAPH)) {
+        uint64_t executable = profi_lane_take_argument(lane) & PROFI_MARK_NUMBER_MASK;
+        if (profi_map_get(&collector->graphs.hiding_work, executable))
+            FOR_OWNERS(launch, owner->region.own_work_whole = false);
+        if (!(launch->flags & PROFI_LAUNCH_PAUSED))
+            profi_replay_begin(collector, launch, executable);
     }
     profi_launch *previous = launch_at(collector, lane->newest_launch);
     *(previous ? &previous->next_in_lane : &lane->oldest_launch) = slot;
@@ -156,13 +174,13 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
     if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_PAUSED))
         return;
     if (!place_in_time(collector, operation, launch->start_ns)) {
-        FOR_OWNERS(launch, owner->region.own_work_whole = false);
+        launch->flags |= PROFI_LAUNCH_FLAWED;
         return;
     }
-    FOR_OWNERS(
-        launch, profi_work_add_operation(&owner->region.work, operation);
-        profi_instance_cover(owner, operation->start_ns, operation->end_ns, operation->device));
-    profi_origin origin = {launch->path,
+    FOR_OWNERS(launch, profi_instance_add_operation(owner, operation));
+    profi_origin origin = {launch->flags & PROFI_LAUNCH_REPLAYS
+                               ? profi_replay_add(collector, launch, operation)
+                               : launch->path,
                            launch->start_ns,
                            launch->call_ns,
                            launch->thread,
@@ -230,7 +248,9 @@ static void settle_lane(profi_collector *collector, profi_lane *lane, bool give_
             return;
         if (!(launch->flags & PROFI_LAUNCH_RETURNED))
             launch->flags |= PROFI_LAUNCH_UNCERTAIN;
-        bool whole = judge(collector, launch, !ready);
+        bool whole = judge(collector, launch, !ready) && !(launch->flags & PROFI_LAUNCH_FLAWED);
+        if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_REPLAYS))
+            profi_replay_end(collector, lane, launch, whole);
         FOR_OWNERS(launch, owner->region.own_work_whole &= whole;
                    owner->captured |= (launch->flags & PROFI_LAUNCH_CAPTURED) != 0;
                    profi_instance_count_down(&collector->instances, owner));

@@ -58,20 +58,26 @@ void profi_memory_open(const profi_collector *collector, profi_instance *instanc
     raise_peak(instance, collector->device_bytes);
 }
 
+void profi_memory_pass(const profi_instance *from, profi_instance *to)
+{
+    for (int i = 0; to && i < PROFI_MEMORY_FIGURES; i++)
+        if (i == PROFI_PEAK_BYTES)
+            raise_peak(to, from->memory[i]);
+        else
+            to->memory[i] += from->memory[i];
+}
+
 void profi_memory_close(profi_collector *collector, profi_instance *instance)
 {
     static const char *const counters[PROFI_MEMORY_FIGURES] = {
         "device_memory.peak_bytes", "device_memory.allocated_bytes", "device_memory.freed_bytes",
         "device_memory.managed_bytes"};
-    for (int i = 0; i < PROFI_MEMORY_FIGURES; i++) {
+    for (int i = 0; collector->tracks_memory && i < PROFI_MEMORY_FIGURES; i++) {
         const prof_name *name = profi_names_counter(&collector->recorder->names, counters[i],
                                                     PROF_COUNTER_UNSIGNED_INT);
         if (name)
             profi_instance_add_value(&collector->instances, instance, name,
                                      (profi_value){.u = instance->memory[i]});
-        if (instance->parent && i == PROFI_PEAK_BYTES)
-            raise_peak(instance->parent, instance->memory[i]);
-        else if (instance->parent)
-            instance->parent->memory[i] += instance->memory[i];
     }
+    profi_memory_pass(instance, instance->parent);
 }

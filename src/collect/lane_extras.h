@@ -14,4 +14,7 @@ void profi_lane_memory(profi_collector *collector, profi_lane *lane, const profi
 void profi_memory_open(const profi_collector *collector, profi_instance *instance);
 void profi_memory_close(profi_collector *collector, profi_instance *instance);
 
+/* To a region around it, or NULL. */
+void profi_memory_pass(const profi_instance *from, profi_instance *to);
+
 #endif

@@ -1,10 +1,9 @@
 #include "collect/lane_regions.h"
 
+#include "collect/join.h"
 #include "collect/lane_extras.h"
+#include "collect/lane_spans.h"
 
-#include <stdlib.h>
-
-#define MAX_OPEN_RANGES 65536
 #define LAST_INSTANCE_COST (sizeof(profi_instance) + PROFI_ENTRY_OVERHEAD)
 
 static PROFI_NOINLINE const profi_path *unplaced_path(profi_collector *collector,
@@ -18,12 +17,41 @@ static PROFI_NOINLINE const profi_path *unplaced_path(profi_collector *collector
     return profi_paths_unplaced(&collector->paths, name, recursive);
 }
 
-static const profi_path *path_for(profi_collector *collector, const profi_instance *parent,
-                                  prof_name *name)
+const profi_path *profi_lane_path_for(profi_collector *collector, const profi_instance *parent,
+                                      prof_name *name)
 {
     const profi_path *path = profi_paths_child(
         &collector->paths, parent ? parent->region.path : &collector->paths.root, name);
     return PROFI_LIKELY(path) ? path : unplaced_path(collector, parent, name);
+}
+
+void profi_lane_stamp(profi_collector *collector, profi_lane *lane, profi_instance *instance,
+                      uint64_t ticks)
+{
+    instance->region.start_ns = profi_lane_time(collector, lane, ticks);
+    instance->region.thread = lane->thread;
+    if (PROFI_UNLIKELY(collector->tracks_memory))
+        profi_memory_open(collector, instance);
+    collector->instances.changes++;
+}
+
+profi_instance *profi_lane_push(profi_collector *collector, profi_lane *lane,
+                                profi_instance *parent, const profi_path *path, uint64_t ticks,
+                                bool unlisted)
+{
+    profi_instance *instance =
+        lane->untracked || !path
+            ? NULL
+            : profi_instance_open(&collector->instances, parent, path, collector->tracing);
+    lane->depth++;
+    if (PROFI_UNLIKELY(!instance)) {
+        profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
+        lane->untracked++;
+        return NULL;
+    }
+    instance->unlisted = unlisted;
+    profi_lane_stamp(collector, lane, instance, ticks);
+    return lane->innermost = instance;
 }
 
 void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *name, uint64_t ticks)
@@ -33,28 +61,13 @@ void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *n
     const profi_path *path = lane->recent;
     /* Only a loop around one region can outrun the collector. */
     if (!path || path->name != name || path->parent != outer || path->unplaced)
-        lane->recent = path = path_for(collector, parent, name);
-    profi_instance *instance = lane->untracked
-                                   ? NULL
-                                   : profi_instance_open(&collector->instances, parent,
-                                                         path ? path : outer, collector->tracing);
-    lane->depth++;
-    if (PROFI_UNLIKELY(!instance || !path))
+        lane->recent = path = profi_lane_path_for(collector, parent, name);
+    if (profi_lane_push(collector, lane, parent, path ? path : outer, ticks, !path) &&
+        PROFI_UNLIKELY(!path))
         profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
-    if (PROFI_UNLIKELY(!instance)) {
-        lane->untracked++;
-        return;
-    }
-    instance->unlisted = !path;
-    instance->region.start_ns = profi_lane_time(collector, lane, ticks);
-    instance->region.thread = lane->thread;
-    if (PROFI_UNLIKELY(collector->tracks_memory))
-        profi_memory_open(collector, instance);
-    lane->innermost = instance;
-    collector->instances.changes++;
 }
 
-/* Returns NULL for a region that was not tracked. */
+/* Returns NULL if nothing is left to close: for a span, or a region that was not tracked. */
 static profi_instance *pop(profi_collector *collector, profi_lane *lane)
 {
     lane->depth--;
@@ -65,7 +78,10 @@ static profi_instance *pop(profi_collector *collector, profi_lane *lane)
     profi_instance *instance = lane->innermost;
     lane->innermost = instance->parent;
     collector->instances.changes++;
-    return instance;
+    if (PROFI_LIKELY(!instance->is_visit))
+        return instance;
+    profi_lane_span_leave(collector, lane, instance);
+    return NULL;
 }
 
 /* A thread with no room for one of its own uses the newest instance of any thread. */
@@ -100,10 +116,13 @@ static void remember(profi_collector *collector, profi_map *last, profi_instance
     instance->holders++;
 }
 
-static void finish(profi_collector *collector, profi_lane *lane, profi_instance *instance,
-                   profi_pair *pair, uint64_t end_ns)
+void profi_lane_finish(profi_collector *collector, profi_lane *lane, profi_instance *instance,
+                       profi_pair *pair, uint64_t end_ns)
 {
     instance->region.host_ns = end_ns - PROFI_MIN(instance->region.start_ns, end_ns);
+    if (PROFI_UNLIKELY(instance->graphs.count))
+        instance->unlisted =
+            profi_graphs_take_region(&collector->graphs, &lane->captures, instance);
     if (PROFI_UNLIKELY(instance->tracks_memory))
         profi_memory_close(collector, instance);
     if (PROFI_LIKELY(!instance->unlisted))
@@ -115,7 +134,7 @@ void profi_lane_stop(profi_collector *collector, profi_lane *lane, profi_pair *p
 {
     profi_instance *instance = pop(collector, lane);
     if (PROFI_LIKELY(instance))
-        finish(collector, lane, instance, pair, profi_lane_time(collector, lane, ticks));
+        profi_lane_finish(collector, lane, instance, pair, profi_lane_time(collector, lane, ticks));
     else if (pair)
         profi_pair_release(pair);
 }
@@ -126,52 +145,7 @@ void profi_lane_past_stop(profi_collector *collector, profi_lane *lane, uint64_t
     if (!instance)
         return;
     instance->region.detached = true;
-    finish(collector, lane, instance, NULL, profi_clock_ns(&collector->clock, ticks));
-}
-
-typedef struct {
-    profi_lane *lane;
-    profi_instance *instance;
-} open_range;
-
-void profi_lane_range_start(profi_collector *collector, profi_lane *lane, prof_name *name,
-                            uint64_t ticks)
-{
-    uint64_t id = profi_range_id(lane->log->serial, ++lane->ranges_started);
-    const profi_path *path = path_for(collector, NULL, name);
-    bool has_room = path && collector->open_ranges.count < MAX_OPEN_RANGES &&
-                    profi_vector_reserve(&lane->ranges, sizeof(void *), lane->ranges.count + 1);
-    open_range *range =
-        has_room ? profi_map_emplace(&collector->open_ranges, id, sizeof *range) : NULL;
-    profi_instance *instance =
-        range ? profi_instance_open(&collector->instances, NULL, path, collector->tracing) : NULL;
-    if (!instance) {
-        free(profi_map_remove(&collector->open_ranges, id));
-        profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
-        return;
-    }
-    *range = (open_range){lane, instance};
-    instance->region.detached = true;
-    instance->region.start_ns = profi_lane_time(collector, lane, ticks);
-    instance->region.thread = lane->thread;
-    if (collector->tracks_memory)
-        profi_memory_open(collector, instance);
-    profi_vector_push_pointer(&lane->ranges, instance);
-    collector->instances.changes++;
-}
-
-void profi_lane_range_end(profi_collector *collector, uint64_t id, uint64_t ticks)
-{
-    open_range *range = profi_map_remove(&collector->open_ranges, id);
-    if (!range)
-        return;
-    size_t at = range->lane->ranges.count - 1;
-    while (profi_vector_pointer(&range->lane->ranges, at) != range->instance)
-        at--;
-    profi_vector_remove(&range->lane->ranges, sizeof(void *), at);
-    collector->instances.changes++;
-    finish(collector, range->lane, range->instance, NULL, profi_clock_ns(&collector->clock, ticks));
-    free(range);
+    profi_lane_finish(collector, lane, instance, NULL, profi_clock_ns(&collector->clock, ticks));
 }
 
 void profi_lane_sync(profi_collector *collector, profi_lane *lane, uint64_t start_ticks,
@@ -186,24 +160,26 @@ void profi_lane_sync(profi_collector *collector, profi_lane *lane, uint64_t star
     if (owner)
         owner->region.work.sync_ns += sync.ns;
     PROFI_EMIT(&collector->sink, sync, &sync);
+    profi_instance *share = lane->set_aside.count ? profi_join_share(collector, lane) : NULL;
+    if (share) {
+        share->region.work.sync_ns += sync.ns;
+        share->awaited++;
+        profi_instance_count_down(&collector->instances, share);
+    }
 }
 
 void profi_lane_gap(profi_collector *collector, profi_lane *lane, uint32_t depth)
 {
-    lane->reading.count = 0;
+    lane->reading.count = lane->argument = 0;
     while (lane->depth > depth) {
         profi_instance *instance = pop(collector, lane);
         if (instance)
             profi_instance_abandon(&collector->instances, instance);
     }
     /* Launches and values may be among what is missing. */
-    for (profi_instance *open = lane->innermost; open; open = open->parent) {
-        open->region.own_work_whole = false;
-        open->lacks_values = true;
-        profi_user_value *values = open->region.values.items;
-        for (size_t i = 0; i < open->region.values.count; i++)
-            values[i].recordings = 0;
-    }
+    for (size_t chain = 0; chain <= lane->set_aside.count; chain++)
+        for (profi_instance *open = profi_lane_chain(lane, chain); open; open = open->parent)
+            profi_instance_note_gap(open);
 }
 
 static bool ended_later(const profi_instance *a, const profi_instance *b)

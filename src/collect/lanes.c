@@ -3,6 +3,7 @@
 #include "collect/join.h"
 #include "collect/lane_extras.h"
 #include "collect/lane_regions.h"
+#include "collect/lane_spans.h"
 
 #include <stdlib.h>
 
@@ -20,6 +21,61 @@ static uint64_t order_of(profi_entry_kind kind, uint64_t ticks)
     return kind <= PROFI_ENTRY_LAUNCH ? 2 * ticks + (kind == PROFI_ENTRY_LAUNCH) : 0;
 }
 
+static void read_mark(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
+{
+    profi_graphs *graphs = &collector->graphs;
+    uint64_t number = profi_entry_number(entry) >> PROFI_MARK_BITS, ticks = entry->value;
+    uint64_t argument = profi_lane_take_argument(lane);
+    switch ((profi_mark)(profi_entry_number(entry) % (1U << PROFI_MARK_BITS))) {
+    case PROFI_MARK_RANGE_END:
+        profi_lane_range_end(collector, number, ticks);
+        break;
+    case PROFI_MARK_SPAN_ENTER:
+        profi_lane_span_enter(collector, lane, number, ticks);
+        break;
+    case PROFI_MARK_SPAN_END:
+        profi_lane_span_end(collector, lane, number, ticks);
+        break;
+    case PROFI_MARK_DISTURBED:
+        profi_lane_disturbed(collector, lane, ticks);
+        break;
+    case PROFI_MARK_CAPTURE_BEGIN:
+        profi_graphs_begin_capture(graphs, &lane->captures, collector->instances.changes);
+        break;
+    case PROFI_MARK_CAPTURE_END:
+        profi_graphs_end_capture(graphs, &lane->captures);
+        break;
+    case PROFI_MARK_NODE:
+        profi_graphs_add_node(graphs, &lane->captures, lane->innermost, number);
+        break;
+    case PROFI_MARK_GRAPH_CLONED:
+        profi_graphs_clone(graphs, (uint32_t)number, (uint32_t)argument);
+        break;
+    case PROFI_MARK_GRAPH_DESTROYED:
+        profi_graphs_destroy(graphs, (uint32_t)number);
+        break;
+    case PROFI_MARK_GRAPH_HIDES_WORK:
+        if (!profi_map_put(&graphs->hiding_work, number, graphs))
+            profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
+        break;
+    case PROFI_MARK_GRAPHS_UNKNOWN:
+        profi_graphs_forget(graphs);
+        break;
+    case PROFI_MARK_GRAPH_BOUND:
+        profi_graphs_bind(graphs, number, (uint32_t)(argument >> 32), (uint32_t)argument);
+    }
+}
+
+/* What was dropped may have belonged to any span. */
+static void note_drops_in(profi_collector *collector, profi_lane *lane, uint32_t depth)
+{
+    profi_instance *span;
+    for (uint32_t cursor = 0; (span = profi_map_next(&collector->open_spans, &cursor));)
+        profi_instance_note_gap(span);
+    profi_join_assume_return(collector, lane);
+    profi_lane_gap(collector, lane, depth);
+}
+
 static PROFI_NOINLINE void read_rare_entry(profi_collector *collector, profi_lane *lane,
                                            const profi_entry *entry)
 {
@@ -27,8 +83,11 @@ static PROFI_NOINLINE void read_rare_entry(profi_collector *collector, profi_lan
     case PROFI_ENTRY_RANGE_START:
         profi_lane_range_start(collector, lane, profi_entry_subject(entry), entry->value);
         break;
-    case PROFI_ENTRY_RANGE_END:
-        profi_lane_range_end(collector, profi_entry_number(entry), entry->value);
+    case PROFI_ENTRY_SPAN_BEGIN:
+        profi_lane_span_begin(collector, lane, profi_entry_subject(entry), entry->value);
+        break;
+    case PROFI_ENTRY_MARK:
+        read_mark(collector, lane, entry);
         break;
     case PROFI_ENTRY_PAST_STOP:
         profi_lane_past_stop(collector, lane, entry->value);
@@ -45,12 +104,11 @@ static PROFI_NOINLINE void read_rare_entry(profi_collector *collector, profi_lan
     case PROFI_ENTRY_READING:
         profi_lane_reading(collector, lane, entry);
         break;
-    case PROFI_ENTRY_DISTURBED:
-        profi_lane_disturbed(collector, lane, entry->value);
+    case PROFI_ENTRY_ARGUMENT:
+        lane->argument = entry->value;
         break;
     default:
-        profi_join_assume_return(collector, lane);
-        profi_lane_gap(collector, lane, (uint32_t)entry->value);
+        note_drops_in(collector, lane, (uint32_t)entry->value);
     }
 }
 
@@ -77,10 +135,11 @@ __attribute__((flatten, noinline)) static uint64_t read_lane(profi_collector *co
         } else if (kind == PROFI_ENTRY_RETURN) {
             profi_join_return(collector, lane, entry);
         } else if (kind == PROFI_ENTRY_VALUE) {
+            profi_instance *open = lane->innermost;
             if (!lane->untracked)
-                profi_instance_add_value(&collector->instances, lane->innermost,
-                                         profi_entry_subject(entry),
-                                         (profi_value){.u = entry->value});
+                profi_instance_add_value(
+                    &collector->instances, open->is_visit ? open->parent : open,
+                    profi_entry_subject(entry), (profi_value){.u = entry->value});
         } else if (kind != PROFI_ENTRY_LINK) {
             read_rare_entry(collector, lane, entry);
         } else {
@@ -147,7 +206,7 @@ void profi_lanes_read(profi_collector *collector, uint64_t ticks)
 {
     adopt_new_logs(collector);
     uint64_t last_order = order_of(PROFI_ENTRY_LAUNCH, ticks);
-    bool in_order = collector->tracing || atomic_load(&collector->recorder->has_ranges);
+    bool in_order = collector->tracing || atomic_load(&collector->recorder->needs_order);
     heap_item *heap = collector->merge_heap.items;
     size_t count = 0;
     for (size_t i = 0; i < collector->lanes.count; i++) {
@@ -168,6 +227,15 @@ void profi_lanes_read(profi_collector *collector, uint64_t ticks)
     merge(collector, heap, count, last_order);
 }
 
+static void free_lane(profi_lane *lane)
+{
+    profi_map_free(&lane->last, NULL);
+    profi_vector_free(&lane->ranges);
+    profi_vector_free(&lane->set_aside);
+    profi_vector_free(&lane->reading);
+    free(lane);
+}
+
 void profi_lanes_retire(profi_collector *collector)
 {
     profi_lane **lanes = collector->lanes.items;
@@ -178,19 +246,17 @@ void profi_lanes_retire(profi_collector *collector)
         uint32_t dropping = log ? atomic_load(&log->dropping) : 0;
         bool drained = log && log->unread == profi_log_published(log);
         /* A thread that goes idle after a drop would never write the gap down. */
-        if (drained && (ended || dropping)) {
-            profi_join_assume_return(collector, lane);
-            profi_lane_gap(collector, lane, ended ? 0 : dropping - 1);
-        }
+        if (drained && dropping)
+            note_drops_in(collector, lane, dropping - 1);
         if (drained && ended) {
+            profi_join_assume_return(collector, lane);
+            profi_lane_gap(collector, lane, 0);
             profi_lane_bequeath(collector, lane);
             profi_log_destroy(log);
             lane->log = NULL;
         }
         if (!lane->log && !lane->oldest_launch && !lane->ranges.count) {
-            profi_vector_free(&lane->ranges);
-            profi_vector_free(&lane->reading);
-            free(lane);
+            free_lane(lane);
             lanes[i] = lanes[--collector->lanes.count];
         }
     }
@@ -202,10 +268,7 @@ void profi_lanes_destroy(profi_collector *collector)
         profi_lane *lane = profi_collector_lane(collector, i);
         if (lane->log) /* its thread may still be writing */
             profi_log_offer(lane->log);
-        profi_map_free(&lane->last, NULL);
-        profi_vector_free(&lane->ranges);
-        profi_vector_free(&lane->reading);
-        free(lane);
+        free_lane(lane);
     }
     profi_vector_free(&collector->lanes);
     profi_vector_free(&collector->merge_heap);

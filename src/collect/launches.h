@@ -12,7 +12,7 @@
 typedef struct {
     const profi_path *path;
     struct profi_instance *owner;  /* until settled */
-    struct profi_instance *ranges; /* likewise: the share of the other ranges that own it too */
+    struct profi_instance *ranges; /* likewise: the share of the thread's other regions */
     uint64_t start_ns;
     uint32_t call_ns, ticket; /* once returned */
     uint32_t thread;
@@ -28,7 +28,9 @@ enum {
     PROFI_LAUNCH_HAS_RECORD = 1 << 9,
     PROFI_LAUNCH_UNSETTLED = 1 << 10,
     PROFI_LAUNCH_MISSING = 1 << 11,
-    PROFI_LAUNCH_REPORTED = 1 << 12
+    PROFI_LAUNCH_REPORTED = 1 << 12,
+    PROFI_LAUNCH_FLAWED = 1 << 13, /* a record had bad times */
+    PROFI_LAUNCH_REPLAYS = 1 << 14
 };
 
 /* All zero is an empty table. */

@@ -34,8 +34,12 @@ const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, 
         return NULL;
     uint64_t key = profi_map_key(parent->id, name->id);
     profi_path wanted = {.parent = parent};
-    for (const profi_path *above = parent; above; above = above->parent)
+    size_t depth = 0;
+    for (const profi_path *above = parent; above; above = above->parent, depth++)
         wanted.recursive |= above->name == name;
+    /* A graph's regions, inside those around its launch, can be deeper than a thread's. */
+    if (depth > PROF_MAX_DEPTH)
+        return NULL;
     return add(paths, key, wanted, name, PROFI_FOR_NAMES);
 }
 

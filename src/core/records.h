@@ -44,7 +44,8 @@ typedef struct {
 typedef struct {
     uint64_t start_ns;
     uint64_t end_ns;
-    uint64_t bytes;          /* copies and sets */
+    uint64_t bytes; /* copies and sets */
+    uint64_t node;  /* its graph's id above its place there, or 0; only until it is joined */
     const prof_name *symbol; /* of a kernel; else a label such as "Memset (Device)" */
     profi_shape shape;       /* kernels */
     uint32_t correlation;

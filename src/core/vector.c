@@ -16,6 +16,15 @@ bool profi_vector_reserve(profi_vector *vector, size_t item_bytes, size_t capaci
     return true;
 }
 
+bool profi_vector_assign(profi_vector *vector, const profi_vector *from, size_t item_bytes)
+{
+    bool has_room = profi_vector_reserve(vector, item_bytes, from->count);
+    vector->count = has_room ? from->count : 0;
+    if (vector->count)
+        memcpy(vector->items, from->items, from->count * item_bytes);
+    return has_room;
+}
+
 void *profi_vector_insert(profi_vector *vector, size_t item_bytes, size_t index)
 {
     if (!profi_vector_push(vector, item_bytes))

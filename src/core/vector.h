@@ -12,6 +12,9 @@ typedef struct {
 
 bool profi_vector_reserve(profi_vector *vector, size_t item_bytes, size_t capacity);
 
+/* Copies the items. Without memory, the vector is left empty. */
+bool profi_vector_assign(profi_vector *vector, const profi_vector *from, size_t item_bytes);
+
 /* Returns a new, zeroed item at `index`, or NULL without memory. */
 void *profi_vector_insert(profi_vector *vector, size_t item_bytes, size_t index);
 void profi_vector_remove(profi_vector *vector, size_t item_bytes, size_t index);

@@ -10,6 +10,7 @@ _Atomic uint64_t profi_newest_ticket;
 static profi_pool pool;
 static profi_batch batches[PROFI_MAX_BATCHES + 1];
 static _Atomic uint32_t budget_buffers;
+static _Atomic size_t headroom_bytes;
 static profi_stack delivered;
 static atomic_bool buffers_are_per_thread;
 static atomic_bool dropping;
@@ -25,12 +26,18 @@ static profi_batch *batch_at(uint32_t slot)
     return slot ? &batches[slot] : NULL;
 }
 
-bool profi_batches_open(uint64_t budget_bytes)
+static uint8_t *end_of(const profi_batch *batch)
+{
+    return (uint8_t *)pool.buffers[slot_of(batch)].data + PROFI_BATCH_BYTES;
+}
+
+bool profi_batches_open(uint64_t budget_bytes, bool has_small_records)
 {
     if (!pool.buffers && !profi_pool_init(&pool, PROFI_BATCH_BYTES, 0, PROFI_MAX_BATCHES))
         return false;
     budget_buffers = (uint32_t)(budget_bytes / PROFI_BATCH_BYTES);
     atomic_store(&pool.limit, budget_buffers);
+    atomic_store(&headroom_bytes, has_small_records ? PROFI_BATCH_BYTES / 2 : 0);
     for (profi_batch *batch = profi_batches_take_delivered(); batch;)
         batch = profi_batch_recycle(batch);
     uint64_t stale;
@@ -43,7 +50,7 @@ void profi_batches_set_per_thread(bool per_thread)
     atomic_store(&buffers_are_per_thread, per_thread);
 }
 
-void *profi_batch_lend(uint32_t threads)
+void *profi_batch_lend(uint32_t threads, size_t *size)
 {
     static PROFI_THREAD_LOCAL uint32_t thread;
     if (threads)
@@ -51,24 +58,30 @@ void *profi_batch_lend(uint32_t threads)
     profi_batch *batch = batch_at(profi_pool_take(&pool));
     if (!batch) {
         atomic_store(&dropping, true);
+        *size = 0;
         return NULL;
     }
     if (!thread)
         thread = profi_thread_id();
-    void *data = pool.buffers[slot_of(batch)].data;
+    *size = PROFI_BATCH_BYTES - atomic_load(&headroom_bytes);
+    void *data = end_of(batch) - *size;
     atomic_store(&batch->thread, thread);
     atomic_store(&batch->ticket, atomic_fetch_add(&profi_newest_ticket, 1) + 1);
     atomic_store(&batch->lent, data);
     return data;
 }
 
-profi_batch *profi_batch_reclaim(void *data)
+profi_batch *profi_batch_reclaim(void *data, size_t used_bytes)
 {
     for (uint32_t slot = 1; data && slot <= atomic_load(&pool.claimed); slot++) {
         if (atomic_load(&batches[slot].lent) == data) {
-            atomic_store(&batches[slot].lent, NULL);
-            batches[slot].operations = data;
-            return &batches[slot];
+            profi_batch *batch = &batches[slot];
+            atomic_store(&batch->lent, NULL);
+            batch->records = data;
+            batch->used_bytes = PROFI_MIN(used_bytes, (size_t)(end_of(batch) - batch->records));
+            batch->operations = pool.buffers[slot].data;
+            batch->count = 0;
+            return batch;
         }
     }
     return NULL;
@@ -96,7 +109,9 @@ profi_batch *profi_batch_recycle(profi_batch *batch)
 {
     profi_batch *next = batch_at(atomic_load(&pool.links[slot_of(batch)]));
     /* CUPTI needs zeros, and would otherwise write them on the application's thread. */
-    memset(batch->operations, 0, batch->used_bytes);
+    memset(batch->records, 0, batch->used_bytes);
+    if (batch->records != (uint8_t *)batch->operations)
+        memset(batch->operations, 0, batch->count * sizeof *batch->operations);
     atomic_store(&batch->ticket, 0);
     profi_pool_give(&pool, slot_of(batch));
     return next;

@@ -17,7 +17,8 @@ typedef struct {
     _Atomic uint64_t ticket; /* 0 while in the pool */
     _Atomic uint32_t thread; /* that asked for it */
     _Atomic(void *) lent;    /* its data, while CUPTI has it */
-    /* Once delivered. The decoded operations have overwritten the records. */
+    /* Once delivered. The decoded operations overwrite the records. */
+    uint8_t *records;
     profi_operation *operations;
     size_t count;
     size_t used_bytes;
@@ -30,16 +31,18 @@ typedef struct {
 
 extern PROFI_HIDDEN _Atomic uint64_t profi_newest_ticket;
 
-/* Sets the budget, and drops what an earlier run left. False without memory. */
-bool profi_batches_open(uint64_t budget_bytes);
+/* Sets the budget, and drops what an earlier run left. False without memory. If some records are
+ * smaller than an operation, CUPTI gets only the second half of each buffer. */
+bool profi_batches_open(uint64_t budget_bytes, bool has_small_records);
 
 /* Whether each thread's records go only to buffers that it asked for. */
 void profi_batches_set_per_thread(bool per_thread);
 
 /* For CUPTI's callbacks; none waits. Lending gives NULL when the budget, and one buffer more for
  * each of so many threads, is spent. */
-void *profi_batch_lend(uint32_t threads);
-profi_batch *profi_batch_reclaim(void *data); /* NULL if the buffer is not ours */
+void *profi_batch_lend(uint32_t threads, size_t *size);
+profi_batch *profi_batch_reclaim(void *data,
+                                 size_t used_bytes); /* NULL if the buffer is not ours */
 void profi_batch_deliver(profi_batch *batch);
 void profi_batches_note_dropped(uint64_t records);
 

@@ -22,7 +22,7 @@ typedef struct {
 } profi_metric_set;
 
 /* Loads CUPTI's profiling functions, with no lock held. The rest needs this to have succeeded. */
-prof_status profi_metrics_load(const char *cupti_path);
+prof_status profi_metrics_load(void);
 
 /* `wanted` has metrics and presets, apart by commas or spaces. With `sampled`, the set is for PM
  * sampling, and else for ranges. Free it whether or not this fails. */

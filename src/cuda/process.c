@@ -1,11 +1,16 @@
 #include "cuda/process.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 static _Atomic(void (*)(void)) exit_handler;
 static _Atomic(const char *) forbidden;
 static atomic_bool in_use[PROFI_USES];
 static atomic_bool subscribed, exiting;
+
+static pthread_mutex_t choice_lock = PTHREAD_MUTEX_INITIALIZER;
+static char chosen_cupti[PATH_MAX];
 
 static void note_exit(void)
 {
@@ -47,6 +52,7 @@ void profi_cuda_note_subscribed(void)
 
 void profi_cuda_after_fork(void)
 {
+    pthread_mutex_init(&choice_lock, NULL);
     bool started = atomic_load(&subscribed);
     for (int use = 0; use < PROFI_USES; use++)
         started |= atomic_load(&in_use[use]);
@@ -63,4 +69,19 @@ bool profi_process_is_exiting(void)
 const char *profi_cuda_forbidden(void)
 {
     return atomic_load(&forbidden);
+}
+
+void profi_cupti_choose(const char *path)
+{
+    pthread_mutex_lock(&choice_lock);
+    snprintf(chosen_cupti, sizeof chosen_cupti, "%s", path ? path : "");
+    pthread_mutex_unlock(&choice_lock);
+}
+
+bool profi_cupti_chosen(char path[PATH_MAX])
+{
+    pthread_mutex_lock(&choice_lock);
+    memcpy(path, chosen_cupti, strlen(chosen_cupti) + 1);
+    pthread_mutex_unlock(&choice_lock);
+    return *path;
 }

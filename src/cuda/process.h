@@ -1,8 +1,10 @@
-/* What the CUDA layer must know about the process: its exit, and forks. */
+/* What the CUDA layer must know about the process: its exit, forks, and its choice of CUPTI. */
 #ifndef PROFI_PROCESS_H
 #define PROFI_PROCESS_H
 
 #include "core/base.h"
+
+#include <limits.h>
 
 typedef enum {
     PROFI_USE_EVENTS,
@@ -28,5 +30,10 @@ bool profi_process_is_exiting(void);
 
 /* Why no CUDA or CUPTI call may be made any more, or NULL. */
 const char *profi_cuda_forbidden(void);
+
+/* For every later load, since tracing and counters can be asked for long after the options.
+ * NULL withdraws the choice. */
+void profi_cupti_choose(const char *path);
+bool profi_cupti_chosen(char path[PATH_MAX]);
 
 #endif

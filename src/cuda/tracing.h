@@ -8,19 +8,32 @@
 
 /* Either way, `reason` says how things stand. Loading takes the dynamic loader's lock, under which
  * another thread may be calling the library: so no lock may be held around it. */
-bool profi_tracing_load(const char *cupti_path, char reason[PROFI_MESSAGE_BYTES]);
+bool profi_tracing_load(char reason[PROFI_MESSAGE_BYTES]);
 
 typedef struct {
     uint64_t budget_bytes;
     bool whole_graphs; /* one record for each launch of a graph */
 } profi_tracing_settings;
 
-/* After loading. The recorder is used until the stop. */
-bool profi_tracing_start(uint64_t budget_bytes, profi_recorder *recorder,
+/* After loading. The recorder is used until the stop. May follow the end of the records. */
+bool profi_tracing_start(profi_tracing_settings settings, profi_recorder *recorder,
                          char reason[PROFI_MESSAGE_BYTES]);
 
-/* Delivers every record, finished or not, if tracing is on. The poller must not be running. */
+/* Launches give no records from now on. Those of earlier ones still come. */
+void profi_tracing_decline_records(void);
+
+/* The same, and delivers every record, finished or not. The poller must not be running. */
+void profi_tracing_end_records(void);
+
+/* After that, one of these. The first keeps CUPTI, to follow graphs and device memory. */
+void profi_tracing_ignore_launches(void);
 void profi_tracing_stop(void);
+
+/* From a start to a stop. */
+bool profi_tracing_is_attached(void);
+
+/* After a stop: takes CUPTI out of the process, unless another tool has it by now. Synchronises. */
+void profi_tracing_finalize(void);
 
 /* For the poller. A forced flush also delivers unfinished records, without their times. */
 void profi_tracing_flush(bool forced);

@@ -181,7 +181,8 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
 
     cells.kind = "region";
     cells.name = profi_texts_get(&to->names, region->path->name, false);
-    set(&cells, DURATION, region->host_ns);
+    if (!region->replayed)
+        set(&cells, DURATION, region->host_ns);
     if (region->has_event)
         set(&cells, EVENT_TIME, region->event_ns);
     if (region->own_work_whole) {

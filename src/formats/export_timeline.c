@@ -298,7 +298,7 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     describe_region(line, region, &slice);
     if (region->detached)
         draw(line, &slice, (profi_row_key){PROFI_ROW_RANGES, region->thread, 0}, 0);
-    else
+    else if (!region->replayed)
         draw(line, &slice, (profi_row_key){PROFI_ROW_THREAD, region->thread, 0}, depth);
     plot_values(line, &region->values, slice.span.end_ns);
 
@@ -306,7 +306,7 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     if (region->own_work_whole && profi_work_operations(&region->work)) {
         slice.category = line->words[CATEGORY_PROJECTED];
         slice.span = (profi_span){region->gpu_start_ns, region->gpu_start_ns + region->gpu_span_ns};
-        slice.detail_count = 0;
+        slice.detail_count = region->replayed ? slice.detail_count : 0;
         draw(line, &slice, (profi_row_key){PROFI_ROW_PROJECTED, region->device, depth}, 0);
     }
     free(step);

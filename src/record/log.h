@@ -14,6 +14,7 @@ typedef struct {
     uint32_t skipped_outside; /* unrecorded regions between this one and its recorded parent */
     uint16_t outer_frame_depth;
     bool measured; /* it holds the counter hardware */
+    bool is_span;
 } profi_frame;
 
 typedef struct {

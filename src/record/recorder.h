@@ -22,7 +22,7 @@ typedef struct {
     uint32_t events_every;
     bool waits_when_full;
     bool follows_cuda_profiler; /* cudaProfilerStart and Stop resume and pause */
-    atomic_bool has_ranges;     /* which may cross threads, so the logs must be read in order */
+    atomic_bool needs_order;    /* something crosses threads, so the logs must be read in order */
     /* Takes back the event pair of a region that will never be closed. */
     void (*release_timing)(void *timing);
     void (*abandon_measurement)(void); /* likewise, for its hardware counters */
@@ -34,6 +34,12 @@ typedef struct {
 profi_recorder *profi_recorder_create(uint64_t log_bytes, uint64_t table_bytes);
 profi_recorder *profi_recorder_retain(profi_recorder *recorder);
 void profi_recorder_release(profi_recorder *recorder);
+
+static inline void profi_recorder_require_order(profi_recorder *recorder)
+{
+    if (!atomic_load(&recorder->needs_order))
+        atomic_store(&recorder->needs_order, true);
+}
 
 static inline uint32_t profi_recorder_threads(const profi_recorder *recorder)
 {

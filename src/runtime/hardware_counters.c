@@ -9,7 +9,6 @@
 #include "runtime/counter_session.h"
 #include "runtime/lifecycle.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 #define NO_NAME_KEY UINT64_MAX
@@ -25,7 +24,6 @@ static uint32_t open_thread; /* 0 if its region was left, and the pass has yet t
 
 static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 static profi_source_state state;
-static char cupti_path[PATH_MAX];
 
 static void set_state(bool on, const char *reason)
 {
@@ -42,20 +40,10 @@ void profi_counters_state(profi_source_state *copy)
     pthread_mutex_unlock(&state_lock);
 }
 
-void profi_counters_choose_cupti(const char *path)
-{
-    pthread_mutex_lock(&state_lock);
-    snprintf(cupti_path, sizeof cupti_path, "%s", path);
-    pthread_mutex_unlock(&state_lock);
-}
-
 prof_status profi_counters_load(void)
 {
-    char reason[PROFI_MESSAGE_BYTES], path[sizeof cupti_path];
-    pthread_mutex_lock(&state_lock);
-    memcpy(path, cupti_path, sizeof path);
-    pthread_mutex_unlock(&state_lock);
-    return profi_events_load(reason) ? profi_metrics_load(*path ? path : NULL)
+    char reason[PROFI_MESSAGE_BYTES];
+    return profi_events_load(reason) ? profi_metrics_load()
                                      : PROFI_FAIL(PROF_ERR_UNAVAILABLE, "%s", reason);
 }
 
@@ -187,8 +175,8 @@ static bool end_and_write(profi_log *log, profi_entry_kind kind)
 void profi_counters_mark_disturbed(void)
 {
     profi_log *log = profi_gate_join();
-    if (log)
-        write_entry(log, PROFI_ENTRY_DISTURBED, NULL, profi_ticks());
+    if (log && profi_log_reserve(log))
+        profi_log_write(log, profi_entry_of_mark(PROFI_MARK_DISTURBED, 0, profi_ticks()));
 }
 
 void profi_counters_end_region(profi_log *log)

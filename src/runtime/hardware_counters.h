@@ -6,9 +6,6 @@
 #include "core/run_state.h"
 #include "record/log.h"
 
-/* For every later load: measurement and sampling can ask for one long after the options. */
-void profi_counters_choose_cupti(const char *path);
-
 /* With no lock held. */
 prof_status profi_counters_load(void);
 

@@ -91,12 +91,16 @@ static prof_status read_health(profi_run *run, const prof_name *name, prof_sampl
 
 static prof_status read_last(profi_run *run, const prof_name *name, prof_sample **result)
 {
+    /* A replay becomes an instance only when its records have come. */
+    prof_status replayed =
+        name->in_graph ? profi_run_wait(run, (profi_wait){.name = name}) : PROF_OK;
     profi_instance *last = profi_collector_last(&run->collector, name, profi_thread_id());
     if (!last)
         return PROFI_FAIL(PROF_ERR_NOT_FOUND, "no region named \"%s\" has finished yet",
                           profi_label_of(name->text).text);
     last->holders++;
-    prof_status waited = profi_run_wait(run, (profi_wait){.instance = last});
+    prof_status waited =
+        replayed == PROF_OK ? profi_run_wait(run, (profi_wait){.instance = last}) : replayed;
     prof_sample *sample = profi_region_sample(&last->region, name, !last->awaited,
                                               profi_losses_total(&run->recorder->losses));
     profi_instance_release(&run->collector.instances, last);

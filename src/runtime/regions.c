@@ -6,6 +6,7 @@
 #include "runtime/api.h"
 #include "runtime/hardware_counters.h"
 #include "runtime/lifecycle.h"
+#include "runtime/recording.h"
 #include "runtime/sources.h"
 
 PROFI_INLINE profi_cached_name *cache_slot(profi_log *log, const void *key)
@@ -43,8 +44,28 @@ static prof_status look_up(profi_log *log, const char *text, const prof_name *ha
     return PROF_OK;
 }
 
-/* Starts a run if there is none. There is no log while one is ending, or without memory. */
-static prof_status join_run(profi_log **log)
+prof_status profi_region_name(profi_log *log, const char *text, const prof_name *handle,
+                              prof_name **name)
+{
+    prof_status status = look_up(log, text, handle, name);
+    if (status != PROF_OK)
+        profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
+    else if (!*name)
+        *name = profi_names_fold(&log->recorder->names);
+    return status;
+}
+
+prof_status profi_check_depth(profi_log *log)
+{
+    if (log->depth < PROF_MAX_DEPTH)
+        return PROF_OK;
+    profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
+    return PROFI_FAIL(PROF_ERR_LIMIT,
+                      "regions nest deeper than the limit of %d; is a prof_stop missing?",
+                      PROF_MAX_DEPTH);
+}
+
+prof_status profi_join_run(profi_log **log)
 {
     prof_status status = PROF_OK;
     if (!profi_gate_is_current(profi_gate_now())) {
@@ -67,7 +88,26 @@ PROFI_INLINE void write_start(profi_log *log, const prof_name *name, uint64_t ti
     profi_log_write(log, profi_entry_about(PROFI_ENTRY_START, name, ticks));
 }
 
-static prof_status open_region(profi_log *log, const prof_name *name, prof_stream stream)
+void profi_push_frame(profi_log *log, profi_frame frame)
+{
+    frame.skipped_outside = prof_inline_thread.skipped;
+    frame.outer_frame_depth = (uint16_t)log->frame_depth;
+    log->frames[log->depth] = frame;
+    log->frame_depth = log->depth + 1;
+    prof_inline_thread.skipped = 0;
+}
+
+/* One of each round, at a place that varies, or a loop of that length would always give the same.
+ */
+static bool is_due_for_events(prof_name *name, uint32_t every)
+{
+    if (every <= 1)
+        return true;
+    uint32_t count = atomic_fetch_add_explicit(&name->streamed_starts, 1, memory_order_relaxed);
+    return count % every == (count / every * PROFI_GOLDEN_RATIO >> 32) * every >> 32;
+}
+
+static prof_status open_region(profi_log *log, prof_name *name, prof_stream stream)
 {
     bool measured = false;
     prof_status status = profi_gate_now() & PROFI_GATE_DETOUR
@@ -75,6 +115,7 @@ static prof_status open_region(profi_log *log, const prof_name *name, prof_strea
                              : PROF_OK;
     profi_pair *pair = NULL;
     if (stream != PROF_NO_STREAM && atomic_load(&profi_events_are_on) &&
+        is_due_for_events(name, log->recorder->events_every) &&
         is_loss(profi_event_begin(stream, &pair)))
         profi_lose(&log->recorder->losses, PROFI_LOST_EVENTS, 1);
     if (!profi_log_reserve(log)) {
@@ -82,48 +123,28 @@ static prof_status open_region(profi_log *log, const prof_name *name, prof_strea
             profi_pair_release(pair);
         if (measured)
             profi_counters_abandon();
-        prof_inline_thread.skipped++;
-        return status;
+        return profi_skip_region(status);
     }
-    if (pair || measured || prof_inline_thread.skipped) {
-        log->frames[log->depth] =
-            (profi_frame){pair, prof_inline_thread.skipped, (uint16_t)log->frame_depth, measured};
-        log->frame_depth = log->depth + 1;
-        prof_inline_thread.skipped = 0;
-    }
+    if (pair || measured || prof_inline_thread.skipped)
+        profi_push_frame(log, (profi_frame){.timing = pair, .measured = measured});
     write_start(log, name, profi_ticks());
-    return status;
-}
-
-static prof_status skip_region(prof_status status)
-{
-    prof_inline_thread.skipped++;
     return status;
 }
 
 prof_status profi_start(const char *text, const prof_name *registered, prof_stream stream)
 {
     if (profi_gate_now() & PROFI_GATE_PAUSED)
-        return skip_region(PROF_OK);
+        return profi_skip_region(PROF_OK);
     profi_log *log;
-    prof_status joined = join_run(&log);
+    prof_status joined = profi_join_run(&log);
     if (!log)
-        return skip_region(joined);
+        return profi_skip_region(joined);
 
-    profi_recorder *recorder = log->recorder;
-    prof_name *name = NULL;
-    prof_status status =
-        log->depth < PROF_MAX_DEPTH
-            ? look_up(log, text, registered, &name)
-            : PROFI_FAIL(PROF_ERR_LIMIT,
-                         "regions nest deeper than the limit of %d; is a prof_stop "
-                         "missing?",
-                         PROF_MAX_DEPTH);
-    if (status != PROF_OK) {
-        profi_lose(&recorder->losses, PROFI_LOST_REFUSED, 1);
-        return skip_region(status);
-    }
-    status = open_region(log, name ? name : profi_names_fold(&recorder->names), stream);
+    prof_name *name;
+    prof_status status = profi_check_depth(log);
+    if (status != PROF_OK || (status = profi_region_name(log, text, registered, &name)) != PROF_OK)
+        return profi_skip_region(status);
+    status = open_region(log, name, stream);
     return status == PROF_OK ? joined : status;
 }
 
@@ -185,8 +206,17 @@ static profi_log *current_log(void)
     return profi_this_thread.log;
 }
 
-/* `past_ticks` is when it really ended, or 0 for now. */
-prof_status profi_past_stop(uint64_t past_ticks)
+static PROFI_NOINLINE prof_status refuse_close(bool span, bool any_open)
+{
+    if (span)
+        return PROFI_FAIL(PROF_ERR_STATE, "prof_span_leave was called %s",
+                          any_open ? "in a region; close that with prof_stop first"
+                                   : "with no span entered on this thread");
+    return PROFI_FAIL(PROF_ERR_STATE, "prof_stop was called with no region open %s",
+                      any_open ? "inside the span; call prof_span_leave" : "on this thread");
+}
+
+prof_status profi_close_innermost(bool span, uint64_t past_ticks)
 {
     profi_log *log = current_log();
     if (prof_inline_thread.skipped) {
@@ -194,8 +224,9 @@ prof_status profi_past_stop(uint64_t past_ticks)
         return PROF_OK;
     }
     if (!log || !log->depth)
-        return PROFI_FAIL(PROF_ERR_STATE,
-                          "prof_stop was called with no region open on this thread");
+        return refuse_close(span, false);
+    if (span != (log->frame_depth == log->depth && log->frames[log->depth - 1].is_span))
+        return refuse_close(span, true);
 
     uint64_t ticks = profi_ticks();
     profi_pair *pair = NULL;
@@ -222,41 +253,17 @@ prof_status profi_past_stop(uint64_t past_ticks)
 
 prof_status profi_stop(void)
 {
-    return profi_past_stop(0);
+    return profi_close_innermost(false, 0);
+}
+
+prof_status profi_past_stop(uint64_t ticks)
+{
+    return profi_close_innermost(false, ticks);
 }
 
 prof_status profi_ticks_now(uint64_t *ticks)
 {
     *ticks = profi_ticks();
-    return PROF_OK;
-}
-
-/* Gives the id 0 to a range that is not recorded. */
-prof_status profi_range_start(const char *text, uint64_t *id)
-{
-    *id = 0;
-    profi_log *log;
-    prof_name *name;
-    prof_status status = join_run(&log);
-    if (!log || profi_gate_now() & PROFI_GATE_PAUSED)
-        return status;
-    if ((status = look_up(log, text, NULL, &name)) != PROF_OK) {
-        profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
-    } else if (profi_log_reserve(log)) {
-        if (!atomic_load(&log->recorder->has_ranges))
-            atomic_store(&log->recorder->has_ranges, true);
-        *id = profi_range_id(log->serial, ++log->ranges_started);
-        name = name ? name : profi_names_fold(&log->recorder->names);
-        profi_log_write(log, profi_entry_about(PROFI_ENTRY_RANGE_START, name, profi_ticks()));
-    }
-    return status;
-}
-
-prof_status profi_range_end(uint64_t id)
-{
-    profi_log *log = id ? profi_gate_join() : NULL;
-    if (log && profi_log_reserve(log))
-        profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_RANGE_END, id, profi_ticks()));
     return PROF_OK;
 }
 

@@ -2,8 +2,9 @@
 
 #include "cuda/events.h"
 #include "cuda/poller.h"
-#include "cuda/tracing.h"
+#include "cuda/process.h"
 #include "runtime/hardware_counters.h"
+#include "runtime/kernel_source.h"
 #include "runtime/sampler.h"
 
 atomic_bool profi_events_are_on;
@@ -11,11 +12,12 @@ atomic_bool profi_events_are_on;
 void profi_sources_load(const prof_options *options, profi_loaded_sources *loaded)
 {
     *loaded = (profi_loaded_sources){0};
-    profi_counters_choose_cupti(options->cupti_path ? options->cupti_path : "");
+    if (options->cupti_path)
+        profi_cupti_choose(options->cupti_path);
     if (options->events == PROF_ON)
         loaded->events.on = profi_events_load(loaded->events.reason);
     if (options->kernels == PROF_ON)
-        loaded->kernels.on = profi_tracing_load(options->cupti_path, loaded->kernels.reason);
+        loaded->kernels.on = profi_tracing_load(loaded->kernels.reason);
     if (options->metrics && !(loaded->counters.on = profi_counters_load() == PROF_OK))
         snprintf(loaded->counters.reason, PROFI_MESSAGE_BYTES, "%s", profi_last_error());
 }
@@ -23,8 +25,7 @@ void profi_sources_load(const prof_options *options, profi_loaded_sources *loade
 static void stop_locked(profi_run *run)
 {
     atomic_store(&profi_events_are_on, false);
-    profi_poller_stop();
-    profi_tracing_stop();
+    profi_kernel_source_stop(run);
     profi_collector_end_gpu_work(&run->collector);
 }
 
@@ -36,13 +37,8 @@ void profi_sources_start(profi_run *run, const prof_options *options,
     profi_run_lock(run);
     if (!events->on && *loaded->events.reason)
         *events = loaded->events;
-    if (!kernels->on && (loaded->kernels.on || *loaded->kernels.reason)) {
-        *kernels = loaded->kernels;
-        kernels->on = kernels->on &&
-                      profi_tracing_start(options->activity_bytes, run->recorder, kernels->reason);
-        if (kernels->on)
-            profi_collector_begin_tracing(&run->collector, loaded->nothing_has_run);
-    }
+    if (!kernels->on && (loaded->kernels.on || *loaded->kernels.reason))
+        profi_kernel_source_start(run, &loaded->kernels, loaded->nothing_has_run);
     if ((events->on || kernels->on) && !profi_poller_start(kernels->on)) {
         stop_locked(run);
         *events = *kernels = (profi_source_state){.reason = "the system refused a thread"};
@@ -68,6 +64,7 @@ bool profi_sources_stop(profi_run *run, bool reporting)
     profi_counters_stop();
     profi_run_lock(run);
     stop_locked(run);
+    profi_cupti_choose(NULL);
     bool others_active = profi_collector_others_active(&run->collector, profi_thread_id());
     profi_run_unlock(run);
     return others_active;

@@ -1,5 +1,5 @@
 # They carry the real names, so a test that links them makes the library's loader find them.
-add_library(fake_cuda SHARED fake_cuda.c)
+add_library(fake_cuda SHARED fake_cuda.c fake_graphs.c)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_include_directories(fake_cuda INTERFACE .)
 

@@ -18,7 +18,7 @@ struct CUstream_st {
     CUcontext context;
     uint64_t context_id, time_ns, position;
     _Atomic uint64_t held_after;
-    bool capturing;
+    fake_graph graph; /* while it is captured */
     uint64_t events_recorded;
 };
 
@@ -199,7 +199,7 @@ bool fake_driver_has_exited(void)
     return exited;
 }
 
-static void announce(fake_announcement call, bool entering)
+void fake_announce(fake_announcement call, bool entering)
 {
     const fake_hooks *hooks = fake_installed_hooks;
     call.context = current;
@@ -207,17 +207,27 @@ static void announce(fake_announcement call, bool entering)
         hooks->call(&call, entering);
 }
 
+bool fake_device_is_quiet(void)
+{
+    pthread_mutex_lock(&lock);
+    bool quiet = !captures;
+    for (fake_stream stream = streams; stream < streams + stream_count; stream++)
+        quiet &= stream->position <= stream->held_after;
+    pthread_mutex_unlock(&lock);
+    return quiet;
+}
+
 void fake_reset_device(void)
 {
     fake_announcement call = {.function = "cuDevicePrimaryCtxReset"};
-    announce(call, true);
+    fake_announce(call, true);
     const fake_hooks *hooks = fake_installed_hooks;
     if (hooks)
         hooks->context_ending(current);
     pthread_mutex_lock(&lock);
     current->id = 0;
     pthread_mutex_unlock(&lock);
-    announce(call, false);
+    fake_announce(call, false);
 }
 
 fake_stream fake_stream_create(void)
@@ -247,46 +257,57 @@ bool fake_has_finished(fake_mark mark)
     return mark.position <= mark.stream->held_after;
 }
 
-static void set_capturing(const char *function, fake_stream stream, bool capturing)
+fake_graph fake_stream_graph(fake_stream stream)
 {
-    announce((fake_announcement){.function = function}, true);
     pthread_mutex_lock(&lock);
-    stream->capturing = capturing;
-    captures += capturing ? 1 : UINT64_MAX;
+    fake_graph graph = resolve(stream)->graph;
     pthread_mutex_unlock(&lock);
-    announce((fake_announcement){.function = function}, false);
+    return graph;
 }
 
-void fake_capture_begin(fake_stream stream)
+void fake_stream_set_graph(fake_stream stream, fake_graph graph)
 {
-    set_capturing("cuStreamBeginCapture_v2", stream, true);
+    pthread_mutex_lock(&lock);
+    stream->graph = graph;
+    captures += graph ? 1 : UINT64_MAX;
+    pthread_mutex_unlock(&lock);
 }
 
-void fake_capture_end(fake_stream stream)
-{
-    set_capturing("cuStreamEndCapture", stream, false);
-}
-
-static void enqueue(fake_stream handle, fake_operation operation, uint32_t correlation)
+fake_mark fake_run(fake_stream handle, fake_operation *operation)
 {
     pthread_mutex_lock(&lock);
     fake_stream stream = resolve(handle);
-    bool captured = stream->capturing;
     fake_mark mark = {stream, ++stream->position};
-    fake_kernels_launched += !captured && operation.kind == FAKE_KERNEL;
-    if (!captured && !operation.has_times) {
-        operation.start = stream->time_ns;
-        operation.end = stream->time_ns += operation.ns;
-        operation.device = (uint32_t)(stream->context - contexts);
-        operation.stream = is_default(handle) ? 7 : 13 + (uint32_t)(stream - streams);
+    fake_kernels_launched += operation->kind == FAKE_KERNEL;
+    if (!operation->has_times) {
+        operation->start = stream->time_ns;
+        operation->end = stream->time_ns += operation->ns;
+        operation->device = (uint32_t)(stream->context - contexts);
+        operation->stream = is_default(handle) ? 7 : 13 + (uint32_t)(stream - streams);
     }
     pthread_mutex_unlock(&lock);
+    return mark;
+}
 
+static void enqueue(fake_stream stream, fake_operation operation, uint32_t correlation)
+{
+    static const int node_types[] = {CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY,
+                                     CU_GRAPH_NODE_TYPE_MEMCPY, CU_GRAPH_NODE_TYPE_MEMSET};
+    fake_graph graph = fake_stream_graph(stream);
+    if (graph) {
+        fake_graph_add(graph,
+                       (struct CUgraphNode_st){operation, .type = node_types[operation.kind]});
+        return;
+    }
+    fake_mark mark = fake_run(stream, &operation);
     const fake_hooks *hooks = fake_installed_hooks;
-    if (hooks && captured)
-        hooks->node_created();
-    else if (hooks)
+    if (hooks)
         hooks->operation(&operation, correlation, mark);
+}
+
+uint32_t fake_next_correlation(void)
+{
+    return ++last_correlation;
 }
 
 void fake_launch(const fake_call *call)
@@ -296,12 +317,12 @@ void fake_launch(const fake_call *call)
     fake_announcement announced = {call->function, correlation, call->result,
                                    is_kernel ? call->operations->name : NULL,
                                    .parameters = call->parameters};
-    announce(announced, true);
+    fake_announce(announced, true);
     for (size_t i = 0; i < call->count && !call->result; i++)
         enqueue(call->stream, call->operations[i], correlation);
     if (call->before_return)
         call->before_return();
-    announce(announced, false);
+    fake_announce(announced, false);
 }
 
 void fake_kernel(fake_stream stream, const char *name, uint64_t ns)
@@ -415,10 +436,10 @@ CUresult cuCtxSynchronize(void)
 {
     fake_announcement call = {__func__, .result = fake_enter(__func__)};
     fake_require(current && !captures, "synchronising needs a context, and breaks a capture");
-    announce(call, true);
+    fake_announce(call, true);
     while (context_is_busy())
         usleep(100);
-    announce(call, false);
+    fake_announce(call, false);
     return (CUresult)call.result;
 }
 
@@ -480,8 +501,8 @@ DRIVER_CALL(cuStreamGetCtx, (CUstream stream, CUcontext *context), (stream, cont
 
 DRIVER_CALL(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status), (stream, status))
 {
-    *status = resolve(stream)->capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-                                         : CU_STREAM_CAPTURE_STATUS_NONE;
+    *status =
+        resolve(stream)->graph ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
     return stream == CU_STREAM_LEGACY && captures ? CUDA_ERROR_STREAM_CAPTURE_IMPLICIT
                                                   : CUDA_SUCCESS;
 }
@@ -518,7 +539,7 @@ DRIVER_CALL(cuEventRecord, (CUevent event, CUstream handle), (event, handle))
     fake_require(handle, "stream 0 must be named as legacy or per-thread");
     fake_require(event->context_id == stream->context_id,
                  "an event and its stream share a context");
-    fake_require(!stream->capturing && !(handle == CU_STREAM_LEGACY && captures),
+    fake_require(!stream->graph && !(handle == CU_STREAM_LEGACY && captures),
                  "no event may enter a capture");
     event->time_ns = stream->time_ns;
     event->mark = (fake_mark){stream, ++stream->position};

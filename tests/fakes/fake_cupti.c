@@ -6,6 +6,7 @@
 
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
+#include <cupti_version.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,12 +35,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t wake = PTHREAD_COND_INITIALIZER, served = PTHREAD_COND_INITIALIZER;
 static fake_cupti_behaviour behaviour;
 static _Atomic(CUpti_CallbackFunc) subscriber;
-static atomic_bool enabled[FAKE_CALLBACK_IDS], nodes_enabled, endings_enabled, state_enabled;
+static atomic_bool enabled[FAKE_CALLBACK_IDS], resources_enabled[32], state_enabled;
 static _Atomic(CUpti_BuffersCallbackRequestFunc) request;
 static _Atomic(CUpti_BuffersCallbackCompleteFunc) complete;
 static uint64_t kinds_enabled, flushes_asked, flushes_served;
 static bool zeroed_by_client, force, worker_started;
-static atomic_bool must_stay_out, torn_down;
+static atomic_bool must_stay_out, torn_down, in_process;
 static size_t dropped;
 static buffer *buffers; /* oldest first */
 static _Thread_local bool is_worker;
@@ -85,17 +86,48 @@ static void on_call(const fake_announcement *call, bool entering)
     report_call(fake_cupti_callback_id(call->function), call, entering);
 }
 
+static void report_resource(uint32_t id, CUpti_ResourceData data)
+{
+    if (resources_enabled[id])
+        call_back(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
 static void on_context_ending(CUcontext context)
 {
-    if (endings_enabled)
-        call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-                  &(CUpti_ResourceData){.context = context});
+    report_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                    (CUpti_ResourceData){.context = context});
+}
+
+static void on_node_created(fake_graph graph, struct CUgraphNode_st *node)
+{
+    CUpti_GraphData about = {.graph = graph, .node = node, .nodeType = (CUgraphNodeType)node->type};
+    report_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                    (CUpti_ResourceData){.resourceDescriptor = &about});
 }
 
 void fake_cupti_node_created(void)
 {
-    if (nodes_enabled)
-        call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, NULL);
+    on_node_created(NULL, &(struct CUgraphNode_st){0});
+}
+
+static void on_graph_ending(fake_graph graph)
+{
+    report_resource(CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING,
+                    (CUpti_ResourceData){.resourceDescriptor = &(CUpti_GraphData){.graph = graph}});
+}
+
+static bool wants_whole_graphs(void)
+{
+    pthread_mutex_lock(&lock);
+    bool wanted = kinds_enabled >> CUPTI_ACTIVITY_KIND_GRAPH_TRACE & 1;
+    pthread_mutex_unlock(&lock);
+    return wanted;
+}
+
+bool fake_cupti_names_launch_of_loops(void)
+{
+    uint32_t version;
+    return cuptiGetVersion(&version) == CUPTI_SUCCESS && version >= 130100;
 }
 
 uint8_t *fake_cupti_request(size_t *size)
@@ -132,7 +164,7 @@ static buffer *buffer_with_room(pid_t owner, size_t bytes)
     fake_require(!zeroed_by_client || (!data[0] && !memcmp(data, data + 1, size - 1)),
                  "buffers must be zeroed, as was promised");
     *link = malloc(sizeof **link);
-    reserved_record *records = malloc(size / fake_record_bytes(FAKE_MEMSET) * sizeof *records);
+    reserved_record *records = malloc(size / fake_record_bytes(FAKE_WHOLE_GRAPH) * sizeof *records);
     fake_require(*link && records, "the fake needs memory");
     **link = (buffer){data, size, .records = records, .owner = owner, .open = true};
     return *link;
@@ -252,8 +284,10 @@ static void tear_down(void)
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
 {
-    static const fake_hooks hooks = {on_call, on_context_ending, fake_cupti_node_created,
-                                     on_operation};
+    static const fake_hooks hooks = {
+        on_call,         on_context_ending,  on_node_created,
+        on_graph_ending, wants_whole_graphs, fake_cupti_names_launch_of_loops,
+        on_operation};
     (void)data;
     must_stay_out = false;
     CUptiResult result = enter(__func__);
@@ -268,6 +302,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
     }
     *handle = (CUpti_SubscriberHandle)(void *)&subscriber;
     subscriber = callback;
+    in_process = true;
     fake_installed_hooks = &hooks;
     return CUPTI_SUCCESS;
 }
@@ -277,7 +312,9 @@ static void detach(void)
     subscriber = NULL;
     for (size_t id = 0; id < FAKE_CALLBACK_IDS; id++)
         enabled[id] = false;
-    nodes_enabled = endings_enabled = state_enabled = false;
+    for (size_t id = 0; id < sizeof resources_enabled / sizeof *resources_enabled; id++)
+        resources_enabled[id] = false;
+    state_enabled = false;
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
@@ -298,11 +335,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
         return CUPTI_ERROR_INVALID_PARAMETER;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
         enabled[id] = enable;
-    else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
-        nodes_enabled = enable;
-    else if (domain == CUPTI_CB_DOMAIN_RESOURCE &&
-             id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
-        endings_enabled = enable;
+    else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+        resources_enabled[id] = enable;
     else if (domain == STATE_DOMAIN)
         state_enabled = enable;
     return enter(__func__);
@@ -366,6 +400,41 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     return enter(__func__);
 }
 
+CUptiResult cuptiGetGraphId(CUgraph graph, uint32_t *id)
+{
+    fake_require(graph->id, "no use of a graph after its end");
+    CUptiResult result = enter(__func__);
+    if (result == CUPTI_SUCCESS)
+        *id = graph->id;
+    return result;
+}
+
+CUptiResult cuptiGetGraphExecId(CUgraphExec executable, uint32_t *id)
+{
+    return cuptiGetGraphId(&executable->graph, id);
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *id)
+{
+    *id = node->operation.node;
+    return enter(__func__);
+}
+
+CUptiResult cuptiFinalize(void)
+{
+    CUptiResult result = enter(__func__);
+    pthread_mutex_lock(&lock);
+    bool flushed = !buffers;
+    pthread_mutex_unlock(&lock);
+    fake_require(flushed && fake_device_is_quiet(),
+                 "finalising needs an idle GPU, no capture, and a flush");
+    if (result == CUPTI_SUCCESS) {
+        detach();
+        in_process = false;
+    }
+    return result;
+}
+
 static void CUPTIAPI on_foreign_request(uint8_t **data, size_t *size, size_t *max_records)
 {
     *size = 1 << 16;
@@ -396,6 +465,19 @@ void fake_cupti_behave(fake_cupti_behaviour wanted)
 bool fake_cupti_is_subscribed(void)
 {
     return subscriber != NULL;
+}
+
+bool fake_cupti_is_in_process(void)
+{
+    return in_process;
+}
+
+bool fake_cupti_slows_launches(void)
+{
+    pthread_mutex_lock(&lock);
+    bool gives_records = kinds_enabled;
+    pthread_mutex_unlock(&lock);
+    return gives_records || enabled[fake_cupti_callback_id("cuLaunchKernel")];
 }
 
 void fake_cupti_fatal_error(void)

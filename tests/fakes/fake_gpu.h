@@ -11,12 +11,15 @@
 #define FAKE_L2_BYTES (50 << 20)
 
 typedef struct CUstream_st *fake_stream;
+typedef struct CUgraph_st *fake_graph;
+typedef struct CUgraphExec_st *fake_executable;
 
 typedef enum {
     FAKE_KERNEL,
     FAKE_MEMCPY,
     FAKE_PEER_MEMCPY,
-    FAKE_MEMSET
+    FAKE_MEMSET,
+    FAKE_WHOLE_GRAPH /* the record of a launch, in place of its nodes' */
 } fake_kind;
 
 typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered for the reader */
@@ -30,6 +33,7 @@ typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered fo
     int32_t grid[3], block[3];
     uint16_t registers;
     int32_t shared_bytes;
+    uint64_t node; /* if a graph runs it */
 } fake_operation;
 
 typedef struct {
@@ -56,9 +60,21 @@ fake_stream fake_stream_create(void);
 void fake_stream_hold(fake_stream stream);
 void fake_stream_release(fake_stream stream);
 
-/* In global mode. */
+/* In global mode. A graph lasts until it is destroyed, and handles are used again. */
 void fake_capture_begin(fake_stream stream);
-void fake_capture_end(fake_stream stream);
+fake_graph fake_capture_end(fake_stream stream);
+
+/* Adds a node to the capture that runs this graph: as a child, or as the body of a loop. */
+void fake_capture_child(fake_stream stream, fake_graph child);
+void fake_capture_loop(fake_stream stream, fake_graph body, unsigned rounds);
+
+fake_graph fake_graph_clone(fake_graph graph);
+void fake_graph_destroy(fake_graph graph);
+
+fake_executable fake_graph_instantiate(fake_graph graph);
+bool fake_graph_update(fake_executable executable, fake_graph graph); /* needs as many nodes */
+void fake_graph_launch(fake_executable executable, fake_stream stream, int result);
+void fake_executable_destroy(fake_executable executable);
 
 void fake_launch(const fake_call *call);
 void fake_kernel(fake_stream stream, const char *name, uint64_t ns);
@@ -88,6 +104,9 @@ typedef struct {
 /* While nobody is subscribed. */
 void fake_cupti_behave(fake_cupti_behaviour behaviour);
 bool fake_cupti_is_subscribed(void);
+bool fake_cupti_names_launch_of_loops(void); /* in the records of their bodies; since 13.1 */
+bool fake_cupti_is_in_process(void);         /* from a subscription until it is finalised */
+bool fake_cupti_slows_launches(void);        /* with a callback or a record */
 void fake_cupti_fatal_error(void);
 
 /* Another tool registers its buffer callbacks, and gets all records from now on. */

@@ -23,11 +23,32 @@ typedef struct {
     struct CUctx_st *context;
 } fake_announcement;
 
+struct CUgraphNode_st {
+    fake_operation operation; /* with the node's id */
+    int type;                 /* a CUgraphNodeType */
+    fake_graph inner;
+    unsigned rounds;
+};
+
+struct CUgraph_st {
+    uint32_t id; /* 0 while it does not exist */
+    size_t count;
+    struct CUgraphNode_st *nodes;
+    fake_graph next_free;
+};
+
+struct CUgraphExec_st {
+    struct CUgraph_st graph;
+};
+
 /* What CUPTI hooks into the driver. */
 typedef struct {
     void (*call)(const fake_announcement *call, bool entering);
     void (*context_ending)(struct CUctx_st *context);
-    void (*node_created)(void);
+    void (*node_created)(fake_graph graph, struct CUgraphNode_st *node);
+    void (*graph_ending)(fake_graph graph);
+    bool (*wants_whole_graphs)(void);
+    bool (*names_launch_of_loops)(void);
     void (*operation)(const fake_operation *operation, uint32_t correlation, fake_mark mark);
 } fake_hooks;
 
@@ -39,6 +60,18 @@ extern _Atomic uint64_t fake_kernels_launched;
 extern atomic_bool fake_callbacks_may_query;
 
 bool fake_driver_has_exited(void);
+bool fake_device_is_quiet(void); /* nothing runs, and nothing is being captured */
+
+void fake_announce(fake_announcement call, bool entering);
+uint32_t fake_next_correlation(void);
+
+/* The graph that a stream is captured into, or NULL. */
+fake_graph fake_stream_graph(fake_stream stream);
+void fake_stream_set_graph(fake_stream stream, fake_graph graph);
+void fake_graph_add(fake_graph graph, struct CUgraphNode_st node);
+
+/* Puts it on the stream, and gives it its times and place. */
+fake_mark fake_run(fake_stream stream, fake_operation *operation);
 
 /* At the top of every faked function: checks the common rules, and gives an injected failure. */
 int fake_enter(const char *function);

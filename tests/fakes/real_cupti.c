@@ -14,6 +14,7 @@ static const CUpti_ActivityKind activity_kinds[] = {
     [FAKE_MEMCPY] = CUPTI_ACTIVITY_KIND_MEMCPY,
     [FAKE_PEER_MEMCPY] = CUPTI_ACTIVITY_KIND_MEMCPY2,
     [FAKE_MEMSET] = CUPTI_ACTIVITY_KIND_MEMSET,
+    [FAKE_WHOLE_GRAPH] = CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
 };
 
 static struct {
@@ -22,7 +23,7 @@ static struct {
     __typeof__(cuptiGetResultString) *result_string;
     __typeof__(cuptiGetCallbackName) *callback_name;
     __typeof__(cuptiActivityGetNextRecord) *next_record;
-    size_t record_bytes[FAKE_MEMSET + 1];
+    size_t record_bytes[FAKE_WHOLE_GRAPH + 1];
     const char *callback_names[FAKE_CALLBACK_IDS];
 } real;
 
@@ -53,7 +54,7 @@ __attribute__((constructor)) static void load(void)
     fake_find_real("cuptiGetResultString", &real.result_string);
     fake_find_real("cuptiGetCallbackName", &real.callback_name);
     fake_find_real("cuptiActivityGetNextRecord", &real.next_record);
-    for (int kind = 0; kind <= FAKE_MEMSET; kind++)
+    for (int kind = 0; kind <= FAKE_WHOLE_GRAPH; kind++)
         real.record_bytes[kind] = measure_record(activity_kinds[kind]);
     for (uint32_t id = 0; id < FAKE_CALLBACK_IDS; id++)
         real.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &real.callback_names[id]);
@@ -117,6 +118,10 @@ static uint8_t memory_kind(const char *label, const char *pageable, const char *
     (record)->srcKind = memory_kind(label, "(Pageable", "(Pinned");                                \
     (record)->dstKind = memory_kind(label, "Pageable)", "Pinned)")
 
+#define WRITE_NODE(type)                                                                           \
+    WRITE_COMMON(type);                                                                            \
+    record->graphNodeId = operation->node
+
 #define WRITE_COMMON(type)                                                                         \
     type *record = (void *)at;                                                                     \
     record->kind = activity_kinds[operation->kind];                                                \
@@ -129,7 +134,7 @@ static uint8_t memory_kind(const char *label, const char *pageable, const char *
 size_t fake_cupti_write_record(uint8_t *at, const fake_operation *operation, uint32_t correlation)
 {
     if (operation->kind == FAKE_KERNEL) {
-        WRITE_COMMON(CUpti_ActivityKernel9);
+        WRITE_NODE(CUpti_ActivityKernel9);
         record->name = operation->name;
         memcpy(at + offsetof(CUpti_ActivityKernel9, gridX), operation->grid,
                sizeof operation->grid);
@@ -139,15 +144,17 @@ size_t fake_cupti_write_record(uint8_t *at, const fake_operation *operation, uin
         record->staticSharedMemory = operation->shared_bytes / 3;
         record->dynamicSharedMemory = operation->shared_bytes - record->staticSharedMemory;
     } else if (operation->kind == FAKE_MEMCPY) {
-        WRITE_COMMON(CUpti_ActivityMemcpy5);
+        WRITE_NODE(CUpti_ActivityMemcpy5);
         WRITE_DIRECTION(record, operation->name);
         record->bytes = operation->bytes;
     } else if (operation->kind == FAKE_PEER_MEMCPY) {
-        WRITE_COMMON(CUpti_ActivityMemcpyPtoP4);
+        WRITE_NODE(CUpti_ActivityMemcpyPtoP4);
         WRITE_DIRECTION(record, "PtoP");
         record->bytes = operation->bytes;
+    } else if (operation->kind == FAKE_WHOLE_GRAPH) {
+        WRITE_COMMON(CUpti_ActivityGraphTrace);
     } else {
-        WRITE_COMMON(CUpti_ActivityMemset4);
+        WRITE_NODE(CUpti_ActivityMemset4);
         record->memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
         record->bytes = operation->bytes;
     }

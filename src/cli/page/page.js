@@ -319,9 +319,11 @@ function drawFlameGraph() {
 function drawRegions() {
   const byGpu = report.tree.some((row) => row["gpu_ns.total"]);
   const hasOtherThreads = report.regions.some((row) => row["other_threads_gpu_ns.total"]);
+  const someUntimed = report.regions.some((row) => row["event_ns.count"] < row.calls);
   tableSection("Regions", report.tree, [
     ["region", "name"], ["calls", "calls", number], ["host", "host_ns.total", time],
     ["host/call", "host_ns.mean", time], ["events", "event_ns.total", time],
+    ...(someUntimed ? [["timed", "event_ns.count", number]] : []),
     ["GPU", "gpu_ns.total", time], ["GPU/call", "gpu_ns.mean", time],
     ...(hasOtherThreads ? [["other GPU", "other_threads_gpu_ns.total", time]] : []),
     ["sync", "sync_ns.total", time], ["GPU ops", "operations", number],

@@ -21,9 +21,14 @@ profi_event_outcome profi_event_end(profi_pair *pair) { return PROFI_EVENT_FAILE
 bool profi_event_wait(profi_pair *pair) { return false; }
 bool profi_events_poll(void) { return false; }
 
-bool profi_tracing_load(const char *cupti_path, char reason[PROFI_MESSAGE_BYTES]) { return profi_events_load(reason); }
-bool profi_tracing_start(uint64_t budget_bytes, profi_recorder *recorder, char reason[PROFI_MESSAGE_BYTES]) { return false; }
+bool profi_tracing_load(char reason[PROFI_MESSAGE_BYTES]) { return profi_events_load(reason); }
+bool profi_tracing_start(profi_tracing_settings settings, profi_recorder *recorder, char reason[PROFI_MESSAGE_BYTES]) { return false; }
+void profi_tracing_decline_records(void) {}
+void profi_tracing_end_records(void) {}
+void profi_tracing_ignore_launches(void) {}
 void profi_tracing_stop(void) {}
+bool profi_tracing_is_attached(void) { return false; }
+void profi_tracing_finalize(void) {}
 void profi_tracing_flush(bool forced) {}
 const char *profi_tracing_failure(void) { return NULL; }
 void profi_tracing_spare_kernels(bool spared) {}

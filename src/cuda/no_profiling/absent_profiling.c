@@ -11,7 +11,7 @@ static prof_status absent(void)
 }
 
 /* clang-format off */
-prof_status profi_metrics_load(const char *cupti_path) { return absent(); }
+prof_status profi_metrics_load(void) { return absent(); }
 prof_status profi_metric_set_create(const char *chip, const char *wanted, bool sampled, profi_metric_set *set) { return absent(); }
 void profi_metric_set_free(profi_metric_set *set) {}
 prof_status profi_metrics_list(const char *chip, const char *pattern, bool suffixes, void (*visit)(const profi_metric *)) { return absent(); }

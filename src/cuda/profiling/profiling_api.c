@@ -19,7 +19,7 @@ static void load_companions(void)
     }
 }
 
-prof_status profi_metrics_load(const char *cupti_path)
+prof_status profi_metrics_load(void)
 {
 #define SYMBOL(function) {#function, offsetof(profi_profiling_api, function)},
     static const profi_symbol symbols[] = {PROFI_PROFILING_FUNCTIONS(SYMBOL)};
@@ -27,7 +27,7 @@ prof_status profi_metrics_load(const char *cupti_path)
     char reason[PROFI_MESSAGE_BYTES];
     if (atomic_load(&loaded))
         return PROF_OK;
-    if (!profi_cupti_load(cupti_path, reason))
+    if (!profi_cupti_load(reason))
         return PROFI_FAIL(PROF_ERR_UNAVAILABLE, "%s", reason);
     profi_profiling_api api;
     if (profi_symbols_resolve(profi_cupti.library, symbols, PROFI_COUNT(symbols), &api))

@@ -1,0 +1,238 @@
+#include "collect/graphs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Vectors double as they grow. */
+#define REGION_COST (2 * (sizeof(profi_captured_region) + sizeof(uint32_t)) + PROFI_ENTRY_OVERHEAD)
+#define NODE_COST (2 * sizeof(uint32_t))
+#define GRAPH_COST (sizeof(profi_graph) + 4 * (size_t)PROFI_ENTRY_OVERHEAD)
+
+/* An instance has several if it adds a child graph, or takes part in two captures. */
+typedef struct {
+    uint32_t graph_id, number;
+} membership;
+
+static bool charge(profi_graphs *graphs, profi_graph *graph, uint64_t bytes)
+{
+    bool fits = profi_budget_charge(&graphs->recorder->budget, PROFI_FOR_DETAILS, bytes);
+    graph->charged_bytes += fits ? bytes : 0;
+    return fits;
+}
+
+static void give_up_on(profi_graphs *graphs, profi_graph *graph)
+{
+    if (!graph || !graph->incomplete)
+        profi_lose(&graphs->recorder->losses, PROFI_LOST_NO_ROOM, 1);
+    if (graph)
+        graph->incomplete = true;
+}
+
+void profi_graph_release(profi_graphs *graphs, profi_graph *graph)
+{
+    if (!graph || --graph->references)
+        return;
+    for (size_t number = 1; number <= graph->regions.count; number++)
+        profi_vector_free(&profi_graph_region(graph, number)->values);
+    profi_vector_free(&graph->regions);
+    profi_vector_free(&graph->closing);
+    profi_vector_free(&graph->nodes);
+    profi_budget_refund(&graphs->recorder->budget, PROFI_FOR_DETAILS, graph->charged_bytes);
+    free(graph);
+}
+
+static void release_all(profi_graphs *graphs, profi_map *table)
+{
+    profi_graph *graph;
+    for (uint32_t cursor = 0; (graph = profi_map_next(table, &cursor));)
+        profi_graph_release(graphs, graph);
+    profi_map_free(table, NULL);
+}
+
+void profi_graphs_forget(profi_graphs *graphs)
+{
+    release_all(graphs, &graphs->by_id);
+    release_all(graphs, &graphs->by_executable);
+    profi_map_free(&graphs->hiding_work, NULL);
+    graphs->captures.open = 0;
+}
+
+static profi_graph *create(profi_graphs *graphs, profi_map *table, uint64_t key, uint64_t bytes)
+{
+    profi_graph empty = {.references = 1};
+    profi_graph *graph =
+        charge(graphs, &empty, bytes) ? profi_map_emplace(table, key, sizeof *graph) : NULL;
+    if (graph) {
+        *graph = empty;
+    } else {
+        profi_budget_refund(&graphs->recorder->budget, PROFI_FOR_DETAILS, empty.charged_bytes);
+        give_up_on(graphs, NULL);
+    }
+    return graph;
+}
+
+void profi_graphs_begin_capture(profi_graphs *graphs, profi_captures *own, uint64_t changes)
+{
+    if (!graphs->captures.open) /* they may have been forgotten */
+        own->open = 0;
+    if (!own->open++)
+        own->since = changes;
+    if (!graphs->captures.open++)
+        graphs->captures.since = changes;
+}
+
+void profi_graphs_end_capture(profi_graphs *graphs, profi_captures *own)
+{
+    own->open -= own->open != 0;
+    graphs->captures.open -= graphs->captures.open != 0;
+}
+
+/* A thread can also launch into another's capture, as PyTorch's backward pass does. */
+static bool lies_in_capture(const profi_graphs *graphs, const profi_captures *own,
+                            const profi_instance *instance)
+{
+    return instance && !instance->is_visit && graphs->captures.open &&
+           instance->changes >= (own->open ? own : &graphs->captures)->since;
+}
+
+/* Adds it, and the regions around it, if need be. 0 if it is not one of this graph's. */
+static uint32_t number_of(profi_graphs *graphs, const profi_captures *own, profi_graph *graph,
+                          uint32_t id, profi_instance *instance)
+{
+    if (!lies_in_capture(graphs, own, instance))
+        return 0;
+    const membership *known = instance->graphs.items;
+    for (size_t i = 0; i < instance->graphs.count; i++)
+        if (known[i].graph_id == id)
+            return known[i].number;
+    uint32_t parent = number_of(graphs, own, graph, id, instance->parent);
+    if (instance->unlisted)
+        return parent;
+    profi_captured_region *region =
+        charge(graphs, graph, REGION_COST) &&
+                profi_vector_reserve(&instance->graphs, sizeof *known, instance->graphs.count + 1)
+            ? profi_vector_push(&graph->regions, sizeof *region)
+            : NULL;
+    if (!region) {
+        give_up_on(graphs, graph);
+        return 0;
+    }
+    *region = (profi_captured_region){(prof_name *)instance->region.path->name, .parent = parent};
+    region->name->in_graph = true;
+    membership added = {id, (uint32_t)graph->regions.count};
+    ((membership *)instance->graphs.items)[instance->graphs.count++] = added;
+    return added.number;
+}
+
+static bool place_node(profi_graphs *graphs, profi_graph *graph, size_t place, uint32_t number)
+{
+    profi_vector *nodes = &graph->nodes;
+    if (place >= nodes->count) {
+        size_t added = place + 1 - nodes->count;
+        if (place == PROFI_LAST_NODE_PLACE || !charge(graphs, graph, added * NODE_COST) ||
+            !profi_vector_reserve(nodes, sizeof number, place + 1))
+            return false;
+        memset((uint32_t *)nodes->items + nodes->count, 0, added * sizeof number);
+        nodes->count += added;
+    }
+    ((uint32_t *)nodes->items)[place] = number;
+    return true;
+}
+
+void profi_graphs_add_node(profi_graphs *graphs, const profi_captures *own,
+                           profi_instance *innermost, uint64_t node)
+{
+    uint32_t id = profi_node_graph(node);
+    bool holds_graph = node & PROFI_NODE_HOLDS_GRAPH;
+    if (!holds_graph && !lies_in_capture(graphs, own, innermost))
+        return;
+    profi_graph *graph = profi_map_get(&graphs->by_id, id);
+    if (!graph && !(graph = create(graphs, &graphs->by_id, id, GRAPH_COST)))
+        return;
+    graph->holds_graph |= holds_graph;
+    uint32_t number = number_of(graphs, own, graph, id, innermost);
+    if (!number || number > graph->regions.count)
+        return;
+    profi_graph_region(graph, number)->holds_graph |= holds_graph;
+    profi_graph_region(graph, number)->operations += !holds_graph;
+    if (!place_node(graphs, graph, profi_node_place(node), number))
+        give_up_on(graphs, graph);
+}
+
+static void close_region(profi_graphs *graphs, profi_graph *graph, uint32_t number,
+                         const profi_vector *values)
+{
+    profi_captured_region *region = profi_graph_region(graph, number);
+    bool has_values = charge(graphs, graph, values->count * sizeof(profi_user_value)) &&
+                      profi_vector_assign(&region->values, values, sizeof(profi_user_value));
+    uint32_t *closed = has_values ? profi_vector_push(&graph->closing, sizeof *closed) : NULL;
+    if (closed)
+        *closed = number;
+    else
+        give_up_on(graphs, graph);
+    region->closed = true;
+}
+
+bool profi_graphs_take_region(profi_graphs *graphs, const profi_captures *own,
+                              const profi_instance *instance)
+{
+    if (!lies_in_capture(graphs, own, instance))
+        return false;
+    const membership *known = instance->graphs.items;
+    for (size_t i = 0; i < instance->graphs.count; i++) {
+        profi_graph *graph = profi_map_get(&graphs->by_id, known[i].graph_id);
+        if (graph && known[i].number <= graph->regions.count)
+            close_region(graphs, graph, known[i].number, &instance->region.values);
+    }
+    return true;
+}
+
+static bool copy_contents(profi_graph *to, const profi_graph *from)
+{
+    to->holds_graph = from->holds_graph;
+    bool copied = profi_vector_assign(&to->closing, &from->closing, sizeof(uint32_t)) &&
+                  profi_vector_assign(&to->nodes, &from->nodes, sizeof(uint32_t)) &&
+                  profi_vector_assign(&to->regions, &from->regions, sizeof(profi_captured_region));
+    for (size_t number = 1; number <= to->regions.count; number++) {
+        profi_vector *values = &profi_graph_region(to, number)->values;
+        *values = (profi_vector){0};
+        copied &= profi_vector_assign(values, &profi_graph_region(from, number)->values,
+                                      sizeof(profi_user_value));
+    }
+    return copied;
+}
+
+/* Replaces what the table has under the key. NULL if there is nothing to replay. */
+static profi_graph *copy_into(profi_graphs *graphs, profi_map *table, uint64_t key, uint32_t id)
+{
+    profi_graph_release(graphs, profi_map_remove(table, key));
+    const profi_graph *original = profi_map_get(&graphs->by_id, id);
+    if (!original || !original->closing.count || original->incomplete)
+        return NULL;
+    profi_graph *copy = create(graphs, table, key, original->charged_bytes);
+    if (!copy || copy_contents(copy, original))
+        return copy;
+    give_up_on(graphs, NULL);
+    profi_graph_release(graphs, profi_map_remove(table, key));
+    return NULL;
+}
+
+void profi_graphs_clone(profi_graphs *graphs, uint32_t id, uint32_t original_id)
+{
+    copy_into(graphs, &graphs->by_id, id, original_id);
+}
+
+void profi_graphs_destroy(profi_graphs *graphs, uint32_t id)
+{
+    profi_graph_release(graphs, profi_map_remove(&graphs->by_id, id));
+}
+
+void profi_graphs_bind(profi_graphs *graphs, uint64_t executable, uint32_t executable_id,
+                       uint32_t id)
+{
+    profi_graph *graph = copy_into(graphs, &graphs->by_executable, executable, id);
+    if (graph)
+        graph->executable_id = executable_id;
+    if (!id)
+        profi_map_remove(&graphs->hiding_work, executable);
+}

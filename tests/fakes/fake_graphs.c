@@ -1,0 +1,185 @@
+/* The driver's graphs. As in tests/recordings, a node's id is its graph's id above its place there,
+ * and an executable graph is a clone with an id of its own. */
+#include "machine.h"
+
+#include <cuda.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define MAX_GRAPHS 4096
+#define CONDITIONAL_NODE 13
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct CUgraphExec_st graphs[MAX_GRAPHS];
+static size_t graphs_made;
+static fake_graph free_graphs;
+static uint32_t last_id;
+
+static fake_graph create(void)
+{
+    pthread_mutex_lock(&lock);
+    fake_require(free_graphs || graphs_made < MAX_GRAPHS, "a test may keep only so many graphs");
+    fake_graph graph = free_graphs ? free_graphs : &graphs[graphs_made++].graph;
+    free_graphs = graph->next_free;
+    *graph = (struct CUgraph_st){.id = ++last_id};
+    pthread_mutex_unlock(&lock);
+    return graph;
+}
+
+void fake_graph_add(fake_graph graph, struct CUgraphNode_st node)
+{
+    pthread_mutex_lock(&lock);
+    node.operation.node = (uint64_t)graph->id << 32 | graph->count;
+    if (!(graph->count & (graph->count - 1))) {
+        void *nodes = reallocarray(graph->nodes, 2 * graph->count + 1, sizeof node);
+        fake_require(nodes, "the fake needs memory");
+        graph->nodes = nodes;
+    }
+    graph->nodes[graph->count++] = node;
+    pthread_mutex_unlock(&lock);
+    const fake_hooks *hooks = fake_installed_hooks;
+    if (hooks)
+        hooks->node_created(graph, &node);
+}
+
+static fake_graph duplicate(fake_graph original)
+{
+    fake_graph graph = create();
+    for (size_t i = 0; i < original->count; i++) {
+        struct CUgraphNode_st node = original->nodes[i];
+        node.inner = node.inner ? duplicate(node.inner) : NULL;
+        fake_graph_add(graph, node);
+    }
+    return graph;
+}
+
+void fake_graph_destroy(fake_graph graph)
+{
+    const fake_hooks *hooks = fake_installed_hooks;
+    if (hooks)
+        hooks->graph_ending(graph);
+    for (size_t i = 0; i < graph->count; i++)
+        if (graph->nodes[i].inner)
+            fake_graph_destroy(graph->nodes[i].inner);
+    free(graph->nodes);
+    pthread_mutex_lock(&lock);
+    *graph = (struct CUgraph_st){.next_free = free_graphs};
+    free_graphs = graph;
+    pthread_mutex_unlock(&lock);
+}
+
+static fake_announcement enter(const char *function, const void *parameters)
+{
+    fake_announcement call = {function, fake_next_correlation(), .parameters = parameters};
+    fake_announce(call, true);
+    return call;
+}
+
+void fake_capture_begin(fake_stream stream)
+{
+    fake_announcement call = enter("cuStreamBeginCapture_v2", &stream);
+    fake_stream_set_graph(stream, create());
+    fake_announce(call, false);
+}
+
+fake_graph fake_capture_end(fake_stream stream)
+{
+    fake_announcement call = enter("cuStreamEndCapture", &stream);
+    fake_graph graph = fake_stream_graph(stream);
+    fake_stream_set_graph(stream, NULL);
+    fake_announce(call, false);
+    return graph;
+}
+
+void fake_capture_child(fake_stream stream, fake_graph child)
+{
+    fake_graph_add(fake_stream_graph(stream),
+                   (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_GRAPH, duplicate(child), 1});
+}
+
+void fake_capture_loop(fake_stream stream, fake_graph body, unsigned rounds)
+{
+    fake_graph_add(fake_stream_graph(stream),
+                   (struct CUgraphNode_st){.type = CONDITIONAL_NODE, duplicate(body), rounds});
+}
+
+static fake_graph clone_through(const char *function, fake_graph original)
+{
+    fake_graph made = NULL;
+    const void *parameters[] = {&made, original};
+    fake_announcement call = enter(function, parameters);
+    made = duplicate(original);
+    fake_announce(call, false);
+    return made;
+}
+
+fake_graph fake_graph_clone(fake_graph graph)
+{
+    return clone_through("cuGraphClone", graph);
+}
+
+fake_executable fake_graph_instantiate(fake_graph graph)
+{
+    return (fake_executable)clone_through("cuGraphInstantiateWithFlags", graph);
+}
+
+bool fake_graph_update(fake_executable executable, fake_graph graph)
+{
+    const void *parameters[] = {executable, graph};
+    fake_announcement call = enter("cuGraphExecUpdate_v2", parameters);
+    call.result =
+        executable->graph.count == graph->count ? 0 : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    for (size_t i = 0; !call.result && i < graph->count; i++) {
+        fake_operation *operation = &executable->graph.nodes[i].operation;
+        uint64_t node = operation->node;
+        *operation = graph->nodes[i].operation;
+        operation->node = node;
+    }
+    fake_announce(call, false);
+    return !call.result;
+}
+
+/* Without hooks, no node gives a record. Extends `whole` over what it runs. */
+static void run_nodes(const struct CUgraph_st *graph, fake_stream stream, const fake_hooks *hooks,
+                      uint32_t correlation, fake_operation *whole)
+{
+    for (const struct CUgraphNode_st *node = graph->nodes; node < graph->nodes + graph->count;
+         node++) {
+        bool anonymous = node->type == CONDITIONAL_NODE && hooks && !hooks->names_launch_of_loops();
+        for (unsigned round = 0; round < node->rounds; round++)
+            run_nodes(node->inner, stream, hooks, anonymous ? 0 : correlation, whole);
+        if (node->inner)
+            continue;
+        fake_operation operation = node->operation;
+        fake_mark mark = fake_run(stream, &operation);
+        whole->start = whole->start ? whole->start : operation.start;
+        whole->end = operation.end;
+        whole->device = operation.device;
+        whole->stream = operation.stream;
+        if (hooks)
+            hooks->operation(&operation, correlation, mark);
+    }
+}
+
+void fake_graph_launch(fake_executable executable, fake_stream stream, int result)
+{
+    const void *parameters[] = {executable, stream};
+    fake_announcement call = enter("cuGraphLaunch", parameters);
+    const fake_hooks *hooks = fake_installed_hooks;
+    bool as_one = hooks && hooks->wants_whole_graphs();
+    fake_operation whole = {.kind = FAKE_WHOLE_GRAPH, .has_times = true};
+    if (!result)
+        run_nodes(&executable->graph, stream, as_one ? NULL : hooks, call.correlation, &whole);
+    if (!result && as_one)
+        hooks->operation(&whole, call.correlation, fake_run(stream, &whole));
+    call.result = result;
+    fake_announce(call, false);
+}
+
+void fake_executable_destroy(fake_executable executable)
+{
+    const void *parameters[] = {executable};
+    fake_announcement call = enter("cuGraphExecDestroy", parameters);
+    fake_graph_destroy(&executable->graph);
+    fake_announce(call, false);
+}

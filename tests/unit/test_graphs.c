@@ -1,0 +1,369 @@
+/* Regions inside CUDA graphs, against the fakes. */
+#include "checks.h"
+#include "fake_gpu.h"
+#include "puppets.h"
+
+#include <unistd.h>
+
+static fake_stream stream;
+
+static int begin_test(UNUSED_STATE)
+{
+    fake_use_device(0);
+    stream = fake_stream_create();
+    return 0;
+}
+
+#define GRAPH_TEST(function) cmocka_unit_test_setup_teardown(function, begin_test, end_test)
+
+static void kernel_in(const char *region, uint64_t ns)
+{
+    assert_ok(prof_start(region, stream));
+    fake_kernel(stream, region, ns);
+    assert_ok(prof_stop());
+}
+
+static fake_graph graph_of(const char *region, uint64_t ns)
+{
+    fake_capture_begin(stream);
+    kernel_in(region, ns);
+    return fake_capture_end(stream);
+}
+
+/* 1 ns in no region; then layer > attention (10 ns) and layer itself (a copy, 100 ns), twice. */
+static fake_graph model(void)
+{
+    fake_capture_begin(stream);
+    fake_kernel(stream, "embed", 1);
+    for (int layer = 0; layer < 2; layer++) {
+        assert_ok(prof_start("layer", stream));
+        assert_ok(prof_record_uint("flops", 7));
+        kernel_in("attention", 10);
+        fake_operation copy = {FAKE_MEMCPY, .ns = 100, .bytes = 64};
+        fake_launch(&(fake_call){"cuMemcpyDtoDAsync_v2", stream, &copy, .count = 1});
+        assert_ok(prof_stop());
+    }
+    return fake_capture_end(stream);
+}
+
+static void step(fake_executable executable)
+{
+    assert_ok(prof_start("step", PROF_NO_STREAM));
+    fake_graph_launch(executable, stream, 0);
+    assert_ok(prof_stop());
+}
+
+static void each_replay_is_an_instance_and_the_capture_is_none(UNUSED_STATE)
+{
+    INIT();
+    fake_graph graph = model();
+    fake_executable executable = fake_graph_instantiate(graph);
+    fake_graph_destroy(graph);
+    assert_int_equal(uint_of(totals_of("layer"), "calls"), 0);
+    assert_int_equal(uint_of(totals_of("layer"), "flops.total"), ABSENT);
+    for (int i = 0; i < 5; i++)
+        step(executable);
+    fake_executable_destroy(executable);
+
+    const prof_sample *layer = totals_of("layer");
+    assert_int_equal(uint_of(layer, "calls"), 10);
+    assert_int_equal(uint_of(layer, "gpu_ns.count"), 10);
+    assert_int_equal(uint_of(layer, "gpu_ns.total"), 1100);
+    assert_int_equal(uint_of(layer, "gpu_span_ns.max"), 110);
+    assert_int_equal(uint_of(layer, "memcpy_bytes"), 640);
+    assert_int_equal(uint_of(layer, "flops.total"), 70);
+    assert_int_equal(uint_of(layer, "host_ns.total"), ABSENT);
+    assert_int_equal(uint_of(layer, "event_ns.total"), ABSENT);
+    assert_int_equal(uint_of(last_of("attention"), "gpu_ns"), 10);
+    assert_int_equal(uint_of(last_of("attention"), "host_ns"), ABSENT);
+    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 221);
+    assert_int_equal(uint_of(totals_of("step"), "gpu_ns.total"), 5 * 221);
+    assert_int_equal(prof_sample_child_count(kernels_of("layer")), 1);
+    assert_int_equal(fake_events_recorded_on(stream), 0);
+
+    const prof_sample *tree = read_with(prof_read_tree);
+    assert_int_equal(prof_sample_child_count(tree), 1);
+    const prof_sample *place = child_named(child_named(tree, "step"), "layer");
+    assert_int_equal(uint_of(child_named(place, "attention"), "gpu_ns.total"), 100);
+    assert_int_equal(health_of("lost"), 0);
+}
+
+static void a_read_waits_for_replays(UNUSED_STATE)
+{
+    INIT(.wait_ms = 50);
+    fake_executable executable = fake_graph_instantiate(graph_of("inner", 10));
+    fake_stream_hold(stream);
+    fake_graph_launch(executable, stream, 0);
+    assert_int_equal(uint_of(pending_totals_of("inner"), "calls"), 0);
+    fake_stream_release(stream);
+    INIT(.wait_ms = 60000);
+    assert_int_equal(uint_of(last_of("inner"), "gpu_ns"), 10);
+    assert_int_equal(uint_of(child_named(read_with(prof_read_tree), "inner"), "calls"), 1);
+}
+
+static void regions_around_a_capture_stay_ordinary(UNUSED_STATE)
+{
+    INIT();
+    assert_ok(prof_start("before", PROF_NO_STREAM));
+    fake_capture_begin(stream);
+    kernel_in("inside", 10);
+    assert_ok(prof_start("on the host", PROF_NO_STREAM));
+    assert_ok(prof_stop());
+    assert_ok(prof_start("after", PROF_NO_STREAM));
+    kernel_in("deeper", 20);
+    fake_executable executable = fake_graph_instantiate(fake_capture_end(stream));
+    assert_ok(prof_stop());
+    assert_ok(prof_stop());
+    step(executable);
+    step(executable);
+
+    const char *ordinary[] = {"before", "on the host", "after"};
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(uint_of(totals_of(ordinary[i]), "host_ns.count"), 1);
+    const prof_sample *launcher = child_named(read_with(prof_read_tree), "step");
+    assert_int_equal(prof_sample_child_count(launcher), 2);
+    assert_int_equal(uint_of(child_named(launcher, "inside"), "gpu_ns.total"), 20);
+    assert_int_equal(uint_of(child_named(launcher, "deeper"), "gpu_ns.total"), 40);
+}
+
+static void an_update_rebinds_later_launches_only(UNUSED_STATE)
+{
+    INIT();
+    fake_executable executable = fake_graph_instantiate(graph_of("old", 10));
+    fake_stream_hold(stream);
+    step(executable);
+    assert_false(fake_graph_update(executable, model()));
+    step(executable);
+    assert_true(fake_graph_update(executable, graph_of("new", 30)));
+    step(executable);
+    fake_capture_begin(stream);
+    fake_kernel(stream, "bare", 500);
+    assert_true(fake_graph_update(executable, fake_capture_end(stream)));
+    step(executable);
+    fake_executable_destroy(executable);
+    fake_stream_release(stream);
+
+    assert_int_equal(uint_of(totals_of("old"), "gpu_ns.total"), 20);
+    assert_int_equal(uint_of(totals_of("new"), "gpu_ns.total"), 30);
+    assert_int_equal(uint_of(totals_of("new"), "calls"), 1);
+    assert_int_equal(uint_of(totals_of("step"), "gpu_ns.total"), 550);
+}
+
+static void a_clone_keeps_the_regions_and_a_reused_handle_does_not(UNUSED_STATE)
+{
+    INIT();
+    fake_graph original = graph_of("inner", 10), clone = fake_graph_clone(original);
+    fake_graph_destroy(original);
+    fake_executable first = fake_graph_instantiate(clone);
+    step(first);
+    fake_capture_begin(stream);
+    fake_kernel(stream, "bare", 500);
+    fake_graph bare = fake_capture_end(stream);
+    fake_executable_destroy(first);
+    assert_ptr_equal(fake_graph_instantiate(bare), first);
+    step(first);
+    assert_int_equal(uint_of(totals_of("inner"), "calls"), 1);
+    assert_int_equal(uint_of(totals_of("inner"), "gpu_ns.total"), 10);
+}
+
+static void failed_and_paused_launches_replay_nothing(UNUSED_STATE)
+{
+    INIT();
+    fake_executable executable = fake_graph_instantiate(graph_of("inner", 10));
+    fake_graph_launch(executable, stream, 1);
+    assert_ok(prof_pause());
+    fake_graph_launch(executable, stream, 0);
+    assert_ok(prof_resume());
+    assert_int_equal(uint_of(totals_of("inner"), "calls"), 0);
+}
+
+static void backward(void *unused)
+{
+    (void)unused;
+    fake_use_device(0);
+    kernel_in("backward", 40);
+}
+
+static void launch(void *executable)
+{
+    step(executable);
+}
+
+static void other_threads_can_capture_and_launch(UNUSED_STATE)
+{
+    INIT();
+    fake_capture_begin(stream);
+    kernel_in("forward", 10);
+    puppet_do(0, backward, NULL);
+    fake_executable executable = fake_graph_instantiate(fake_capture_end(stream));
+    puppet_do(1, launch, executable);
+    puppet_do(0, launch, executable);
+    puppets_end();
+    assert_int_equal(uint_of(totals_of("forward"), "gpu_ns.total"), 20);
+    assert_int_equal(uint_of(totals_of("backward"), "gpu_ns.total"), 80);
+    assert_int_equal(uint_of(totals_of("backward"), "calls"), 2);
+}
+
+static void a_region_with_a_child_graph_has_no_gpu_time(UNUSED_STATE)
+{
+    INIT();
+    fake_graph child = graph_of("in the child", 1000);
+    fake_capture_begin(stream);
+    kernel_in("plain", 10);
+    assert_ok(prof_start("holder", stream));
+    fake_capture_child(stream, child);
+    assert_ok(prof_stop());
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    assert_int_equal(uint_of(last_of("plain"), "gpu_ns"), 10);
+    assert_int_equal(uint_of(last_of("holder"), "gpu_ns"), ABSENT);
+    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 1010);
+}
+
+static void a_loop_counts_in_full_or_its_region_has_no_gpu_time(UNUSED_STATE)
+{
+    INIT();
+    fake_graph body = graph_of("body", 100);
+    fake_capture_begin(stream);
+    kernel_in("plain", 10);
+    fake_capture_loop(stream, body, 5);
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    bool named = fake_cupti_names_launch_of_loops();
+    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), named ? 510 : ABSENT);
+    assert_int_equal(uint_of(last_of("plain"), "gpu_ns"), 10);
+    assert_int_equal(uint_of(kernels_of(NULL), "kernel_ns"), 510);
+    assert_int_equal(health_of("lost.unmatched"), named ? 0 : 5);
+}
+
+static void whole_graphs_give_one_record_a_launch(UNUSED_STATE)
+{
+    const uint64_t launches = 10000; /* several buffers of records smaller than an operation */
+    INIT(.graphs = PROF_GRAPHS_WHOLE);
+    fake_executable executable = fake_graph_instantiate(model());
+    for (uint64_t i = 0; i < launches; i++)
+        step(executable);
+    kernel_in("eager", 5);
+    const prof_sample *kernels = kernels_of("step");
+    assert_int_equal(uint_of(kernels, "operations"), launches);
+    assert_int_equal(uint_of(child_named(kernels, "(graph)"), "gpu_ns.total"), launches * 221);
+    assert_int_equal(uint_of(totals_of("layer"), "flops.total"), launches * 14);
+    assert_int_equal(uint_of(totals_of("layer"), "gpu_ns.total"), ABSENT);
+    assert_int_equal(uint_of(last_of("eager"), "gpu_ns"), 5);
+    assert_int_equal(health_of("lost"), 0);
+}
+
+static void graphs_are_followed_while_tracing_is_off(UNUSED_STATE)
+{
+    INIT();
+    assert_ok(prof_switch_kernels(PROF_OFF));
+    fake_executable executable = fake_graph_instantiate(model());
+    step(executable);
+    assert_ok(prof_switch_kernels(PROF_ON));
+    step(executable);
+    const prof_sample *layer = totals_of("layer");
+    assert_int_equal(uint_of(layer, "calls"), 4);
+    assert_int_equal(uint_of(layer, "gpu_ns.count"), 2);
+    assert_int_equal(uint_of(layer, "gpu_ns.total"), 220);
+    assert_int_equal(health_of("lost"), 0);
+}
+
+static void a_graph_from_before_the_run_belongs_to_its_launcher(UNUSED_STATE)
+{
+    INIT();
+    fake_executable executable = fake_graph_instantiate(model());
+    assert_ok(prof_shutdown());
+    INIT();
+    step(executable);
+    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 221);
+    assert_int_equal(prof_sample_child_count(kernels_of("step")), 2);
+}
+
+static void a_replay_past_the_greatest_depth_is_counted(UNUSED_STATE)
+{
+    INIT();
+    fake_executable executable = fake_graph_instantiate(model());
+    for (int depth = 1; depth < PROF_MAX_DEPTH; depth++)
+        assert_ok(prof_start("deep", PROF_NO_STREAM));
+    fake_graph_launch(executable, stream, 0);
+    assert_int_equal(uint_of(totals_of("layer"), "gpu_ns.total"), 220);
+    assert_int_equal(health_of("lost.no_room"), 2);
+}
+
+static void a_saved_trace_gives_the_same_report(UNUSED_STATE)
+{
+    char path[] = "/tmp/gpuprof-graphs-XXXXXX";
+    close(mkstemp(path));
+    INIT(.output = path);
+    fake_executable executable = fake_graph_instantiate(model());
+    step(executable);
+    fake_graph_launch(executable, stream, 0);
+    char *live = strdup(strstr(report_as(PROF_REPORT_JSON), "\"regions\"")), *saved;
+    assert_ok(prof_shutdown());
+
+    prof_trace *trace;
+    size_t size;
+    FILE *out = open_memstream(&saved, &size);
+    assert_ok(prof_trace_open(&(const char *){path}, 1, NULL, &trace));
+    assert_ok(prof_trace_report(trace, PROF_REPORT_JSON, out));
+    fflush(out);
+    assert_string_equal(strstr(saved, "\"regions\""), live);
+    assert_ok(prof_trace_export(trace, PROF_EXPORT_CHROME, out));
+    fclose(out);
+    const char *timeline = strstr(saved, "traceEvents");
+    int layers = 0;
+    for (const char *at = timeline; (at = strstr(at + 1, "\"layer\""));)
+        layers++;
+    assert_int_equal(layers, 4); /* on the device, and not on the thread too */
+    prof_trace_close(trace);
+    unlink(path);
+    free(live);
+    free(saved);
+}
+
+static uint64_t table_bytes_after_recaptures(fake_executable *executable, int count)
+{
+    for (int i = 0; i < count; i++) {
+        fake_graph graph = model();
+        if (i % 2) {
+            assert_true(fake_graph_update(*executable, graph));
+        } else {
+            fake_executable_destroy(*executable);
+            *executable = fake_graph_instantiate(graph);
+        }
+        fake_graph_destroy(graph);
+        fake_graph_launch(*executable, stream, 0);
+    }
+    assert_ok(prof_flush(NULL));
+    return health_of("memory.table_bytes");
+}
+
+static void memory_is_flat_over_100000_recaptures(UNUSED_STATE)
+{
+    INIT(.wait_ms = 60000, .events = PROF_OFF);
+    fake_executable executable = fake_graph_instantiate(model());
+    uint64_t early = table_bytes_after_recaptures(&executable, 1000);
+    assert_int_equal(table_bytes_after_recaptures(&executable, 99000), early);
+    assert_int_equal(uint_of(totals_of("layer"), "gpu_ns.total"), 100000 * 220);
+    assert_int_equal(health_of("lost"), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        GRAPH_TEST(each_replay_is_an_instance_and_the_capture_is_none),
+        GRAPH_TEST(a_read_waits_for_replays),
+        GRAPH_TEST(regions_around_a_capture_stay_ordinary),
+        GRAPH_TEST(an_update_rebinds_later_launches_only),
+        GRAPH_TEST(a_clone_keeps_the_regions_and_a_reused_handle_does_not),
+        GRAPH_TEST(failed_and_paused_launches_replay_nothing),
+        GRAPH_TEST(other_threads_can_capture_and_launch),
+        GRAPH_TEST(a_region_with_a_child_graph_has_no_gpu_time),
+        GRAPH_TEST(a_loop_counts_in_full_or_its_region_has_no_gpu_time),
+        GRAPH_TEST(whole_graphs_give_one_record_a_launch),
+        GRAPH_TEST(graphs_are_followed_while_tracing_is_off),
+        GRAPH_TEST(a_graph_from_before_the_run_belongs_to_its_launcher),
+        GRAPH_TEST(a_replay_past_the_greatest_depth_is_counted),
+        GRAPH_TEST(a_saved_trace_gives_the_same_report),
+        GRAPH_TEST(memory_is_flat_over_100000_recaptures),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -92,6 +92,7 @@ check_all cupti_contract 30
 check_all counter_contract 60
 check_all record_activity 30
 check_all measuring 60
+check_all graph_regions 60
 check_all harmless 60
 check_all counting 60
 check command/doctor 30 "$bin/gpuprof" doctor

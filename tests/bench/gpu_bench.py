@@ -67,16 +67,24 @@ def bare_cupti(_folder):
 
 def gpuprof(folder, mark=UNMARKED, trace=False):
     yield mark
-    yield loops.start_gpuprof(f"{folder}/run.gpuprof".encode() if trace else None, 1)
+    yield loops.start_gpuprof(f"{folder}/run.gpuprof".encode() if trace else None, 1, 0)
     count = loops.gpuprof_count(None, b"kernels")
     yield from (None, count)
 
 
 def gpuprof_events(_folder):
     yield TIMED_REGION
-    yield loops.start_gpuprof(None, 0)
+    yield loops.start_gpuprof(None, 0, 0)
     count = loops.gpuprof_count(b"launch", b"event_ns.count")
     yield from (None, count + REPEATS * LOADS["graph"][0])  # the graphs are in no region
+
+
+def gpuprof_thrifty(_folder):
+    """Events for one region in 100, and one record for each graph of 100 kernels."""
+    yield TIMED_REGION
+    yield loops.start_gpuprof(None, 1, 1)
+    count = loops.gpuprof_count(None, b"kernels")
+    yield from (None, count + REPEATS * LOADS["graph"][0] // 100 * 99)
 
 
 def kineto(folder):
@@ -135,6 +143,7 @@ PROFILERS = {
     "raw event pair": (None, lambda f: nothing(f, EVENT_PAIR)),
     "gpuprof, events only": (None, gpuprof_events),
     "gpuprof, events and kernels": (None, lambda f: gpuprof(f, TIMED_REGION)),
+    "gpuprof, 1 in 100, whole graphs": (None, gpuprof_thrifty),
 }
 
 

@@ -107,12 +107,14 @@ extern "C" uint64_t bare_cupti_kernels()
     return bare_records;
 }
 
-extern "C" void start_gpuprof(const char *output, int traces_kernels)
+extern "C" void start_gpuprof(const char *output, int traces_kernels, int saves_cost)
 {
     prof_options options = {};
     options.size = sizeof options;
     options.output = output;
     options.kernels = traces_kernels ? PROF_ON : PROF_OFF;
+    options.graphs = saves_cost ? PROF_GRAPHS_WHOLE : PROF_GRAPHS_NODES;
+    options.events_every = saves_cost ? 100 : 1;
     OK(prof_init(&options));
 }
 

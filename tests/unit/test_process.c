@@ -48,6 +48,15 @@ static void exit_with_cupti_attached_late(void)
     region_with_kernel("late");
 }
 
+static void cupti_chosen_early_and_loaded_late(void)
+{
+    prof_init(&(prof_options){
+        .size = sizeof(prof_options), .kernels = PROF_OFF, .cupti_path = FAKE_CUPTI});
+    prof_init(&(prof_options){.size = sizeof(prof_options), .kernels = PROF_OFF});
+    prof_switch_kernels(PROF_ON);
+    region_with_kernel("late");
+}
+
 static void exit_with_a_stuck_kernel(void)
 {
     fake_use_device(0);
@@ -131,10 +140,15 @@ static const struct {
     {                                                                                              \
 #function, function                                                                        \
     }
-    SCENARIO(plain_exit),         SCENARIO(exit_with_cupti_unused),
-    SCENARIO(exit_under_threads), SCENARIO(exit_with_cupti_attached_late),
-    SCENARIO(fork_in_a_region),   SCENARIO(exit_with_a_stuck_kernel),
-    SCENARIO(plugin_first),       SCENARIO(plugin_second),
+    SCENARIO(plain_exit),
+    SCENARIO(exit_with_cupti_unused),
+    SCENARIO(exit_under_threads),
+    SCENARIO(exit_with_cupti_attached_late),
+    SCENARIO(fork_in_a_region),
+    SCENARIO(exit_with_a_stuck_kernel),
+    SCENARIO(plugin_first),
+    SCENARIO(plugin_second),
+    SCENARIO(cupti_chosen_early_and_loaded_late),
 };
 
 /* Returns what the scenario printed. */
@@ -224,6 +238,12 @@ static void a_missing_cupti_is_explained_and_events_go_on(UNUSED_STATE)
                     "is not CUPTI 12.1");
 }
 
+static void a_chosen_cupti_serves_later_loads(UNUSED_STATE)
+{
+    assert_contains(output_of("GPUPROF_REPORT=json", "cupti_chosen_early_and_loaded_late"),
+                    "\"kernel_ns\": 1000000,");
+}
+
 int main(int argc, char **argv)
 {
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++)
@@ -240,6 +260,7 @@ int main(int argc, char **argv)
         TEST(exit_is_safe_while_threads_record),
         TEST(a_forked_child_starts_afresh_without_cuda),
         TEST(two_copies_record_as_one_whichever_is_first),
+        TEST(a_chosen_cupti_serves_later_loads),
         TEST(a_missing_cupti_is_explained_and_events_go_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

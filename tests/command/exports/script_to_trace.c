@@ -92,7 +92,9 @@ static void add_region(void)
     profi_region region = {.thread = (uint32_t)number(), .values = values, .own_work_whole = true};
     region.start_ns = number();
     region.host_ns = number();
-    region.detached = number();
+    uint64_t sort = number();
+    region.detached = sort == 1;
+    region.replayed = sort == 2;
     region.gpu_start_ns = number();
     region.work.gpu_ns = region.gpu_span_ns = number();
     region.work.operations[PROFI_KERNEL] = region.gpu_span_ns != 0;

@@ -1,5 +1,7 @@
 #include "collect/lane_extras.h"
 
+#include "cuda/allocations.h"
+
 void profi_lane_read_value(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
 {
     profi_user_value *value = profi_vector_push(&lane->reading, sizeof *value);
@@ -72,12 +74,15 @@ void profi_memory_close(profi_collector *collector, profi_instance *instance)
     static const char *const counters[PROFI_MEMORY_FIGURES] = {
         "device_memory.peak_bytes", "device_memory.allocated_bytes", "device_memory.freed_bytes",
         "device_memory.managed_bytes"};
-    for (int i = 0; collector->tracks_memory && i < PROFI_MEMORY_FIGURES; i++) {
+    bool known = collector->tracks_memory && profi_allocations_held().known;
+    for (int i = 0; known && i < PROFI_MEMORY_FIGURES; i++) {
         const prof_name *name = profi_names_counter(&collector->recorder->names, counters[i],
                                                     PROF_COUNTER_UNSIGNED_INT);
         if (name)
             profi_instance_add_value(&collector->instances, instance, name,
                                      (profi_value){.u = instance->memory[i]});
+        else
+            profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
     }
     profi_memory_pass(instance, instance->parent);
 }

@@ -14,6 +14,7 @@ typedef struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static profi_map allocations;
 static _Atomic uint64_t held_bytes, held_managed_bytes;
+static atomic_bool lost_track;
 
 /* Under the lock, so that the entries' times are in the order of the changes. */
 static void note_change(const allocation *changed, bool freed)
@@ -46,6 +47,11 @@ void profi_allocation_add(uint64_t key, uint64_t bytes, bool managed, const void
     if (added) {
         *added = (allocation){key, bytes, context, managed};
         note_change(added, false);
+    } else {
+        lost_track = true;
+        profi_log *log = profi_gate_join();
+        if (log)
+            profi_lose(&log->recorder->losses, PROFI_LOST_NO_ROOM, 1);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -75,10 +81,11 @@ void profi_allocations_forget(void)
     pthread_mutex_lock(&lock);
     profi_map_free(&allocations, free);
     held_bytes = held_managed_bytes = 0;
+    lost_track = false;
     pthread_mutex_unlock(&lock);
 }
 
 profi_memory_held profi_allocations_held(void)
 {
-    return (profi_memory_held){held_bytes, held_managed_bytes};
+    return (profi_memory_held){held_bytes, held_managed_bytes, !lost_track};
 }

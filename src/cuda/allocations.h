@@ -8,6 +8,7 @@
 typedef struct {
     uint64_t bytes; /* managed memory included */
     uint64_t managed_bytes;
+    bool known; /* false once there was no memory to keep track of an allocation */
 } profi_memory_held;
 
 /* `key` is the address or handle, and `context` the one that it dies with, or NULL. */

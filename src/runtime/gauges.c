@@ -88,7 +88,7 @@ prof_status profi_gauges_read(const char *which, bool tracks_memory, prof_sample
             profi_sample_add(sample, gauge->info.name, gauge->info.type,
                              (profi_value){.u = gauge->value});
     profi_memory_held held = profi_allocations_held();
-    tracks_memory = tracks_memory && profi_tracing_is_attached();
+    tracks_memory = tracks_memory && held.known && profi_tracing_is_attached();
     if (tracks_memory && chooses_memory(which, PROFI_HELD_BYTES))
         profi_sample_add_uint(sample, PROFI_HELD_BYTES, held.bytes);
     if (tracks_memory && chooses_memory(which, PROFI_HELD_MANAGED_BYTES))

@@ -130,8 +130,12 @@ void profi_lane_span_enter(profi_collector *collector, profi_lane *lane, uint64_
 
 static void finish_if_left(profi_collector *collector, profi_lane *lane, profi_instance *span)
 {
-    if (span->end_ns && !span->visits)
-        profi_lane_finish(collector, lane, span, NULL, span->end_ns);
+    if (!span->end_ns || span->visits)
+        return;
+    uint64_t gap_ticks = atomic_load(&collector->recorder->gap_ticks);
+    if (gap_ticks && profi_clock_ns(&collector->clock, gap_ticks) >= span->region.start_ns)
+        profi_instance_note_gap(span);
+    profi_lane_finish(collector, lane, span, NULL, span->end_ns);
 }
 
 void profi_lane_span_leave(profi_collector *collector, profi_lane *lane, profi_instance *visit)

@@ -198,6 +198,7 @@ static void adopt_new_logs(profi_collector *collector)
         } else {
             free(lane);
             profi_log_offer(log);
+            profi_recorder_note_gap(collector->recorder);
         }
     }
 }

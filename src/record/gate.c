@@ -77,6 +77,7 @@ profi_log *profi_gate_rejoin(void)
     profi_log *log = notices_end ? profi_log_create(recorder) : NULL;
     if (!log) {
         profi_lose(&recorder->losses, PROFI_LOST_LOG_FULL, 1);
+        profi_recorder_note_gap(recorder);
         profi_recorder_release(recorder);
         return NULL;
     }

@@ -3,6 +3,7 @@
 #ifndef PROFI_RECORDER_H
 #define PROFI_RECORDER_H
 
+#include "core/clock.h"
 #include "core/pool.h"
 #include "core/records.h"
 #include "core/thread.h"
@@ -23,6 +24,7 @@ typedef struct {
     bool waits_when_full;
     bool follows_cuda_profiler; /* cudaProfilerStart and Stop resume and pause */
     atomic_bool needs_order;    /* something crosses threads, so the logs must be read in order */
+    _Atomic uint64_t gap_ticks; /* when a thread last went unheard, or 0 */
     /* Takes back the event pair of a region that will never be closed. */
     void (*release_timing)(void *timing);
     void (*abandon_measurement)(void); /* likewise, for its hardware counters */
@@ -39,6 +41,12 @@ static inline void profi_recorder_require_order(profi_recorder *recorder)
 {
     if (!atomic_load(&recorder->needs_order))
         atomic_store(&recorder->needs_order, true);
+}
+
+/* What the thread did meanwhile may have belonged to any span that is open. */
+static inline void profi_recorder_note_gap(profi_recorder *recorder)
+{
+    atomic_store(&recorder->gap_ticks, profi_ticks());
 }
 
 static inline uint32_t profi_recorder_threads(const profi_recorder *recorder)

@@ -59,8 +59,11 @@ prof_status profi_span_enter(prof_span span)
 {
     profi_log *log = span && !(profi_gate_now() & PROFI_GATE_PAUSED) ? profi_gate_join() : NULL;
     prof_status status = log ? profi_check_depth(log) : PROF_OK;
-    if (!log || status != PROF_OK || !profi_log_reserve(log))
+    if (!log || status != PROF_OK || !profi_log_reserve(log)) {
+        if (log)
+            profi_recorder_note_gap(log->recorder);
         return profi_skip_region(status);
+    }
     profi_push_frame(log, (profi_frame){.is_span = true});
     log->depth++;
     profi_log_write(log, profi_entry_of_mark(PROFI_MARK_SPAN_ENTER, span, ticks_after_handover()));

@@ -110,8 +110,7 @@ static prof_status check_detachable(void)
                                           "capture that is in progress");
     profi_source_state counters;
     profi_counters_state(&counters);
-    if (counters.on || profi_cuda_in_use(PROFI_USE_COUNTERS) ||
-        profi_cuda_in_use(PROFI_USE_SAMPLING))
+    if (counters.on || profi_cuda_in_use(PROFI_USE_COUNTERS))
         return PROFI_FAIL(PROF_ERR_BUSY,
                           "CUPTI cannot be detached from a process that uses hardware counters");
     return PROF_OK;

@@ -33,7 +33,7 @@ void profi_tracing_stop(void);
 bool profi_tracing_is_attached(void);
 
 /* After a stop: takes CUPTI out of the process, unless another tool has it by now. Synchronises. */
-void profi_tracing_finalize(void);
+prof_status profi_tracing_finalize(void);
 
 /* For the poller. A forced flush also delivers unfinished records, without their times. */
 void profi_tracing_flush(bool forced);

@@ -129,10 +129,10 @@ static prof_status detach_from(profi_run *run)
         profi_kernel_source_stop(run);
         profi_collector_forget_device(&run->collector);
     }
-    profi_tracing_finalize();
+    status = profi_tracing_finalize();
     if (was_attached)
         set_off(run, "detached by prof_detach");
-    return PROF_OK;
+    return status;
 }
 
 prof_status profi_detach(void)
@@ -141,10 +141,8 @@ prof_status profi_detach(void)
     if (status != PROF_OK)
         return status;
     profi_run *run = profi_run_acquire_existing();
-    if (!run) {
-        profi_tracing_finalize();
-        return PROF_OK;
-    }
+    if (!run)
+        return profi_tracing_finalize();
     profi_run_lock(run);
     status = detach_from(run);
     profi_reading_end(run);

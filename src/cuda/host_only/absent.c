@@ -28,7 +28,7 @@ void profi_tracing_end_records(void) {}
 void profi_tracing_ignore_launches(void) {}
 void profi_tracing_stop(void) {}
 bool profi_tracing_is_attached(void) { return false; }
-void profi_tracing_finalize(void) {}
+prof_status profi_tracing_finalize(void) { return PROF_OK; }
 void profi_tracing_flush(bool forced) {}
 const char *profi_tracing_failure(void) { return NULL; }
 void profi_tracing_spare_kernels(bool spared) {}

@@ -42,35 +42,77 @@ static void step(void *registered)
     took_effect(prof_stop());
 }
 
+static void in_other_thread(void (*act)(void *), void *argument)
+{
+    fault_spares_thread = true; /* starting the thread is the test's own business */
+    puppet_do(0, act, argument);
+    puppets_end();
+    fault_spares_thread = false;
+}
+
 static void record_steps(void)
 {
     const prof_name *layer;
     succeeded(prof_name_register("layer", &layer));
     step((void *)layer);
-    fault_spares_thread = true; /* starting a puppet is the test's own business */
-    puppet_do(0, step, NULL);
-    puppets_end();
-    fault_spares_thread = false;
+    in_other_thread(step, NULL);
 
     took_effect(prof_pause());
     step(NULL);
     took_effect(prof_resume());
 }
 
-static void record_a_graph(void)
+static void serve(void *span)
 {
-    const fake_operation nodes[] = {{FAKE_KERNEL, "node", .ns = 10},
-                                    {FAKE_MEMSET, .ns = 10, .bytes = 8}};
+    took_effect(prof_span_enter(*(prof_span *)span));
+    fake_kernel(stream, "serve", 100);
+    took_effect(prof_span_leave());
+}
+
+static void record_a_span(void)
+{
+    prof_span span;
+    took_effect(prof_span_begin("request", &span));
+    serve(&span);
+    in_other_thread(serve, &span);
+    took_effect(prof_span_end(span));
+}
+
+static fake_graph capture(const char *region)
+{
     fake_stream captured = fake_stream_create();
     fake_capture_begin(captured);
-    took_effect(prof_start("beside a capture", stream));
+    took_effect(prof_start(region, captured));
+    took_effect(prof_record_int("items", -3));
     fake_kernel(captured, "node", 10);
     took_effect(prof_stop());
-    fake_capture_end(captured);
+    return fake_capture_end(captured);
+}
 
+static void replay(fake_executable executable)
+{
     took_effect(prof_start("replay", PROF_NO_STREAM));
-    fake_launch(&(fake_call){"cuGraphLaunch", stream, nodes, .count = 2});
+    fake_graph_launch(executable, stream, 0);
     took_effect(prof_stop());
+}
+
+static void record_graphs(void)
+{
+    fake_graph first = capture("first"), clone = fake_graph_clone(first), second = capture("second");
+    fake_executable executable = fake_graph_instantiate(clone);
+    replay(executable);
+    assert_true(fake_graph_update(executable, second));
+    replay(executable);
+    fake_executable_destroy(executable);
+    fake_graph_destroy(first);
+    fake_graph_destroy(clone);
+
+    /* A failure must not make an event call break this capture. */
+    fake_stream other = fake_stream_create();
+    fake_capture_begin(other);
+    took_effect(prof_start("beside a capture", stream));
+    took_effect(prof_stop());
+    fake_capture_end(other);
 }
 
 static void on_sample(const prof_sample *sample, void *unused)
@@ -154,7 +196,8 @@ void scenario_run(void)
     record_steps();
     if (interval)
         JUDGE_READ("interval", prof_interval_read, interval);
-    record_a_graph();
+    record_a_span();
+    record_graphs();
     use_gauges(subscribed);
     read_totals();
     if (succeeded(prof_flush(NULL)) && subscribed) {
@@ -260,6 +303,24 @@ static void track_device_memory(void)
     fake_free("cuMemFree_v2", kept);
 }
 
+/* Events go on throughout. A region that is traced must be right, and one that is not has no 0. */
+static void control_the_cost(void)
+{
+    bool is_off = took_effect(prof_switch_kernels(PROF_OFF));
+    step(NULL);
+    prof_sample *last;
+    if (succeeded(prof_read_last("step", &last)) && is_off)
+        assert_int_equal(uint_of(last, "gpu_ns"), ABSENT);
+    prof_sample_free(last);
+    took_effect(prof_switch_kernels(PROF_ON));
+    step(NULL);
+    JUDGE_READ("traced again", prof_read_last, "step");
+    if (took_effect(prof_detach()))
+        assert_false(fake_cupti_is_in_process());
+    step(NULL);
+    JUDGE_READ("detached", prof_read_last, "step");
+}
+
 void scenario_tools(void)
 {
     fake_use_device(0);
@@ -278,5 +339,6 @@ void scenario_tools(void)
         assert_close(double_of(power, "gpu0.power_w"), 300);
     prof_sample_free(power);
     track_device_memory();
+    control_the_cost();
     assert_ok(prof_shutdown());
 }

@@ -11,7 +11,7 @@ void scenario_saved_trace(void);
 /* For a trace whose writing met the fault: its figures must be right, or its losses admitted. */
 void check_written_trace(void);
 
-/* prof_measure, the timer, buffers, and the gauges of devices. */
+/* prof_measure, the timer, buffers, the gauges of devices, switching and detaching. */
 void scenario_tools(void);
 
 #endif

@@ -26,3 +26,15 @@ target_include_directories(test_injection SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_
 if(NOT GPUPROF_SANITIZE)
     add_fault_test(long_run LIBRARIES fake_cupti ARGUMENTS 10 4 paced)
 endif()
+
+add_fault_test(stress LIBRARIES fake_cupti)
+add_fault_test(gpu_faults LIBRARIES test_clock fake_cupti)
+
+add_fault_test(process_faults LIBRARIES fake_cupti)
+add_dependencies(test_process_faults gpuprof)
+target_compile_definitions(test_process_faults PRIVATE SHARED_LIBRARY="$<TARGET_FILE:gpuprof>")
+
+add_fault_test(finding_cupti LIBRARIES fake_cuda)
+add_dependencies(test_finding_cupti fake_cupti)
+target_compile_definitions(test_finding_cupti PRIVATE FAKE_CUPTI="$<TARGET_FILE:fake_cupti>")
+target_link_options(test_finding_cupti PRIVATE LINKER:--wrap=dlopen)

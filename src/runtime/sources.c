@@ -3,6 +3,7 @@
 #include "cuda/events.h"
 #include "cuda/poller.h"
 #include "cuda/tracing.h"
+#include "runtime/fleet.h"
 #include "runtime/hardware_counters.h"
 #include "runtime/sampler.h"
 
@@ -52,6 +53,8 @@ void profi_sources_start(profi_run *run, const prof_options *options,
         profi_counters_start(options, &loaded->counters, kernels->on);
     if (options->sample)
         profi_sampler_choose(run, options->sample, options->sample_ms * PROFI_MS);
+    if (options->prometheus)
+        profi_fleet_start(run->fleet);
     profi_run_unlock(run);
 }
 
@@ -59,7 +62,7 @@ bool profi_sources_stop(profi_run *run, bool reporting)
 {
     profi_run_lock(run);
     profi_run_collect(run);
-    profi_wait wait = {.all_work = reporting || run->subscribers || run->trace};
+    profi_wait wait = {.all_work = reporting || run->subscribers || run->trace || run->fleet};
     run->cut_short |= profi_run_wait(run, wait) != PROF_OK;
     run->sources_stopped = true;
     profi_sampler *sampler = run->sampler;

@@ -20,7 +20,7 @@ void profi_sources_load(const prof_options *options, profi_loaded_sources *loade
 void profi_sources_start(profi_run *run, const prof_options *options,
                          const profi_loaded_sources *loaded);
 
-/* First waits for the GPU work launched so far, if a report, subscriber or trace is to get it.
+/* First waits for the GPU work launched so far, if a report, subscriber or file is to get it.
  * Returns whether another thread is still busy recording. */
 bool profi_sources_stop(profi_run *run, bool reporting);
 

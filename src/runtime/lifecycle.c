@@ -6,6 +6,7 @@
 #include "cuda/process.h"
 #include "record/gate.h"
 #include "runtime/api.h"
+#include "runtime/fleet.h"
 #include "runtime/hardware_counters.h"
 #include "runtime/options.h"
 #include "runtime/sources.h"
@@ -25,7 +26,7 @@ static atomic_bool ever_started, exited;
 
 /* A forked child starts its own run with these. */
 static prof_options current_options;
-static char current_output[PATH_MAX];
+static char current_output[PATH_MAX], current_prometheus[PATH_MAX];
 
 static profi_budget registered_budget = {.limit = REGISTERED_NAMES_BYTES};
 static profi_names registered_names;
@@ -83,6 +84,7 @@ static void in_forked_child(void)
     static profi_run *inherited_runs;
     if (current) {
         profi_trace_writer_disown(current->trace);
+        profi_fleet_disown(current->fleet);
         current->inherited = true;
         current->inherited_before = inherited_runs;
         inherited_runs = current;
@@ -104,6 +106,12 @@ static void remember_wishes(const prof_options *options)
             snprintf(current_output, sizeof current_output, "%s", options->output);
         current_options.output = current_output;
     }
+    if (options->prometheus && !current_options.prometheus) {
+        if (options->prometheus != current_prometheus)
+            snprintf(current_prometheus, sizeof current_prometheus, "%s", options->prometheus);
+        current_options.prometheus = current_prometheus;
+        current_options.prometheus_ms = options->prometheus_ms;
+    }
     current_options.wait_ms = PROFI_MAX(current_options.wait_ms, options->wait_ms);
     current->wait_ns = (uint64_t)current_options.wait_ms * PROFI_MS;
 }
@@ -124,8 +132,12 @@ static bool start_or_join(const prof_options *options, const profi_loaded_source
     profi_run *run = current ? current : profi_run_create(options);
     *status =
         run ? PROF_OK : PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused memory or a thread");
-    if (run && options->output)
-        *status = profi_run_start_trace(run, options->output);
+    if (run && options->prometheus)
+        *status = profi_fleet_open(run, options, insists);
+    if (run && options->output && (*status == PROF_OK || insists)) {
+        prof_status traced = profi_run_start_trace(run, options->output);
+        *status = traced == PROF_OK ? *status : traced;
+    }
     if (!run || (*status != PROF_OK && !insists)) {
         if (run && run != current)
             profi_run_discard(run);

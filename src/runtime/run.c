@@ -4,6 +4,7 @@
 #include "cuda/poller.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
+#include "runtime/fleet.h"
 #include "runtime/hardware_counters.h"
 #include "runtime/options.h"
 #include "runtime/reporting.h"
@@ -144,6 +145,7 @@ static void describe_state(void *context, profi_run_state *state)
     memcpy(state->sources, run->sources, sizeof state->sources);
     profi_counters_state(&state->sources[PROFI_SOURCE_COUNTERS]);
     profi_sampler_state(run->sampler, &state->sources[PROFI_SOURCE_SAMPLING]);
+    profi_fleet_state(run->fleet, &state->sources[PROFI_SOURCE_PROMETHEUS]);
     profi_trace_writer_trouble(run->trace, &state->sources[PROFI_SOURCE_TRACE]);
 
     profi_source_state *kernels = &state->sources[PROFI_SOURCE_KERNELS];
@@ -282,6 +284,7 @@ void profi_run_end(profi_run *run, prof_report_format report)
     atomic_store(&run->ended, true);
     profi_run_unlock(run);
 
+    profi_fleet_end(run);
     finish_trace(run->trace);
     if (subscribers)
         profi_subscribers_end(subscribers, LAST_CALL_NS);
@@ -291,6 +294,7 @@ void profi_run_end(profi_run *run, prof_report_format report)
 
 void profi_run_discard(profi_run *run)
 {
+    profi_fleet_end(run);
     profi_worker_stop(&run->collector_thread);
     profi_run_release(run);
 }
@@ -300,6 +304,7 @@ void profi_run_release(profi_run *run)
     if (!run || atomic_fetch_sub(&run->references, 1) != 1)
         return;
     profi_sampler_destroy(run->sampler);
+    profi_fleet_release(run->fleet);
     profi_subscribers_release(run->subscribers);
     profi_trace_writer_release(run->trace);
     profi_totals_destroy(&run->totals);

@@ -26,6 +26,7 @@ typedef struct profi_run {
     profi_subscribers *subscribers;
     profi_trace_writer *trace;
     struct profi_sampler *sampler;
+    struct profi_fleet *fleet;
     profi_source_state sources[PROFI_SOURCES];
     uint64_t started_ns;
     uint64_t flushed_bytes;

@@ -161,9 +161,8 @@ static void add_row(metrics_writer *writer, table rows, const prof_sample *sampl
 {
     /* Two symbols can demangle to one name, so a kernel has both. */
     static const char *const keys[TABLES][2] = {
-        [DEVICES] = {"model", "uuid"}, [KERNELS] = {"kernel", "symbol"},
-        [TRANSFERS] = {"transfer"},    [REGIONS] = {"region"},
-        [SOURCES] = {"source"},        [LOSSES] = {"cause"},
+        [DEVICES] = {"model", "uuid"}, [KERNELS] = {"kernel", "symbol"}, [TRANSFERS] = {"transfer"},
+        [REGIONS] = {"region"},        [SOURCES] = {"source"},           [LOSSES] = {"cause"},
         [OMITTED] = {"kind"}};
     row *added =
         profi_export_need(writer->job, profi_vector_push(&writer->rows[rows], sizeof *added));

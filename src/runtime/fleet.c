@@ -86,14 +86,14 @@ static prof_status write_metrics(profi_fleet *fleet, bool running)
     char *text = NULL;
     size_t size;
     if ((status = take_digest(fleet, &digest)) == PROF_OK) {
-        profi_live_process process = {
-            .name = fleet->file.name,
-            .rank = fleet->process.rank,
-            .pid = fleet->process.pid,
-            .running = running,
-            .wall_ns = digest.state.now_ns + (uint64_t)profi_wall_offset_ns(),
-            .period_ns = fleet->period_ns,
-            .failures = fleet->failures};
+        profi_live_process process = {.name = fleet->file.name,
+                                      .rank = fleet->process.rank,
+                                      .pid = fleet->process.pid,
+                                      .running = running,
+                                      .wall_ns =
+                                          digest.state.now_ns + (uint64_t)profi_wall_offset_ns(),
+                                      .period_ns = fleet->period_ns,
+                                      .failures = fleet->failures};
         status = profi_prometheus_live_text(&digest, &process, &text, &size);
     }
     profi_digest_free(&digest);

@@ -41,3 +41,10 @@ for trace in every_trace():
         )
         expect("a user counter", series['region_value_sum{region="=1+1",counter="=1+1"}'], -8)
         expect("NaN", series['region_value_sum{region="values",counter="loss"}'].is_nan(), True)
+        expect("a cause", series['lost_records_by_cause_total{cause="dropped"}'], trace.lost)
+        times = [region.ns for region in trace.regions if region.name == "detached"]
+        bucket = 'region_host_latency_seconds_bucket{region="detached",le="0.000000999"}'
+        expect("a bucket", series[bucket], len(times))
+    expect(
+        "histograms", sums["region_host_latency_seconds_count"], sums["region_host_seconds_count"]
+    )

@@ -45,17 +45,30 @@ static bool admits(profi_digest *digest, profi_row_kind kind, uint64_t key, uint
     return row->refused_in != roster->digests;
 }
 
-static void take_kernels(profi_digest *digest, const profi_map *table, const prof_name *except)
+/* Returns whether it reached the end of the table. */
+static bool take_kernels(profi_digest *digest, const profi_map *table, const prof_name *except,
+                         uint64_t until_ns)
 {
-    profi_map chosen = {0};
+    profi_kernel_walk *walk = &digest->walk;
+    /* Growth moves the slots, but not the rows that have been chosen. */
+    if (walk->capacity != table->capacity)
+        *walk = (profi_kernel_walk){.capacity = table->capacity, .chosen = walk->chosen};
     profi_kernel_totals *kernel;
-    for (uint32_t cursor = 0; (kernel = profi_map_next(table, &cursor));)
-        if (kernel->symbol != except &&
-            admits(digest, PROFI_KERNEL_ROW, kernel->symbol->id, kernel->durations.count))
-            digest->out_of_memory |= !profi_map_put(&chosen, kernel->symbol->id, kernel);
-    digest->out_of_memory |= !profi_kernels_merge(&digest->kernels_by_symbol, &chosen, NULL);
-    profi_map_free(&chosen, NULL);
-    digest->communication_ns += profi_kernels_communication_ns(table);
+    while ((kernel = profi_map_next(table, &walk->cursor))) {
+        const prof_name *symbol = kernel->symbol;
+        if (symbol != except &&
+            admits(digest, PROFI_KERNEL_ROW, symbol->id, kernel->durations.count))
+            digest->out_of_memory |= !profi_map_put(&walk->chosen, symbol->id, kernel);
+        if (profi_kernel_is_communication(symbol->text))
+            walk->communication_ns += (uint64_t)kernel->durations.sum.integer;
+        if (profi_real_ns() > until_ns)
+            return false;
+    }
+    digest->out_of_memory |= !profi_kernels_merge(&digest->kernels_by_symbol, &walk->chosen, NULL);
+    digest->communication_ns += walk->communication_ns;
+    profi_map_free(&walk->chosen, NULL);
+    *walk = (profi_kernel_walk){0};
+    return true;
 }
 
 static profi_digest_region *region_named(profi_digest *digest, const prof_name *name)
@@ -115,14 +128,20 @@ void profi_digest_begin(profi_digest *digest, profi_roster *roster)
 bool profi_digest_take(profi_digest *digest, const profi_view *view, uint64_t until_ns)
 {
     const profi_totals *totals = view->totals;
-    while (digest->next_path < totals->paths.count) {
-        const profi_path_totals *place = profi_totals_of_path(totals, digest->next_path++);
+    /* Once, so that a tree that keeps growing does not keep it going. */
+    if (!digest->path_count)
+        digest->path_count = totals->paths.count;
+    while (digest->next_path < digest->path_count) {
+        const profi_path_totals *place = profi_totals_of_path(totals, digest->next_path);
+        if (!take_kernels(digest, &place->kernels, totals->names->other, until_ns))
+            return false;
         take_region(digest, place);
-        take_kernels(digest, &place->kernels, totals->names->other);
+        digest->next_path++;
         if (profi_real_ns() > until_ns)
             return false;
     }
-    take_kernels(digest, &totals->other_kernels, NULL);
+    if (!take_kernels(digest, &totals->other_kernels, NULL, until_ns))
+        return false;
     take_run(digest, view);
     return true;
 }
@@ -207,6 +226,7 @@ void profi_digest_free(profi_digest *digest)
     profi_map_free(&digest->regions_by_name, free_region);
     profi_vector_free(&digest->region_totals);
     profi_kernels_free(&digest->kernels_by_symbol);
+    profi_map_free(&digest->walk.chosen, NULL);
     for (size_t i = 0; i < PROFI_COUNT(digest->tables); i++)
         prof_sample_free(digest->tables[i]);
 }

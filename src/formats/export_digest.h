@@ -36,9 +36,17 @@ typedef struct {
     profi_region_totals totals;
 } profi_digest_region;
 
+/* How far it is in one table of kernels. */
+typedef struct {
+    uint32_t cursor, capacity;
+    profi_map chosen;
+    uint64_t communication_ns;
+} profi_kernel_walk;
+
 typedef struct {
     profi_roster *roster;
-    size_t next_path;
+    size_t next_path, path_count;
+    profi_kernel_walk walk;
     profi_map regions_by_name, kernels_by_symbol;
     profi_vector region_totals; /* profi_digest_region *, in the order of their table */
     uint64_t communication_ns;

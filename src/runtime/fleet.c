@@ -61,20 +61,22 @@ static prof_status claim(profi_fleet *fleet)
     return status;
 }
 
+bool profi_fleet_take_turn(profi_run *run, profi_digest *digest)
+{
+    profi_run_lock(run);
+    profi_view view = profi_run_view(run);
+    bool whole = profi_digest_take(digest, &view, profi_real_ns() + TURN_NS);
+    profi_run_unlock(run);
+    return whole;
+}
+
 static prof_status take_digest(profi_fleet *fleet, profi_digest *digest)
 {
-    profi_run *run = fleet->run;
     profi_digest_begin(digest, &fleet->roster);
-    for (;;) {
-        profi_run_lock(run);
-        profi_view view = profi_run_view(run);
-        bool whole = profi_digest_take(digest, &view, profi_real_ns() + TURN_NS);
-        profi_run_unlock(run);
-        if (whole)
-            return profi_digest_describe(digest);
+    while (!profi_fleet_take_turn(fleet->run, digest))
         if (!fleet->ending)
             profi_sleep_ns(TURN_NS);
-    }
+    return profi_digest_describe(digest);
 }
 
 static prof_status write_metrics(profi_fleet *fleet, bool running)

@@ -3,6 +3,7 @@
 #ifndef PROFI_FLEET_H
 #define PROFI_FLEET_H
 
+#include "formats/export_digest.h"
 #include "runtime/run.h"
 
 typedef struct profi_fleet profi_fleet;
@@ -14,6 +15,9 @@ prof_status profi_fleet_open(profi_run *run, const prof_options *options, bool i
 
 /* Writes the file a last time, if it was started. */
 void profi_fleet_end(profi_run *run);
+
+/* Takes the run's lock, and adds to the digest for a moment. Returns whether it has all. */
+bool profi_fleet_take_turn(profi_run *run, profi_digest *digest);
 
 /* The rest take NULL. */
 

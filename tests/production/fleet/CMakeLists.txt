@@ -9,6 +9,12 @@ if(TARGET checks)
     set_tests_properties(fleet PROPERTIES TIMEOUT 600)
 endif()
 
+if(TARGET fake_cupti)
+    add_executable(fleet_bench fleet_bench.c)
+    target_include_directories(fleet_bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(fleet_bench PRIVATE gpuprof_static fake_cupti)
+endif()
+
 add_executable(timed_regions timed_regions.c)
 target_link_libraries(timed_regions PRIVATE test_clock gpuprof_static)
 

@@ -466,6 +466,38 @@ static void the_last_write_waits_for_the_gpu_and_limits_kernels(UNUSED_STATE)
     assert_int_equal(lines_of("gpuprof_kernel_seconds_count"), 800);
     assert_close(value_of("omitted_names" OF("kind=\"kernel\"")), 100);
 }
+
+static void a_table_that_grows_between_turns_counts_once(UNUSED_STATE)
+{
+    static char names[200][16];
+    fake_use_device(0);
+    INIT(.events = PROF_OFF);
+    profi_digest digest;
+    profi_digest_begin(&digest, NULL);
+    bool whole = false;
+    for (int i = 0; !whole; i++) {
+        if (i < 200) {
+            snprintf(names[i], sizeof *names, "nccl%d", i);
+            fake_kernel(NULL, names[i], 10);
+            assert_ok(prof_flush(NULL));
+        }
+        if (i < 100)
+            continue;
+        profi_run *run;
+        assert_ok(profi_reading_begin(&run));
+        profi_view view = profi_run_view(run);
+        whole = profi_digest_take(&digest, &view, 0);
+        profi_reading_end(run);
+    }
+    assert_ok(profi_digest_describe(&digest));
+    const prof_sample *kernels = digest.tables[PROFI_KERNELS_TABLE];
+    size_t count = prof_sample_child_count(kernels);
+    assert_in_range(count, 129, 200);
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(uint_of(prof_sample_child(kernels, i), "calls"), 1);
+    assert_int_equal(uint_of(digest.tables[PROFI_DEVICES_TABLE], "communication_ns"), 10 * count);
+    profi_digest_free(&digest);
+}
 #endif
 
 #define IN_FOLDER(function) cmocka_unit_test_setup_teardown(function, enter_folder, leave_folder)
@@ -489,6 +521,7 @@ int main(void)
         IN_FOLDER(it_outlasts_a_change_of_folder_and_a_cleaning),
 #ifdef WITH_GPU
         IN_FOLDER(the_last_write_waits_for_the_gpu_and_limits_kernels),
+        TEST(a_table_that_grows_between_turns_counts_once),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,6 +17,7 @@ from pathlib import Path
 
 PROGRAM = sys.argv.pop(1)
 NODE_EXPORTER = shutil.which("prometheus-node-exporter") or shutil.which("node_exporter")
+MANUAL = Path(__file__).resolve().parents[3] / "docs" / "fleet-metrics.md"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
 RANKS = {"app": None, "app.1": None, "app.rank0": 0, "app.rank1": 1}
 BUCKETS = 'gpuprof_region_host_latency_seconds_bucket{region="request"}'
@@ -169,6 +170,9 @@ class Fleet(unittest.TestCase):
         self.assertEqual(self.query("count(count_over_time(gpuprof_process_id[1h]))"), series)
         self.assertEqual({file.stem for file in self.textfiles.glob("*.prom")}, set(RANKS))
 
+        queries = re.search(r"```promql\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+        for query in queries.split("\n\n"):
+            self.query(f"count(\n{query}\n)")
         self.assertEqual(self.query("max_over_time(node_textfile_scrape_error[1h])"), 0)
         self.assertNotRegex(
             (self.folder / f"{Path(NODE_EXPORTER).name}.log").read_text(), "(?i)level=error"

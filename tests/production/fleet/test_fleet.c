@@ -82,9 +82,11 @@ static int leave_folder(void **state)
 static bool read_file(const char *path)
 {
     FILE *file = fopen(path, "r");
-    size_t size = 0;
+    size_t size = 1;
     free(text);
-    text = NULL;
+    text = calloc(1, size);
+    if (!text)
+        abort();
     bool has_text = file && getdelim(&text, &size, '\0', file) > 0;
     if (file)
         fclose(file);

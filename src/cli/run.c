@@ -1,6 +1,7 @@
 #include "cli/child.h"
 #include "cli/cli.h"
 #include "cli/library_path.h"
+#include "cli/memory.h"
 #include "cli/report.h"
 
 #include "core/clock_source.h"
@@ -15,6 +16,7 @@
 #include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MOST_NAMED_FILES 8
@@ -28,6 +30,13 @@ static const char help[] =
     "\n"
     "  -o, --output FILE  the trace; may hold %p (pid), %h (host) and %r (rank).\n"
     "                     Default: PROGRAM.gpuprof. An older file is kept, as FILE.1 and so on\n"
+    "  --output-bytes SIZE\n"
+    "                     rotate each trace, and keep only its newest SIZE, such as 500M\n"
+    "  --flight-when LIST save the last 30 s to a file of its own when a region is slow or on a\n"
+    "                     signal, as in \"request > 50ms, SIGUSR1\"\n"
+    "  --flight-output FILE\n"
+    "                     where. Default: flight.%p.gpuprof\n"
+    "  --flight-time TIME how far back instead\n"
     "  --delay TIME       record nothing for this long, such as 2s or 150ms\n"
     "  --duration TIME    then record only for this long\n"
     "  --cuda-profiler    record only between cudaProfilerStart and cudaProfilerStop\n"
@@ -43,6 +52,7 @@ static const char help[] =
     "  gpuprof run ./solver input.dat\n"
     "  gpuprof run -o train.gpuprof --delay 30s --duration 5s -- python train.py\n"
     "  gpuprof run --metrics default --kernel gemm -- python train.py\n"
+    "  gpuprof run --output-bytes 1G --flight-when 'request > 50ms' -- ./server\n"
     "  mpirun -n 8 gpuprof run -o job.gpuprof -- ./solver\n";
 
 typedef struct {
@@ -73,13 +83,19 @@ static request read_request(int argc, char **argv)
         KERNEL,
         REGION,
         SAMPLE,
+        OUTPUT_BYTES,
+        FLIGHT_WHEN,
+        FLIGHT_OUTPUT,
+        FLIGHT_TIME,
         PERIOD,
         DELAY,
         DURATION,
         CUDA_PROFILER
     };
-    static const char *const text_variables[] = {"GPUPROF_METRICS", "GPUPROF_METRIC_KERNELS",
-                                                 "GPUPROF_METRIC_REGIONS", "GPUPROF_SAMPLE"};
+    static const char *const text_variables[] = {"GPUPROF_METRICS",        "GPUPROF_METRIC_KERNELS",
+                                                 "GPUPROF_METRIC_REGIONS", "GPUPROF_SAMPLE",
+                                                 "GPUPROF_OUTPUT_BYTES",   "GPUPROF_FLIGHT_WHEN",
+                                                 "GPUPROF_FLIGHT_OUTPUT"};
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"quiet", no_argument, NULL, 'q'},
@@ -87,6 +103,10 @@ static request read_request(int argc, char **argv)
         {"kernel", required_argument, NULL, KERNEL},
         {"region", required_argument, NULL, REGION},
         {"sample", required_argument, NULL, SAMPLE},
+        {"output-bytes", required_argument, NULL, OUTPUT_BYTES},
+        {"flight-when", required_argument, NULL, FLIGHT_WHEN},
+        {"flight-output", required_argument, NULL, FLIGHT_OUTPUT},
+        {"flight-time", required_argument, NULL, FLIGHT_TIME},
         {"period", required_argument, NULL, PERIOD},
         {"delay", required_argument, NULL, DELAY},
         {"duration", required_argument, NULL, DURATION},
@@ -99,8 +119,10 @@ static request read_request(int argc, char **argv)
             wanted.output = optarg;
         else if (option == 'q')
             wanted.quiet = true;
-        else if (option <= SAMPLE)
+        else if (option <= FLIGHT_OUTPUT)
             setenv(text_variables[option - METRICS], optarg, 1);
+        else if (option == FLIGHT_TIME)
+            set_milliseconds("GPUPROF_FLIGHT_MS", "--flight-time", 1);
         else if (option == PERIOD)
             set_milliseconds("GPUPROF_SAMPLE_MS", "--period", 1);
         else if (option == DELAY)
@@ -123,7 +145,7 @@ static void write_literally(FILE *pattern, const char *text)
 }
 
 /* Absolute, since the program may change its folder; and checked now, since it cannot complain. */
-static void set_output(const char *output, const char *program)
+static void set_output(const char *variable, const char *output, const char *program)
 {
     char *pattern, path[PATH_MAX];
     size_t size;
@@ -146,7 +168,7 @@ static void set_output(const char *output, const char *program)
         cli_fail("%s is a folder; give the trace a file's name", label.text);
     if (access(dirname(path), W_OK | X_OK) != 0)
         cli_fail("%s cannot be written: %s", label.text, strerror(errno));
-    setenv("GPUPROF_OUTPUT", pattern, 1);
+    setenv(variable, pattern, 1);
     free(pattern);
 }
 
@@ -174,24 +196,60 @@ static FILE *create_list(char path[PATH_MAX])
     return list;
 }
 
-/* Gathers the paths that the program's processes have listed, and shows and counts the failures. */
-static size_t read_list(FILE *list, profi_vector *paths)
+/* What the program's processes have listed. */
+typedef struct {
+    profi_vector traces, flight_records; /* paths of the files that are still there */
+    size_t entries, failures;
+} results;
+
+static void add_path(const char *path, void *paths)
 {
-    size_t failures = 0;
+    struct stat about;
+    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode) || !about.st_size)
+        return;
+    if (!profi_vector_push_pointer(paths, cli_allocated(strdup(path))))
+        cli_fail("out of memory");
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* Its segments come first, as they did in time. */
+static void add_trace(const char *path, profi_vector *paths)
+{
+    size_t first = paths->count;
+    profi_trace_each_part(path, add_path, paths);
+    if (paths->count > first)
+        qsort((char **)paths->items + first, paths->count - first, sizeof(char *), by_name);
+    add_path(path, paths);
+}
+
+static void free_paths(profi_vector *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        free(profi_vector_pointer(paths, i));
+    profi_vector_free(paths);
+}
+
+/* Shows the failures. */
+static results read_list(FILE *list)
+{
+    results found = {0};
     char *entry = NULL;
-    for (size_t size = 0; getdelim(&entry, &size, '\0', list) > 0;) {
-        if (*entry == '/') {
-            if (!profi_vector_push_pointer(paths, entry))
-                cli_fail("out of memory");
-            entry = NULL;
-        } else if (failures++ < MOST_NAMED_FILES) {
+    for (size_t size = 0; getdelim(&entry, &size, '\0', list) > 0; found.entries++) {
+        if (*entry == '/')
+            add_trace(entry, &found.traces);
+        else if (*entry == *PROFI_FLIGHT_MARK)
+            add_path(entry + 1, &found.flight_records);
+        else if (found.failures++ < MOST_NAMED_FILES)
             cli_warn("%s", entry);
-        }
     }
     free(entry);
-    if (failures > MOST_NAMED_FILES)
-        cli_warn("%zu more traces failed", failures - MOST_NAMED_FILES);
-    return failures;
+    if (found.failures > MOST_NAMED_FILES)
+        cli_warn("%zu more traces failed", found.failures - MOST_NAMED_FILES);
+    return found;
 }
 
 static int print_report(void *argument)
@@ -202,20 +260,25 @@ static int print_report(void *argument)
     return CLI_OK;
 }
 
-static void tell_results(profi_vector *paths, const char *program)
+static void name_files(const char *kind, const profi_vector *paths)
 {
-    if (!paths->count) {
+    for (size_t i = 0; i < PROFI_MIN(paths->count, MOST_NAMED_FILES); i++)
+        fprintf(stderr, "%s: %s\n", kind, profi_path_label_of(profi_vector_pointer(paths, i)).text);
+    if (paths->count > MOST_NAMED_FILES)
+        fprintf(stderr, "... and %zu more\n", paths->count - MOST_NAMED_FILES);
+}
+
+static void tell_results(results *found, const char *program)
+{
+    if (!found->entries)
         cli_warn("no trace was written: %s used neither CUDA nor NVTX. `gpuprof doctor` checks the "
                  "driver",
                  profi_label_of(program).text);
-        return;
-    }
-    cli_call_apart(print_report, paths); /* a failure must not change the exit code */
-    for (size_t i = 0; i < PROFI_MIN(paths->count, MOST_NAMED_FILES); i++)
-        fprintf(stderr, "Trace: %s\n", profi_path_label_of(profi_vector_pointer(paths, i)).text);
-    if (paths->count > MOST_NAMED_FILES)
-        fprintf(stderr, "... and %zu more\n", paths->count - MOST_NAMED_FILES);
-    if (profi_rank() != PROFI_NO_RANK)
+    if (found->traces.count)
+        cli_call_apart(print_report, &found->traces); /* a failure must not change the exit code */
+    name_files("Trace", &found->traces);
+    name_files("Flight record", &found->flight_records);
+    if (found->traces.count && profi_rank() != PROFI_NO_RANK)
         fputs("This is rank 0 alone; `gpuprof report` with every rank's trace compares them.\n",
               stderr);
 }
@@ -225,7 +288,9 @@ int cli_run(int argc, char **argv)
     request wanted = read_request(argc, argv);
     prof_options options;
     cli_check(profi_options_resolve(NULL, &options));
-    set_output(wanted.output ? wanted.output : options.output, wanted.program[0]);
+    set_output("GPUPROF_OUTPUT", wanted.output ? wanted.output : options.output, wanted.program[0]);
+    if (options.flight_output)
+        set_output("GPUPROF_FLIGHT_OUTPUT", options.flight_output, wanted.program[0]);
     set_injection();
 
     char list_path[PATH_MAX];
@@ -238,18 +303,16 @@ int cli_run(int argc, char **argv)
     int error = errno;
     signal(SIGPIPE, SIG_IGN); /* a closed stderr must not change the exit code */
     unlink(list_path);
-    profi_vector paths = {0};
-    size_t failures = read_list(list, &paths);
+    results found = read_list(list);
     fclose(list);
     if (!started) {
         fprintf(stderr, "gpuprof: error: %s cannot be run: %s\n",
                 profi_path_label_of(wanted.program[0]).text, strerror(error));
         return error == ENOENT ? 127 : 126; /* as a shell does */
     }
-    if (!wanted.quiet && profi_rank() <= 0 && (paths.count || !failures))
-        tell_results(&paths, wanted.program[0]);
-    for (size_t i = 0; i < paths.count; i++)
-        free(profi_vector_pointer(&paths, i));
-    profi_vector_free(&paths);
+    if (!wanted.quiet && profi_rank() <= 0)
+        tell_results(&found, wanted.program[0]);
+    free_paths(&found.traces);
+    free_paths(&found.flight_records);
     cli_exit_like(status);
 }

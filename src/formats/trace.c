@@ -2,6 +2,7 @@
 
 #include "analysis/units.h"
 #include "core/text.h"
+#include "formats/trace_parts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -49,16 +50,6 @@ static bool merge_devices(prof_trace *trace, uint32_t number, profi_map *ids_tak
     return true;
 }
 
-static bool has_run(const profi_trace_file *file)
-{
-    return file->summary.state.now_ns != 0;
-}
-
-static bool share_clock(const profi_process_info *a, const profi_process_info *b)
-{
-    return !strcmp(a->boot, b->boot) && !strcmp(a->host, b->host);
-}
-
 /* The trace's clock is that of the machine that booted first, so that no time is negative. */
 static void align_clocks(prof_trace *trace)
 {
@@ -66,10 +57,10 @@ static void align_clocks(prof_trace *trace)
     int64_t earliest_boot = INT64_MAX;
     for (profi_trace_file *file = files; file < end; file++) {
         const profi_trace_file *first = files;
-        while (first < file && !share_clock(&first->summary.process, &file->summary.process))
+        while (first < file && !profi_share_clock(&first->summary.process, &file->summary.process))
             first++;
         file->shift_ns = (uint64_t)first->summary.process.wall_offset_ns;
-        if (!has_run(file))
+        if (!profi_trace_file_has_run(file))
             continue;
         trace->approximate |= first == file && earliest_boot != INT64_MAX;
         earliest_boot = PROFI_MIN(earliest_boot, (int64_t)file->shift_ns);
@@ -77,17 +68,17 @@ static void align_clocks(prof_trace *trace)
     trace->run = (profi_span){UINT64_MAX, 0};
     for (profi_trace_file *file = files; file < end; file++) {
         file->shift_ns -= (uint64_t)earliest_boot;
-        if (!has_run(file))
+        if (!profi_trace_file_has_run(file))
             continue;
         trace->run.start_ns =
             PROFI_MIN(trace->run.start_ns, file->summary.state.start_ns + file->shift_ns);
         trace->run.end_ns =
             PROFI_MAX(trace->run.end_ns, file->summary.state.now_ns + file->shift_ns);
     }
-    trace->run.start_ns = PROFI_MIN(trace->run.start_ns, trace->run.end_ns);
+    trace->run.start_ns = trace->covered_ns = PROFI_MIN(trace->run.start_ns, trace->run.end_ns);
 }
 
-/* One file's blocks keep their order; between files, the earlier goes first. */
+/* One process's blocks keep their order; between processes, the earlier goes first. */
 static int by_time(const void *left, const void *right)
 {
     const profi_block_place *a = left, *b = right;
@@ -100,9 +91,14 @@ static void order_blocks(prof_trace *trace)
 {
     profi_block_place *places = trace->places.items;
     for (size_t i = 0; i < trace->places.count; i++) {
-        places[i].order_ns = places[i].header.last_ns + trace->files[places[i].file].shift_ns;
-        if (i && places[i - 1].file == places[i].file)
-            places[i].order_ns = PROFI_MAX(places[i].order_ns, places[i - 1].order_ns);
+        const profi_trace_part *part = &trace->parts[places[i].file];
+        uint64_t shift_ns = trace->files[part->process].shift_ns;
+        places[i].order_ns = places[i].header.last_ns + shift_ns;
+        if (i && trace->parts[places[i - 1].file].process == part->process)
+            places[i].order_ns = PROFI_MAX(places[i].order_ns, places[i - 1].order_ns + 1);
+        if (part->is_partial && places[i].header.records && !places[i].damaged)
+            trace->run.start_ns =
+                PROFI_MIN(trace->run.start_ns, places[i].header.first_ns + shift_ns);
     }
     if (trace->places.count)
         qsort(places, trace->places.count, sizeof *places, by_time);
@@ -110,27 +106,11 @@ static void order_blocks(prof_trace *trace)
 
 static prof_status index_files(prof_trace *trace, const char *const *paths, size_t count)
 {
+    prof_status status = profi_trace_index_parts(trace, paths, count);
     profi_map ids_taken = {0};
-    prof_status status = PROF_OK;
-    for (uint32_t i = 0; i < count && status == PROF_OK; i++) {
-        profi_trace_file *file = &trace->files[trace->file_count++];
-        if (!paths[i])
-            status = PROFI_FAIL_NULL("path");
-        else if (!(file->path = strdup(paths[i])))
+    for (uint32_t i = 0; i < trace->file_count && status == PROF_OK; i++)
+        if (!merge_devices(trace, i, &ids_taken))
             status = PROFI_FAIL_NO_MEMORY();
-        else
-            status = profi_trace_file_index(file, i, &trace->unpacker, &trace->places);
-        for (const profi_trace_file *other = trace->files; other < file && status == PROF_OK;
-             other++)
-            if (has_run(file) && other->summary.process.pid == file->summary.process.pid &&
-                other->summary.state.start_ns == file->summary.state.start_ns &&
-                share_clock(&other->summary.process, &file->summary.process))
-                status = PROFI_FAIL(PROF_ERR_INVALID, "%s and %s are the same run; give it once",
-                                    profi_path_label_of(other->path).text,
-                                    profi_path_label_of(file->path).text);
-        if (status == PROF_OK && !merge_devices(trace, i, &ids_taken))
-            status = PROFI_FAIL_NO_MEMORY();
-    }
     profi_map_free(&ids_taken, NULL);
     return status;
 }
@@ -200,11 +180,9 @@ void prof_trace_close(prof_trace *trace)
     if (!trace)
         return;
     profi_unpacker_destroy(&trace->unpacker);
-    for (size_t i = 0; i < trace->file_count; i++) {
-        free(trace->files[i].path);
-        profi_vector_free(&trace->files[i].summary.devices);
+    for (size_t i = 0; i < trace->file_count; i++)
         profi_map_free(&trace->files[i].device_ids, NULL);
-    }
+    profi_trace_free_parts(trace);
     free(trace->files);
     profi_vector_free(&trace->devices);
     profi_vector_free(&trace->places);
@@ -217,21 +195,23 @@ void prof_trace_close(prof_trace *trace)
 
 static prof_status read_block(prof_trace *trace, profi_block_place *place)
 {
-    profi_trace_file *file = &trace->files[place->file];
+    profi_trace_part *part = &trace->parts[place->file];
+    profi_trace_file *file = &trace->files[part->process];
     const profi_block_header *header = &place->header;
     profi_block_decoder *decoder = &trace->decoder;
     if (header->records && (header->last_ns + file->shift_ns < decoder->window.start_ns ||
                             header->first_ns + file->shift_ns >= decoder->window.end_ns))
         return PROF_OK;
-    prof_status status = profi_unpack(&trace->unpacker, file, place);
+    /* A copy, since damage is to be charged to the process, below. */
+    prof_status status = profi_unpack(&trace->unpacker, &part->file, (profi_block_place[]){*place});
     if (status != PROF_OK)
         return status;
-    trace->current_file = place->file;
+    trace->current_file = part->process;
     decoder->devices = &file->device_ids;
     decoder->shift_ns = file->shift_ns;
     uint64_t read =
         profi_decode_block(decoder, trace->unpacker.unpacked.items, trace->unpacker.unpacked.count);
-    if (read < header->records)
+    if (read < header->records || !trace->unpacker.unpacked.count)
         profi_block_mark_damaged(file, place, header->records - read);
     return PROF_OK;
 }
@@ -283,9 +263,10 @@ static int weight_of(const profi_source_state *source)
 const profi_run_state *profi_trace_state(prof_trace *trace)
 {
     profi_run_state *state = &trace->state;
-    *state = (profi_run_state){.start_ns = PROFI_MAX(trace->run.start_ns, trace->window.start_ns),
+    *state = (profi_run_state){.start_ns = PROFI_MAX(trace->covered_ns, trace->window.start_ns),
                                .now_ns = PROFI_MIN(trace->run.end_ns, trace->window.end_ns),
                                .folded = trace->budget.folded};
+    state->start_ns = PROFI_MIN(state->start_ns, state->now_ns);
     for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
         state->lost[cause] = trace->losses.by_cause[cause];
     const profi_trace_file *incomplete = NULL;

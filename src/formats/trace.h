@@ -14,11 +14,14 @@ typedef struct {
 } profi_trace_device;
 
 struct prof_trace {
-    profi_trace_file *files;
+    profi_trace_file *files; /* one for each process, which stands for all its parts */
     size_t file_count;
+    struct profi_trace_part *parts; /* the files as they were given; places refer to these */
+    size_t part_count;
     profi_vector devices; /* profi_trace_device; one for each host and UUID */
     bool approximate;     /* the files come from several clocks, which wall time has aligned */
     profi_span run;       /* from the first process's start to the last one's end */
+    uint64_t covered_ns;  /* records are whole from here on; in a part, some may begin earlier */
     profi_span window;    /* the part that was asked for */
 
     /* During a walk: the file that the records come from. */

@@ -2,139 +2,129 @@
 
 #include "core/text.h"
 #include "core/thread.h"
-#include "formats/block_encoder.h"
+#include "formats/trace_output.h"
 #include "formats/trace_path.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
-#include <zstd.h>
 
 #define QUEUE_BYTES (32 * PROFI_MIB)
-#define BLOCK_AGE_NS (700 * PROFI_MS)
-#define COMPRESSION_LEVEL 1
+/* A killed process may lose a second. The rest of it is for CUPTI's flush, and a busy machine. */
+#define BLOCK_AGE_NS (500 * PROFI_MS)
+/* Space is given back a block at a time, so a block must be a small part of any budget. */
+#define BUDGET_PER_RECORD 256
+#define BUDGET_PER_TEXT_BYTE 16
+#define BLOCKS_PER_WINDOW 4
+
+typedef struct cut_block {
+    profi_raw_block *raw;
+    profi_block_context context;
+    struct cut_block *next;
+} cut_block;
 
 struct profi_trace_writer {
     profi_sink sink;
     profi_summary_source source;
     profi_block_encoder encoder;
+    profi_block_context open; /* of the block in the encoder */
     profi_trace_summary summary;
     profi_map device_places; /* in the summary's list, from 1, as pointers */
-    uint64_t cut_at_ns;
+    uint64_t cut_at_ns, block_age_ns, least_budget;
+
+    _Atomic(profi_trace_output *) output;
+    profi_block_ring ring;
+    _Atomic uint64_t ring_budget;
 
     pthread_t thread;
-    int file;
-    char path[PATH_MAX];
-    _Atomic uint32_t references;
-    _Atomic uint64_t queued, written, lost, queued_bytes;
-    _Atomic int error;
+    _Atomic uint64_t queued, packed, lost, queued_bytes;
+    atomic_bool lacked_memory;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    profi_raw_block *oldest, *newest;
+    cut_block *oldest, *newest;
     bool closing;
 };
 
-/* Each column ends a zstd block, and so gets entropy tables of its own. */
-static bool pack(ZSTD_CCtx *context, profi_raw_block *block, profi_bytes *out)
-{
-    size_t most = ZSTD_compressBound(profi_raw_block_bytes(block)) + (size_t)PROFI_COLUMNS * 64;
-    profi_block_header *header = &block->header;
-    uint8_t *room = context ? profi_bytes_room(out, sizeof *header + most) : NULL;
-    if (!room || profi_raw_block_bytes(block) > PROFI_MAX_BLOCK_BYTES)
-        return false;
-    ZSTD_outBuffer packed = {room + sizeof *header, most, 0};
-    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
-    for (int i = 0; i < PROFI_COLUMNS; i++) {
-        const profi_vector *data = &block->columns[i].data;
-        uint8_t length[PROFI_MAX_VARINT_BYTES];
-        ZSTD_inBuffer prefix = {length, (size_t)(profi_varint_write(length, data->count) - length),
-                                0};
-        ZSTD_inBuffer content = {data->items, data->count, 0};
-        ZSTD_EndDirective after = data->count < 256 ? ZSTD_e_continue : ZSTD_e_flush;
-        if (ZSTD_isError(ZSTD_compressStream2(context, &packed, &prefix, ZSTD_e_continue)) ||
-            ZSTD_isError(ZSTD_compressStream2(context, &packed, &content,
-                                              i == PROFI_COLUMNS - 1 ? ZSTD_e_end : after)))
-            return false;
-        header->unpacked_bytes += (uint32_t)(prefix.size + content.size);
-    }
-    memcpy(header->magic, PROFI_BLOCK_MAGIC, sizeof header->magic);
-    header->packed_bytes = (uint32_t)packed.pos;
-    header->checksum = profi_block_checksum(header);
-    memcpy(room, header, sizeof *header);
-    out->data.count = sizeof *header + packed.pos;
-    return true;
-}
-
-static profi_raw_block *next_block(profi_trace_writer *writer)
+static cut_block *next_block(profi_trace_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
     while (!writer->oldest && !writer->closing)
         pthread_cond_wait(&writer->changed, &writer->lock);
-    profi_raw_block *block = writer->oldest;
+    cut_block *block = writer->oldest;
     if (block)
         writer->oldest = block->next;
     pthread_mutex_unlock(&writer->lock);
     return block;
 }
 
-static void let_go(profi_trace_writer *writer)
+static void pack_and_hand_on(profi_trace_writer *writer, profi_packer *packer, const cut_block *cut)
 {
-    if (atomic_fetch_sub(&writer->references, 1) != 1)
+    profi_packed_block *block = profi_pack(packer, cut->raw);
+    if (!block) {
+        writer->lacked_memory = true;
+        writer->lost += cut->raw->header.records;
         return;
-    profi_encoder_destroy(&writer->encoder);
-    profi_vector_free(&writer->summary.devices);
-    profi_map_free(&writer->device_places, NULL);
-    free(writer);
+    }
+    block->context = cut->context;
+    if (writer->ring_budget)
+        profi_ring_add(&writer->ring, block, writer->ring_budget);
+    if (writer->output)
+        profi_output_add(writer->output, block);
+    profi_packed_release(block);
 }
 
-static void *write_blocks(void *argument)
+static void *pack_blocks(void *argument)
 {
     profi_trace_writer *writer = argument;
-    profi_bytes packed = {0};
-    ZSTD_CCtx *context = ZSTD_createCCtx();
-    if (context) {
-        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-        ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    profi_packer packer = {0};
+    for (cut_block *cut; (cut = next_block(writer)); writer->packed++) {
+        pack_and_hand_on(writer, &packer, cut);
+        writer->queued_bytes -= profi_raw_block_bytes(cut->raw);
+        profi_raw_block_free(cut->raw);
+        free(cut);
     }
-    for (profi_raw_block *block; (block = next_block(writer));) {
-        packed.data.count = 0;
-        errno = ENOMEM;
-        if (!pack(context, block, &packed) ||
-            !profi_write_all(writer->file, packed.data.items, packed.data.count)) {
-            writer->error = errno;
-            writer->lost += block->header.records;
-        }
-        writer->queued_bytes -= profi_raw_block_bytes(block);
-        profi_raw_block_free(block);
-        writer->written++;
-    }
-    close(writer->file);
-    writer->written++;
-    ZSTD_freeCCtx(context);
-    profi_vector_free(&packed.data);
-    let_go(writer);
+    profi_packer_destroy(&packer);
+    if (writer->output)
+        profi_output_close(writer->output, writer->packed + 1);
+    writer->packed++;
     return NULL;
 }
 
-static void queue_block(profi_trace_writer *writer)
+/* Brings the summary up to date, and makes that the state before the next block. */
+static void summarise(profi_trace_writer *writer)
 {
     profi_trace_summary *summary = &writer->summary;
     writer->source.state(writer->source.context, &summary->state);
     profi_listed_device *devices = summary->devices.items;
     for (size_t i = 0; i < summary->devices.count; i++)
         devices[i].identity = writer->source.identify(writer->source.context, devices[i].id);
+    writer->open = (profi_block_context){.from_ns = summary->state.now_ns,
+                                         .first_operation_ns = UINT64_MAX,
+                                         .folded_before = summary->state.folded};
+    memcpy(writer->open.lost_before, summary->state.lost, sizeof summary->state.lost);
+}
+
+static void queue_block(profi_trace_writer *writer)
+{
+    profi_block_context context = writer->open;
+    summarise(writer);
+    context.to_ns = writer->summary.state.now_ns;
+    context.ends_run = writer->summary.ended;
 
     uint32_t records = writer->encoder.block.header.records;
-    profi_raw_block *block = profi_encoder_finish(&writer->encoder, summary);
+    profi_raw_block *raw = profi_encoder_finish(&writer->encoder, &writer->summary);
     writer->cut_at_ns = profi_real_ns();
-    if (!block || (writer->queued_bytes > QUEUE_BYTES && !summary->ended)) {
+    bool has_room = writer->queued_bytes <= QUEUE_BYTES || context.ends_run;
+    cut_block *block = raw && has_room ? malloc(sizeof *block) : NULL;
+    if (!block) {
+        writer->lacked_memory |= has_room;
         writer->lost += records;
-        profi_raw_block_free(block);
+        profi_raw_block_free(raw);
         return;
     }
-    writer->queued_bytes += profi_raw_block_bytes(block);
-    writer->queued++;
+    writer->queued_bytes += profi_raw_block_bytes(raw);
+    context.sequence = ++writer->queued;
+    *block = (cut_block){raw, context, NULL};
     pthread_mutex_lock(&writer->lock);
     *(writer->oldest ? &writer->newest->next : &writer->oldest) = block;
     writer->newest = block;
@@ -144,7 +134,12 @@ static void queue_block(profi_trace_writer *writer)
 
 static void cut_if_full(profi_trace_writer *writer)
 {
-    if (PROFI_UNLIKELY(profi_encoder_is_full(&writer->encoder)))
+    const profi_raw_block *block = &writer->encoder.block;
+    uint64_t text_bytes = block->columns[PROFI_COLUMN_NAMES].data.count +
+                          block->columns[PROFI_COLUMN_EVENT_DETAILS].data.count;
+    if (PROFI_UNLIKELY(profi_encoder_is_full(&writer->encoder) ||
+                       block->header.records >= writer->least_budget / BUDGET_PER_RECORD ||
+                       text_bytes >= writer->least_budget / BUDGET_PER_TEXT_BYTE))
         queue_block(writer);
 }
 
@@ -173,6 +168,8 @@ static void on_operation(void *context, const profi_origin *origin,
 {
     profi_trace_writer *writer = context;
     writer->encoder.failed |= !list_device(writer, operation->device);
+    writer->open.first_operation_ns =
+        PROFI_MIN(writer->open.first_operation_ns, operation->start_ns);
     profi_encode_operation(&writer->encoder, origin, operation);
     cut_if_full(writer);
 }
@@ -207,8 +204,7 @@ static void on_reading(void *context, const profi_reading *reading)
     cut_if_full(context);
 }
 
-prof_status profi_trace_writer_open(const char *pattern, profi_summary_source source,
-                                    profi_trace_writer **result)
+prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_writer **result)
 {
     profi_trace_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
@@ -217,24 +213,58 @@ prof_status profi_trace_writer_open(const char *pattern, profi_summary_source so
                                 on_region, on_sync,       on_reading,   NULL};
     writer->source = source;
     writer->summary.process = profi_process_info_now();
-    writer->references = 2;
+    writer->block_age_ns = BLOCK_AGE_NS;
+    writer->least_budget = UINT64_MAX;
+    summarise(writer);
+    profi_ring_init(&writer->ring);
     pthread_mutex_init(&writer->lock, NULL);
     pthread_cond_init(&writer->changed, NULL);
-    prof_status status =
-        profi_trace_create(pattern, &writer->summary.process, writer->path, &writer->file);
-    if (status == PROF_OK &&
-        !profi_thread_start(&writer->thread, "gpuprof-write", write_blocks, writer)) {
-        close(writer->file);
-        status = PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused a thread");
-    }
-    if (status != PROF_OK) {
-        profi_trace_list_add(profi_last_error());
+    if (!profi_thread_start(&writer->thread, "gpuprof-pack", pack_blocks, writer)) {
         free(writer);
-        return status;
+        return PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused a thread");
     }
-    queue_block(writer); /* so that even the shortest run leaves a trace that opens */
     *result = writer;
     return PROF_OK;
+}
+
+prof_status profi_trace_writer_start_file(profi_trace_writer *writer, const char *pattern,
+                                          uint64_t budget)
+{
+    profi_trace_output *output;
+    prof_status status =
+        profi_output_open(pattern, &writer->summary.process, budget, !writer->ring_budget, &output);
+    if (status != PROF_OK) {
+        profi_trace_list_add("", profi_last_error());
+        return status;
+    }
+    writer->output = output;
+    if (budget)
+        writer->least_budget = PROFI_MIN(writer->least_budget, budget);
+    queue_block(writer); /* so that even the shortest run leaves a trace that opens */
+    return PROF_OK;
+}
+
+prof_status profi_trace_writer_open(const char *pattern, profi_summary_source source,
+                                    profi_trace_writer **result)
+{
+    profi_trace_writer *writer;
+    prof_status status = profi_trace_writer_create(source, &writer);
+    if (status != PROF_OK)
+        return status;
+    if ((status = profi_trace_writer_start_file(writer, pattern, 0)) == PROF_OK)
+        *result = writer;
+    else
+        profi_trace_writer_release(writer);
+    return status;
+}
+
+profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t budget,
+                                          uint64_t window_ns)
+{
+    writer->ring_budget = budget;
+    writer->least_budget = PROFI_MIN(writer->least_budget, budget);
+    writer->block_age_ns = PROFI_MIN(BLOCK_AGE_NS, window_ns / BLOCKS_PER_WINDOW);
+    return &writer->ring;
 }
 
 profi_sink *profi_trace_writer_sink(profi_trace_writer *writer)
@@ -246,15 +276,19 @@ void profi_trace_writer_cut(profi_trace_writer *writer, bool now)
 {
     if (!writer->encoder.block.header.records)
         writer->cut_at_ns = profi_real_ns();
-    else if (now || profi_real_ns() - writer->cut_at_ns >= BLOCK_AGE_NS)
+    else if (now || profi_real_ns() - writer->cut_at_ns >= writer->block_age_ns)
         queue_block(writer);
 }
 
-void profi_trace_writer_end(profi_trace_writer *writer)
+uint64_t profi_trace_writer_mark(profi_trace_writer *writer)
 {
-    writer->summary.ended = true;
-    queue_block(writer);
-    writer->sink = (profi_sink){.next = writer->sink.next};
+    if (!writer->summary.ended)
+        queue_block(writer);
+    return writer->encoder.block.header.records_before;
+}
+
+static void close_queue(profi_trace_writer *writer)
+{
     writer->queued++; /* closing the file counts as one more block */
     pthread_mutex_lock(&writer->lock);
     writer->closing = true;
@@ -262,9 +296,22 @@ void profi_trace_writer_end(profi_trace_writer *writer)
     pthread_mutex_unlock(&writer->lock);
 }
 
+void profi_trace_writer_end(profi_trace_writer *writer)
+{
+    writer->summary.ended = true;
+    queue_block(writer);
+    writer->sink = (profi_sink){.next = writer->sink.next};
+    close_queue(writer);
+}
+
+static profi_output_state output_of(const profi_trace_writer *writer)
+{
+    return profi_output_state_of(writer ? writer->output : NULL);
+}
+
 const char *profi_trace_writer_path(const profi_trace_writer *writer)
 {
-    return writer ? writer->path : "";
+    return output_of(writer).path;
 }
 
 uint64_t profi_trace_writer_queued(const profi_trace_writer *writer)
@@ -272,48 +319,64 @@ uint64_t profi_trace_writer_queued(const profi_trace_writer *writer)
     return writer ? writer->queued : 0;
 }
 
+uint64_t profi_trace_writer_packed(const profi_trace_writer *writer)
+{
+    return writer ? writer->packed : 0;
+}
+
 uint64_t profi_trace_writer_written(const profi_trace_writer *writer)
 {
-    return writer ? writer->written : 0;
+    /* In this order: a block is with the output before it counts as packed. */
+    uint64_t packed = profi_trace_writer_packed(writer);
+    uint64_t awaited = output_of(writer).awaited;
+    return awaited ? PROFI_MIN(packed, awaited - 1) : packed;
 }
 
 uint64_t profi_trace_writer_lost(const profi_trace_writer *writer)
 {
-    return writer ? writer->lost : 0;
+    return writer ? writer->lost + output_of(writer).lost : 0;
 }
 
 uint64_t profi_trace_writer_bytes(const profi_trace_writer *writer)
 {
-    return writer ? writer->queued_bytes : 0;
+    return writer ? writer->queued_bytes + output_of(writer).bytes : 0;
 }
 
 void profi_trace_writer_trouble(const profi_trace_writer *writer, profi_source_state *source)
 {
-    if (!writer || (!writer->error && !writer->lost))
+    profi_output_state output = output_of(writer);
+    int error = output.error ? output.error : writer && writer->lacked_memory ? ENOMEM : 0;
+    if (!error && !profi_trace_writer_lost(writer))
         return;
     source->on = source->warning = true;
     snprintf(source->reason, sizeof source->reason, "parts of %s could not be written: %s",
-             profi_path_label_of(writer->path).text,
-             writer->error ? strerror(writer->error) : "the disk did not keep up");
+             *output.path ? profi_path_label_of(output.path).text : "the flight record",
+             error         ? strerror(error)
+             : output.lost ? "the disk did not keep up"
+                           : "compression did not keep up");
 }
 
 void profi_trace_writer_disown(profi_trace_writer *writer)
 {
-    if (writer && !writer->closing)
-        close(writer->file);
+    if (writer)
+        profi_output_disown(writer->output);
 }
 
 void profi_trace_writer_release(profi_trace_writer *writer)
 {
     if (!writer)
         return;
+    if (!writer->summary.ended)
+        close_queue(writer);
+    pthread_join(writer->thread, NULL);
     profi_source_state trouble = {0};
     profi_trace_writer_trouble(writer, &trouble);
     if (trouble.warning)
-        profi_trace_list_add(trouble.reason);
-    if (writer->written == writer->queued)
-        pthread_join(writer->thread, NULL);
-    else
-        pthread_detach(writer->thread);
-    let_go(writer);
+        profi_trace_list_add("", trouble.reason);
+    profi_output_release(writer->output);
+    profi_ring_destroy(&writer->ring);
+    profi_encoder_destroy(&writer->encoder);
+    profi_vector_free(&writer->summary.devices);
+    profi_map_free(&writer->device_places, NULL);
+    free(writer);
 }

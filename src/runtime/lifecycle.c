@@ -6,6 +6,8 @@
 #include "cuda/process.h"
 #include "record/gate.h"
 #include "runtime/api.h"
+#include "runtime/flight.h"
+#include "runtime/flight_signals.h"
 #include "runtime/hardware_counters.h"
 #include "runtime/options.h"
 #include "runtime/sources.h"
@@ -43,6 +45,7 @@ static void end_current(void)
     pthread_mutex_unlock(&lock);
     profi_run_end(run, current_options.report);
     pthread_mutex_lock(&lock);
+    profi_signals_restore();
     current = NULL;
     ending = false;
     pthread_cond_broadcast(&run_ended);
@@ -103,7 +106,9 @@ static void remember_wishes(const prof_options *options)
         if (options->output != current_output)
             snprintf(current_output, sizeof current_output, "%s", options->output);
         current_options.output = current_output;
+        current_options.output_bytes = options->output_bytes;
     }
+    profi_flight_options(current, &current_options);
     current_options.wait_ms = PROFI_MAX(current_options.wait_ms, options->wait_ms);
     current->wait_ns = (uint64_t)current_options.wait_ms * PROFI_MS;
 }
@@ -124,8 +129,8 @@ static bool start_or_join(const prof_options *options, const profi_loaded_source
     profi_run *run = current ? current : profi_run_create(options);
     *status =
         run ? PROF_OK : PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused memory or a thread");
-    if (run && options->output)
-        *status = profi_run_start_trace(run, options->output);
+    if (run)
+        *status = profi_run_start_traces(run, options, insists);
     if (!run || (*status != PROF_OK && !insists)) {
         if (run && run != current)
             profi_run_discard(run);
@@ -137,8 +142,7 @@ static bool start_or_join(const prof_options *options, const profi_loaded_source
         current_options.cupti_path = current_options.output = current_options.sample = NULL;
         current_options.metrics = current_options.metric_regions = current_options.metric_kernels =
             NULL;
-        current_options.flight_output = current_options.flight_when = current_options.prometheus =
-            NULL;
+        current_options.prometheus = NULL;
         profi_run_open(run, options);
     }
     remember_wishes(options);
@@ -267,6 +271,8 @@ prof_status profi_shutdown(void)
     wait_while_ending();
     if (users && !--users && current)
         end_current();
+    else if (!users && !current)
+        profi_signals_restore(); /* a forked child that never recorded has its parent's */
     pthread_mutex_unlock(&lock);
     return PROF_OK;
 }

@@ -4,6 +4,7 @@
 #include "core/process_info.h"
 #include "core/status.h"
 #include "core/text.h"
+#include "runtime/flight_triggers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -48,7 +49,17 @@ static const choice captures[] = {{"always", PROF_CAPTURE_ALWAYS},
 static const choice graph_details[] = {
     {"nodes", PROF_GRAPHS_NODES}, {"whole", PROF_GRAPHS_WHOLE}, {0}};
 static const choice no_units[] = {{"", 1}, {0}};
-static const choice time_units[] = {{"", 1}, {"ms", 1}, {"s", 1000}, {0}};
+static const choice time_units[] = {{"", 1},        {"ms", 1},      {"s", 1000},
+                                    {"min", 60000}, {"h", 3600000}, {0}};
+static const choice fine_time_units[] = {{"ns", 1},
+                                         {"us", PROFI_US},
+                                         {"\xc2\xb5s", PROFI_US},
+                                         {"ms", PROFI_MS},
+                                         {"s", PROFI_SECOND},
+                                         {"sec", PROFI_SECOND},
+                                         {"min", 60 * PROFI_SECOND},
+                                         {"h", 3600 * PROFI_SECOND},
+                                         {0}};
 static const choice size_units[] = {{"", 1},         {"b", 1},         {"k", 1 << 10},
                                     {"kb", 1 << 10}, {"kib", 1 << 10}, {"m", 1 << 20},
                                     {"mb", 1 << 20}, {"mib", 1 << 20}, {"g", 1 << 30},
@@ -92,8 +103,8 @@ static const option_spec options[] = {
      "1 to 86400000 milliseconds", {30000, 30000}},
     {FIELD(flight_bytes, "FLIGHT_BYTES"), size_units, PROFI_MIB, 16 * GIB, true,
      "a size from 1M to 16G", {16 * PROFI_MIB, 16 * PROFI_MIB}},
-    {FIELD(flight_gap_ms, "FLIGHT_GAP_MS"), time_units, 1, YEAR_MS, true,
-     "1 to a year, in milliseconds", {60000, 60000}},
+    {FIELD(flight_gap_ms, "FLIGHT_GAP_MS"), time_units, 0, YEAR_MS, true,
+     "0 to a year, in milliseconds", {60000, 60000}},
     {FIELD(prometheus_ms, "PROMETHEUS_MS"), time_units, 10, 86400000, true,
      "10 to 86400000 milliseconds", {10000, 10000}},
 };
@@ -145,6 +156,13 @@ static bool parse(const option_spec *option, const char *text, uint64_t *value)
     return true;
 }
 
+bool profi_options_parse_time(const char *text, uint64_t *ns)
+{
+    static const option_spec time = {
+        .words = fine_time_units, .most = YEAR_MS * PROFI_MS, .is_number = true};
+    return parse(&time, text, ns);
+}
+
 /* NULL if it is unset or blank. */
 static const char *variable(const char *name)
 {
@@ -190,6 +208,18 @@ static prof_status copy_fields(const prof_options *given, prof_options *resolved
     return PROF_OK;
 }
 
+/* Apart, since the triggers take much stack. */
+static PROFI_NOINLINE prof_status resolve_triggers(prof_options *resolved)
+{
+    profi_flight_triggers triggers = {0};
+    prof_status status = profi_triggers_add(&triggers, resolved->flight_when);
+    if (status != PROF_OK || !*triggers.text)
+        resolved->flight_when = NULL;
+    else if (!resolved->flight_output)
+        resolved->flight_output = "flight.%p.gpuprof";
+    return status;
+}
+
 prof_status profi_options_resolve(const prof_options *given, prof_options *resolved)
 {
     *resolved = (prof_options){0};
@@ -222,6 +252,8 @@ prof_status profi_options_resolve(const prof_options *given, prof_options *resol
     }
     if (!resolved->metrics && (resolved->metric_regions || resolved->metric_kernels))
         resolved->metrics = "default";
+    if (resolved->flight_when && resolve_triggers(resolved) != PROF_OK)
+        status = PROF_ERR_INVALID;
     /* Under a launcher, the variable reaches every rank. */
     if (!report_is_given && profi_rank() > 0)
         resolved->report = PROF_REPORT_NONE;

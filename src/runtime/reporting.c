@@ -2,6 +2,7 @@
 
 #include "analysis/report.h"
 #include "cuda/batches.h"
+#include "runtime/flight.h"
 
 prof_sample *profi_run_health(profi_run *run)
 {
@@ -12,6 +13,7 @@ prof_sample *profi_run_health(profi_run *run)
         {"memory.log_bytes", profi_pool_bytes(&run->recorder->pool)},
         {"memory.activity_bytes", profi_batches_bytes()},
         {"memory.table_bytes", profi_budget_used(&run->recorder->budget)},
+        {"memory.flight_bytes", profi_flight_bytes(run)},
         {"memory.working_bytes",
          profi_collector_bytes(&run->collector) + profi_totals_working_bytes(&run->totals) +
              profi_subscribers_bytes(run->subscribers) + profi_trace_writer_bytes(run->trace)},
@@ -19,11 +21,13 @@ prof_sample *profi_run_health(profi_run *run)
     profi_view view = profi_run_view(run);
     /* Only here, since a report is the same with and without a trace file. */
     profi_source_state *trace = &run->shown.sources[PROFI_SOURCE_TRACE];
-    if (run->trace && !trace->warning) {
+    if (*profi_trace_writer_path(run->trace) && !trace->warning) {
         trace->on = true;
         snprintf(trace->reason, sizeof trace->reason, "%s", profi_trace_writer_path(run->trace));
     }
+    profi_flight_state(run, true, &run->shown.sources[PROFI_SOURCE_FLIGHT]);
     prof_sample *health = profi_view_health(&view);
+    profi_flight_add_counters(run, health);
     uint64_t total = 0;
     for (size_t i = 0; i < PROFI_COUNT(parts); i++) {
         profi_sample_add_uint(health, parts[i].counter, parts[i].bytes);

@@ -4,6 +4,7 @@
 #include "cuda/poller.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
+#include "runtime/flight.h"
 #include "runtime/hardware_counters.h"
 #include "runtime/options.h"
 #include "runtime/reporting.h"
@@ -39,6 +40,7 @@ uint64_t profi_run_collect(profi_run *run)
         profi_subscribers_wake(run->subscribers);
     if (run->trace)
         profi_trace_writer_cut(run->trace, false);
+    profi_flight_step(run);
     return bytes;
 }
 
@@ -73,18 +75,24 @@ static uint64_t collector_step(void *argument)
     return PROFI_MIN(period, until_change);
 }
 
-static bool gpu_work_pending(const profi_run *run, profi_wait wait, uint64_t sequence, uint64_t ns)
+profi_moment profi_run_moment(profi_run *run)
+{
+    return (profi_moment){run->collector.instances.closed_count,
+                          profi_clock_ns(&run->collector.clock, profi_ticks()), profi_real_ns()};
+}
+
+bool profi_run_is_pending(const profi_run *run, profi_wait wait, profi_moment moment)
 {
     const profi_collector *collector = &run->collector;
     if (wait.instance)
         return wait.instance->awaited != 0;
     if ((wait.all_work || wait.thread) &&
-        profi_collector_launches_pending(collector, wait.thread, ns))
+        profi_collector_launches_pending(collector, wait.thread, moment.ns))
         return true;
-    if (wait.name && profi_collector_replays_pending(collector, wait.name, ns))
+    if (wait.name && profi_collector_replays_pending(collector, wait.name, moment.ns))
         return true;
     return (wait.all_work || wait.name) &&
-           profi_instances_pending(&collector->instances, wait.name, sequence);
+           profi_instances_pending(&collector->instances, wait.name, moment.sequence);
 }
 
 static bool pause_unlocked(profi_run *run, uint64_t since_ns, uint64_t limit_ns)
@@ -112,12 +120,10 @@ static prof_status wait_for_delivery(profi_run *run, uint64_t since_ns)
 
 prof_status profi_run_wait(profi_run *run, profi_wait wait)
 {
-    /* Only what has happened by now, or other threads could keep a reader here for ever. */
-    uint64_t sequence = run->collector.instances.closed_count;
-    uint64_t now_ns = profi_clock_ns(&run->collector.clock, profi_ticks());
-    uint64_t since_ns = profi_real_ns();
+    profi_moment moment = profi_run_moment(run);
+    uint64_t since_ns = moment.real_ns;
     prof_status status = PROF_OK;
-    while (status == PROF_OK && gpu_work_pending(run, wait, sequence, now_ns)) {
+    while (status == PROF_OK && profi_run_is_pending(run, wait, moment)) {
         profi_poller_hurry();
         if (pause_unlocked(run, since_ns, wait.limit_ns ? wait.limit_ns : run->wait_ns))
             profi_run_collect(run);
@@ -145,6 +151,7 @@ static void describe_state(void *context, profi_run_state *state)
     profi_counters_state(&state->sources[PROFI_SOURCE_COUNTERS]);
     profi_sampler_state(run->sampler, &state->sources[PROFI_SOURCE_SAMPLING]);
     profi_trace_writer_trouble(run->trace, &state->sources[PROFI_SOURCE_TRACE]);
+    profi_flight_state(run, false, &state->sources[PROFI_SOURCE_FLIGHT]);
 
     profi_source_state *kernels = &state->sources[PROFI_SOURCE_KERNELS];
     state->traced =
@@ -234,32 +241,72 @@ void profi_run_open(profi_run *run, const prof_options *options)
             (options->capture == PROF_CAPTURE_CUDA_PROFILER ? PROFI_PAUSE_CUDA_PROFILER : 0U));
 }
 
-prof_status profi_run_start_trace(profi_run *run, const char *pattern)
+/* A writer is kept only if something takes its blocks. */
+static prof_status start_writer(profi_run *run, const char *pattern, uint64_t budget)
 {
+    profi_trace_writer *writer = run->trace;
     prof_status status = PROF_OK;
-    profi_run_lock(run);
-    if (!run->trace) {
-        profi_run_collect(run);
-        status = profi_trace_writer_open(
-            pattern, (profi_summary_source){describe_state, identify, run}, &run->trace);
-        if (status == PROF_OK)
-            profi_sink_attach(&run->collector.sink, profi_trace_writer_sink(run->trace));
-        snprintf(run->sources[PROFI_SOURCE_TRACE].reason, PROFI_MESSAGE_BYTES, "%s",
-                 status == PROF_OK ? "" : profi_last_error());
-    }
-    profi_run_unlock(run);
+    if (!writer)
+        status = profi_trace_writer_create((profi_summary_source){describe_state, identify, run},
+                                           &writer);
+    if (status == PROF_OK && pattern)
+        status = profi_trace_writer_start_file(writer, pattern, budget);
+    if (run->trace)
+        return status;
+    if (status == PROF_OK)
+        profi_sink_attach(&run->collector.sink, profi_trace_writer_sink(run->trace = writer));
+    else
+        profi_trace_writer_release(writer);
     return status;
 }
 
-static void finish_trace(const profi_trace_writer *trace)
+static prof_status note_start(profi_run *run, profi_source source, prof_status status)
 {
-    uint64_t written, since_ns = profi_real_ns();
-    for (uint64_t before = 0;
-         (written = profi_trace_writer_written(trace)) < profi_trace_writer_queued(trace);
-         before = written) {
-        since_ns = written == before ? since_ns : profi_real_ns();
-        if (!profi_poll_pause(since_ns, STALLED_DISK_NS))
+    snprintf(run->sources[source].reason, PROFI_MESSAGE_BYTES, "%s",
+             status == PROF_OK ? "" : profi_last_error());
+    return status;
+}
+
+prof_status profi_run_start_traces(profi_run *run, const prof_options *options, bool insists)
+{
+    if (!options->output && !options->flight_output)
+        return PROF_OK;
+    profi_flight *flight = NULL;
+    prof_status of_file = PROF_OK, of_flight = PROF_OK;
+    if (options->flight_output)
+        of_flight = profi_flight_prepare(run, options, &flight);
+    profi_run_lock(run);
+    profi_run_collect(run);
+    if (options->flight_output && !run->flight)
+        note_start(run, PROFI_SOURCE_FLIGHT, of_flight);
+    if (options->output && !*profi_trace_writer_path(run->trace) &&
+        (insists || of_flight == PROF_OK))
+        of_file = note_start(run, PROFI_SOURCE_TRACE,
+                             start_writer(run, options->output, options->output_bytes));
+    if (flight && (insists || of_file == PROF_OK) &&
+        (of_flight = note_start(run, PROFI_SOURCE_FLIGHT, start_writer(run, NULL, 0))) == PROF_OK)
+        profi_flight_start(run, flight);
+    else
+        profi_flight_destroy(flight);
+    profi_run_unlock(run);
+    return of_file != PROF_OK ? of_file : of_flight;
+}
+
+/* With the lock, which it releases while it waits. */
+static void finish_traces(profi_run *run)
+{
+    uint64_t since_ns = profi_real_ns(), before = 0;
+    for (bool in_time = true; in_time;) {
+        profi_flight_step(run);
+        uint64_t written = profi_trace_writer_written(run->trace);
+        if (written == profi_trace_writer_queued(run->trace) && !profi_flight_is_saving(run))
             return;
+        uint64_t progress = written + profi_flight_progress(run);
+        since_ns = progress == before ? since_ns : profi_real_ns();
+        before = progress;
+        profi_run_unlock(run);
+        in_time = profi_poll_pause(since_ns, STALLED_DISK_NS);
+        profi_run_lock(run);
     }
 }
 
@@ -280,9 +327,9 @@ void profi_run_end(profi_run *run, prof_report_format report)
     if (run->trace)
         profi_trace_writer_end(run->trace);
     atomic_store(&run->ended, true);
+    finish_traces(run);
     profi_run_unlock(run);
 
-    finish_trace(run->trace);
     if (subscribers)
         profi_subscribers_end(subscribers, LAST_CALL_NS);
     if (report != PROF_REPORT_NONE)
@@ -301,6 +348,7 @@ void profi_run_release(profi_run *run)
         return;
     profi_sampler_destroy(run->sampler);
     profi_subscribers_release(run->subscribers);
+    profi_flight_destroy(run->flight);
     profi_trace_writer_release(run->trace);
     profi_totals_destroy(&run->totals);
     profi_collector_destroy(&run->collector);

@@ -24,7 +24,8 @@ typedef struct profi_run {
     profi_collector collector;
     profi_totals totals;
     profi_subscribers *subscribers;
-    profi_trace_writer *trace;
+    profi_trace_writer *trace; /* for the trace file and the flight record */
+    struct profi_flight *flight;
     struct profi_sampler *sampler;
     profi_source_state sources[PROFI_SOURCES];
     uint64_t started_ns;
@@ -40,8 +41,9 @@ profi_run *profi_run_create(const prof_options *options);
 /* Lets threads record to it. */
 void profi_run_open(profi_run *run, const prof_options *options);
 
-/* Does nothing if the run has a trace file already. */
-prof_status profi_run_start_trace(profi_run *run, const char *pattern);
+/* Starts the trace file and the flight record, if the options ask for them and the run has none.
+ * Unless it `insists`, a failure of one starts neither. */
+prof_status profi_run_start_traces(profi_run *run, const prof_options *options, bool insists);
 
 void profi_run_end(profi_run *run, prof_report_format report);
 
@@ -65,6 +67,15 @@ typedef struct {
     bool all_work;                  /* all finished regions, and all launches */
     bool delivery;                  /* then, the subscribers and the trace file */
 } profi_wait;
+
+/* Only what had happened by some moment is awaited, or other threads could keep a reader for ever.
+ */
+typedef struct {
+    uint64_t sequence, ns, real_ns;
+} profi_moment;
+
+profi_moment profi_run_moment(profi_run *run);
+bool profi_run_is_pending(const profi_run *run, profi_wait wait, profi_moment moment);
 
 /* Waits, with the lock released, for that part of what had been collected. PROF_OK or PENDING. */
 prof_status profi_run_wait(profi_run *run, profi_wait wait);

@@ -130,10 +130,11 @@ typedef struct prof_options {
     prof_graph_detail graphs; /**< Default: nodes. */
     uint64_t events_every;    /**< Event-time one instance of each name in so many. Default: 1. */
     uint64_t output_bytes;    /**< Rotate `output` within this much disk. Default: no limit. */
-    const char *flight_output; /**< Keep a flight record; as `output`, where to save it. */
+    const char *flight_output; /**< Keep a flight record, to save here; may hold %p, %h and %r.
+                                  Default: none, or with flight_when, "flight.%p.gpuprof". */
     const char *flight_when;   /**< Save it unasked: "request > 50ms, SIGUSR1". Default: never. */
-    uint64_t flight_ms;        /**< How far back it reaches. Default: 30000. */
-    uint64_t flight_bytes;     /**< Its budget. Default: 16 MiB. */
+    uint64_t flight_ms;        /**< How far back a save reaches. Default: 30000. */
+    uint64_t flight_bytes;     /**< Budget for the record in memory. Default: 16 MiB. */
     uint64_t flight_gap_ms; /**< The least time between saves for slow regions. Default: 60000. */
     const char *prometheus; /**< As `output`, a text file to keep the totals in. Default: none. */
     uint64_t prometheus_ms; /**< How often it is replaced. Default: 10000. */
@@ -143,12 +144,13 @@ typedef struct prof_options {
  * Start a run. Optional: the first call that records or reads starts one with the defaults.
  *
  * If a run is going, this joins it: it can switch on events, kernels, counters, sampling, the
- * report and the trace, and lengthen wait_ms, but changes nothing else. A missing driver or CUPTI
- * is no error; prof_read_health() says what is off and why.
+ * report, the trace and the flight record, add to flight_when, and lengthen wait_ms, but changes
+ * nothing else. A missing driver or CUPTI is no error; prof_read_health() says what is off and why.
  *
  * @param options  Copied; NULL selects the defaults.
- * @retval PROF_ERR_INVALID  A bad field or variable; nothing was started.
- * @retval PROF_ERR_IO       The trace file cannot be created; nothing was started.
+ * @retval PROF_ERR_INVALID  A bad field or variable, or a signal in flight_when that the program
+ *                           handles itself; nothing was started.
+ * @retval PROF_ERR_IO       `output` or `flight_output` cannot be written; nothing was started.
  */
 PROF_API prof_status prof_init(const prof_options *options);
 
@@ -420,10 +422,14 @@ PROF_API prof_status prof_unsubscribe(prof_subscriber subscriber, void *context)
 PROF_API prof_status prof_flush(uint64_t *bytes);
 
 /**
- * Wait as prof_flush() does, and write the flight record as a new trace file.
+ * Wait for the GPU as prof_flush() does, and write the last flight_ms as a new trace file, on this
+ * thread. Not limited by flight_gap_ms.
  *
- * @param path  As the option `output`; NULL selects `flight_output`.
- * @retval PROF_ERR_STATE  The option `flight_output` is not set.
+ * @param path  As the option `output`: an older file is renamed. NULL takes the next free name
+ *              under `flight_output`, which the source "flight" of the health sample then gives.
+ * @retval PROF_PENDING    It was saved, without some unfinished GPU work.
+ * @retval PROF_ERR_STATE  Neither `flight_output` nor `flight_when` is set.
+ * @retval PROF_ERR_IO     It cannot be written; no part of it is left.
  */
 PROF_API prof_status prof_flight_save(const char *path);
 

@@ -188,9 +188,7 @@ static prof_status save_at(profi_flight_files *files, const profi_flight_record 
         write_record(files, file, record, 0))
         return status;
     status = fail_to_write(path);
-    char place[PATH_MAX];
-    if (profi_trace_place_of(path, place))
-        unlink(place);
+    profi_trace_remove(path);
     return status;
 }
 

@@ -39,10 +39,10 @@ static void close_file(profi_trace_output *output)
 }
 
 /* Takes the block over. */
-static bool write_boundary(const profi_trace_output *output, profi_packed_block *block)
+static bool write_boundary(int file, profi_packed_block *block)
 {
     errno = ENOMEM;
-    bool written = block && profi_write_all(output->file, block->data, block->size);
+    bool written = block && profi_write_all(file, block->data, block->size);
     profi_packed_release(block);
     return written;
 }
@@ -53,8 +53,21 @@ static uint64_t open_bytes(const profi_trace_output *output)
     return bytes > 0 ? (uint64_t)bytes : 0;
 }
 
-/* The file is closed last, since its lock keeps other processes from moving it. */
-static bool end_segment(profi_trace_output *output, const profi_packed_block *next)
+static bool begin_segment(profi_trace_output *output)
+{
+    char place[PATH_MAX];
+    int file;
+    if (profi_trace_create(memcpy(place, output->place, PATH_MAX), &file, &(unsigned){0}) !=
+        PROF_OK)
+        return false;
+    if (strcmp(place, output->place) != 0) /* another process has taken the name */
+        profi_trace_list_file("", memcpy(output->place, place, PATH_MAX));
+    output->file = file;
+    return true;
+}
+
+/* The old segment ends only once there is a new one, so that a killed run always looks it. */
+static bool rotate(profi_trace_output *output, const profi_packed_block *next)
 {
     char part[PATH_MAX];
     errno = ENOMEM;
@@ -63,24 +76,14 @@ static bool end_segment(profi_trace_output *output, const profi_packed_block *ne
     bool renamed = profi_trace_rename_to_part(output->place, &output->parts, part);
     if (!renamed && errno != ENOENT) /* somebody may have removed it */
         return false;
-    if (!write_boundary(output, profi_pack_closing_before(next)))
-        output->error = errno;
-    close_file(output);
+    int old = atomic_exchange(&output->file, -1);
     output->begun = false;
+    begin_segment(output);
+    if (!write_boundary(old, profi_pack_closing_before(next)))
+        output->error = errno;
+    close(old);
     if (renamed)
         profi_own_files_add(&output->segments, part);
-    return true;
-}
-
-static bool begin_segment(profi_trace_output *output)
-{
-    char place[PATH_MAX];
-    int file;
-    if (profi_trace_create(strcpy(place, output->place), &file, &(unsigned){0}) != PROF_OK)
-        return false;
-    if (strcmp(place, output->place) != 0) /* another process has taken the name */
-        profi_trace_list_file("", strcpy(output->place, place));
-    output->file = file;
     return true;
 }
 
@@ -92,7 +95,7 @@ static bool make_room(profi_trace_output *output, const profi_packed_block *bloc
     if (needed > output->budget)
         return false;
     if (output->begun && open_bytes(output) + needed > output->budget / SEGMENTS &&
-        !end_segment(output, block))
+        !rotate(output, block))
         return false;
     needed += open_bytes(output);
     profi_own_files_trim(&output->segments, output->budget - PROFI_MIN(needed, output->budget));
@@ -104,7 +107,7 @@ static bool write_block(profi_trace_output *output, const profi_packed_block *bl
     if (output->budget && !make_room(output, block))
         return false;
     if (!output->begun &&
-        !write_boundary(output, profi_pack_opening(block, block->context.from_ns)))
+        !write_boundary(output->file, profi_pack_opening(block, block->context.from_ns)))
         return false;
     output->begun = true;
     return profi_write_all(output->file, block->data, block->size);

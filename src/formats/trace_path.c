@@ -159,6 +159,41 @@ bool profi_trace_place_of(const char *path, char place[PATH_MAX])
            stat(place, &about) == 0 && S_ISREG(about.st_mode);
 }
 
+static void folder_of(const char *path, char folder[PATH_MAX])
+{
+    snprintf(folder, PATH_MAX, "%.*s.", (int)(basename(path) - path), path);
+}
+
+/* Creates a file that has its header from the first moment, so that no kill leaves an empty one.
+ * False if there is one already, or the file system cannot. */
+static bool create_with_header(const char *path)
+{
+    char folder[PATH_MAX], unnamed[SUFFIX_BYTES];
+    folder_of(path, folder);
+    int file = access(path, F_OK) == 0 ? -1 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (file < 0)
+        return false;
+    snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", file);
+    bool created = profi_trace_write_header(file) &&
+                   linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+    close(file);
+    return created;
+}
+
+/* What a trace holds beyond its header; -1 for any other file. */
+static off_t block_bytes_in(const char *path)
+{
+    char magic[PROFI_MAGIC_BYTES];
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return -1;
+    bool is_trace = pread(file, magic, sizeof magic, 0) == sizeof magic &&
+                    !memcmp(magic, PROFI_FILE_MAGIC, sizeof magic);
+    off_t bytes = is_trace ? lseek(file, 0, SEEK_END) - (off_t)sizeof(profi_file_header) : -1;
+    close(file);
+    return bytes;
+}
+
 /* Creates the first variant of `path` from `*number` on that does not exist, with the number at the
  * end or before the extension. */
 static int create_numbered(const char *path, bool at_end, unsigned *number, char numbered[PATH_MAX])
@@ -168,7 +203,8 @@ static int create_numbered(const char *path, bool at_end, unsigned *number, char
             snprintf(stpcpy(numbered, path), SUFFIX_BYTES, ".%u", *number);
         else
             profi_trace_path_numbered(path, *number, numbered);
-        int file = open(numbered, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        int creation = !at_end && create_with_header(numbered) ? 0 : O_CREAT | O_EXCL;
+        int file = open(numbered, O_WRONLY | O_CLOEXEC | creation, 0666);
         if (file >= 0 || errno != EEXIST || *number >= MOST_NUMBERS)
             return file;
     }
@@ -209,6 +245,7 @@ static bool lock_unless_busy(int file)
 static int claim(char path[PATH_MAX], unsigned *older)
 {
     for (;;) {
+        create_with_header(path);
         /* A pipe that nobody reads is an error, not a reason to hang the program. */
         int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
         struct stat opened, named;
@@ -220,7 +257,7 @@ static int claim(char path[PATH_MAX], unsigned *older)
             return file;
         /* Another process may have moved it between the open and the lock. */
         bool in_place = stat(path, &named) == 0 && named.st_ino == opened.st_ino;
-        if (in_place && !busy && !opened.st_size)
+        if (in_place && !busy && (!opened.st_size || !block_bytes_in(path)))
             return file;
         bool taken = in_place && (busy || is_listed(path) || !follow_link(path) ||
                                   !(*older = move_aside(path, 1)));
@@ -243,6 +280,13 @@ bool profi_trace_write_header(int descriptor)
     return profi_write_without_signal(descriptor, &header, sizeof header);
 }
 
+void profi_trace_remove(const char *path)
+{
+    char place[PATH_MAX];
+    if (profi_trace_place_of(path, place))
+        unlink(place);
+}
+
 prof_status profi_trace_create(char path[PATH_MAX], int *descriptor, unsigned *older)
 {
     *older = 0;
@@ -252,8 +296,10 @@ prof_status profi_trace_create(char path[PATH_MAX], int *descriptor, unsigned *o
     int error = errno;
     profi_set_error("the trace %s cannot be written: %s", profi_path_label_of(path).text,
                     strerror(error));
-    if (*descriptor >= 0)
+    if (*descriptor >= 0) {
+        profi_trace_remove(path);
         close(*descriptor);
+    }
     errno = error;
     return PROF_ERR_IO;
 }
@@ -277,7 +323,7 @@ void profi_trace_each_part(const char *path, void (*visit)(const char *part, voi
     const char *name = basename(path), *extension = extension_of(path);
     size_t stem = (size_t)(extension - name);
     char part[PATH_MAX];
-    snprintf(part, sizeof part, "%.*s.", (int)(name - path), path);
+    folder_of(path, part);
     DIR *folder = strlen(path) + SUFFIX_BYTES < PATH_MAX ? opendir(part) : NULL;
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         if (strncmp(entry->d_name, name, stem) != 0 ||
@@ -295,13 +341,10 @@ void profi_trace_each_part(const char *path, void (*visit)(const char *part, voi
 /* Moves it aside if it is a trace that an earlier run has finished. */
 static bool retire(const char *path, unsigned number)
 {
-    char magic[PROFI_MAGIC_BYTES];
-    int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    int file = block_bytes_in(path) > 0 ? open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
     if (file < 0)
         return false;
-    bool retired = pread(file, magic, sizeof magic, 0) == sizeof magic &&
-                   !memcmp(magic, PROFI_FILE_MAGIC, sizeof magic) && lock_unless_busy(file) &&
-                   !is_listed(path) && move_aside(path, number);
+    bool retired = lock_unless_busy(file) && !is_listed(path) && move_aside(path, number);
     close(file);
     return retired;
 }

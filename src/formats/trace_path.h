@@ -34,7 +34,11 @@ void profi_trace_path_numbered(const char *path, uint64_t number, char numbered[
  * which. A failure also sets errno. */
 prof_status profi_trace_create(char path[PATH_MAX], int *descriptor, unsigned *older);
 
-/* After that: renames the older trace's segments and its other processes' files in the same way. */
+/* For such a file that could not be written. A pipe or a device stays. */
+void profi_trace_remove(const char *path);
+
+/* After a creation: renames the older trace's segments and its other processes' files in the same
+ * way. */
 void profi_trace_retire_relatives(const char *path, unsigned older, bool rotates);
 
 /* Renames a.gpuprof to the first free a.part000001.gpuprof after `number`. False, with errno. */

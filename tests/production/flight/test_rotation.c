@@ -85,7 +85,7 @@ static void a_segment_that_is_left_out_or_damaged_is_missed(UNUSED_STATE)
     rounds(9);
     assert_ok(prof_shutdown());
     uint64_t left_out = saved_calls("t.part000002.gpuprof", "request");
-    assert_int_equal(truncate("t.part000002.gpuprof", 2000), 0);
+    assert_int_equal(truncate("t.part000002.gpuprof", 1000), 0);
     for (int pass = 0; pass < 2; pass++) {
         assert_int_equal(saved_calls("*", "request"), 450 - left_out);
         assert_int_equal(uint_of(saved_health("*"), "lost.trace"), left_out);

@@ -12,7 +12,6 @@
 
 #define EXTENSION ".prom"
 #define MOST_PROCESSES 1024
-#define SUFFIX_BYTES 16 /* room kept for a number, and for what sibling_of() adds */
 #define READABLE_BY_ALL 0644
 
 typedef struct {
@@ -50,26 +49,17 @@ prof_status profi_fleet_file_init(profi_fleet_file *file, const char *pattern,
                                   const profi_process_info *process)
 {
     *file = (profi_fleet_file){.lock = -1};
-    char path[PATH_MAX], folder[PATH_MAX] = "";
+    char path[PATH_MAX];
     prof_status status = profi_trace_path_expand(pattern, process, path);
     if (status != PROF_OK)
         return status;
     /* The program may change its folder later. */
-    if (*path != '/' && !getcwd(folder, sizeof folder))
-        return fail(path, strerror(errno));
-    if (strlen(folder) + strlen(path) + SUFFIX_BYTES >= PATH_MAX)
-        return fail(path, strerror(ENAMETOOLONG));
-    stpcpy(stpcpy(stpcpy(file->wanted, folder), *folder ? "/" : ""), path);
-    return PROF_OK;
+    return profi_trace_path_absolute(path, file->wanted) ? PROF_OK : fail(path, strerror(errno));
 }
 
 static void choose_number(profi_fleet_file *file, unsigned number)
 {
-    size_t stem = length_without_extension(file->wanted);
-    char *end = mempcpy(file->path, file->wanted, stem);
-    if (number)
-        end += snprintf(end, SUFFIX_BYTES, ".%u", number);
-    stpcpy(end, file->wanted + stem);
+    profi_trace_path_numbered(file->wanted, number, file->path);
     const char *name = last_part(file->path);
     snprintf(file->name, sizeof file->name, "%.*s", (int)length_without_extension(name), name);
 }

@@ -383,7 +383,7 @@ static void it_outlasts_a_change_of_folder_and_a_cleaning(UNUSED_STATE)
 {
     INIT(OFTEN);
     AWAIT(read_file("app.prom"));
-    assert_int_equal(mkdir("elsewhere", 0700) | unlink(".app.prom.lock") | chdir("elsewhere"), 0);
+    assert_int_equal(mkdir("elsewhere", 0700) || unlink(".app.prom.lock") || chdir("elsewhere"), 0);
     AWAIT(access("../.app.prom.lock", F_OK) == 0);
     region("step", 1);
     assert_ok(prof_shutdown());

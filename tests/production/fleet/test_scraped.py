@@ -61,7 +61,7 @@ class Fleet(unittest.TestCase):
 
         def address():
             self.assertIsNone(server.poll(), log.read_text())
-            return re.search(r'"Listening on" .*address=(127\.0\.0\.1:[1-9]\d*)\s', log.read_text())
+            return re.search(r'Listening on" .*address=(127\.0\.0\.1:[1-9]\d*)\s', log.read_text())
 
         return wait_for(log.stem, address)[1]
 
@@ -81,7 +81,7 @@ class Fleet(unittest.TestCase):
         )
         job = {"job_name": "node", "static_configs": [{"targets": [exporter]}]}
         config = self.folder / "prometheus.yml"
-        config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}))
+        config.write_text(json.dumps({"scrape_configs": [job | {"scrape_interval": "1s"}]}))
         self.prometheus = self.start_server(
             "prometheus", f"--config.file={config}", f"--storage.tsdb.path={self.folder}/data"
         )

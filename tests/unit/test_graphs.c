@@ -338,11 +338,16 @@ static uint64_t table_bytes_after_recaptures(fake_executable *executable, int co
 
 static void memory_is_flat_over_100000_recaptures(UNUSED_STATE)
 {
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+    const int recaptures = 3000;
+#else
+    const int recaptures = 100000;
+#endif
     INIT(.wait_ms = 60000, .events = PROF_OFF);
     fake_executable executable = fake_graph_instantiate(model());
     uint64_t early = table_bytes_after_recaptures(&executable, 1000);
-    assert_int_equal(table_bytes_after_recaptures(&executable, 99000), early);
-    assert_int_equal(uint_of(totals_of("layer"), "gpu_ns.total"), 100000 * 220);
+    assert_int_equal(table_bytes_after_recaptures(&executable, recaptures - 1000), early);
+    assert_int_equal(uint_of(totals_of("layer"), "gpu_ns.total"), recaptures * 220);
     assert_int_equal(health_of("lost"), 0);
 }
 

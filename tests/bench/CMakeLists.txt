@@ -1,6 +1,26 @@
-if(GPUPROF_HAVE_CUDA)
-    add_executable(host_bench host_bench.c)
-    target_include_directories(host_bench PRIVATE ../support)
-    target_link_libraries(host_bench PRIVATE gpuprof fake_cupti)
-    set_target_properties(host_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+find_path(GPUPROF_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${GPUPROF_CUDA_INCLUDE_DIRS})
+if(NOT GPUPROF_HAVE_CUDA OR NOT GPUPROF_NVTX_INCLUDE_DIR)
+    message(NOTICE "gpuprof: the host benchmark needs the CUDA Toolkit's headers, so it is left out")
+    return()
 endif()
+
+add_library(bench_jobs OBJECT
+    host/main.c host/timing.c host/recording.c host/launching.c host/reading.c host/offline.c)
+target_include_directories(bench_jobs PRIVATE ../support ../../include)
+target_include_directories(bench_jobs SYSTEM PRIVATE
+    ${GPUPROF_CUDA_INCLUDE_DIRS} ${GPUPROF_NVTX_INCLUDE_DIR})
+target_link_libraries(bench_jobs PUBLIC fake_cupti pthread dl)
+
+add_executable(bench_shared)
+target_link_libraries(bench_shared PRIVATE bench_jobs gpuprof)
+add_executable(bench_static)
+target_link_libraries(bench_static PRIVATE bench_jobs gpuprof_static)
+add_executable(bench_make_trace host/make_trace.c)
+target_link_libraries(bench_make_trace PRIVATE made_up_trace)
+
+add_custom_target(host_bench)
+add_dependencies(host_bench bench_shared bench_static bench_make_trace gpuprof_command)
+
+add_test(NAME bench-smoke
+    COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/host/bench.py --smoke --build ${PROJECT_BINARY_DIR})
+set_tests_properties(bench-smoke PROPERTIES TIMEOUT 600)

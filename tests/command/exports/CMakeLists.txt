@@ -5,11 +5,6 @@ target_link_libraries(made_up_trace PUBLIC gpuprof_static)
 add_executable(script_to_trace script_to_trace.c)
 target_link_libraries(script_to_trace PRIVATE made_up_trace)
 
-add_executable(export_bench export_bench.c)
-target_link_libraries(export_bench PRIVATE made_up_trace)
-target_compile_definitions(export_bench PRIVATE COMMAND="$<TARGET_FILE:gpuprof_command>")
-add_dependencies(export_bench gpuprof_command)
-
 add_executable(export_through_api export_through_api.c)
 target_link_libraries(export_through_api PRIVATE gpuprof)
 

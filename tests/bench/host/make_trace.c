@@ -1,24 +1,15 @@
-/* Times `gpuprof report` and `gpuprof export` on made-up traces of 1 and 10 million operations,
- * with the output discarded. Exits with 1 if a target is missed. GPUPROF_TEST_SEED repeats a run.
- */
+/* Writes the trace that the commands are timed on: steps of 40 layers, of 25 operations each. */
 #include "made_up_trace.h"
 #include "random.h"
 
 #include "core/thread.h"
 
 #include <err.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define KERNELS 100
 #define LAYERS 40
 #define OPERATIONS_IN_LAYER 25
 #define STREAMS 4
-#define ROUNDS 3
-#define MOST_GROWTH 1.1
 
 typedef struct {
     made_up_trace *trace;
@@ -89,78 +80,10 @@ static void write_trace(const char *path, uint64_t operations, uint64_t seed)
     made_up_close(from.trace);
 }
 
-static struct rusage wait_for(pid_t child)
+int main(int argc, char **argv)
 {
-    int status;
-    struct rusage usage;
-    if (child < 0 || wait4(child, &status, 0, &usage) < 0 || status)
-        errx(2, "a child process failed");
-    return usage;
-}
-
-typedef struct {
-    double ns, mib;
-} cost;
-
-/* The best of a few rounds. */
-static cost measure(const char *format, const char *path, uint64_t operations)
-{
-    cost best = {1e18, 0};
-    for (int round = 0; round < ROUNDS; round++) {
-        uint64_t start_ns = profi_real_ns();
-        pid_t child = fork();
-        if (!child) {
-            dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
-            if (format)
-                execl(COMMAND, COMMAND, "export", "--format", format, path, (char *)NULL);
-            else
-                execl(COMMAND, COMMAND, "report", "--json", path, (char *)NULL);
-            _exit(127);
-        }
-        best.mib = (double)wait_for(child).ru_maxrss / 1024;
-        double ns = (double)(profi_real_ns() - start_ns) / (double)operations;
-        best.ns = PROFI_MIN(best.ns, ns);
-    }
-    return best;
-}
-
-int main(void)
-{
-    static const uint64_t sizes[] = {1000000, 10000000};
-    static const struct {
-        const char *format;
-        double most_ns;
-    } jobs[] = {{NULL, 100}, {"perfetto", 300}, {"chrome", 500}, {"pprof", 0}, {"csv", 0}};
-    char folder[] = "export_bench.XXXXXX", paths[2][64];
-    if (!mkdtemp(folder))
-        err(2, "%s", folder);
-    const char *given = getenv("GPUPROF_TEST_SEED");
-    uint64_t seed = given ? strtoull(given, NULL, 10) : profi_real_ns();
-    printf("seed %" PRIu64 "\n%-12s %22s %22s\n", seed, "", "1 million", "10 million");
-    fflush(stdout);
-    for (int i = 0; i < 2; i++) {
-        snprintf(paths[i], sizeof paths[i], "%s/%d.gpuprof", folder, i);
-        /* In a child, since later children would inherit its peak of memory. */
-        pid_t child = fork();
-        if (!child) {
-            write_trace(paths[i], sizes[i], seed);
-            _exit(0);
-        }
-        wait_for(child);
-    }
-    bool all_met = true;
-    for (size_t i = 0; i < PROFI_COUNT(jobs); i++) {
-        cost small = measure(jobs[i].format, paths[0], sizes[0]);
-        cost large = measure(jobs[i].format, paths[1], sizes[1]);
-        bool slow = jobs[i].most_ns > 0 && PROFI_MAX(small.ns, large.ns) > jobs[i].most_ns;
-        bool grows = large.mib > small.mib * MOST_GROWTH;
-        printf("%-12s %6.0f ns/op %5.1f MiB %6.0f ns/op %5.1f MiB%s%s\n",
-               jobs[i].format ? jobs[i].format : "report", small.ns, small.mib, large.ns, large.mib,
-               slow ? "  TOO SLOW" : "", grows ? "  GROWS" : "");
-        all_met &= !slow && !grows;
-    }
-    unlink(paths[0]);
-    unlink(paths[1]);
-    rmdir(folder);
-    return !all_met;
+    if (argc != 3)
+        errx(2, "usage: bench_make_trace OPERATIONS OUT.gpuprof");
+    write_trace(argv[2], strtoull(argv[1], NULL, 10), random_seed(0));
+    return 0;
 }

@@ -1,0 +1,202 @@
+/* The jobs that involve the fake driver or CUPTI. Their floors make the same calls of the fakes
+ * without the library, so that the difference is the library's own share. */
+#include "fake_gpu.h"
+#include "job.h"
+#include "random.h"
+
+#include <cuda.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BATCH 1000
+#define LEAST_SYMBOLS 100
+#define MOST_RECORD_BYTES 256
+
+static char **symbols;
+static uint64_t symbol_count;
+static uint32_t launch_id, unwatched_id;
+static _Atomic uint32_t correlations_taken, streams_taken;
+
+/* This thread plays CUPTI by hand, since the fake's own bookkeeping would dwarf the library's. */
+static _Thread_local struct {
+    uint64_t random, launched;
+    uint32_t first_correlation;
+    fake_operation kernel;
+    uint8_t *buffer;
+    size_t used;
+} batch;
+
+static void prepare_launches(void)
+{
+    fake_use_device(0);
+    symbol_count = MAX(LEAST_SYMBOLS, settings.names);
+    symbols = make_names(symbol_count, 40, LONGEST_NAME);
+    launch_id = fake_cupti_callback_id("cuLaunchKernel");
+    unwatched_id = fake_cupti_callback_id("cuCtxGetCurrent");
+}
+
+static void request_buffer(uint64_t count)
+{
+    if (!batch.kernel.stream) {
+        batch.kernel = (fake_operation){FAKE_KERNEL, .stream = ++streams_taken,
+                                        .end = (uint64_t)time(NULL) * 1000000000};
+        batch.random = random_seed(batch.kernel.stream);
+    }
+    size_t size;
+    while (!(batch.buffer = fake_cupti_request(&size))) /* no GPU could outrun the collector */
+        usleep(100);
+    if (size < count * MOST_RECORD_BYTES)
+        errx(1, "a batch does not fit a buffer of %zu bytes", size);
+    batch.first_correlation = (correlations_taken += (uint32_t)count) - (uint32_t)count + 1;
+}
+
+static void call_back(uint32_t id, uint32_t correlation, uint64_t count)
+{
+    for (; count--; correlation++) {
+        fake_cupti_call(id, true, correlation, 0);
+        fake_cupti_call(id, false, correlation, 0);
+    }
+}
+
+static void launch_unwatched(uint64_t count)
+{
+    call_back(unwatched_id, 0, count);
+}
+
+static void launch(uint64_t count)
+{
+    uint64_t in_region = settings.launches_in_region;
+    for (uint64_t i = 0; i < count; i += in_region) {
+        prof_start(region_names[(batch.launched + i) / in_region % settings.names], PROF_NO_STREAM);
+        call_back(launch_id, batch.first_correlation + (uint32_t)i, MIN(in_region, count - i));
+        prof_stop();
+    }
+}
+
+static void write_records(uint64_t count)
+{
+    fake_operation *kernel = &batch.kernel;
+    batch.used = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t symbol = batch.launched++ % symbol_count, draw = random_next(&batch.random);
+        kernel->name = symbols[symbol];
+        kernel->grid[0] = 1 + (int32_t)symbol;
+        kernel->start = kernel->end + draw % 2048;
+        kernel->end = kernel->start + 1000 + 300 * (symbol % LEAST_SYMBOLS) + (draw >> 16) % 2048;
+        batch.used +=
+            fake_cupti_write_record(batch.buffer + batch.used, kernel, batch.first_correlation + i);
+    }
+}
+
+static void complete_buffer(uint64_t count)
+{
+    (void)count;
+    fake_cupti_complete(batch.buffer, batch.used);
+}
+
+static void deliver(uint64_t count)
+{
+    write_records(count);
+    complete_buffer(count);
+}
+
+static void fill_buffer(uint64_t count)
+{
+    request_buffer(count);
+    launch(count);
+    write_records(count);
+}
+
+void record_launches(uint64_t count)
+{
+    for (uint64_t some; (some = MIN(count, BATCH)); count -= some) {
+        fill_buffer(some);
+        complete_buffer(some);
+    }
+}
+
+void record_history(void)
+{
+    prepare_launches();
+    record_launches(settings.history);
+    must(prof_flush(NULL));
+}
+
+static fake_stream stream;
+static CUevent events[2];
+static prof_timer *timer;
+
+static void prepare_stream(void)
+{
+    fake_use_device(0);
+    stream = fake_stream_create();
+    if (cuEventCreate(&events[0], 0) || cuEventCreate(&events[1], 0))
+        errx(1, "the fake driver refused an event");
+    must(prof_timer_create(&timer));
+}
+
+/* The driver calls of src/cuda/vendor/events.c, for a start (0) or a stop (1). */
+static void record_event(int which)
+{
+    CUcontext context;
+    unsigned long long id;
+    CUstreamCaptureStatus capture;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuCtxGetCurrent(&context);
+    if (!which)
+        cuStreamGetCtx(stream, &context);
+    cuCtxGetId(context, &id);
+    cuStreamIsCapturing(stream, &capture);
+    cuThreadExchangeStreamCaptureMode(&mode);
+    cuEventRecord(events[which], stream);
+    cuThreadExchangeStreamCaptureMode(&mode);
+}
+
+/* Or the poller would fight for the fake driver's one lock, which the floor has to itself. */
+static void hold_stream(uint64_t count)
+{
+    (void)count;
+    fake_stream_hold(stream);
+}
+
+static void release_stream(uint64_t count)
+{
+    (void)count;
+    fake_stream_release(stream);
+    must(prof_flush(NULL));
+}
+
+static int launch_kernel(prof_stream on, void *context)
+{
+    (void)context;
+    fake_kernel(on, "kernel", 10000);
+    return 0;
+}
+
+REPEATED(record_events, record_event(0); record_event(1))
+REPEATED(timed_region, prof_start(region_names[at], stream); prof_stop())
+REPEATED(time_with_timer, must(prof_timer_start(timer, stream));
+         must(prof_timer_stop(timer, NULL, NULL)))
+REPEATED(switch_kernels, must(prof_switch_kernels(PROF_OFF)); must(prof_switch_kernels(PROF_ON)))
+REPEATED(detach, must(prof_detach()))
+REPEATED_READ(measure, prof_measure(&(prof_measurement){sizeof(prof_measurement),
+                                                        .launch = launch_kernel, .stream = stream},
+                                    &sample))
+
+#define ON_A_HELD_STREAM                                                                           \
+    .prepare = prepare_stream, .batch = BATCH, .floor = record_events, .before = hold_stream,      \
+    .after = release_stream
+
+const job launching_jobs[] = {
+    {"launch", launch, "kernels", prepare_launches, BATCH, launch_unwatched, request_buffer,
+     .after = deliver},
+    {"decode", complete_buffer, "kernels", prepare_launches, BATCH, .before = fill_buffer},
+    {"timed_region", timed_region, "event_ns.count", ON_A_HELD_STREAM},
+    {"sometimes_timed_region", timed_region, "calls", ON_A_HELD_STREAM},
+    {"timer", time_with_timer, NULL, prepare_stream, BATCH, .floor = record_events},
+    {"measure", measure, .prepare = prepare_stream},
+    {"switch_kernels", switch_kernels, .prepare = record_history},
+    {"detach", detach, .prepare = record_history, .once = true},
+    {0},
+};

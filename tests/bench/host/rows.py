@@ -1,0 +1,200 @@
+"""What the host benchmark measures, and its targets."""
+
+from dataclasses import dataclass, replace
+from typing import Optional
+
+K, M = 1000, 1000000
+SIZES = [K, 10 * K, 100 * K, M, 10 * M]
+MANY_NAMES = 50 * K
+MOST_TIME_GROWTH, MOST_MEMORY_GROWTH = 11, 1.1
+
+# In these and in a case's arguments, bench.py fills in the words in braces.
+TRACE = ("GPUPROF_OUTPUT={scratch}/out.gpuprof",)
+FLIGHT = ("GPUPROF_FLIGHT_OUTPUT={scratch}/flight.gpuprof",)
+NVTX = ("NVTX_INJECTION64_PATH={build}/src/libgpuprof.so",)
+NO_KERNELS = ("GPUPROF_KERNELS=off",)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One process. The job is in one of the C files' tables, and job.h describes the numbers."""
+    job: str
+    count: int
+    threads: int = 1
+    names: int = 10
+    depth: int = 1
+    launches_in_region: int = 25
+    history: int = 10 * K
+    variables: tuple = ()
+    arguments: str = ""
+    linking: str = "shared"
+    trace: int = 0  # the operations in {trace}
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    case: Case
+    figure: str = "ns"  # a key of FIGURES in bench.py
+    smaller: Optional[Case] = None  # its figure is the floor, if there is one
+    most: Optional[float] = None  # the target: for the figure,
+    most_ratio: Optional[float] = None  # for its ratio to the floor,
+    most_extra: Optional[float] = None  # or for what it adds to the floor
+
+
+def short(number):
+    return f"{number // M}M" if number >= M else f"{number // K}k"
+
+
+def growth(name, cases, **target):
+    """The cases have the last few of SIZES."""
+    sizes = [short(size) for size in SIZES[-len(cases):]]
+    for size, case in zip(sizes, cases):
+        yield Row(f"{name}, {size}", case, **(target if case.count >= M else {}))
+    step = f"{name}, {sizes[-1]} over {sizes[-2]}"
+    yield Row(f"{step}: time", cases[-1], "total", cases[-2], most_ratio=MOST_TIME_GROWTH)
+    yield Row(f"{step}: memory", cases[-1], "memory", cases[-2], most_ratio=MOST_MEMORY_GROWTH)
+
+
+def regions():
+    # Several times what the logs hold, so that a collector that falls behind shows.
+    plain = Case("region", 3 * M)
+    for label, changes, target in [
+        ("", {}, 1.15),
+        (", static", {"linking": "static"}, 1.15),
+        (", depth 100", {"depth": 100}, 1.15),
+        (", 2 threads", {"threads": 2}, 2),
+        (", 64 threads", {"threads": 64}, None),
+        (", 50k names", {"names": MANY_NAMES}, 3),
+    ]:
+        yield Row(f"region{label}", replace(plain, **changes))
+        yield Row(f"region{label}, trace", replace(plain, variables=TRACE, **changes),
+                  most_ratio=target)
+    yield Row("region, flight recorder", replace(plain, variables=FLIGHT))
+    yield Row("region, subscriber", Case("subscribed_region", 100 * K))
+    yield Row("region, registered", Case("registered_region", 3 * M))
+    yield Row("region, registered, 50k names", Case("registered_region", M, names=MANY_NAMES))
+    yield Row("region, paused", Case("paused_region", 10 * M))
+    yield from growth("regions, trace", [Case("region", size, variables=TRACE) for size in SIZES])
+
+
+def other_recording():
+    yield Row("NVTX push and pop", Case("nvtx_range", M, variables=NVTX))
+    yield Row("NVTX start and end", Case("nvtx_free_range", M, variables=NVTX))
+    yield Row("prof_span_begin and end", Case("span", M))
+    yield Row("prof_span_begin, enter, leave and end", Case("entered_span", M))
+    yield Row("prof_span_begin, enter, leave and end, trace",
+              Case("entered_span", M, variables=TRACE))
+    for label, threads in [("", 1), (", 2 threads", 2), (", 64 threads", 64)]:
+        yield Row(f"prof_span_enter and leave{label}", Case("enter_span", M, threads))
+        yield Row(f"prof_gauge_add{label}", Case("gauge_add", M, threads))
+    for call in ["gauge_set", "gauge_set_double", "gauge_add_double",
+                 "record_int", "record_uint", "record_double", "record_percent"]:
+        yield Row(f"prof_{call}", Case(call, M))
+    yield Row("prof_record_uint, static", Case("record_uint", M, linking="static"))
+    yield Row("prof_name_register, a known name", Case("register_again", 100 * K))
+    yield Row("prof_pause and resume", Case("pause_and_resume", 100 * K))
+    yield Row("prof_subscribe and unsubscribe", Case("subscribe_briefly", K))
+    yield Row("prof_sample_every, on and off", Case("sample_every", 100))
+    yield Row("prof_buffer_copy and move, 4 KiB", Case("copy_buffer", 100 * K))
+
+
+def launches():
+    launch = Case("launch", 500 * K, launches_in_region=1000, variables=TRACE)
+    yield Row("launch, trace", launch, most_extra=30)
+    yield Row("launch, static, trace", replace(launch, linking="static"), most_extra=30)
+    yield Row("launch, 2 threads, trace", replace(launch, threads=2))
+    yield Row("launch, decoding its record on CUPTI's thread", Case("decode", 500 * K))
+    timed = Case("timed_region", 20 * K, variables=NO_KERNELS)
+    yield Row("event-timed region", timed, most_extra=50)
+    yield Row("event-timed region, static", replace(timed, linking="static"), most_extra=50)
+    yield Row("event-timed region, 1 in 100",
+              Case("sometimes_timed_region", 20 * K,
+                   variables=NO_KERNELS + ("GPUPROF_EVENTS_EVERY=100",)))
+    yield Row("prof_timer_start and stop", Case("timer", 10 * K))
+    yield Row("prof_measure", Case("measure", 1))
+    yield Row("prof_switch_kernels, off and on", Case("switch_kernels", 10))
+    yield Row("prof_detach", Case("detach", 1))
+
+
+def collector():
+    traced = Case("launch", M, variables=TRACE)
+    yield Row("collector", replace(traced, variables=()), "background")
+    yield Row("collector, trace", traced, "background", most=1000 / 15)  # 15 million a second
+    yield Row("collector, trace, without the other threads", traced, "collector")
+    yield Row("collector, flight recorder", replace(traced, variables=FLIGHT), "background")
+    each = replace(traced, count=500 * K, launches_in_region=1)
+    yield Row("collector, trace, depth 100", replace(traced, depth=100), "background")
+    yield Row("collector, trace, a region each", each, "background")
+    yield Row("collector, trace, a region each, 50k names", replace(each, names=MANY_NAMES),
+              "background")
+    yield from growth("collecting, trace", [replace(traced, count=size) for size in SIZES],
+                      figure="background")
+
+
+def reading():
+    for history in [K, 100 * K, 10 * M]:
+        yield Row(f"prof_read, after {short(history)}", Case("read", 10 * K, history=history),
+                  most=5000)
+    yield Row("prof_read, static", Case("read", 10 * K, linking="static"), most=5000)
+    yield Row("prof_read, depth 100", Case("read", 10 * K, depth=100), most=5000)
+    yield Row("prof_read, 2 threads", Case("read", 10 * K, threads=2))
+    wide = {"names": MANY_NAMES, "history": MANY_NAMES, "launches_in_region": 1}
+    yield Row("prof_read, 50k names", Case("read", MANY_NAMES, **wide), most=5000)
+    for call in ["read_last", "read_devices", "read_health", "read_gauges", "flush"]:
+        yield Row(f"prof_{call}", Case(call, K))
+    for name, job in [("prof_read_tree", "read_tree"), ("prof_read_kernels", "read_kernels"),
+                      ("prof_report, text", "report_text"), ("prof_report, JSON", "report_json")]:
+        yield Row(name, Case(job, 20))
+        yield Row(f"{name}, 50k names", Case(job, 1, **wide))
+    yield Row("prof_flush, 100 launches pending", Case("flush_pending", 50))
+    yield Row("prof_flush, 100 launches pending, trace", Case("flush_pending", 50, variables=TRACE))
+    yield Row("prof_flight_save, after 1M", Case("save_flight", 1, history=M, variables=FLIGHT))
+    yield Row("prof_interval_read, 100 launches pending", Case("read_interval", 50))
+    yield Row("prof_interval_create and destroy", Case("create_interval", 10 * K))
+    yield Row("prof_sample_copy", Case("copy_sample", 10 * K))
+    yield Row("prof_sample_find and prof_counter_uint", Case("find_counter", 100 * K))
+    yield Row("prof_counter_describe", Case("describe_counter", 100 * K))
+
+
+def lifecycle():
+    for label, changes in [("", {}), (", static", {"linking": "static"}),
+                           (", trace", {"variables": TRACE}),
+                           (", flight recorder", {"variables": FLIGHT})]:
+        yield Row(f"prof_init{label}", Case("start_run", 1, **changes), most=2 * M)
+        yield Row(f"prof_shutdown{label}", Case("end_run", 1, **changes))
+
+
+def through_trace(job, arguments, size):
+    return Case(job, size, arguments=arguments, trace=size)
+
+
+def traces():
+    yield Row("prof_trace_open and close", Case("trace_open", 20, arguments="{trace}", trace=M))
+    yield from growth("prof_trace_read, first",
+                      [through_trace("trace_sum", "{trace}", size) for size in SIZES])
+    for call in ["read", "read_tree", "read_kernels", "read_devices", "read_health", "report"]:
+        yield Row(f"prof_trace_{call}, again",
+                  Case(f"trace_{call}", 10, history=100 * K, arguments="{trace}", trace=100 * K))
+    yield Row("prof_trace_replay", through_trace("trace_replay", "{trace}", M))
+    yield Row("prof_trace_export, Perfetto", through_trace("trace_export", "{trace}", M), most=200)
+
+
+def commands():
+    for words, target in [
+        ("report", 60), ("report --json", 60), ("report --by-shape", None),
+        ("report --html=-", None), ("diff {trace}", None),
+        ("export --format perfetto", 200), ("export --format chrome", 400),
+        ("export --format pprof", None), ("export --format csv", None),
+        ("export --format prometheus", None),
+    ]:
+        cases = [through_trace("command", f"{{build}}/gpuprof {words} {{trace}}", size)
+                 for size in SIZES[-2:]]
+        yield from growth("gpuprof " + words.replace(" {trace}", ", both traces"), cases, most=target)
+    for words in ["--version", "run -q -o {scratch}/out.gpuprof true", "doctor", "metrics --presets"]:
+        yield Row("gpuprof " + words.split()[0],
+                  Case("short_command", 1, arguments="{build}/gpuprof " + words))
+
+
+ROWS = [row for group in [regions, other_recording, launches, collector, reading, lifecycle, traces,
+                          commands] for row in group()]

@@ -21,6 +21,7 @@ target_link_libraries(bench_make_trace PRIVATE made_up_trace)
 add_custom_target(host_bench)
 add_dependencies(host_bench bench_shared bench_static bench_make_trace gpuprof_command)
 
-add_test(NAME bench-smoke
-    COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/host/bench.py --smoke --build ${PROJECT_BINARY_DIR})
+# The two rows that load CUPTI's metrics library are left out: the sanitizers refuse it.
+add_test(NAME bench-smoke COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/host/bench.py --smoke
+    --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics))")
 set_tests_properties(bench-smoke PROPERTIES TIMEOUT 600)

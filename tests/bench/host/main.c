@@ -81,8 +81,12 @@ static void require_total(const char *counter, uint64_t wanted)
 
 int main(int argc, char **argv)
 {
-    uint64_t *const numbers[] = {&settings.count, &settings.threads,           &settings.names,
-                                 &settings.depth, &settings.launches_in_region, &settings.history};
+    uint64_t *const numbers[] = {&settings.count,
+                                 &settings.threads,
+                                 &settings.names,
+                                 &settings.depth,
+                                 &settings.launches_in_region,
+                                 &settings.history};
     const int number_count = sizeof numbers / sizeof *numbers;
     if (argc < 2 + number_count)
         errx(2, "usage: %s JOB COUNT THREADS NAMES DEPTH IN_REGION HISTORY [ARGUMENT]...", *argv);
@@ -106,7 +110,8 @@ int main(int argc, char **argv)
         require_no_loss();
     if (chosen->counter)
         require_total(chosen->counter, done);
-    printf("{\"ns\": %g, \"floor_ns\": %g, \"clock_ns\": %g, \"collector_ns\": %g, \"background_ns\": %g, "
+    printf("{\"ns\": %g, \"floor_ns\": %g, \"clock_ns\": %g, \"collector_ns\": %g, "
+           "\"background_ns\": %g, "
            "\"peak_kib\": %ld}\n",
            cost.ns, cost.floor_ns, cost.clock_ns, cost.collector_ns, cost.background_ns, kib);
     return 0;

@@ -45,7 +45,8 @@ static void sum_trace(uint64_t operations)
     prof_sample *tree;
     open_trace();
     must(prof_trace_read_tree(trace, &tree));
-    if (counter_of(tree, "operations") != operations || counter_of(tree, "lost"))
+    if (counter_of(tree, "kernels") + counter_of(tree, "memcpys") != operations ||
+        counter_of(tree, "lost"))
         errx(1, "the trace does not hold its %" PRIu64 " operations", operations);
     prof_sample_free(tree);
 }
@@ -57,7 +58,7 @@ static void sum_history(void)
 
 static void count_operations(const prof_sample *instance, void *total)
 {
-    if (!strcmp(prof_sample_name(instance), "step"))
+    if (strstr(prof_sample_name(instance), "layer"))
         *(uint64_t *)total += counter_of(instance, "operations");
 }
 

@@ -46,14 +46,14 @@ def short(number):
     return f"{number // M}M" if number >= M else f"{number // K}k"
 
 
-def growth(name, cases, **target):
-    """The cases have the last few of SIZES."""
-    sizes = [short(size) for size in SIZES[-len(cases):]]
-    for size, case in zip(sizes, cases):
-        yield Row(f"{name}, {size}", case, **(target if case.count >= M else {}))
-    step = f"{name}, {sizes[-1]} over {sizes[-2]}"
-    yield Row(f"{step}: time", cases[-1], "total", cases[-2], most_ratio=MOST_TIME_GROWTH)
-    yield Row(f"{step}: memory", cases[-1], "memory", cases[-2], most_ratio=MOST_MEMORY_GROWTH)
+def growth(name, cases, figure="ns", most=None):
+    """Each case is ten times the one before. Only the last two are sure to fill the buffers."""
+    for case in cases:
+        yield Row(f"{name}, {short(case.count)}", case, figure, most=most)
+    for small, large in zip(cases, cases[1:]):
+        step = f"{name}, {short(large.count)} over {short(small.count)}"
+        yield Row(f"{step}: time", large, "total", small, most_ratio=MOST_TIME_GROWTH)
+    yield Row(f"{step}: memory", large, "memory", small, most_ratio=MOST_MEMORY_GROWTH)
 
 
 def regions():

@@ -1,5 +1,5 @@
 add_library(made_up_trace STATIC made_up_trace.c)
-target_include_directories(made_up_trace PUBLIC ${PROJECT_SOURCE_DIR}/src ../../support)
+target_include_directories(made_up_trace PUBLIC . ${PROJECT_SOURCE_DIR}/src ../../support)
 target_link_libraries(made_up_trace PUBLIC gpuprof_static)
 
 add_executable(script_to_trace script_to_trace.c)

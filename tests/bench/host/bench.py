@@ -5,7 +5,8 @@ Each round runs every row in a fresh process, with its floor beside it. Figures 
 one operation, and ± is half the range of the ratio over the rounds.
 
   floor       two rdtsc. For launches, events and timers, the same calls of the fakes made without
-              the library; for short commands, running `true`; for "A over B", the figure for B
+              the library, and both count by their median batch; for short commands, running
+              `true`; for "A over B", the figure for B
   time        on the clock, in the calling thread. With more threads than cores, that of one core
   collector   its rows, and those for collecting, give the processor time of all the library's
               threads (collect, write, poll) and of the closing flush. CUPTI's thread has its own row
@@ -28,7 +29,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from rows import K, M, ROWS
+from rows import ALWAYS, K, M, ROWS
 
 MOST_ROUNDS_IF_LONG = 3
 LIMIT_S = 300
@@ -50,7 +51,7 @@ class Runner:
                             if not name.startswith("GPUPROF_")}
 
     def call(self, variables, words):
-        variables = [f"GPUPROF_TEST_SEED={self.options.seed}", *variables]
+        variables = [f"GPUPROF_TEST_SEED={self.options.seed}", *ALWAYS, *variables]
         words = [str(word) for word in words]
         if self.options.verbose:
             print(shlex.join(variables + words), file=sys.stderr)

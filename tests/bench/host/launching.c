@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define BATCH 1000
+#define EVENT_BATCH 50 /* far shorter than a time slice */
 #define LEAST_SYMBOLS 100
 #define MOST_RECORD_BYTES 256
 
@@ -185,8 +186,8 @@ REPEATED_READ(measure, prof_measure(&(prof_measurement){sizeof(prof_measurement)
                                     &sample))
 
 #define ON_A_HELD_STREAM                                                                           \
-    .prepare = prepare_stream, .batch = BATCH, .floor = record_events, .before = hold_stream,      \
-    .after = release_stream
+    .prepare = prepare_stream, .batch = EVENT_BATCH, .floor = record_events,                       \
+    .before = hold_stream, .after = release_stream
 
 const job launching_jobs[] = {
     {"launch", launch, "kernels", prepare_launches, BATCH, launch_unwatched, request_buffer,
@@ -194,7 +195,7 @@ const job launching_jobs[] = {
     {"decode", complete_buffer, "kernels", prepare_launches, BATCH, .before = fill_buffer},
     {"timed_region", timed_region, "event_ns.count", ON_A_HELD_STREAM},
     {"sometimes_timed_region", timed_region, "calls", ON_A_HELD_STREAM},
-    {"timer", time_with_timer, NULL, prepare_stream, BATCH, .floor = record_events},
+    {"timer", time_with_timer, NULL, prepare_stream, EVENT_BATCH, .floor = record_events},
     {"measure", measure, .prepare = prepare_stream},
     {"switch_kernels", switch_kernels, .prepare = record_history},
     {"detach", detach, .prepare = record_history, .once = true},

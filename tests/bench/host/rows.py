@@ -13,6 +13,9 @@ TRACE = ("GPUPROF_OUTPUT={scratch}/out.gpuprof",)
 FLIGHT = ("GPUPROF_FLIGHT_OUTPUT={scratch}/flight.gpuprof",)
 NVTX = ("NVTX_INJECTION64_PATH={build}/src/libgpuprof.so",)
 NO_KERNELS = ("GPUPROF_KERNELS=off",)
+LARGE_TABLES = ("GPUPROF_TABLE_BYTES=1073741824",)  # for as many kernels as regions
+# The jobs launch faster than any GPU, and would queue the default's 256 MiB for the collector.
+ALWAYS = ("GPUPROF_ACTIVITY_BYTES=8388608",)
 
 
 @dataclass(frozen=True)
@@ -105,11 +108,11 @@ def launches():
     yield Row("launch, static, trace", replace(launch, linking="static"), most_extra=30)
     yield Row("launch, 2 threads, trace", replace(launch, threads=2))
     yield Row("launch, decoding its record on CUPTI's thread", Case("decode", 500 * K))
-    timed = Case("timed_region", 20 * K, variables=NO_KERNELS)
+    timed = Case("timed_region", 5 * K, variables=NO_KERNELS)
     yield Row("event-timed region", timed, most_extra=50)
     yield Row("event-timed region, static", replace(timed, linking="static"), most_extra=50)
     yield Row("event-timed region, 1 in 100",
-              Case("sometimes_timed_region", 20 * K,
+              Case("sometimes_timed_region", 5 * K,
                    variables=NO_KERNELS + ("GPUPROF_EVENTS_EVERY=100",)))
     yield Row("prof_timer_start and stop", Case("timer", 10 * K))
     yield Row("prof_measure", Case("measure", 1))
@@ -126,8 +129,8 @@ def collector():
     each = replace(traced, count=500 * K, launches_in_region=1)
     yield Row("collector, trace, depth 100", replace(traced, depth=100), "background")
     yield Row("collector, trace, a region each", each, "background")
-    yield Row("collector, trace, a region each, 50k names", replace(each, names=MANY_NAMES),
-              "background")
+    yield Row("collector, trace, a region each, 50k names",
+              replace(each, names=MANY_NAMES, variables=TRACE + LARGE_TABLES), "background")
     yield from growth("collecting, trace", [replace(traced, count=size) for size in SIZES],
                       figure="background")
 
@@ -139,7 +142,8 @@ def reading():
     yield Row("prof_read, static", Case("read", 10 * K, linking="static"), most=5000)
     yield Row("prof_read, depth 100", Case("read", 10 * K, depth=100), most=5000)
     yield Row("prof_read, 2 threads", Case("read", 10 * K, threads=2))
-    wide = {"names": MANY_NAMES, "history": MANY_NAMES, "launches_in_region": 1}
+    wide = {"names": MANY_NAMES, "history": MANY_NAMES, "launches_in_region": 1,
+            "variables": LARGE_TABLES}
     yield Row("prof_read, 50k names", Case("read", MANY_NAMES, **wide), most=5000)
     for call in ["read_last", "read_devices", "read_health", "read_gauges", "flush"]:
         yield Row(f"prof_{call}", Case(call, K))

@@ -58,23 +58,52 @@ static double time_step(job_step *step, uint64_t count)
     return ns_by(CLOCK_MONOTONIC) - began;
 }
 
+static int by_value(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, by_value);
+    return values[count / 2];
+}
+
+/* A job with its own floor counts by its median batch: it is judged by a small difference, which
+ * one interruption would swamp. */
+static void play_batches(player *self)
+{
+    const job *played = self->job;
+    size_t batches = 0, room = played->batch ? self->count / played->batch + 1 : 1;
+    double *times = calloc(2 * room, sizeof *times), *floors = times + room;
+    if (!times)
+        err(1, "batches");
+    for (uint64_t left = self->count, count; left; left -= count, batches++) {
+        count = played->batch ? MIN(played->batch, left) : left;
+        floors[batches] = time_step(played->floor, count) / (double)count;
+        time_step(played->before, count);
+        double ns = time_step(played->timed, count);
+        time_step(played->after, count);
+        times[batches] = ns / (double)count;
+        self->timed_ns += ns;
+    }
+    if (played->floor) {
+        self->timed_ns = median(times, batches) * (double)self->count;
+        self->floor_ns = median(floors, batches) * (double)self->count;
+    }
+    free(times);
+}
+
 static void *play(void *argument)
 {
     player *self = argument;
-    const job *played = self->job;
     double processor_ns = ns_by(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t outer_regions = played->no_run ? 0 : settings.depth - 1;
+    uint64_t outer_regions = self->job->no_run ? 0 : settings.depth - 1;
     for (uint64_t i = 0; i < outer_regions; i++)
         must(prof_start("outer", PROF_NO_STREAM));
     pthread_barrier_wait(self->start);
     self->began = ns_by(CLOCK_MONOTONIC);
-    for (uint64_t left = self->count, count; left; left -= count) {
-        count = played->batch ? MIN(played->batch, left) : left;
-        self->floor_ns += time_step(played->floor, count);
-        time_step(played->before, count);
-        self->timed_ns += time_step(played->timed, count);
-        time_step(played->after, count);
-    }
+    play_batches(self);
     self->ended = ns_by(CLOCK_MONOTONIC);
     for (uint64_t i = 0; i < outer_regions; i++)
         must(prof_stop());

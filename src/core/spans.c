@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define FEW 16
+
 void profi_spans_merge(const profi_span *a, size_t a_count, const profi_span *b, size_t b_count,
                        profi_span *out)
 {
@@ -16,17 +18,31 @@ void profi_spans_merge(const profi_span *a, size_t a_count, const profi_span *b,
     memmove(out + (a_end - a), b, (size_t)(b_end - b) * sizeof *b);
 }
 
-/* Not qsort: this is linear on records that come in order, as most do, and calls nothing. */
+static void sort_by_insertion(profi_span *spans, size_t count)
+{
+    for (size_t i = 1, at; i < count; i++) {
+        profi_span span = spans[i];
+        for (at = i; at && span.start_ns < spans[at - 1].start_ns; at--)
+            spans[at] = spans[at - 1];
+        spans[at] = span;
+    }
+}
+
+/* Not qsort: this is linear on records that come nearly in order, as most do. */
 void profi_spans_sort(profi_span *spans, size_t count, profi_span *scratch)
 {
-    size_t ordered = 1;
-    while (ordered < count && spans[ordered - 1].start_ns <= spans[ordered].start_ns)
-        ordered++;
-    if (ordered >= count)
+    if (count <= FEW) {
+        sort_by_insertion(spans, count);
         return;
-    size_t half = count / 2;
+    }
+    size_t half = count / 2, from = half, to = half;
     profi_spans_sort(spans, half, scratch);
     profi_spans_sort(spans + half, count - half, scratch);
-    memcpy(scratch, spans, half * sizeof *spans);
-    profi_spans_merge(scratch, half, spans + half, count - half, spans);
+    /* Only where the halves overlap does anything move. */
+    while (from && spans[half].start_ns < spans[from - 1].start_ns)
+        from--;
+    while (to < count && spans[to].start_ns < spans[half - 1].start_ns)
+        to++;
+    memcpy(scratch, spans + from, (half - from) * sizeof *spans);
+    profi_spans_merge(scratch, half - from, spans + half, to - half, spans + from);
 }

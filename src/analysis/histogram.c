@@ -52,7 +52,7 @@ void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t 
         histogram->buckets[at] = key << PROFI_BUCKET_COUNT_BITS;
     }
     histogram->buckets[at] += count;
-    histogram->latest = at;
+    histogram->offset = at - (uint32_t)key;
 }
 
 void profi_histogram_merge(profi_histogram *target, const profi_histogram *source)

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t *buckets; /* sorted; a key above a count */
     uint32_t size;
     uint32_t capacity;
-    uint32_t latest; /* where the last value went */
+    uint32_t offset; /* from key to place, for the last bucket that had to be searched for */
     bool incomplete; /* a value found no room, so no percentile is known */
 } profi_histogram;
 
@@ -29,23 +29,23 @@ static inline uint64_t profi_histogram_key(double value)
 void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t count,
                              profi_budget *budget);
 
+/* Where values are common no bucket is missing, so distance in keys is distance in place. */
+static inline uint32_t profi_histogram_likely_place(const profi_histogram *histogram, uint64_t key)
+{
+    return (uint32_t)key + histogram->offset;
+}
+
 /* The value must not be NaN. */
 static inline void profi_histogram_add(profi_histogram *histogram, double value,
                                        profi_budget *budget)
 {
     uint64_t key = profi_histogram_key(value);
-    if (PROFI_LIKELY(histogram->size)) {
-        /* Where values are common no bucket is missing, so distance in keys is distance in place.
-         */
-        uint64_t at = histogram->latest + key -
-                      (histogram->buckets[histogram->latest] >> PROFI_BUCKET_COUNT_BITS);
-        if (PROFI_LIKELY(at < histogram->size &&
-                         histogram->buckets[at] >> PROFI_BUCKET_COUNT_BITS == key)) {
-            histogram->buckets[at]++;
-            return;
-        }
-    }
-    profi_histogram_add_key(histogram, key, 1, budget);
+    uint32_t at = profi_histogram_likely_place(histogram, key);
+    if (PROFI_LIKELY(at < histogram->size &&
+                     histogram->buckets[at] >> PROFI_BUCKET_COUNT_BITS == key))
+        histogram->buckets[at]++;
+    else
+        profi_histogram_add_key(histogram, key, 1, budget);
 }
 
 void profi_histogram_merge(profi_histogram *target, const profi_histogram *source);

@@ -9,8 +9,9 @@ one operation, and ± is half the range of the ratio over the rounds.
               `true`; for "A over B", the figure for B
   time        on the clock, in the calling thread. With more threads than cores, that of one core
   collector   its rows, and those for collecting, give the processor time of all the library's
-              threads (collect, write, poll) and of the closing flush. CUPTI's thread has its own row
-  background  that same processor time, for any row
+              threads (collect, write, poll) and of the closing flush. With "alone", only
+              gpuprof-collect and the flush count. Decoding, on CUPTI's thread, has its own row
+  background  the processor time of all threads but the calling ones, for any row
   MiB         the peak of the whole process, with the fakes; for a command, of the command
 
 The exit status is 1 if a target is missed, and 2 if a row failed or lost a record."""

@@ -11,6 +11,7 @@
 
 #define BATCH 1000
 #define EVENT_BATCH 50 /* far shorter than a time slice */
+#define GRAPH_NODES 100
 #define LEAST_SYMBOLS 100
 #define MOST_RECORD_BYTES 256
 
@@ -127,6 +128,7 @@ void record_history(void)
 static fake_stream stream;
 static CUevent events[2];
 static prof_timer *timer;
+static fake_executable graph;
 
 static void prepare_stream(void)
 {
@@ -168,6 +170,26 @@ static void release_stream(uint64_t count)
     must(prof_flush(NULL));
 }
 
+static void capture_graph(void)
+{
+    prepare_launches();
+    prepare_stream();
+    fake_capture_begin(stream);
+    for (uint64_t node = 0, regions = 0; node < GRAPH_NODES; regions++) {
+        must(prof_start(region_names[regions % settings.names], stream));
+        for (uint64_t i = 0; i < settings.launches_in_region && node < GRAPH_NODES; i++, node++)
+            fake_kernel(stream, symbols[node], 1000 + 300 * node);
+        must(prof_stop());
+    }
+    graph = fake_graph_instantiate(fake_capture_end(stream));
+}
+
+static void replay_graph(uint64_t nodes)
+{
+    (void)nodes;
+    fake_graph_launch(graph, stream, 0);
+}
+
 static int launch_kernel(prof_stream on, void *context)
 {
     (void)context;
@@ -185,16 +207,14 @@ REPEATED_READ(measure, prof_measure(&(prof_measurement){sizeof(prof_measurement)
                                                         .launch = launch_kernel, .stream = stream},
                                     &sample))
 
-#define ON_A_HELD_STREAM                                                                           \
-    .prepare = prepare_stream, .batch = EVENT_BATCH, .floor = record_events,                       \
-    .before = hold_stream, .after = release_stream
-
 const job launching_jobs[] = {
     {"launch", launch, "kernels", prepare_launches, BATCH, launch_unwatched, request_buffer,
      .after = deliver},
     {"decode", complete_buffer, "kernels", prepare_launches, BATCH, .before = fill_buffer},
-    {"timed_region", timed_region, "event_ns.count", ON_A_HELD_STREAM},
-    {"sometimes_timed_region", timed_region, "calls", ON_A_HELD_STREAM},
+    {"replay_graph", replay_graph, "kernels", capture_graph, .batch = GRAPH_NODES},
+    {"timed_region", timed_region, "event_ns.count", prepare_stream, EVENT_BATCH, record_events,
+     hold_stream, .after = release_stream},
+    {"sometimes_timed_region", timed_region, "calls", .prepare = prepare_stream},
     {"timer", time_with_timer, NULL, prepare_stream, EVENT_BATCH, .floor = record_events},
     {"measure", measure, .prepare = prepare_stream},
     {"switch_kernels", switch_kernels, .prepare = record_history},

@@ -13,9 +13,9 @@ TRACE = ("GPUPROF_OUTPUT={scratch}/out.gpuprof",)
 FLIGHT = ("GPUPROF_FLIGHT_OUTPUT={scratch}/flight.gpuprof",)
 NVTX = ("NVTX_INJECTION64_PATH={build}/src/libgpuprof.so",)
 NO_KERNELS = ("GPUPROF_KERNELS=off",)
-LARGE_TABLES = ("GPUPROF_TABLE_BYTES=1073741824",)  # for as many kernels as regions
+LARGE_TABLES = ("GPUPROF_TABLE_BYTES=1G",)  # for as many kernels as regions
 # The jobs launch faster than any GPU, and would queue the default's 256 MiB for the collector.
-ALWAYS = ("GPUPROF_ACTIVITY_BYTES=8388608",)
+ALWAYS = ("GPUPROF_ACTIVITY_BYTES=8M",)
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,8 @@ def launches():
     timed = Case("timed_region", 5 * K, variables=NO_KERNELS)
     yield Row("event-timed region", timed, most_extra=50)
     yield Row("event-timed region, static", replace(timed, linking="static"), most_extra=50)
-    yield Row("event-timed region, 1 in 100",
-              Case("sometimes_timed_region", 5 * K,
+    yield Row("event-timed region, 1 in 100, with the fake driver",
+              Case("sometimes_timed_region", 200 * K,
                    variables=NO_KERNELS + ("GPUPROF_EVENTS_EVERY=100",)))
     yield Row("prof_timer_start and stop", Case("timer", 10 * K))
     yield Row("prof_measure", Case("measure", 1))
@@ -124,13 +124,18 @@ def collector():
     traced = Case("launch", M, variables=TRACE)
     yield Row("collector", replace(traced, variables=()), "background")
     yield Row("collector, trace", traced, "background", most=1000 / 15)  # 15 million a second
-    yield Row("collector, trace, without the other threads", traced, "collector")
+    yield Row("collector, trace, alone", traced, "collector")
     yield Row("collector, flight recorder", replace(traced, variables=FLIGHT), "background")
     each = replace(traced, count=500 * K, launches_in_region=1)
     yield Row("collector, trace, depth 100", replace(traced, depth=100), "background")
     yield Row("collector, trace, a region each", each, "background")
     yield Row("collector, trace, a region each, 50k names",
               replace(each, names=MANY_NAMES, variables=TRACE + LARGE_TABLES), "background")
+    # The fake CUPTI has a thread of its own here, and drops records if it gets no buffer.
+    graph = Case("replay_graph", 200 * K, variables=TRACE + ("GPUPROF_ACTIVITY_BYTES=256M",))
+    for nodes in [50, 4]:
+        yield Row(f"collector, trace, graphs of {100 // nodes} regions, alone",
+                  replace(graph, launches_in_region=nodes), "collector")
     yield from growth("collecting, trace", [replace(traced, count=size) for size in SIZES],
                       figure="background")
 

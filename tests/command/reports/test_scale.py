@@ -1,9 +1,7 @@
-"""Memory stays flat from 1 to 10 million operations. Also prints the time that each takes, which
-depends too much on the machine to be asserted. The traces come from the fakes."""
+"""Memory stays flat from 1 to 10 million operations. The traces come from the fakes."""
 
 import os
 import re
-import resource
 import subprocess
 import time
 import unittest
@@ -15,18 +13,16 @@ OPERATIONS_A_STEP = 100
 MOST_GROWTH_KIB = 4096
 
 
-def cost(arguments):
-    """Seconds of processor time, and the most KiB held. The latter is polled, since the figure
-    that wait4() gives is never below the size of this Python process."""
+def most_kib(arguments):
+    """Polled, since the figure that wait4() gives is never below the size of this Python process."""
     process = subprocess.Popen([os.environ["GPUPROF"], *arguments], stdout=subprocess.DEVNULL)
-    before, peak_kib = resource.getrusage(resource.RUSAGE_CHILDREN), 0
+    peak_kib = 0
     while process.poll() is None:
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
         peak_kib = int(peak[1]) if peak else peak_kib
         time.sleep(0.001)
     assert process.returncode == 0
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak_kib
+    return peak_kib
 
 
 class Scale(CommandTest):
@@ -36,11 +32,8 @@ class Scale(CommandTest):
         reports = [["report", *options] for options in ([], ["--json"], ["--by-shape"], ["--html=-"])]
         for command in reports + [["diff"]]:
             files = 2 if command == ["diff"] else 1
-            _, short_kib = cost(command + [short] * files)
-            seconds, long_kib = cost(command + [long] * files)
-            print(f"{' '.join(command)}: {seconds * 1e9 / (files * steps * OPERATIONS_A_STEP):.0f} "
-                  f"ns an operation; {short_kib} KiB, then {long_kib} KiB")
-            self.assertLess(long_kib, short_kib + MOST_GROWTH_KIB)
+            self.assertLess(most_kib(command + [long] * files),
+                            most_kib(command + [short] * files) + MOST_GROWTH_KIB, command)
         report = self.report("--gaps", long)
         self.assertEqual(report["totals"]["kernels"], steps * OPERATIONS_A_STEP)
         self.assertEqual(report["idle_gaps"][0]["name"], "stall")

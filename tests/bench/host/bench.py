@@ -175,12 +175,13 @@ def read_options():
 def main():
     options, rows = read_options()
     if options.smoke:
+        options.rounds = 1
         rows = [replace(row, case=shrunk(row.case), smaller=shrunk(row.smaller)) for row in rows]
     print(f"--seed {options.seed}, on {len(os.sched_getaffinity(0))} cores with a load of "
           f"{os.getloadavg()[0]:.1f}", flush=True)
     began = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="bench.", dir=options.build) as folder:
-        costs, failures = measure(rows, Runner(options, folder), 1 if options.smoke else options.rounds)
+        costs, failures = measure(rows, Runner(options, folder), options.rounds)
     verdicts = print_table(rows, costs, failures)
     print(f"{sum(verdicts)} of {len(verdicts)} targets met and {len(failures)} processes failed, "
           f"in {time.monotonic() - began:.0f} s")

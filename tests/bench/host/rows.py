@@ -199,8 +199,9 @@ def commands():
     ]:
         cases = [through_trace("command", f"{{build}}/gpuprof {words} {{trace}}", size)
                  for size in SIZES[-2:]]
-        yield from growth("gpuprof " + words.replace(" {trace}", ", both traces"), cases, most=target)
-    for words in ["--version", "run -q -o {scratch}/out.gpuprof true", "doctor", "metrics --presets"]:
+        name = "gpuprof " + words.replace(" {trace}", " of a trace with itself")
+        yield from growth(name, cases, most=target)
+    for words in ["--version", "run -q -o {scratch}/out true", "doctor", "metrics --presets"]:
         yield Row("gpuprof " + words.split()[0],
                   Case("short_command", 1, arguments="{build}/gpuprof " + words))
 

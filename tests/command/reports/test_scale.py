@@ -14,7 +14,7 @@ MOST_GROWTH_KIB = 4096
 
 
 def most_kib(arguments):
-    """Polled, since the figure that wait4() gives is never below the size of this Python process."""
+    """Polled, since what wait4() gives is never below the size of this Python process."""
     process = subprocess.Popen([os.environ["GPUPROF"], *arguments], stdout=subprocess.DEVNULL)
     peak_kib = 0
     while process.poll() is None:

@@ -24,4 +24,5 @@ add_dependencies(host_bench bench_shared bench_static bench_make_trace gpuprof_c
 # The two rows that load CUPTI's metrics library are left out: the sanitizers refuse it.
 add_test(NAME bench-smoke COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/host/bench.py --smoke
     --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics))")
-set_tests_properties(bench-smoke PROPERTIES TIMEOUT 600)
+# TSan would sleep for a second at the end of each of its hundred processes.
+set_tests_properties(bench-smoke PROPERTIES TIMEOUT 600 ENVIRONMENT TSAN_OPTIONS=atexit_sleep_ms=0)

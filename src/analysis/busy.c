@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#define MORE_BYTES 0x80
+#define MOST_STRETCH_BYTES 20
+
 static void clip_to_horizon(profi_busy *busy)
 {
     for (size_t i = 0; i < busy->waiting_count; i++) {
@@ -16,78 +19,135 @@ static void clip_to_horizon(profi_busy *busy)
     }
 }
 
-/* Takes the stretches that the waiting spans may touch off the end, and puts back the union. */
-static void unite(profi_busy *busy)
-{
-    profi_span *stretches = busy->stretches.items, *merged = busy->scratch.items;
-    size_t count = busy->stretches.count;
-    for (; count && stretches[count - 1].end_ns >= busy->waiting[0].start_ns; count--)
-        busy->busy_ns -= stretches[count - 1].end_ns - stretches[count - 1].start_ns;
-    size_t taken = busy->stretches.count - count;
-    profi_spans_merge(stretches + count, taken, busy->waiting, busy->waiting_count, merged);
-
-    for (size_t i = 0, total = taken + busy->waiting_count; i < total;) {
-        profi_span stretch = merged[i++];
-        for (; i < total && merged[i].start_ns <= stretch.end_ns; i++)
-            stretch.end_ns = PROFI_MAX(stretch.end_ns, merged[i].end_ns);
-        busy->busy_ns += stretch.end_ns - stretch.start_ns;
-        stretches[count++] = stretch;
-    }
-    busy->stretches.count = count;
-}
-
 static uint64_t length_of(profi_span span)
 {
     return span.end_ns - span.start_ns;
 }
 
-/* Adds the gap before each of the oldest `count` stretches. */
-static void add_gaps(const profi_busy *busy, size_t count, profi_gaps *gaps)
+static uint8_t *put_number(uint8_t *at, uint64_t number)
 {
-    const profi_span *stretches = busy->stretches.items;
-    for (size_t i = !busy->horizon_ns; i < count; i++) {
-        profi_span gap = {i ? stretches[i - 1].end_ns : busy->horizon_ns, stretches[i].start_ns};
-        size_t at = PROFI_BUSY_GAPS;
-        for (; at && length_of(gaps->longest[at - 1]) < length_of(gap); at--)
-            if (at < PROFI_BUSY_GAPS)
-                gaps->longest[at] = gaps->longest[at - 1];
-        if (at < PROFI_BUSY_GAPS)
-            gaps->longest[at] = gap;
+    for (; number >= MORE_BYTES; number >>= 7)
+        *at++ = (uint8_t)(number | MORE_BYTES);
+    *at = (uint8_t)number;
+    return at + 1;
+}
+
+static uint64_t next_number(const uint8_t **at)
+{
+    uint64_t number = 0;
+    for (unsigned shift = 0;; shift += 7) {
+        uint8_t byte = *(*at)++;
+        number |= (uint64_t)(byte & (MORE_BYTES - 1)) << shift;
+        if (byte < MORE_BYTES)
+            return number;
     }
+}
+
+static profi_span next_stretch(const uint8_t **at, uint64_t previous_end_ns)
+{
+    uint64_t start_ns = previous_end_ns + next_number(at);
+    return (profi_span){start_ns, start_ns + next_number(at)};
+}
+
+/* Its bytes stay in place until they are written over. */
+static uint64_t pop_number(profi_vector *packed)
+{
+    const uint8_t *bytes = packed->items;
+    uint64_t number = bytes[--packed->count];
+    while (packed->count && bytes[packed->count - 1] >= MORE_BYTES)
+        number = number << 7 | (bytes[--packed->count] & (MORE_BYTES - 1));
+    return number;
+}
+
+/* Takes the stretches that end at `from_ns` or later off the end, and returns how many. */
+static size_t take_newest(profi_busy *busy, uint64_t from_ns, profi_span *taken)
+{
+    size_t count = 0;
+    for (; busy->stretch_count && busy->packed_end_ns >= from_ns; busy->stretch_count--, count++) {
+        uint64_t length_ns = pop_number(&busy->packed);
+        busy->busy_ns -= length_ns;
+        busy->packed_end_ns -= length_ns + pop_number(&busy->packed);
+    }
+    const uint8_t *at = (const uint8_t *)busy->packed.items + busy->packed.count;
+    for (size_t i = 0; i < count; i++)
+        taken[i] = next_stretch(&at, i ? taken[i - 1].end_ns : busy->packed_end_ns);
+    return count;
+}
+
+/* Replaces the stretches that the waiting spans may touch with the union of both. */
+static void unite(profi_busy *busy)
+{
+    profi_span *merged = busy->scratch.items, *taken = merged + busy->waiting_count;
+    size_t taken_count = take_newest(busy, busy->waiting[0].start_ns, taken);
+    profi_spans_merge(busy->waiting, busy->waiting_count, taken, taken_count, merged);
+
+    uint8_t *bytes = busy->packed.items, *at = bytes + busy->packed.count;
+    for (size_t i = 0, total = taken_count + busy->waiting_count; i < total;) {
+        profi_span stretch = merged[i++];
+        for (; i < total && merged[i].start_ns <= stretch.end_ns; i++)
+            stretch.end_ns = PROFI_MAX(stretch.end_ns, merged[i].end_ns);
+        at = put_number(put_number(at, stretch.start_ns - busy->packed_end_ns), length_of(stretch));
+        busy->packed_end_ns = stretch.end_ns;
+        busy->busy_ns += length_of(stretch);
+        busy->stretch_count++;
+    }
+    busy->packed.count = (size_t)(at - bytes);
+}
+
+/* A gap from time 0 is the one before the first operation, and does not count. */
+static void add_gap(profi_gaps *gaps, profi_span gap)
+{
+    size_t at = PROFI_BUSY_GAPS;
+    for (; gap.start_ns && at && length_of(gaps->longest[at - 1]) < length_of(gap); at--)
+        if (at < PROFI_BUSY_GAPS)
+            gaps->longest[at] = gaps->longest[at - 1];
+    if (at < PROFI_BUSY_GAPS)
+        gaps->longest[at] = gap;
 }
 
 profi_gaps profi_busy_gaps(const profi_busy *busy)
 {
     profi_gaps gaps = busy->gaps;
-    add_gaps(busy, busy->stretches.count, &gaps);
+    const uint8_t *at = busy->packed.items;
+    for (uint64_t i = 0, end_ns = busy->horizon_ns; i < busy->stretch_count; i++) {
+        profi_span stretch = next_stretch(&at, end_ns);
+        add_gap(&gaps, (profi_span){end_ns, stretch.start_ns});
+        end_ns = stretch.end_ns;
+    }
     return gaps;
 }
 
-static void forget_oldest(profi_busy *busy)
+void profi_busy_forget(profi_busy *busy, size_t count)
 {
-    if (busy->stretches.count + PROFI_BUSY_BATCH <= 2 * PROFI_BUSY_STRETCHES_KEPT)
+    if (!count)
         return;
-    profi_span *stretches = busy->stretches.items;
-    size_t forgotten = busy->stretches.count - PROFI_BUSY_STRETCHES_KEPT;
-    add_gaps(busy, forgotten, &busy->gaps);
-    for (size_t i = 0; busy->forgotten && i < forgotten; i++)
-        busy->forgotten(busy->context, stretches[i]);
-    busy->horizon_ns = stretches[forgotten - 1].end_ns;
-    busy->stretches.count = PROFI_BUSY_STRETCHES_KEPT;
-    memmove(stretches, stretches + forgotten, PROFI_BUSY_STRETCHES_KEPT * sizeof *stretches);
+    uint8_t *bytes = busy->packed.items;
+    const uint8_t *at = bytes;
+    for (busy->stretch_count -= count; count--;) {
+        profi_span stretch = next_stretch(&at, busy->horizon_ns);
+        add_gap(&busy->gaps, (profi_span){busy->horizon_ns, stretch.start_ns});
+        if (busy->forgotten)
+            busy->forgotten(busy->context, stretch);
+        busy->horizon_ns = stretch.end_ns;
+    }
+    busy->packed.count -= (size_t)(at - bytes);
+    memmove(bytes, at, busy->packed.count);
 }
 
 void profi_busy_settle(profi_busy *busy)
 {
     if (!busy->waiting_count)
         return;
-    size_t most = busy->stretches.count + busy->waiting_count;
-    if (profi_vector_reserve(&busy->stretches, sizeof(profi_span), most) &&
+    /* Only a very late span makes use of most of the scratch; until then, it takes no memory. */
+    size_t most = busy->stretch_count + busy->waiting_count;
+    size_t most_bytes = busy->packed.count + busy->waiting_count * MOST_STRETCH_BYTES;
+    if (profi_vector_reserve(&busy->packed, 1, most_bytes) &&
         profi_vector_reserve(&busy->scratch, sizeof(profi_span), most)) {
         clip_to_horizon(busy);
         profi_spans_sort(busy->waiting, busy->waiting_count, busy->scratch.items);
         unite(busy);
-        forget_oldest(busy);
+        if (busy->stretch_count >= PROFI_BUSY_STRETCHES_KEPT + PROFI_BUSY_STRETCHES_SPARE)
+            profi_busy_forget(busy, busy->stretch_count - PROFI_BUSY_STRETCHES_KEPT);
     } else {
         busy->late += busy->waiting_count;
     }
@@ -96,6 +156,6 @@ void profi_busy_settle(profi_busy *busy)
 
 void profi_busy_free(profi_busy *busy)
 {
-    profi_vector_free(&busy->stretches);
+    profi_vector_free(&busy->packed);
     profi_vector_free(&busy->scratch);
 }

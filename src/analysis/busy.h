@@ -7,6 +7,7 @@
 #include "core/vector.h"
 
 #define PROFI_BUSY_STRETCHES_KEPT ((size_t)1 << 18)
+#define PROFI_BUSY_STRETCHES_SPARE (PROFI_BUSY_STRETCHES_KEPT / 8) /* forgotten in one go */
 #define PROFI_BUSY_BATCH 4096
 #define PROFI_BUSY_GAPS 10
 
@@ -25,8 +26,12 @@ typedef struct {
     void *context;
 
     uint64_t horizon_ns;
-    profi_gaps gaps;        /* of those before the horizon */
-    profi_vector stretches; /* profi_span: sorted, and apart from each other */
+    profi_gaps gaps; /* of those before the horizon */
+    /* The stretches since then, in order: of each, the gap before it and its length, as numbers of
+     * 7 bits a byte. That is about a quarter of their size as spans. */
+    profi_vector packed;
+    size_t stretch_count;
+    uint64_t packed_end_ns; /* of the newest stretch; without one, the horizon */
     profi_vector scratch;
     size_t waiting_count;
     profi_span waiting[PROFI_BUSY_BATCH];
@@ -34,6 +39,10 @@ typedef struct {
 
 /* Brings the figures up to date. */
 void profi_busy_settle(profi_busy *busy);
+
+/* Moves the horizon past the oldest `count` stretches. It must be settled. */
+void profi_busy_forget(profi_busy *busy, size_t count);
+
 void profi_busy_free(profi_busy *busy);
 
 /* The longest idle times between the first operation and the last. It must be settled. */

@@ -35,6 +35,13 @@ static inline uint32_t profi_histogram_likely_place(const profi_histogram *histo
     return (uint32_t)key + histogram->offset;
 }
 
+static inline void profi_histogram_prefetch(const profi_histogram *histogram, double value)
+{
+    uint32_t at = profi_histogram_likely_place(histogram, profi_histogram_key(value));
+    if (at < histogram->size)
+        __builtin_prefetch(&histogram->buckets[at], 1);
+}
+
 /* The value must not be NaN. */
 static inline void profi_histogram_add(profi_histogram *histogram, double value,
                                        profi_budget *budget)

@@ -12,6 +12,17 @@ profi_kernel_totals *profi_kernels_add(profi_map *table, const prof_name *symbol
     return kernel;
 }
 
+void profi_kernel_queue_settle(profi_kernel_queue *queue, profi_budget *budget)
+{
+    for (size_t i = 0; i < queue->count; i++) {
+        int64_t ns = (int64_t)(queue->operations[i].end_ns - queue->operations[i].start_ns);
+        profi_histogram_prefetch(&queue->rows[i]->durations.histogram, (double)ns);
+    }
+    for (size_t i = 0; i < queue->count; i++)
+        profi_kernel_totals_add(queue->rows[i], &queue->operations[i], budget);
+    queue->count = 0;
+}
+
 bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except)
 {
     const profi_kernel_totals *from;

@@ -42,6 +42,32 @@ static inline void profi_kernel_totals_add(profi_kernel_totals *kernel,
         kernel->latest = *operation;
 }
 
+#define PROFI_KERNELS_QUEUED 32
+
+/* Thousands of rows outgrow the cache. Operations wait here while their rows are fetched, so that
+ * the misses overlap. All zero is an empty queue. */
+typedef struct {
+    size_t count;
+    profi_kernel_totals *rows[PROFI_KERNELS_QUEUED];
+    profi_operation operations[PROFI_KERNELS_QUEUED];
+} profi_kernel_queue;
+
+/* Adds the waiting operations to their rows. */
+void profi_kernel_queue_settle(profi_kernel_queue *queue, profi_budget *budget);
+
+static inline void profi_kernel_queue_add(profi_kernel_queue *queue, profi_kernel_totals *row,
+                                          const profi_operation *operation, profi_budget *budget)
+{
+    __builtin_prefetch(row, 1);
+    __builtin_prefetch((char *)row + sizeof *row / 3, 1);
+    __builtin_prefetch((char *)row + 2 * sizeof *row / 3, 1);
+    __builtin_prefetch((char *)row + sizeof *row - 1, 1);
+    queue->rows[queue->count] = row;
+    queue->operations[queue->count] = *operation;
+    if (PROFI_UNLIKELY(++queue->count == PROFI_KERNELS_QUEUED))
+        profi_kernel_queue_settle(queue, budget);
+}
+
 /* Leaves out the row of `except`, which may be NULL. False without memory. */
 bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except);
 

@@ -58,6 +58,7 @@ static void spread(profi_totals *totals, const profi_path *path, const profi_wor
 
 void profi_totals_settle(profi_totals *totals)
 {
+    profi_kernel_queue_settle(&totals->region_kernels, totals->names->budget);
     for (profi_path_totals *entry; (entry = totals->unspread);) {
         totals->unspread = entry->next_unspread;
         spread(totals, entry->path, &entry->unspread_work);
@@ -105,7 +106,7 @@ static void add_region_kernel(profi_totals *totals, profi_map *table, const prof
     if (PROFI_UNLIKELY(!row || kernel->symbol == totals->names->other))
         row = new_row(totals, table, kernel);
     if (PROFI_LIKELY(row))
-        profi_kernel_totals_add(row, kernel, totals->names->budget);
+        profi_kernel_queue_add(&totals->region_kernels, row, kernel, totals->names->budget);
 }
 
 static void add_to_device(profi_totals *totals, const profi_origin *origin,
@@ -273,7 +274,7 @@ uint64_t profi_totals_working_bytes(const profi_totals *totals)
     uint64_t bytes = 0;
     const profi_device_totals *device;
     for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));)
-        bytes += sizeof *device + device->busy.stretches.capacity * sizeof(profi_span);
+        bytes += sizeof *device + device->busy.packed.capacity;
     return bytes;
 }
 

@@ -53,6 +53,7 @@ typedef struct {
     uint64_t sync_ns;
     uint64_t disturbed; /* passes of counter collection */
     profi_path_totals *unspread;
+    profi_kernel_queue region_kernels;
 } profi_totals;
 
 bool profi_totals_init(profi_totals *totals, const profi_path *root, profi_names *names,

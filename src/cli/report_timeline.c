@@ -56,8 +56,7 @@ static void on_operation(void *context, const profi_origin *origin,
 static void finish_series(series *from, const char *key, FILE *out)
 {
     profi_busy_settle(&from->busy);
-    for (size_t i = 0; i < from->busy.stretches.count; i++)
-        add_stretch(from, ((profi_span *)from->busy.stretches.items)[i]);
+    profi_busy_forget(&from->busy, from->busy.stretch_count);
     profi_busy_free(&from->busy);
     fprintf(out, ", \"%s\": ", key);
     for (size_t i = 0; i < SLICES; i++)

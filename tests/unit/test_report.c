@@ -127,8 +127,9 @@ static void add_up(void *sum, profi_span stretch)
 /* The gap after the last stretch to be forgotten is the one that is easy to miss. */
 static void the_longest_gaps_outlast_the_stretches_around_them(UNUSED_STATE)
 {
-    const uint64_t kept = PROFI_BUSY_STRETCHES_KEPT, count = 2 * kept + 100;
-    const uint64_t long_gaps_after[] = {0, kept - 2, kept - 1, kept, count - 2};
+    const uint64_t spare = PROFI_BUSY_STRETCHES_SPARE;
+    const uint64_t count = PROFI_BUSY_STRETCHES_KEPT + spare + 100;
+    const uint64_t long_gaps_after[] = {0, spare - 2, spare - 1, spare, count - 2};
     profi_span expected[PROFI_COUNT(long_gaps_after)];
     static profi_busy busy;
     uint64_t forgotten_ns = 0, now_ns = 1000;
@@ -143,7 +144,7 @@ static void the_longest_gaps_outlast_the_stretches_around_them(UNUSED_STATE)
     profi_busy_settle(&busy);
     profi_gaps gaps = profi_busy_gaps(&busy);
     assert_memory_equal(gaps.longest, expected, sizeof expected);
-    assert_int_equal(forgotten_ns, 3 * kept);
+    assert_int_equal(forgotten_ns, 3 * spare);
     profi_busy_free(&busy);
 }
 

@@ -125,7 +125,24 @@ static void busy_time_is_bounded_and_admits_what_came_too_late(UNUSED_STATE)
     profi_busy_settle(&busy);
     assert_int_equal(busy.busy_ns, 3 * count);
     assert_int_equal(busy.late, 1);
-    assert_true(busy.stretches.capacity <= 2 * PROFI_BUSY_STRETCHES_KEPT);
+    assert_true(busy.packed.capacity <= 8 * PROFI_BUSY_STRETCHES_KEPT);
+    profi_busy_free(&busy);
+}
+
+/* Gaps and lengths of every size, filled in afterwards from the oldest on. */
+static void busy_time_is_exact_for_spans_of_any_size(UNUSED_STATE)
+{
+    static profi_busy busy;
+    uint64_t ends_ns[61] = {1};
+    for (size_t bits = 1; bits < PROFI_COUNT(ends_ns); bits++) {
+        ends_ns[bits] = ends_ns[bits - 1] + (UINT64_C(1) << bits);
+        profi_busy_add(&busy, ends_ns[bits] - (UINT64_C(1) << bits) / 2, ends_ns[bits]);
+    }
+    for (size_t bits = 1; bits < PROFI_COUNT(ends_ns); bits++) {
+        profi_busy_add(&busy, ends_ns[bits - 1], ends_ns[bits]);
+        profi_busy_settle(&busy);
+        assert_int_equal(busy.busy_ns, (ends_ns[60] + ends_ns[bits]) / 2 - 1);
+    }
     profi_busy_free(&busy);
 }
 
@@ -135,6 +152,7 @@ int main(void)
         TEST(percentiles_are_within_one_percent),
         TEST(without_room_percentiles_are_absent_and_the_rest_exact),
         TEST(busy_time_is_the_union_in_any_order),
+        TEST(busy_time_is_exact_for_spans_of_any_size),
         TEST(busy_time_is_bounded_and_admits_what_came_too_late),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

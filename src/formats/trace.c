@@ -195,15 +195,14 @@ void prof_trace_close(prof_trace *trace)
 
 static prof_status read_block(prof_trace *trace, profi_block_place *place)
 {
-    profi_trace_part *part = &trace->parts[place->file];
+    const profi_trace_part *part = &trace->parts[place->file];
     profi_trace_file *file = &trace->files[part->process];
     const profi_block_header *header = &place->header;
     profi_block_decoder *decoder = &trace->decoder;
     if (header->records && (header->last_ns + file->shift_ns < decoder->window.start_ns ||
                             header->first_ns + file->shift_ns >= decoder->window.end_ns))
         return PROF_OK;
-    /* A copy, since damage is to be charged to the process, below. */
-    prof_status status = profi_unpack(&trace->unpacker, &part->file, (profi_block_place[]){*place});
+    prof_status status = profi_trace_unpack(trace, place);
     if (status != PROF_OK)
         return status;
     trace->current_file = part->process;
@@ -211,7 +210,7 @@ static prof_status read_block(prof_trace *trace, profi_block_place *place)
     decoder->shift_ns = file->shift_ns;
     uint64_t read =
         profi_decode_block(decoder, trace->unpacker.unpacked.items, trace->unpacker.unpacked.count);
-    if (read < header->records || !trace->unpacker.unpacked.count)
+    if (read < header->records)
         profi_block_mark_damaged(file, place, header->records - read);
     return PROF_OK;
 }

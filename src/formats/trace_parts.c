@@ -159,6 +159,16 @@ prof_status profi_trace_index_parts(prof_trace *trace, const char *const *paths,
     return PROF_OK;
 }
 
+prof_status profi_trace_unpack(prof_trace *trace, profi_block_place *place)
+{
+    profi_trace_part *part = &trace->parts[place->file];
+    profi_block_place in_part = *place;
+    prof_status status = profi_unpack(&trace->unpacker, &part->file, &in_part);
+    if (in_part.damaged)
+        profi_block_mark_damaged(&trace->files[part->process], place, place->header.records);
+    return status;
+}
+
 void profi_trace_free_parts(prof_trace *trace)
 {
     for (size_t i = 0; i < trace->part_count; i++) {

@@ -17,6 +17,9 @@ typedef struct profi_trace_part {
 prof_status profi_trace_index_parts(prof_trace *trace, const char *const *paths, size_t count);
 void profi_trace_free_parts(prof_trace *trace);
 
+/* profi_unpack(), with any damage charged to the block's process. */
+prof_status profi_trace_unpack(prof_trace *trace, profi_block_place *place);
+
 static inline bool profi_trace_file_has_run(const profi_trace_file *file)
 {
     return file->summary.state.now_ns != 0;

@@ -13,9 +13,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define KILLS 200
-#define OTHER_DEATHS 20
-#define AT_ONCE 44
+/* The sanitizers make each process many times as costly. */
+#define SHARE (SANITIZED ? 5 : 1)
+#define KILLS (200 / SHARE)
+#define OTHER_DEATHS (20 / SHARE)
+#define AT_ONCE (44 / SHARE)
 #define LONGEST_LIFE_NS (2200 * MS)
 #define STARTUP_NS (4 * MS)
 #define PERIOD_MS 20

@@ -245,7 +245,7 @@ static bool lock_unless_busy(int file)
 static int claim(char path[PATH_MAX], unsigned *older)
 {
     for (;;) {
-        create_with_header(path);
+        bool created = create_with_header(path);
         /* A pipe that nobody reads is an error, not a reason to hang the program. */
         int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
         struct stat opened, named;
@@ -257,7 +257,8 @@ static int claim(char path[PATH_MAX], unsigned *older)
             return file;
         /* Another process may have moved it between the open and the lock. */
         bool in_place = stat(path, &named) == 0 && named.st_ino == opened.st_ino;
-        if (in_place && !busy && (!opened.st_size || !block_bytes_in(path)))
+        if (in_place && !busy &&
+            (!opened.st_size || (!block_bytes_in(path) && (created || !is_listed(path)))))
             return file;
         bool taken = in_place && (busy || is_listed(path) || !follow_link(path) ||
                                   !(*older = move_aside(path, 1)));
@@ -361,7 +362,9 @@ void profi_trace_retire_relatives(const char *path, unsigned older, bool rotates
     if ((!older && !rotates) || !profi_trace_place_of(path, place) || is_listed(path))
         return;
     profi_trace_each_part(place, retire_part, &number);
-    for (unsigned next = 1, skipped = 0; older && skipped < MOST_SKIPPED_NUMBERS; next++) {
+    if (!older || !*extension_of(place)) /* without one, a.1 is out of the way already */
+        return;
+    for (unsigned next = 1, skipped = 0; skipped < MOST_SKIPPED_NUMBERS; next++) {
         profi_trace_path_numbered(place, next, numbered);
         skipped = access(numbered, F_OK) == 0 ? 0 : skipped + 1;
         if (!skipped && retire(numbered, number))

@@ -68,8 +68,7 @@ typedef struct {
     bool delivery;                  /* then, the subscribers and the trace file */
 } profi_wait;
 
-/* Only what had happened by some moment is awaited, or other threads could keep a reader for ever.
- */
+/* Only what came before some moment is awaited, or other threads could hold a reader for ever. */
 typedef struct {
     uint64_t sequence, ns, real_ns;
 } profi_moment;

@@ -97,7 +97,7 @@ static const option_spec options[] = {
     {FIELD(graphs, "GRAPHS"), graph_details, 0, PROF_GRAPHS_WHOLE, false,
      "nodes or whole", {PROF_GRAPHS_NODES, PROF_GRAPHS_NODES}},
     {FIELD(events_every, "EVENTS_EVERY"), no_units, 1, 1000000000, true, "1 to 1000000000", {1, 1}},
-    {FIELD(output_bytes, "OUTPUT_BYTES"), size_units, PROFI_MIB, 1024 * 1024 * GIB, true,
+    {FIELD(output_bytes, "OUTPUT_BYTES"), size_units, PROFI_MIB, GIB << 20, true,
      "a size of 1M or more", {0}},
     {FIELD(flight_ms, "FLIGHT_MS"), time_units, 1, 86400000, true,
      "1 to 86400000 milliseconds", {30000, 30000}},

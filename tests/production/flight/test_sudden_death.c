@@ -13,11 +13,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The sanitizers make each process many times as costly. */
-#define SHARE (SANITIZED ? 5 : 1)
-#define KILLS (200 / SHARE)
-#define OTHER_DEATHS (20 / SHARE)
-#define AT_ONCE (44 / SHARE)
+#ifndef ONE_IN
+#define ONE_IN 1
+#endif
+#define KILLS (200 / ONE_IN)
+#define OTHER_DEATHS (20 / ONE_IN)
+#define AT_ONCE (44 / ONE_IN)
 #define LONGEST_LIFE_NS (2200 * MS)
 #define STARTUP_NS (4 * MS)
 #define PERIOD_MS 20

@@ -108,6 +108,17 @@ static void a_cause_that_outlasts_the_budget_is_marked(UNUSED_STATE)
     await_saves(1);
     assert_int_equal(saved_calls("f.gpuprof", "long"), 1);
     assert_contains(saved_reason("f.gpuprof", "flight"), "early work is left out");
+
+    char *table;
+    size_t size;
+    FILE *out = open_memstream(&table, &size);
+    prof_trace *trace = open_saved("f.gpuprof");
+    assert_ok(prof_trace_export(trace, PROF_EXPORT_CSV, out));
+    prof_trace_close(trace);
+    fclose(out);
+    assert_contains(table, "long");
+    assert_null(strstr(table, ",18446744")); /* a time before the origin */
+    free(table);
 }
 
 static void slow_regions_are_rate_limited_and_the_rest_is_not(UNUSED_STATE)

@@ -128,7 +128,7 @@ prof_status profi_read_gauges(const char *which, const prof_sample *since, prof_
     prof_sample *sample = profi_sample_create(PROF_SOURCE_TICK, profi_monotonic_ns(), "", "");
     status = profi_gauges_read(which, tracks_memory, sample);
     /* A pattern such as "*" gives what there is. Only a read that gives nothing is an error. */
-    if (sample && !prof_sample_counter_count(sample)) {
+    if (sample && !sample->out_of_memory && !prof_sample_counter_count(sample)) {
         prof_sample_free(sample);
         if (status != PROF_OK || memory != PROF_OK)
             return status != PROF_OK ? status : memory;

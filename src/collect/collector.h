@@ -50,6 +50,7 @@ typedef struct {
     uint64_t suspect_ns; /* records were dropped up to this time */
     uint64_t dropped, missing;
     bool any_record;
+    uint64_t recordless_launches;     /* since the last that had a record */
     uint64_t changes_without_regions; /* when no thread was last seen to have one open, plus 1 */
     bool silent; /* the last kernel that should have given a record gave none */
 

@@ -49,7 +49,8 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     instance->awaited = 1;
     region->energy.recordings = 0;
     instance->tracks_memory = instance->asked_for_energy = false;
-    instance->captured = instance->unlisted = instance->lacks_values = instance->is_visit = false;
+    instance->gave_nothing = instance->unlisted = instance->lacks_values = instance->is_visit =
+        false;
     instance->reenters = false;
     instance->graphs.count = 0;
     instance->changes = instances->changes;
@@ -77,7 +78,7 @@ static void pass_own_work(const profi_instance *from, profi_instance *to)
     profi_work_add(&to->region.work, &from->region.work);
     profi_instance_cover(to, from->first_ns, from->last_ns, from->region.device);
     to->region.own_work_whole &= from->region.own_work_whole;
-    to->captured |= from->captured;
+    to->gave_nothing |= from->gave_nothing;
 }
 
 static void report(profi_instances *instances, const profi_instance *instance, unsigned steps)
@@ -99,8 +100,8 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
             PROFI_EMIT(instances->sink, other_work, parent->region.path, region->start_ns,
                        &region->work);
     }
-    /* Work that only went into a graph has not been measured: it has not run. */
-    if (instance->captured && !profi_work_operations(&region->work))
+    /* Such work has not been measured: it has not run, or another tool got its records. */
+    if (instance->gave_nothing && !profi_work_operations(&region->work))
         region->own_work_whole = false;
     region->gpu_start_ns = instance->first_ns;
     region->gpu_span_ns = instance->last_ns - instance->first_ns;

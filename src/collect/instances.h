@@ -25,7 +25,7 @@ struct profi_instance {
     uint64_t sequence;          /* rises in the order of closing; 0 while open */
     uint64_t awaited;           /* its stop, event, launches, shares and children */
     uint64_t holders;
-    bool captured; /* some launch went into a graph */
+    bool gave_nothing; /* some launch went into a graph, or had no record */
     bool tracks_memory;
     bool asked_for_energy;
     bool lacks_values;   /* some may have been dropped */

@@ -7,6 +7,7 @@
 #define GRACE_NS (2 * PROFI_SECOND)
 /* Time for a flush: the kernels of conditional nodes reserve no record at the launch. */
 #define GRAPH_GRACE_NS (200 * PROFI_MS)
+#define MOST_RECORDLESS_LAUNCHES 16
 
 static profi_launch *launch_at(const profi_collector *collector, uint32_t slot)
 {
@@ -225,6 +226,8 @@ static bool is_ready(const profi_collector *collector, const profi_launch *launc
 static bool judge(profi_collector *collector, profi_launch *launch, bool cut_short)
 {
     bool suspect = cut_short || is_suspect(collector, launch);
+    if (launch->flags & PROFI_LAUNCH_HAS_RECORD)
+        collector->recordless_launches = 0;
     if (!lacks_records(launch))
         return !suspect || (launch->flags &
                             (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED));
@@ -233,9 +236,10 @@ static bool judge(profi_collector *collector, profi_launch *launch, bool cut_sho
         launch->flags |= PROFI_LAUNCH_MISSING;
         collector->missing++;
     }
-    /* An empty copy gives no record, but then CUPTI must be known to work. */
+    /* An empty copy or graph gives no record, but then CUPTI must be known to work. */
     collector->silent |=
-        !suspect && (launch->flags & PROFI_LAUNCH_KERNEL || !collector->any_record);
+        !suspect && (launch->flags & PROFI_LAUNCH_KERNEL || !collector->any_record ||
+                     ++collector->recordless_launches > MOST_RECORDLESS_LAUNCHES);
     return !needs_records && !suspect && !collector->silent;
 }
 
@@ -252,7 +256,8 @@ static void settle_lane(profi_collector *collector, profi_lane *lane, bool give_
         if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_REPLAYS))
             profi_replay_end(collector, lane, launch, whole);
         FOR_OWNERS(launch, owner->region.own_work_whole &= whole;
-                   owner->captured |= (launch->flags & PROFI_LAUNCH_CAPTURED) != 0;
+                   owner->gave_nothing |=
+                   launch->flags & PROFI_LAUNCH_CAPTURED || lacks_records(launch);
                    profi_instance_count_down(&collector->instances, owner));
         lane->oldest_launch = launch->next_in_lane;
         profi_launches_settle(&collector->launches, launch);

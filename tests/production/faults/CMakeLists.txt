@@ -17,7 +17,7 @@ endfunction()
 add_fault_test(injection SOURCES injector.c judge.c scenarios.c LIBRARIES fake_cupti fake_nvml)
 set(wrapped malloc calloc realloc reallocarray strdup strndup vasprintf open_memstream
     __cxa_demangle pthread_create pthread_setspecific ZSTD_createCCtx ZSTD_createDCtx
-    ZSTD_compressStream2 fopen open pread write rename)
+    ZSTD_compressStream2 fopen open pread write rename linkat opendir)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(test_injection PRIVATE ${wrapped})
 target_include_directories(test_injection SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})

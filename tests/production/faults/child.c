@@ -15,6 +15,13 @@
 static char folder[] = "/tmp/gpuprof-faults-XXXXXX";
 static pid_t folder_owner;
 
+/* An exit in mid-call leaves threads unjoined, and a second's sleep in each child adds up. */
+const char *__tsan_default_options(void); /* NOLINT(bugprone-reserved-identifier) */
+const char *__tsan_default_options(void)
+{
+    return "atexit_sleep_ms=0 report_thread_leaks=0";
+}
+
 pid_t child_start(void (*run)(void))
 {
     fflush(NULL);

@@ -2,6 +2,7 @@
 
 #include "fake_gpu.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -29,6 +30,11 @@ void fault_arm(fault wanted)
     armed = wanted.kind;
     if (wanted.kind == FAULT_GPU)
         fake_fail(FAKE_ANY_FUNCTION, UNKNOWN_ERROR, wanted.after);
+}
+
+bool fault_is_lasting(void)
+{
+    return lasting;
 }
 
 const char *fault_disarm(void)
@@ -95,6 +101,9 @@ WRAP(FAULT_FILE, NULL, FILE *, fopen, (const char *path, const char *mode), (pat
 WRAP(FAULT_FILE, -1, ssize_t, pread, (int file, void *data, size_t size, off_t offset),
      (file, data, size, offset))
 WRAP(FAULT_FILE, -1, int, rename, (const char *from, const char *to), (from, to))
+WRAP(FAULT_FILE, -1, int, linkat, (int at, const char *from, int to_at, const char *to, int flags),
+     (at, from, to_at, to, flags))
+WRAP(FAULT_FILE, NULL, DIR *, opendir, (const char *path), (path))
 /* clang-format on */
 
 DECLARE(int, open, (const char *path, int flags, mode_t mode));
@@ -103,11 +112,13 @@ int __wrap_open(const char *path, int flags, mode_t mode)
     return fails(FAULT_FILE, "open") ? -1 : __real_open(path, flags, flags & O_CREAT ? mode : 0);
 }
 
-/* Each takes only a part, as on a disk that fills, so that a failure leaves half a block. */
+/* Every other one takes only half, as on a disk that fills, so that a failure can tear a block. */
 DECLARE(ssize_t, write, (int file, const void *data, size_t size));
 ssize_t __wrap_write(int file, const void *data, size_t size)
 {
-    return fails(FAULT_FILE, "write") ? -1 : __real_write(file, data, size > 200 ? 200 : size);
+    static _Thread_local bool was_short;
+    was_short = !was_short && size > 1;
+    return fails(FAULT_FILE, "write") ? -1 : __real_write(file, data, was_short ? size / 2 : size);
 }
 /* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
 

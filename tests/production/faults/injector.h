@@ -20,6 +20,7 @@ typedef struct {
 } fault;
 
 void fault_arm(fault wanted);
+bool fault_is_lasting(void);
 
 /* Returns the function that failed first, or NULL if the fault never came. */
 const char *fault_disarm(void);

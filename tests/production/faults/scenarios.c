@@ -7,16 +7,25 @@
 #include "injector.h"
 #include "judge.h"
 #include "puppets.h"
+#include "random.h"
 
-#include <limits.h>
+#include <glob.h>
 #include <stdatomic.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 
-#define WAIT_MS 60000
 #define AN_HOUR_MS 3600000
+#define SEGMENT_REGIONS 20000
 
 static fake_stream stream;
 static atomic_int instances, ticks;
-static char written_trace[PATH_MAX];
+static bool wrote_trace, wrote_save, wrote_metrics;
+
+/* Without any memory, work may stay pending for good. */
+static int64_t wait_ms(void)
+{
+    return fault_is_lasting() ? 50 : 60000;
+}
 
 static int launch_gemm(prof_stream on, void *unused)
 {
@@ -167,28 +176,14 @@ static size_t judge_output(prof_status status, FILE *out)
     return succeeded(status) ? bytes : 0;
 }
 
-/* It has another name if the older file could not be moved. */
-static void note_written_trace(void)
-{
-    prof_sample *health;
-    fault_spares_thread = true;
-    assert_ok(prof_read_health(&health));
-    fault_spares_thread = false;
-    bool renamed = strstr(prof_sample_detail(child_named(health, "trace")), "run.1.gpuprof");
-    snprintf(written_trace, PATH_MAX, "%s",
-             scratch_path(renamed ? "run.1.gpuprof" : "run.gpuprof"));
-    prof_sample_free(health);
-}
-
 void scenario_run(void)
 {
     fake_use_device(0);
     stream = fake_stream_create();
-    prof_options options = {sizeof options, .wait_ms = WAIT_MS,
+    prof_options options = {sizeof options, .wait_ms = wait_ms(),
                             .output = scratch_path("run.gpuprof")};
-    if (!succeeded(prof_init(&options)))
+    if (!(wrote_trace = succeeded(prof_init(&options))))
         return;
-    note_written_trace();
     prof_interval *interval;
     bool subscribed = succeeded(prof_subscribe(on_sample, NULL));
     succeeded(prof_interval_create("step", &interval));
@@ -210,29 +205,106 @@ void scenario_run(void)
     prof_interval_destroy(interval);
 }
 
-static void read_saved_totals(prof_trace *trace)
+static const char *label_of(const char *file, const char *read)
 {
-    JUDGE_READ("saved step", prof_trace_read, trace, "step");
-    JUDGE_READ("saved tree", prof_trace_read_tree, trace);
-    JUDGE_READ("saved kernels", prof_trace_read_kernels, trace, NULL);
-    JUDGE_READ("saved devices", prof_trace_read_devices, trace);
+    static char label[64];
+    snprintf(label, sizeof label, "%s:%s", file, read);
+    return label;
 }
 
-static prof_status open_trace(const char *path, prof_trace **trace)
+static void read_saved_totals(prof_trace *trace, const char *file)
 {
-    prof_status status = prof_trace_open(&path, 1, NULL, trace);
-    judge_by_health_of(*trace);
-    return status;
+    JUDGE_READ(label_of(file, "step"), prof_trace_read, trace, "step");
+    JUDGE_READ(label_of(file, "tree"), prof_trace_read_tree, trace);
+    JUDGE_READ(label_of(file, "kernels"), prof_trace_read_kernels, trace, NULL);
+    JUDGE_READ(label_of(file, "devices"), prof_trace_read_devices, trace);
 }
 
-void check_written_trace(void)
+static void record_a_segment(void)
+{
+    static uint64_t seed;
+    for (int i = 0; i < SEGMENT_REGIONS; i++) {
+        took_effect(prof_start("filler", PROF_NO_STREAM));
+        /* Random, so that it fills the file, but within one bucket of a histogram. */
+        took_effect(prof_record_double("noise", 1 + (double)random_next(&seed) / 0x1p74));
+        took_effect(prof_stop());
+    }
+    succeeded(prof_flush(NULL));
+}
+
+void scenario_serving(void)
+{
+    fake_use_device(0);
+    stream = fake_stream_create();
+    prof_options options = {sizeof options, .wait_ms = wait_ms(),
+                            .output = scratch_path("run.gpuprof"), .output_bytes = 1 << 20,
+                            .flight_output = scratch_path("slow.gpuprof"), .flight_when = "step > 1us, SIGUSR1",
+                            .prometheus = scratch_path("run.prom"), .prometheus_ms = AN_HOUR_MS};
+    if (!(wrote_trace = wrote_metrics = succeeded(prof_init(&options))))
+        return;
+    record_steps();
+    wrote_save = succeeded(prof_flight_save(scratch_path("asked.gpuprof")));
+    record_a_segment();
+    took_effect(prof_start("last", PROF_NO_STREAM));
+    took_effect(prof_stop());
+    assert_ok(prof_shutdown());
+}
+
+static void check_traces(const char *pattern)
 {
     prof_trace *trace;
-    if (!*written_trace)
-        return;
-    assert_ok(open_trace(written_trace, &trace));
-    read_saved_totals(trace);
+    glob_t found;
+    assert_int_equal(glob(scratch_path(pattern), 0, NULL, &found), 0);
+    /* The older file comes last, if it could not be moved aside. */
+    struct stat last;
+    assert_int_equal(stat(found.gl_pathv[found.gl_pathc - 1], &last), 0);
+    size_t count = found.gl_pathc - (last.st_size == strlen(OLDER_FILE));
+    if (prof_trace_open((const char *const *)found.gl_pathv, count, NULL, &trace) != PROF_OK)
+        fail_msg("%s", prof_last_error());
+    judge_by_health_of(trace);
+    read_saved_totals(trace, pattern);
     prof_trace_close(trace);
+    globfree(&found);
+}
+
+/* Of the series with this name and label, or 0. */
+static long largest(const char *text, const char *name, const char *label)
+{
+    long value = 0;
+    for (const char *line = text; (line = strstr(line, name)); line++) {
+        const char *end = strchr(line + 1, '}'), *found = strstr(line, label);
+        if (found && found < end)
+            value = MAX(value, strtol(end + 1, NULL, 10));
+    }
+    return value;
+}
+
+/* A write that fails leaves the one before it, which says that the run is still going. */
+static void check_metrics(void)
+{
+    static char text[1 << 20];
+    FILE *file = fopen(scratch_path("run.prom"), "r");
+    if (!file && fault_is_lasting())
+        return;
+    assert_non_null(file);
+    size_t size = fread(text, 1, sizeof text - 1, file);
+    fclose(file);
+    assert_true(size && text[size - 1] == '\n');
+    assert_contains(text, "\ngpuprof_running{");
+    long calls = largest(text, "\ngpuprof_region_calls_total{", "region=\"step\"");
+    assert_true(calls == 2 || (calls < 2 && (largest(text, "\ngpuprof_running{", "") || largest(text, "\ngpuprof_lost_records_total{", "") || largest(text, "\ngpuprof_omitted_names{", "") || largest(text, "\ngpuprof_folded", ""))));
+}
+
+void check_written_files(void)
+{
+    glob_t unfinished;
+    assert_int_equal(glob(scratch_path("*.tmp"), GLOB_PERIOD, NULL, &unfinished), GLOB_NOMATCH);
+    if (wrote_trace)
+        check_traces("run*.gpuprof");
+    if (wrote_save)
+        check_traces("asked.gpuprof");
+    if (wrote_metrics)
+        check_metrics();
 }
 
 void scenario_saved_trace(void)
@@ -243,9 +315,11 @@ void scenario_saved_trace(void)
                                         [PROF_EXPORT_PPROF] = "pprof",
                                         [PROF_EXPORT_CSV] = "csv"};
     prof_trace *trace;
-    if (!succeeded(open_trace(scratch_path("saved.gpuprof"), &trace)))
+    const char *path = scratch_path("saved.gpuprof");
+    if (!succeeded(prof_trace_open(&path, 1, NULL, &trace)))
         return;
-    read_saved_totals(trace);
+    judge_by_health_of(trace);
+    read_saved_totals(trace, "saved");
     instances = ticks = 0;
     if (succeeded(prof_trace_replay(trace, on_sample, NULL)))
         judge_amount("samples", instances + ticks);
@@ -290,7 +364,7 @@ static void use_buffers(void)
 static void track_device_memory(void)
 {
     prof_sample *held;
-    bool tracked = succeeded(prof_read_gauges("device_memory.*", NULL, &held));
+    bool tracked = took_effect(prof_read_gauges("device_memory.*", NULL, &held));
     prof_sample_free(held);
     if (!tracked)
         return;
@@ -328,7 +402,7 @@ void scenario_tools(void)
     fake_nvml_set(0, (fake_board){.milliwatts = 300000});
     use_a_timer();
     use_buffers();
-    if (!succeeded(prof_init(&(prof_options){sizeof(prof_options), .wait_ms = WAIT_MS})))
+    if (!succeeded(prof_init(&(prof_options){sizeof(prof_options), .wait_ms = wait_ms()})))
         return;
     prof_measurement work = {sizeof work, .flush_l2 = 1, .launch = launch_gemm, .stream = stream,
                              .max_ms = 1};

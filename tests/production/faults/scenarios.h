@@ -2,14 +2,20 @@
 #ifndef TEST_SCENARIOS_H
 #define TEST_SCENARIOS_H
 
+/* What "run.gpuprof" holds before a scenario, which has to move it aside. */
+#define OLDER_FILE "older"
+
 /* Records, reads and ends a run that writes a trace. */
 void scenario_run(void);
 
 /* Reads and exports that trace. */
 void scenario_saved_trace(void);
 
-/* For a trace whose writing met the fault: its figures must be right, or its losses admitted. */
-void check_written_trace(void);
+/* A run with a flight record, a rotated trace and fleet metrics. */
+void scenario_serving(void);
+
+/* Once the fault is over. The figures in the files must be right, or their losses admitted. */
+void check_written_files(void);
 
 /* prof_measure, the timer, buffers, the gauges of devices, switching and detaching. */
 void scenario_tools(void);

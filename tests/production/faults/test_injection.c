@@ -36,18 +36,17 @@ static void play(void)
     fault_arm(next_fault);
     scenario();
     *struck = fault_disarm();
-    check_written_trace();
+    check_written_files();
     assert_int_equal(count_entries("/proc/self/fd"), files);
     AWAIT(!library_thread_count());
 }
 
 static void play_in_child(void)
 {
-    if (scenario == scenario_run) {
+    if (scenario != scenario_saved_trace) {
         scratch_clear();
-        /* An older trace, which has to be moved aside. */
         FILE *older = fopen(scratch_path("run.gpuprof"), "w");
-        assert_true(older && fputs("older", older) >= 0 && !fclose(older));
+        assert_true(older && fputs(OLDER_FILE, older) >= 0 && !fclose(older));
     }
     int code = child_wait(child_start(play));
     if (code && getenv("GO_ON")) {
@@ -76,6 +75,7 @@ static void sweep(fault_kind kind, bool lasting, int step)
     int tried = 0, first_device = 0;
     for (int after = (int)random_below(&seed, (uint64_t)step);; after += step, tried++) {
         /* Reading a trace starts no thread and leaves no state, so it needs no new process. */
+        if (getenv("ONLY")) { if (tried > 3) exit(0); after = atoi(getenv("ONLY")); }
         next_fault = (fault){kind, after, lasting};
         (scenario == scenario_saved_trace ? play : play_in_child)();
         if (!*struck)
@@ -129,6 +129,18 @@ static void a_run_survives_each_failed_gpu_call(UNUSED_STATE)
     sweep(FAULT_GPU, false, stride);
 }
 
+static void serving_survives_each_failed_allocation(UNUSED_STATE)
+{
+    learn(scenario_serving);
+    sweep_memory();
+}
+
+static void serving_survives_each_failed_write(UNUSED_STATE)
+{
+    learn(scenario_serving);
+    sweep_files();
+}
+
 static void reading_a_trace_survives_each_failed_allocation(UNUSED_STATE)
 {
     learn_saved_trace();
@@ -167,6 +179,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_run_survives_each_failed_allocation),
         cmocka_unit_test(a_run_survives_each_failed_write),
         cmocka_unit_test(a_run_survives_each_failed_gpu_call),
+        cmocka_unit_test(serving_survives_each_failed_allocation),
+        cmocka_unit_test(serving_survives_each_failed_write),
         cmocka_unit_test(reading_a_trace_survives_each_failed_allocation),
         cmocka_unit_test(reading_a_trace_survives_each_failed_read_and_write),
         cmocka_unit_test(the_tools_survive_each_failed_allocation),

@@ -4,11 +4,12 @@
 #include "child.h"
 #include "fake_gpu.h"
 
-#include "core/thread.h"
+#include "core/map.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <pthread.h>
 #include <semaphore.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -6,8 +6,8 @@
 
 #include "core/base.h"
 
-#include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 
 #define KERNEL_NS 250000
 
@@ -15,7 +15,6 @@ static int restarts = 30;
 static atomic_bool done;
 static atomic_int threads_started;
 static _Atomic prof_span passed_span;
-static char trace_path[PATH_MAX];
 static _Thread_local fake_stream stream;
 
 /* A run may end at any moment, so only what no timing can excuse is an error. */
@@ -115,6 +114,12 @@ static void flush_and_report(void)
     fclose(out);
 }
 
+static void save_the_flight_record(void)
+{
+    sleep_ms(5);
+    allow(prof_flight_save(NULL));
+}
+
 static void on_sample(const prof_sample *sample, void *calls)
 {
     if (!strcmp(prof_sample_name(sample), "work"))
@@ -153,7 +158,7 @@ static void stress(void)
 {
     static void (*activities[])(void) = {
         record,           record_in_a_new_thread, pass_a_span, pass_a_span, replay_a_graph, read_everything,
-        flush_and_report, listen,                 switch_tracing, switch_tracing};
+        flush_and_report, save_the_flight_record, listen,                 switch_tracing, switch_tracing};
     pthread_t threads[PROFI_COUNT(activities)];
     prof_gauge *gauge;
     assert_ok(prof_gauge_register(&(prof_counter_info){"depth", .type = PROF_COUNTER_INT}, &gauge));
@@ -161,9 +166,12 @@ static void stress(void)
         assert_int_equal(pthread_create(&threads[i], NULL, repeat, (void *)&activities[i]), 0);
     AWAIT(threads_started == PROFI_COUNT(activities));
     for (int run = 0; run < restarts; run++) {
-        INIT(.output = trace_path);
+        INIT(.output = scratch_path("run.gpuprof"), .output_bytes = 1 << 20, .flight_output = scratch_path("slow.gpuprof"),
+             .flight_when = "own > 5ms, SIGUSR1", .flight_gap_ms = 1, .prometheus = scratch_path("run.prom"), .prometheus_ms = 10);
         assert_ok(prof_gauge_add(gauge, 1));
         assert_ok(prof_start("own", PROF_NO_STREAM));
+        if (run % 3 == 0)
+            raise(SIGUSR1);
         sleep_ms((unsigned)run % 4 * 10);
         assert_ok(prof_stop());
         prof_sample *own;
@@ -184,7 +192,6 @@ static void stress(void)
 
 static void everything_at_once_gives_no_race_and_no_wrong_time(UNUSED_STATE)
 {
-    snprintf(trace_path, sizeof trace_path, "%s", scratch_path("run.gpuprof"));
     assert_int_equal(child_wait(child_start(stress)), 0);
 }
 

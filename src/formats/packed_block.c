@@ -114,6 +114,7 @@ profi_packed_block *profi_pack_opening(const profi_packed_block *next, uint64_t 
     start_ns = PROFI_MIN(start_ns, next->context.first_operation_ns);
     boundary edge;
     begin_before(&edge, next, start_ns);
+    edge.encoder.block.header.records_before = next->context.records_kept_before;
     edge.encoder.block.header.first_ns = edge.encoder.block.header.last_ns = start_ns;
     return finish(&edge, false);
 }

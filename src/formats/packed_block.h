@@ -11,6 +11,7 @@ typedef struct {
     uint64_t first_operation_ns; /* UINT64_MAX if it has none */
     uint64_t lost_before[PROFI_LOSS_CAUSES], folded_before;
     bool ends_run;
+    uint64_t records_kept_before; /* where the block before it that was not dropped ends */
 } profi_block_context;
 
 typedef struct profi_packed_block {

@@ -36,6 +36,7 @@ struct profi_trace_writer {
     _Atomic uint64_t ring_budget;
 
     pthread_t thread;
+    uint64_t records_kept; /* the thread's own: where its last block ends */
     _Atomic uint64_t queued, packed, lost, queued_bytes;
     atomic_bool lacked_memory;
 
@@ -66,6 +67,8 @@ static void pack_and_hand_on(profi_trace_writer *writer, profi_packer *packer, c
         return;
     }
     block->context = cut->context;
+    block->context.records_kept_before = writer->records_kept;
+    writer->records_kept = block->header.records_before + block->header.records;
     if (writer->ring_budget)
         profi_ring_add(&writer->ring, block, writer->ring_budget);
     if (writer->output)

@@ -43,6 +43,7 @@ typedef struct {
     profi_map shared_last;             /* `last`, of the threads that have ended or found no room */
     profi_map open_ranges, open_spans; /* by id */
     profi_graphs graphs;
+    bool has_unread_log; /* of a new thread, since there was no memory for its lane */
     profi_vector merge_heap;
     profi_vector held_batches;
 

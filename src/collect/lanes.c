@@ -187,6 +187,7 @@ static void merge(profi_collector *collector, heap_item *heap, size_t count, uin
 static void adopt_new_logs(profi_collector *collector)
 {
     profi_log *log = atomic_exchange(&collector->recorder->new_logs, NULL);
+    collector->has_unread_log = false;
     for (profi_log *next; log; log = next) {
         next = log->next;
         profi_lane *lane = calloc(1, sizeof *lane);
@@ -198,6 +199,7 @@ static void adopt_new_logs(profi_collector *collector)
         } else {
             free(lane);
             profi_log_offer(log);
+            collector->has_unread_log = true;
             profi_recorder_note_gap(collector->recorder);
         }
     }

@@ -87,6 +87,8 @@ bool profi_run_is_pending(const profi_run *run, profi_wait wait, profi_moment mo
     const profi_collector *collector = &run->collector;
     if (wait.instance)
         return wait.instance->awaited != 0;
+    if (collector->has_unread_log && (wait.all_work || wait.name))
+        return true;
     if ((wait.all_work || wait.thread) &&
         profi_collector_launches_pending(collector, wait.thread, moment.ns))
         return true;

@@ -94,6 +94,7 @@ static void in_forked_child(void)
     }
     current = NULL;
     ending = false;
+    pthread_mutex_init(&registered_names.lock, NULL);
     profi_gate_reset();
     profi_poller_after_fork();
     profi_energy_after_fork();
@@ -302,6 +303,8 @@ prof_status profi_name_register(const char *name, const prof_name **handle)
     if (registered_names.other || profi_names_init(&registered_names, &registered_budget, 0))
         *handle = profi_names_intern(&registered_names, name, length);
     pthread_mutex_unlock(&lock);
-    return *handle ? PROF_OK
-                   : PROFI_FAIL(PROF_ERR_LIMIT, "registered names are limited to 64 MiB in all");
+    return *handle
+               ? PROF_OK
+               : PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for the name: registered names are "
+                                            "limited to 64 MiB in all, or memory has run out");
 }

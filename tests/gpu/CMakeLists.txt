@@ -1,11 +1,11 @@
-set(gpu_programs cupti_contract counter_contract record_activity measuring graph_regions harmless counting)
+set(gpu_programs cupti_contract counter_contract record_activity measuring graph_regions harmless faults counting)
 foreach(program ${gpu_programs})
     add_executable(${program} ${program}.cu)
 endforeach()
 foreach(program cupti_contract counter_contract record_activity)
     target_link_libraries(${program} PRIVATE CUDA::cupti)
 endforeach()
-foreach(program measuring graph_regions harmless counting)
+foreach(program measuring graph_regions harmless faults counting)
     target_link_libraries(${program} PRIVATE gpuprof::gpuprof)
 endforeach()
 

@@ -46,7 +46,8 @@ void during_capture()
     size_t nodes;
     OK(cudaGraphGetNodes(graph, nullptr, &nodes));
     REQUIRE_EQUAL(nodes, 2);
-    REQUIRE_EQUAL(result(prof_read, "captured")["gpu_ns.total"], absent);
+    REQUIRE_EQUAL(result(prof_read, "captured")["gpu_ns.count"], 2); // from the replay
+    REQUIRE_EQUAL(result(prof_read, "captured")["event_ns.total"], absent);
     REQUIRE_EQUAL(result(prof_read_last, "around")["kernels"], 2);
     require_nothing_lost();
     puts("regions, reads and flushes on two threads leave the graph unchanged");

@@ -107,7 +107,8 @@ static void replay(fake_executable executable)
 
 static void record_graphs(void)
 {
-    fake_graph first = capture("first"), clone = fake_graph_clone(first), second = capture("second");
+    fake_graph first = capture("first"), clone = fake_graph_clone(first),
+               second = capture("second");
     fake_executable executable = fake_graph_instantiate(clone);
     replay(executable);
     assert_true(fake_graph_update(executable, second));
@@ -236,10 +237,14 @@ void scenario_serving(void)
 {
     fake_use_device(0);
     stream = fake_stream_create();
-    prof_options options = {sizeof options, .wait_ms = wait_ms(),
-                            .output = scratch_path("run.gpuprof"), .output_bytes = 1 << 20,
-                            .flight_output = scratch_path("slow.gpuprof"), .flight_when = "step > 1us, SIGUSR1",
-                            .prometheus = scratch_path("run.prom"), .prometheus_ms = AN_HOUR_MS};
+    prof_options options = {sizeof options,
+                            .wait_ms = wait_ms(),
+                            .output = scratch_path("run.gpuprof"),
+                            .output_bytes = 1 << 20,
+                            .flight_output = scratch_path("slow.gpuprof"),
+                            .flight_when = "step > 1us, SIGUSR1",
+                            .prometheus = scratch_path("run.prom"),
+                            .prometheus_ms = AN_HOUR_MS};
     if (!(wrote_trace = wrote_metrics = succeeded(prof_init(&options))))
         return;
     record_steps();
@@ -292,7 +297,10 @@ static void check_metrics(void)
     assert_true(size && text[size - 1] == '\n');
     assert_contains(text, "\ngpuprof_running{");
     long calls = largest(text, "\ngpuprof_region_calls_total{", "region=\"step\"");
-    assert_true(calls == 2 || (calls < 2 && (largest(text, "\ngpuprof_running{", "") || largest(text, "\ngpuprof_lost_records_total{", "") || largest(text, "\ngpuprof_omitted_names{", "") || largest(text, "\ngpuprof_folded", ""))));
+    assert_true(calls == 2 || (calls < 2 && (largest(text, "\ngpuprof_running{", "") ||
+                                             largest(text, "\ngpuprof_lost_records_total{", "") ||
+                                             largest(text, "\ngpuprof_omitted_names{", "") ||
+                                             largest(text, "\ngpuprof_folded", ""))));
 }
 
 void check_written_files(void)

@@ -75,7 +75,11 @@ static void sweep(fault_kind kind, bool lasting, int step)
     int tried = 0, first_device = 0;
     for (int after = (int)random_below(&seed, (uint64_t)step);; after += step, tried++) {
         /* Reading a trace starts no thread and leaves no state, so it needs no new process. */
-        if (getenv("ONLY")) { if (tried > 3) exit(0); after = atoi(getenv("ONLY")); }
+        if (getenv("ONLY")) {
+            if (tried > 3)
+                exit(0);
+            after = atoi(getenv("ONLY"));
+        }
         next_fault = (fault){kind, after, lasting};
         (scenario == scenario_saved_trace ? play : play_in_child)();
         if (!*struck)

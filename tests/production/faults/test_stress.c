@@ -1,5 +1,5 @@
-/* Threads that record, launch, read, flush, switch, shut down and restart, all at once. It is chiefly
- * for ThreadSanitizer. Usage: test_stress [RESTARTS] */
+/* Threads that record, launch, read, flush, switch, shut down and restart, all at once. It is
+ * chiefly for ThreadSanitizer. Usage: test_stress [RESTARTS] */
 #include "checks.h"
 #include "child.h"
 #include "fake_gpu.h"
@@ -10,10 +10,13 @@
 #include <signal.h>
 
 #define KERNEL_NS 250000
+#define ROUNDS_AT_A_TIME 5
 
 static int restarts = 30;
 static atomic_bool done;
 static atomic_int threads_started;
+/* Rationed, or under a sanitizer the threads would bury the collector. */
+static atomic_int rounds_allowed;
 static _Atomic prof_span passed_span;
 static _Thread_local fake_stream stream;
 
@@ -28,7 +31,8 @@ static void allow(prof_status status)
 static void require_if_present(const prof_sample *sample, const char *counter, uint64_t value)
 {
     if (uint_of(sample, counter) != ABSENT && uint_of(sample, counter) != value)
-        fail_msg("%s of \"%s\" is %.0f", counter, prof_sample_name(sample), (double)uint_of(sample, counter));
+        fail_msg("%s of \"%s\" is %.0f", counter, prof_sample_name(sample),
+                 (double)uint_of(sample, counter));
 }
 
 static void check(prof_status status, prof_sample **sample)
@@ -148,17 +152,23 @@ static void *repeat(void *activity)
 {
     fake_use_device(0);
     stream = fake_stream_create();
-    for (threads_started++; !done; sleep_ms(1))
-        (*(void (**)(void))activity)();
+    threads_started++;
+    for (int rounds = 0; !done; sleep_ms(1)) {
+        if (rounds < rounds_allowed) {
+            (*(void (**)(void))activity)();
+            rounds = PROFI_MAX(rounds + 1, rounds_allowed - ROUNDS_AT_A_TIME);
+        }
+    }
     return NULL;
 }
 
 /* Detaching is left out, since no other thread may be in a CUDA call meanwhile. */
 static void stress(void)
 {
-    static void (*activities[])(void) = {
-        record,           record_in_a_new_thread, pass_a_span, pass_a_span, replay_a_graph, read_everything,
-        flush_and_report, save_the_flight_record, listen,                 switch_tracing, switch_tracing};
+    static void (*activities[])(void) = {record,           record_in_a_new_thread, pass_a_span,
+                                         pass_a_span,      replay_a_graph,         read_everything,
+                                         flush_and_report, save_the_flight_record, listen,
+                                         switch_tracing,   switch_tracing};
     pthread_t threads[PROFI_COUNT(activities)];
     prof_gauge *gauge;
     assert_ok(prof_gauge_register(&(prof_counter_info){"depth", .type = PROF_COUNTER_INT}, &gauge));
@@ -166,8 +176,10 @@ static void stress(void)
         assert_int_equal(pthread_create(&threads[i], NULL, repeat, (void *)&activities[i]), 0);
     AWAIT(threads_started == PROFI_COUNT(activities));
     for (int run = 0; run < restarts; run++) {
-        INIT(.output = scratch_path("run.gpuprof"), .output_bytes = 1 << 20, .flight_output = scratch_path("slow.gpuprof"),
-             .flight_when = "own > 5ms, SIGUSR1", .flight_gap_ms = 1, .prometheus = scratch_path("run.prom"), .prometheus_ms = 10);
+        rounds_allowed += ROUNDS_AT_A_TIME;
+        INIT(.output = scratch_path("run.gpuprof"), .output_bytes = 1 << 20,
+             .flight_output = scratch_path("slow.gpuprof"), .flight_when = "own > 5ms, SIGUSR1",
+             .flight_gap_ms = 1, .prometheus = scratch_path("run.prom"), .prometheus_ms = 10);
         assert_ok(prof_gauge_add(gauge, 1));
         assert_ok(prof_start("own", PROF_NO_STREAM));
         if (run % 3 == 0)
@@ -178,6 +190,7 @@ static void stress(void)
         allow(prof_read("own", &own));
         assert_int_equal(uint_of(own, "calls"), 1);
         prof_sample_free(own);
+        rounds_allowed += ROUNDS_AT_A_TIME;
         /* The second undoes an automatic start by another thread. */
         assert_ok(prof_shutdown());
         assert_ok(prof_shutdown());

@@ -1,9 +1,10 @@
 #include "analysis/busy.h"
 
+#include "core/varint.h"
+
 #include <string.h>
 
-#define MORE_BYTES 0x80
-#define MOST_STRETCH_BYTES 20
+#define MOST_STRETCH_BYTES (2 * (size_t)PROFI_MAX_VARINT_BYTES)
 
 static void clip_to_horizon(profi_busy *busy)
 {
@@ -24,21 +25,13 @@ static uint64_t length_of(profi_span span)
     return span.end_ns - span.start_ns;
 }
 
-static uint8_t *put_number(uint8_t *at, uint64_t number)
-{
-    for (; number >= MORE_BYTES; number >>= 7)
-        *at++ = (uint8_t)(number | MORE_BYTES);
-    *at = (uint8_t)number;
-    return at + 1;
-}
-
 static uint64_t next_number(const uint8_t **at)
 {
     uint64_t number = 0;
     for (unsigned shift = 0;; shift += 7) {
         uint8_t byte = *(*at)++;
-        number |= (uint64_t)(byte & (MORE_BYTES - 1)) << shift;
-        if (byte < MORE_BYTES)
+        number |= (uint64_t)(byte & (PROFI_VARINT_MORE - 1)) << shift;
+        if (byte < PROFI_VARINT_MORE)
             return number;
     }
 }
@@ -54,8 +47,8 @@ static uint64_t pop_number(profi_vector *packed)
 {
     const uint8_t *bytes = packed->items;
     uint64_t number = bytes[--packed->count];
-    while (packed->count && bytes[packed->count - 1] >= MORE_BYTES)
-        number = number << 7 | (bytes[--packed->count] & (MORE_BYTES - 1));
+    while (packed->count && bytes[packed->count - 1] >= PROFI_VARINT_MORE)
+        number = number << 7 | (bytes[--packed->count] & (PROFI_VARINT_MORE - 1));
     return number;
 }
 
@@ -86,7 +79,8 @@ static void unite(profi_busy *busy)
         profi_span stretch = merged[i++];
         for (; i < total && merged[i].start_ns <= stretch.end_ns; i++)
             stretch.end_ns = PROFI_MAX(stretch.end_ns, merged[i].end_ns);
-        at = put_number(put_number(at, stretch.start_ns - busy->packed_end_ns), length_of(stretch));
+        at = profi_varint_write(profi_varint_write(at, stretch.start_ns - busy->packed_end_ns),
+                                length_of(stretch));
         busy->packed_end_ns = stretch.end_ns;
         busy->busy_ns += length_of(stretch);
         busy->stretch_count++;

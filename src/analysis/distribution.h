@@ -25,16 +25,22 @@ typedef struct {
                                       counter ".max", counter ".mean", counter ".p50",             \
                                       counter ".p90", counter ".p99"})
 
+static inline void profi_distribution_add_zeros(profi_distribution *times, uint64_t count)
+{
+    times->count += count;
+    times->zeros += count;
+    times->min.u = count ? 0 : times->min.u;
+}
+
 /* For times, which stay below 2^63. */
 static inline void profi_distribution_add_ns(profi_distribution *times, uint64_t ns,
                                              profi_budget *budget)
 {
-    times->count++;
     if (!ns) {
-        times->min.u = 0;
-        times->zeros++;
+        profi_distribution_add_zeros(times, 1);
         return;
     }
+    times->count++;
     if (PROFI_UNLIKELY(ns < times->min.u || times->count == 1))
         times->min.u = ns;
     if (PROFI_UNLIKELY(ns > times->max.u))

@@ -7,6 +7,8 @@ _Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_nam
                    PROFI_PATH_COST,
                "a path must pay for its totals");
 
+#define PATHS_IN_CACHE 1024
+
 static profi_name_totals *name_totals(profi_totals *totals, const prof_name *name)
 {
     profi_name_totals *entry = profi_map_get(&totals->by_name, name->id);
@@ -61,6 +63,10 @@ void profi_totals_settle(profi_totals *totals)
     profi_kernel_queue_settle(&totals->region_kernels, totals->names->budget);
     for (profi_path_totals *entry; (entry = totals->unspread);) {
         totals->unspread = entry->next_unspread;
+        profi_distribution_add_zeros(&entry->totals.times[PROFI_GPU_TIME], entry->idle_leaves);
+        profi_distribution_add_zeros(&entry->totals.times[PROFI_OTHER_THREADS_TIME],
+                                     entry->idle_leaves);
+        entry->idle_leaves = 0;
         spread(totals, entry->path, &entry->unspread_work);
         entry->unspread_work = (profi_work){0};
         entry->has_unspread_work = false;
@@ -232,14 +238,47 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     profi_path_totals *entry = profi_totals_of_path(totals, region->path->id);
     add_region(totals, &entry->totals, region, steps, true);
     /* By name, the time of a region inside its own name is counted with the outer one. */
-    for (profi_watch *watch = entry->name->watches; PROFI_UNLIKELY(watch); watch = watch->next)
-        add_region(totals, &watch->totals, region, steps, !region->path->recursive);
+    if (PROFI_UNLIKELY(totals->watches))
+        for (profi_watch *watch = entry->name->watches; watch; watch = watch->next)
+            add_region(totals, &watch->totals, region, steps, !region->path->recursive);
+}
+
+static void prefetch_for(const profi_totals *totals, const profi_leaves *leaves)
+{
+    const profi_path_totals *entries[PROFI_MOST_LEAVES];
+    for (size_t i = 0; i < leaves->count; i++) {
+        entries[i] = profi_totals_of_path(totals, leaves->items[i].path->id);
+        __builtin_prefetch(&entries[i]->idle_leaves, 1);
+        __builtin_prefetch(&entries[i]->totals.times[PROFI_HOST_TIME].histogram, 1);
+    }
+    for (size_t i = 0; i < leaves->count; i++)
+        profi_histogram_prefetch_all(&entries[i]->totals.times[PROFI_HOST_TIME].histogram);
+}
+
+static void on_leaves(void *context, const profi_leaves *leaves)
+{
+    profi_totals *totals = context;
+    profi_budget *budget = totals->names->budget;
+    if (totals->paths.count > PATHS_IN_CACHE)
+        prefetch_for(totals, leaves);
+    for (const profi_leaf *leaf = leaves->items, *end = leaf + leaves->count; leaf < end; leaf++) {
+        profi_path_totals *entry = profi_totals_of_path(totals, leaf->path->id);
+        if (PROFI_UNLIKELY(totals->watches) && entry->name->watches) {
+            profi_region region = profi_leaf_region(leaves, leaf);
+            on_region(totals, &region, PROFI_LEAF_STEPS);
+            continue;
+        }
+        entry->totals.calls++;
+        profi_distribution_add_ns(&entry->totals.times[PROFI_HOST_TIME], leaf->host_ns, budget);
+        if (leaves->traced && PROFI_UNLIKELY(!entry->idle_leaves++))
+            work_to_spread(totals, entry);
+    }
 }
 
 profi_sink profi_totals_sink(profi_totals *totals)
 {
-    return (profi_sink){totals,    on_path_added, on_operation, on_other_work,
-                        on_region, on_sync,       on_reading,   NULL};
+    return (profi_sink){totals,  on_path_added, on_operation, on_other_work, on_region,
+                        on_sync, on_reading,    on_leaves,    NULL};
 }
 
 bool profi_totals_watch(profi_totals *totals, const prof_name *name, profi_watch *watch)
@@ -250,6 +289,7 @@ bool profi_totals_watch(profi_totals *totals, const prof_name *name, profi_watch
     profi_totals_settle(totals);
     *watch = (profi_watch){.next = entry->watches};
     entry->watches = watch;
+    totals->watches++;
     return true;
 }
 
@@ -259,6 +299,7 @@ void profi_totals_unwatch(profi_totals *totals, const prof_name *name, profi_wat
     while (*link != watch)
         link = &(*link)->next;
     *link = watch->next;
+    totals->watches--;
     profi_region_totals_free(&watch->totals, totals->names->budget);
 }
 

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct profi_path_totals {
     const profi_path *path;
     profi_name_totals *name;
+    uint64_t idle_leaves;       /* not yet added to its GPU times, as zeros */
     profi_region_totals totals; /* its work includes that of the regions inside it */
     profi_work unspread_work;   /* not yet added to it and its ancestors */
     profi_map kernels;          /* launched in this region itself */
@@ -50,6 +51,7 @@ typedef struct {
     profi_map transfers;       /* copies and sets, by label */
     profi_map kernel_counters; /* profi_measured_kernel, by symbol id */
     profi_map devices;
+    size_t watches;
     uint64_t sync_ns;
     uint64_t disturbed; /* passes of counter collection */
     profi_path_totals *unspread;

@@ -30,12 +30,15 @@ static int wait_passing_signals(pid_t child, const sigset_t *watched)
 
 bool cli_run_program(char **arguments, int *wait_status)
 {
-    static const int passed_on[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,
-                                    SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD};
+    static const int passed_on[] = {SIGINT,  SIGTERM,  SIGHUP,  SIGQUIT,   SIGUSR1,
+                                    SIGUSR2, SIGALRM,  SIGCHLD, SIGVTALRM, SIGPROF,
+                                    SIGURG,  SIGWINCH, SIGPWR};
     sigset_t watched, original;
     sigemptyset(&watched);
     for (size_t i = 0; i < PROFI_COUNT(passed_on); i++)
         sigaddset(&watched, passed_on[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(&watched, number);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &watched, &original);
 

@@ -15,7 +15,6 @@ typedef struct {
     uint32_t thread;
 
     profi_instance *innermost;
-    const profi_path *recent; /* of the region that it started last */
     uint32_t depth;
     uint64_t now_ns;    /* of its last entry */
     uint32_t untracked; /* innermost regions for which there was no memory */
@@ -29,6 +28,7 @@ typedef struct {
     uint32_t ranges_started;
     profi_vector reading; /* profi_user_value, of the reading being written */
 
+    uint32_t launches_read;
     uint32_t oldest_launch, newest_launch; /* the slots of its unsettled launches */
 } profi_lane;
 

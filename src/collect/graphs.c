@@ -1,7 +1,6 @@
 #include "collect/graphs.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Vectors double as they grow. */
 #define REGION_COST (2 * (sizeof(profi_captured_region) + sizeof(uint32_t)) + PROFI_ENTRY_OVERHEAD)
@@ -127,14 +126,10 @@ static uint32_t number_of(profi_graphs *graphs, const profi_captures *own, profi
 static bool place_node(profi_graphs *graphs, profi_graph *graph, size_t place, uint32_t number)
 {
     profi_vector *nodes = &graph->nodes;
-    if (place >= nodes->count) {
-        size_t added = place + 1 - nodes->count;
-        if (place == PROFI_LAST_NODE_PLACE || !charge(graphs, graph, added * NODE_COST) ||
-            !profi_vector_reserve(nodes, sizeof number, place + 1))
-            return false;
-        memset((uint32_t *)nodes->items + nodes->count, 0, added * sizeof number);
-        nodes->count += added;
-    }
+    size_t added = place + 1 - PROFI_MIN(nodes->count, place + 1);
+    if (place == PROFI_LAST_NODE_PLACE || !charge(graphs, graph, added * NODE_COST) ||
+        !profi_vector_extend(nodes, sizeof number, place + 1))
+        return false;
     ((uint32_t *)nodes->items)[place] = number;
     return true;
 }

@@ -51,6 +51,7 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     instance->tracks_memory = instance->asked_for_energy = false;
     instance->captured = instance->unlisted = instance->lacks_values = instance->is_visit = false;
     instance->reenters = false;
+    instance->leaf_sort = 0;
     instance->graphs.count = 0;
     instance->changes = instances->changes;
     if (parent)

@@ -19,6 +19,7 @@ enum {
  * launching thread's open ranges and the regions that it has set aside for a span, or for launches
  * in no region, other threads' regions. */
 struct profi_instance {
+    uint32_t leaf_sort; /* 0 unless it only keeps a leaf for prof_read_last; see lane_leaves.c */
     profi_region region;
     profi_instance *parent;
     uint64_t first_ns, last_ns; /* of its operations */

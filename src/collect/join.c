@@ -98,6 +98,7 @@ void profi_join_assume_return(profi_collector *collector, profi_lane *lane)
 void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
 {
     profi_join_assume_return(collector, lane);
+    lane->launches_read++;
     uint32_t slot = profi_launches_add(&collector->launches, profi_entry_id(entry));
     profi_launch untracked = {0};
     profi_launch *launch = slot ? &collector->launches.slots[slot] : &untracked;

@@ -58,10 +58,7 @@ void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *n
 {
     profi_instance *parent = lane->innermost;
     const profi_path *outer = parent ? parent->region.path : &collector->paths.root;
-    const profi_path *path = lane->recent;
-    /* Only a loop around one region can outrun the collector. */
-    if (!path || path->name != name || path->parent != outer || path->unplaced)
-        lane->recent = path = profi_lane_path_for(collector, parent, name);
+    const profi_path *path = profi_lane_path_for(collector, parent, name);
     if (profi_lane_push(collector, lane, parent, path ? path : outer, ticks, !path) &&
         PROFI_UNLIKELY(!path))
         profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
@@ -116,6 +113,11 @@ static void remember(profi_collector *collector, profi_map *last, profi_instance
     instance->holders++;
 }
 
+void profi_lane_remember(profi_collector *collector, profi_lane *lane, profi_instance *instance)
+{
+    remember(collector, lane->log ? &lane->last : &collector->shared_last, instance);
+}
+
 void profi_lane_finish(profi_collector *collector, profi_lane *lane, profi_instance *instance,
                        profi_pair *pair, uint64_t end_ns)
 {
@@ -126,7 +128,7 @@ void profi_lane_finish(profi_collector *collector, profi_lane *lane, profi_insta
     if (PROFI_UNLIKELY(instance->tracks_memory))
         profi_memory_close(collector, instance);
     if (PROFI_LIKELY(!instance->unlisted))
-        remember(collector, lane->log ? &lane->last : &collector->shared_last, instance);
+        profi_lane_remember(collector, lane, instance);
     profi_instance_close(&collector->instances, instance, pair);
 }
 

@@ -37,4 +37,7 @@ profi_instance *profi_lane_push(profi_collector *collector, profi_lane *lane,
 void profi_lane_finish(profi_collector *collector, profi_lane *lane, profi_instance *instance,
                        profi_pair *pair, uint64_t end_ns);
 
+/* Keeps it as the last of its name. */
+void profi_lane_remember(profi_collector *collector, profi_lane *lane, profi_instance *instance);
+
 #endif

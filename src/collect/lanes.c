@@ -2,6 +2,7 @@
 
 #include "collect/join.h"
 #include "collect/lane_extras.h"
+#include "collect/lane_leaves.h"
 #include "collect/lane_regions.h"
 #include "collect/lane_spans.h"
 
@@ -127,6 +128,13 @@ __attribute__((flatten, noinline)) static uint64_t read_lane(profi_collector *co
             break;
         }
         if (kind == PROFI_ENTRY_START) {
+            size_t leaves = profi_entry_starts_leaf(entry, lane->published)
+                                ? profi_lane_read_leaves(collector, lane, entry, last_order / 2)
+                                : 0;
+            entry += 2 * leaves;
+            entries += 2 * leaves;
+            if (leaves)
+                continue;
             profi_lane_start(collector, lane, profi_entry_subject(entry), entry->value);
         } else if (kind == PROFI_ENTRY_STOP) {
             profi_lane_stop(collector, lane, profi_entry_subject(entry), entry->value);
@@ -203,19 +211,30 @@ static void adopt_new_logs(profi_collector *collector)
     }
 }
 
+/* Notes how far each log goes. Returns whether one thread's entries can bear on another's. */
+static bool look_at_logs(profi_collector *collector)
+{
+    bool any_launch = false;
+    for (size_t i = 0; i < collector->lanes.count; i++) {
+        profi_lane *lane = profi_collector_lane(collector, i);
+        if (lane->log) {
+            lane->published = profi_log_published(lane->log);
+            any_launch |= atomic_load(&lane->log->launches) != lane->launches_read;
+        }
+    }
+    return any_launch || collector->tracks_memory || atomic_load(&collector->recorder->needs_order);
+}
+
 void profi_lanes_read(profi_collector *collector, uint64_t ticks)
 {
     adopt_new_logs(collector);
     uint64_t last_order = order_of(PROFI_ENTRY_LAUNCH, ticks);
-    bool in_order = collector->tracing || atomic_load(&collector->recorder->needs_order);
+    bool in_order = look_at_logs(collector);
     heap_item *heap = collector->merge_heap.items;
     size_t count = 0;
     for (size_t i = 0; i < collector->lanes.count; i++) {
         profi_lane *lane = profi_collector_lane(collector, i);
-        if (!lane->log)
-            continue;
-        lane->published = profi_log_published(lane->log);
-        if (lane->published == lane->log->unread)
+        if (!lane->log || lane->published == lane->log->unread)
             continue;
         lane->active_ns = collector->clock.latest.ns;
         uint64_t order = read_lane(collector, lane, in_order ? 0 : last_order);

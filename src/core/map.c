@@ -59,7 +59,11 @@ void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes)
 void *profi_map_next(const profi_map *map, uint32_t *cursor)
 {
     while (*cursor < map->capacity) {
-        void *value = map->slots[(*cursor)++].value;
+        /* Not in the order of the hashes: a growing map that got them so would fill from one end.
+         */
+        void *value =
+            map->slots[(*cursor)++ * (uint32_t)(PROFI_GOLDEN_RATIO >> 32) & (map->capacity - 1)]
+                .value;
         if (value)
             return value;
     }

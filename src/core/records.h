@@ -134,6 +134,32 @@ typedef struct {
     bool other_work_whole; /* the same for other_threads_gpu_ns */
 } profi_region;
 
+/* An instance with nothing in it: no launch, value, event or other region. */
+typedef struct {
+    const profi_path *path;
+    uint64_t start_ns;
+    uint64_t host_ns;
+} profi_leaf;
+
+#define PROFI_MOST_LEAVES 128
+
+typedef struct {
+    const profi_leaf *items;
+    size_t count;
+    uint32_t thread;
+    bool traced; /* so they are known to have launched nothing */
+} profi_leaves;
+
+PROFI_INLINE profi_region profi_leaf_region(const profi_leaves *leaves, const profi_leaf *leaf)
+{
+    return (profi_region){leaf->path,
+                          leaf->start_ns,
+                          leaf->host_ns,
+                          .thread = leaves->thread,
+                          .own_work_whole = leaves->traced,
+                          .other_work_whole = leaves->traced};
+}
+
 /* One periodic sample, or the hardware counters of one launch of a kernel. */
 typedef struct {
     uint64_t time_ns;

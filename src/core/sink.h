@@ -10,6 +10,7 @@ enum {
     PROFI_REGION_TIMED = 1 << 1,   /* it has an event time */
     PROFI_REGION_RESOLVED = 1 << 2 /* everything is final */
 };
+#define PROFI_LEAF_STEPS (PROFI_REGION_CLOSED | PROFI_REGION_RESOLVED)
 
 /* A chain of consumers. Any function may be NULL. Names and paths outlive the call; nothing else.
  */
@@ -27,6 +28,8 @@ typedef struct profi_sink {
     void (*region)(void *context, const profi_region *region, unsigned steps);
     void (*sync)(void *context, const profi_sync *sync);
     void (*reading)(void *context, const profi_reading *reading);
+    /* For a sink that must keep up with loops of them. Without it, each goes to `region`. */
+    void (*leaves)(void *context, const profi_leaves *leaves);
     struct profi_sink *next;
 } profi_sink;
 
@@ -36,6 +39,18 @@ typedef struct profi_sink {
             if (each->function)                                                                    \
                 each->function(each->context, __VA_ARGS__);                                        \
     } while (0)
+
+static inline void profi_sink_give_leaves(const profi_sink *sinks, const profi_leaves *leaves)
+{
+    for (const profi_sink *each = sinks; each; each = each->next) {
+        if (each->leaves)
+            each->leaves(each->context, leaves);
+        for (size_t i = 0; !each->leaves && each->region && i < leaves->count; i++) {
+            profi_region region = profi_leaf_region(leaves, &leaves->items[i]);
+            each->region(each->context, &region, PROFI_LEAF_STEPS);
+        }
+    }
+}
 
 /* Fits profi_paths.accept. */
 static inline bool profi_sink_accept_path(void *sinks, const profi_path *path)

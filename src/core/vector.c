@@ -16,6 +16,18 @@ bool profi_vector_reserve(profi_vector *vector, size_t item_bytes, size_t capaci
     return true;
 }
 
+bool profi_vector_extend(profi_vector *vector, size_t item_bytes, size_t count)
+{
+    if (count <= vector->count)
+        return true;
+    if (!profi_vector_reserve(vector, item_bytes, count))
+        return false;
+    memset((char *)vector->items + vector->count * item_bytes, 0,
+           (count - vector->count) * item_bytes);
+    vector->count = count;
+    return true;
+}
+
 bool profi_vector_assign(profi_vector *vector, const profi_vector *from, size_t item_bytes)
 {
     bool has_room = profi_vector_reserve(vector, item_bytes, from->count);

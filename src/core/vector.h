@@ -12,6 +12,9 @@ typedef struct {
 
 bool profi_vector_reserve(profi_vector *vector, size_t item_bytes, size_t capacity);
 
+/* Adds zeroed items until there are at least `count`. False without memory. */
+bool profi_vector_extend(profi_vector *vector, size_t item_bytes, size_t count);
+
 /* Copies the items. Without memory, the vector is left empty. */
 bool profi_vector_assign(profi_vector *vector, const profi_vector *from, size_t item_bytes);
 

@@ -4,10 +4,13 @@
 
 #include <stdlib.h>
 
+#define LONG_NAME_BYTES 256 /* after one, the caller gets to see whether the block is full */
+
 /* What many operations have in common. */
 typedef struct {
     profi_operation like;
     uint64_t last_ns;
+    size_t stream_slot;
 } spec;
 
 /* Operations wait for the block's end, since they are stored in the order of their launches. */
@@ -21,44 +24,71 @@ static profi_bytes *column(profi_block_encoder *encoder, profi_column which)
     return &encoder->block.columns[which];
 }
 
-static uint32_t number_in(const profi_map *numbers, uint64_t key)
+typedef struct {
+    uint32_t block; /* in which it has the number, from 1 */
+    uint32_t number;
+} numbered;
+
+/* 0 if it has none yet. */
+static uint32_t number_in(const profi_block_encoder *encoder, const profi_numbering *numbering,
+                          uint32_t id)
 {
-    return (uint32_t)(uintptr_t)profi_map_get(numbers, key);
+    const numbered *known = numbering->by_id.items;
+    return id < numbering->by_id.count && known[id].block == encoder->serial + 1 ? known[id].number
+                                                                                 : 0;
 }
 
-static uint32_t give_number(profi_block_encoder *encoder, profi_map *numbers, uint64_t key,
-                            size_t number)
+static uint32_t give_number(profi_block_encoder *encoder, profi_numbering *numbering, uint32_t id)
 {
-    encoder->failed |= !profi_map_put(numbers, key, (void *)(uintptr_t)number);
-    return (uint32_t)number;
+    if (profi_vector_extend(&numbering->by_id, sizeof(numbered), id + (size_t)1))
+        ((numbered *)numbering->by_id.items)[id] =
+            (numbered){encoder->serial + 1, ++numbering->given};
+    else
+        encoder->failed = true;
+    return numbering->given;
 }
 
 static uint32_t name_number(profi_block_encoder *encoder, const prof_name *name)
 {
-    uint32_t number = number_in(&encoder->name_numbers, name->id);
+    uint32_t number = number_in(encoder, &encoder->names, name->id);
     if (PROFI_LIKELY(number))
         return number;
-    profi_put_text(column(encoder, PROFI_COLUMN_NAMES), name->text);
-    return give_number(encoder, &encoder->name_numbers, name->id, encoder->name_numbers.count + 1);
+    profi_put(column(encoder, PROFI_COLUMN_NAMES), name->length);
+    profi_put_raw(column(encoder, PROFI_COLUMN_NAMES), name->text, name->length);
+    return give_number(encoder, &encoder->names, name->id);
 }
 
 static PROFI_NOINLINE uint32_t add_path(profi_block_encoder *encoder, const profi_path *path)
 {
-    uint32_t number = number_in(&encoder->path_numbers, path->id);
+    uint32_t number = number_in(encoder, &encoder->paths, path->id);
     if (number || !path->parent)
         return number;
     uint32_t parent = add_path(encoder, path->parent);
     profi_put(column(encoder, PROFI_COLUMN_PATHS),
               (uint64_t)parent << 2 | (path->unplaced ? 1U + path->recursive : 0));
     profi_put(column(encoder, PROFI_COLUMN_PATHS), name_number(encoder, path->name));
-    return give_number(encoder, &encoder->path_numbers, path->id, encoder->path_numbers.count + 1);
+    return give_number(encoder, &encoder->paths, path->id);
 }
 
 /* The root is 0. */
-static uint32_t path_number(profi_block_encoder *encoder, const profi_path *path)
+PROFI_INLINE uint32_t path_number(profi_block_encoder *encoder, const profi_path *path)
 {
-    uint32_t number = number_in(&encoder->path_numbers, path->id);
-    return number || !path->parent ? number : add_path(encoder, path);
+    uint32_t number = number_in(encoder, &encoder->paths, path->id);
+    return PROFI_LIKELY(number) || !path->id ? number : add_path(encoder, path);
+}
+
+/* Room for so many numbers at the end of a column, or NULL. Numbers are written through a local
+ * pointer, since any byte written could be a field of the encoder, for all that the compiler knows.
+ */
+static uint8_t *room_in(profi_block_encoder *encoder, profi_column which, size_t numbers)
+{
+    return profi_bytes_room(column(encoder, which), numbers * PROFI_MAX_VARINT_BYTES);
+}
+
+static void end_at(profi_block_encoder *encoder, profi_column which, const uint8_t *end)
+{
+    profi_vector *data = &column(encoder, which)->data;
+    data->count = (size_t)(end - (const uint8_t *)data->items);
 }
 
 static bool is_like(const profi_operation *a, const profi_operation *b)
@@ -67,25 +97,18 @@ static bool is_like(const profi_operation *a, const profi_operation *b)
            a->stream == b->stream && !memcmp(&a->shape, &b->shape, sizeof a->shape);
 }
 
-static uint32_t spec_number(profi_block_encoder *encoder, const profi_operation *operation)
+static PROFI_NOINLINE uint32_t add_spec(profi_block_encoder *encoder, uint64_t key,
+                                        const profi_operation *operation)
 {
-    uint32_t words[sizeof operation->shape / sizeof(uint32_t)];
-    memcpy(words, &operation->shape, sizeof words);
-    uint64_t key =
-        profi_map_key(operation->symbol->id, operation->device << 16 ^ operation->stream);
-    for (size_t i = 0; i < PROFI_COUNT(words); i += 2)
-        key = (key ^ key >> 29) * PROFI_GOLDEN_RATIO + profi_map_key(words[i], words[i + 1]);
-    uint32_t number = number_in(&encoder->spec_numbers, key);
-    if (PROFI_LIKELY(number &&
-                     is_like(&((const spec *)encoder->specs.items)[number - 1].like, operation)))
-        return number;
-
     spec *added = profi_vector_push(&encoder->specs, sizeof *added);
-    if (!added) {
+    if (!added ||
+        !profi_map_put(&encoder->spec_numbers, key, (void *)(uintptr_t)encoder->specs.count)) {
         encoder->failed = true;
         return 0;
     }
-    *added = (spec){.like = *operation};
+    *added = (spec){.like = *operation, .stream_slot = profi_stream_slot(operation)};
+    uint32_t words[sizeof operation->shape / sizeof(uint32_t)];
+    memcpy(words, &operation->shape, sizeof words);
     profi_bytes *specs = column(encoder, PROFI_COLUMN_SPECS);
     profi_put(specs, operation->kind);
     profi_put(specs, name_number(encoder, operation->symbol));
@@ -93,7 +116,23 @@ static uint32_t spec_number(profi_block_encoder *encoder, const profi_operation 
     profi_put(specs, operation->stream);
     for (size_t i = 0; operation->kind == PROFI_KERNEL && i < PROFI_COUNT(words); i++)
         profi_put(specs, words[i]);
-    return give_number(encoder, &encoder->spec_numbers, key, encoder->specs.count);
+    return (uint32_t)encoder->specs.count;
+}
+
+static uint32_t spec_number(profi_block_encoder *encoder, const profi_operation *operation)
+{
+    uint64_t words[sizeof operation->shape / sizeof(uint64_t)];
+    memcpy(words, &operation->shape, sizeof words);
+    /* A sum of products, not a chain of them, which would take four times as long. */
+    uint64_t key = (uintptr_t)operation->symbol +
+                   profi_map_key(operation->device, operation->stream) * 0xd6e8feb86659fd93U +
+                   words[0] * 0xa0761d6478bd642fU + words[1] * 0xe7037ed1a0b428dbU +
+                   words[2] * 0x8ebc6af09c88c6e3U + words[3] * 0x589965cc75374cc3U;
+    uint32_t number = (uint32_t)(uintptr_t)profi_map_get(&encoder->spec_numbers, key);
+    const spec *known = encoder->specs.items;
+    return PROFI_LIKELY(number && is_like(&known[number - 1].like, operation))
+               ? number
+               : add_spec(encoder, key, operation);
 }
 
 static void count_record(profi_block_encoder *encoder, uint64_t from_ns, uint64_t to_ns)
@@ -111,40 +150,98 @@ void profi_encode_path(profi_block_encoder *encoder, const profi_path *path)
 void profi_encode_operation(profi_block_encoder *encoder, const profi_origin *origin,
                             const profi_operation *operation)
 {
-    waiting_operation waiting = {operation->start_ns,
-                                 operation->end_ns,
-                                 operation->bytes,
-                                 .launch_ns = operation->start_ns,
-                                 .spec = spec_number(encoder, operation),
-                                 .correlation = operation->correlation};
-    if (origin) {
-        waiting.launch_ns = origin->start_ns;
-        waiting.call_ns = origin->call_ns;
-        waiting.path = path_number(encoder, origin->path);
-        waiting.thread = origin->thread;
-        waiting.flags = PROFI_OP_MATCHED | (origin->first ? PROFI_OP_FIRST : 0U) |
-                        (origin->single ? PROFI_OP_SINGLE : 0U);
+    uint64_t launch_ns = origin ? origin->start_ns : operation->start_ns;
+    count_record(encoder, PROFI_MIN(launch_ns, operation->start_ns),
+                 PROFI_MAX(launch_ns, operation->end_ns));
+    waiting_operation *waiting = profi_vector_push(&encoder->operations, sizeof *waiting);
+    if (!waiting) {
+        encoder->failed = true;
+        return;
     }
-    count_record(encoder, PROFI_MIN(waiting.launch_ns, waiting.start_ns),
-                 PROFI_MAX(waiting.launch_ns, waiting.end_ns));
-    waiting_operation *slot = profi_vector_push(&encoder->operations, sizeof *slot);
-    if (slot)
-        *slot = waiting;
-    encoder->failed |= !slot;
+    encoder->is_unsorted |=
+        encoder->operations.count > 1 && launch_ns <= waiting[-1].launch_ns &&
+        (launch_ns < waiting[-1].launch_ns || operation->start_ns < waiting[-1].start_ns);
+    waiting->start_ns = operation->start_ns;
+    waiting->end_ns = operation->end_ns;
+    waiting->bytes = operation->bytes;
+    waiting->launch_ns = launch_ns;
+    waiting->correlation = operation->correlation;
+    waiting->spec = spec_number(encoder, operation);
+    waiting->call_ns = origin ? origin->call_ns : 0;
+    waiting->path = origin ? path_number(encoder, origin->path) : 0;
+    waiting->thread = origin ? origin->thread : 0;
+    waiting->flags = origin ? PROFI_OP_MATCHED | (origin->first ? PROFI_OP_FIRST : 0U) |
+                                  (origin->single ? PROFI_OP_SINGLE : 0U)
+                            : 0;
+}
+
+/* Where the next event goes, and the one that it is stored against. */
+typedef struct {
+    uint8_t *heads, *times;
+    uint64_t end_ns;
+    uint32_t thread;
+} event_pen;
+
+PROFI_INLINE bool take_pen(profi_block_encoder *encoder, size_t events, event_pen *pen)
+{
+    *pen = (event_pen){room_in(encoder, PROFI_COLUMN_EVENTS, 3 * events),
+                       room_in(encoder, PROFI_COLUMN_EVENT_TIMES, 2 * events), encoder->event_ns,
+                       encoder->event_thread};
+    return pen->heads && pen->times;
+}
+
+PROFI_INLINE void write_event(event_pen *pen, unsigned head, uint32_t path, uint32_t thread,
+                              uint64_t start_ns, uint64_t ns)
+{
+    pen->heads = profi_varint_write(profi_varint_write(pen->heads, head), path);
+    pen->heads = profi_change_write(pen->heads, pen->thread, thread);
+    pen->times = profi_varint_write(profi_change_write(pen->times, pen->end_ns, start_ns), ns);
+    pen->thread = thread;
+    pen->end_ns = start_ns + ns;
+}
+
+PROFI_INLINE void return_pen(profi_block_encoder *encoder, const event_pen *pen)
+{
+    end_at(encoder, PROFI_COLUMN_EVENTS, pen->heads);
+    end_at(encoder, PROFI_COLUMN_EVENT_TIMES, pen->times);
+    encoder->event_ns = pen->end_ns;
+    encoder->event_thread = pen->thread;
 }
 
 static void put_event(profi_block_encoder *encoder, unsigned head, const profi_path *path,
                       uint32_t thread, uint64_t start_ns, uint64_t ns)
 {
-    profi_bytes *events = column(encoder, PROFI_COLUMN_EVENTS);
-    profi_put(events, head);
-    profi_put(events, path ? path_number(encoder, path) : 0);
-    profi_put_change(events, encoder->event_thread, thread);
-    profi_put_change(column(encoder, PROFI_COLUMN_EVENT_TIMES), encoder->event_ns, start_ns);
-    profi_put(column(encoder, PROFI_COLUMN_EVENT_TIMES), ns);
-    encoder->event_thread = thread;
-    encoder->event_ns = start_ns + ns;
+    event_pen pen;
     count_record(encoder, start_ns, start_ns + ns);
+    if (!take_pen(encoder, 1, &pen))
+        return;
+    write_event(&pen, head, path ? path_number(encoder, path) : 0, thread, start_ns, ns);
+    return_pen(encoder, &pen);
+}
+
+size_t profi_encode_leaves(profi_block_encoder *encoder, const profi_leaves *leaves)
+{
+    const profi_leaf *items = leaves->items;
+    size_t count =
+        PROFI_MIN(leaves->count, (size_t)PROFI_MAX_BLOCK_RECORDS - encoder->block.header.records);
+    unsigned head =
+        PROFI_EVENT_REGION | (leaves->traced ? PROFI_OWN_WORK_WHOLE | PROFI_OTHER_WORK_WHOLE : 0U);
+    uint32_t thread = leaves->thread;
+    event_pen pen;
+    if (take_pen(encoder, count, &pen)) {
+        for (size_t i = 0; i < count; i++) {
+            uint32_t path = number_in(encoder, &encoder->paths, items[i].path->id);
+            if (PROFI_UNLIKELY(!path)) {
+                path = add_path(encoder, items[i].path);
+                count = items[i].path->name->length > LONG_NAME_BYTES ? i + 1 : count;
+            }
+            write_event(&pen, head, path, thread, items[i].start_ns, items[i].host_ns);
+        }
+        return_pen(encoder, &pen);
+    }
+    count_record(encoder, items->start_ns, items[count - 1].start_ns + items[count - 1].host_ns);
+    encoder->block.header.records += (uint32_t)count - 1;
+    return count;
 }
 
 static void put_value(profi_block_encoder *encoder, const profi_user_value *item)
@@ -242,38 +339,49 @@ static bool is_same_launch(const waiting_operation *a, const waiting_operation *
            a->thread == b->thread && a->call_ns == b->call_ns;
 }
 
+/* `order` is NULL if they are in order already. */
 static void put_operations(profi_block_encoder *encoder, const profi_span *order)
 {
-    const waiting_operation none = {0}, *previous = &none;
+    const waiting_operation none = {0}, *previous = &none, *all = encoder->operations.items;
+    spec *specs = encoder->specs.items;
+    size_t count = encoder->operations.count;
     uint64_t stream_ends[PROFI_STREAM_SLOTS] = {0};
-    for (size_t i = 0; i < encoder->operations.count; i++) {
-        const waiting_operation *op =
-            (waiting_operation *)encoder->operations.items + order[i].end_ns;
+    uint8_t *heads = room_in(encoder, PROFI_COLUMN_OPERATIONS, count);
+    uint8_t *launches = room_in(encoder, PROFI_COLUMN_LAUNCHES, 3 * count);
+    uint8_t *launch_times = room_in(encoder, PROFI_COLUMN_LAUNCH_TIMES, count);
+    uint8_t *call_times = room_in(encoder, PROFI_COLUMN_CALL_TIMES, count);
+    uint8_t *starts = room_in(encoder, PROFI_COLUMN_STARTS, count);
+    uint8_t *durations = room_in(encoder, PROFI_COLUMN_DURATIONS, count);
+    if (!heads || !launches || !launch_times || !call_times || !starts || !durations)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        const waiting_operation *op = &all[order ? order[i].end_ns : i];
         bool same_launch = is_same_launch(previous, op);
-        profi_put(column(encoder, PROFI_COLUMN_OPERATIONS),
-                  op->spec << PROFI_OP_FLAG_BITS | op->flags |
-                      (same_launch ? PROFI_OP_SAME_LAUNCH : 0U));
+        heads = profi_varint_write(heads, op->spec << PROFI_OP_FLAG_BITS | op->flags |
+                                              (same_launch ? PROFI_OP_SAME_LAUNCH : 0U));
         if (!same_launch) {
-            profi_bytes *launches = column(encoder, PROFI_COLUMN_LAUNCHES);
-            profi_put_change(launches, previous->correlation, op->correlation);
-            profi_put_change(launches, previous->path, op->path);
-            profi_put_change(launches, previous->thread, op->thread);
-            profi_put(column(encoder, PROFI_COLUMN_LAUNCH_TIMES),
-                      op->launch_ns - previous->launch_ns);
-            profi_put(column(encoder, PROFI_COLUMN_CALL_TIMES), op->call_ns);
+            launches = profi_change_write(launches, previous->correlation, op->correlation);
+            launches = profi_change_write(launches, previous->path, op->path);
+            launches = profi_change_write(launches, previous->thread, op->thread);
+            launch_times = profi_varint_write(launch_times, op->launch_ns - previous->launch_ns);
+            call_times = profi_varint_write(call_times, op->call_ns);
         }
-        spec *kind = (spec *)encoder->specs.items + op->spec - 1;
-        uint64_t *stream_end = &stream_ends[profi_stream_slot(&kind->like)];
-        profi_put_change(column(encoder, PROFI_COLUMN_STARTS),
-                         PROFI_MAX(*stream_end, op->launch_ns), op->start_ns);
-        profi_put_change(column(encoder, PROFI_COLUMN_DURATIONS), kind->last_ns,
-                         op->end_ns - op->start_ns);
+        spec *kind = &specs[op->spec - 1];
+        uint64_t *stream_end = &stream_ends[kind->stream_slot], ns = op->end_ns - op->start_ns;
+        starts = profi_change_write(starts, PROFI_MAX(*stream_end, op->launch_ns), op->start_ns);
+        durations = profi_change_write(durations, kind->last_ns, ns);
         if (kind->like.kind != PROFI_KERNEL)
             profi_put(column(encoder, PROFI_COLUMN_SIZES), op->bytes);
-        kind->last_ns = op->end_ns - op->start_ns;
+        kind->last_ns = ns;
         *stream_end = op->end_ns;
         previous = op;
     }
+    end_at(encoder, PROFI_COLUMN_OPERATIONS, heads);
+    end_at(encoder, PROFI_COLUMN_LAUNCHES, launches);
+    end_at(encoder, PROFI_COLUMN_LAUNCH_TIMES, launch_times);
+    end_at(encoder, PROFI_COLUMN_CALL_TIMES, call_times);
+    end_at(encoder, PROFI_COLUMN_STARTS, starts);
+    end_at(encoder, PROFI_COLUMN_DURATIONS, durations);
 }
 
 static void free_columns(profi_raw_block *block)
@@ -282,37 +390,48 @@ static void free_columns(profi_raw_block *block)
         profi_vector_free(&block->columns[i].data);
 }
 
+/* The columns keep their memory: fresh pages cost more than a copy. */
 static void reset(profi_block_encoder *encoder)
 {
-    profi_map_free(&encoder->name_numbers, NULL);
-    profi_map_free(&encoder->path_numbers, NULL);
     profi_map_free(&encoder->spec_numbers, NULL);
+    encoder->serial++;
+    encoder->names.given = encoder->paths.given = 0;
     encoder->specs.count = encoder->operations.count = 0;
-    encoder->failed = false;
+    encoder->failed = encoder->is_unsorted = false;
     encoder->event_ns = encoder->event_thread = 0;
-    const profi_block_header *header = &encoder->block.header;
-    encoder->block =
-        (profi_raw_block){.header.records_before = header->records_before + header->records};
+    for (int i = 0; i < PROFI_COLUMNS; i++) {
+        encoder->block.columns[i].data.count = 0;
+        encoder->block.columns[i].failed = false;
+    }
+    profi_block_header *header = &encoder->block.header;
+    *header = (profi_block_header){.records_before = header->records_before + header->records};
+}
+
+static profi_raw_block *copy_block(const profi_raw_block *block)
+{
+    profi_raw_block *copy = calloc(1, sizeof *copy);
+    if (!copy)
+        return NULL;
+    copy->header = block->header;
+    for (int i = 0; i < PROFI_COLUMNS; i++) {
+        if (block->columns[i].failed ||
+            !profi_vector_assign(&copy->columns[i].data, &block->columns[i].data, 1)) {
+            profi_raw_block_free(copy);
+            return NULL;
+        }
+    }
+    return copy;
 }
 
 profi_raw_block *profi_encoder_finish(profi_block_encoder *encoder,
                                       const profi_trace_summary *summary)
 {
-    if (encoder->operations.count && !encoder->failed) {
-        const profi_span *order = sort_operations(encoder);
-        if (order)
-            put_operations(encoder, order);
-        encoder->failed = !order;
-    }
+    const profi_span *order = encoder->is_unsorted ? sort_operations(encoder) : NULL;
+    encoder->failed |= encoder->is_unsorted && !order;
+    if (encoder->operations.count && !encoder->failed)
+        put_operations(encoder, order);
     profi_summary_put(column(encoder, PROFI_COLUMN_SUMMARY), summary);
-    for (int i = 0; i < PROFI_COLUMNS; i++)
-        encoder->failed |= encoder->block.columns[i].failed;
-
-    profi_raw_block *block = encoder->failed ? NULL : malloc(sizeof *block);
-    if (block)
-        *block = encoder->block;
-    else
-        free_columns(&encoder->block);
+    profi_raw_block *block = encoder->failed ? NULL : copy_block(&encoder->block);
     reset(encoder);
     return block;
 }
@@ -320,7 +439,9 @@ profi_raw_block *profi_encoder_finish(profi_block_encoder *encoder,
 void profi_encoder_destroy(profi_block_encoder *encoder)
 {
     free_columns(&encoder->block);
-    reset(encoder);
+    profi_map_free(&encoder->spec_numbers, NULL);
+    profi_vector_free(&encoder->names.by_id);
+    profi_vector_free(&encoder->paths.by_id);
     profi_vector_free(&encoder->specs);
     profi_vector_free(&encoder->operations);
     profi_vector_free(&encoder->order);

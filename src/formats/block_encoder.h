@@ -9,13 +9,21 @@
 typedef struct profi_raw_block {
     profi_block_header header;
     profi_bytes columns[PROFI_COLUMNS];
-    struct profi_raw_block *next;
 } profi_raw_block;
+
+/* The numbers that names or paths have in the open block, from 1. */
+typedef struct {
+    profi_vector by_id;
+    uint32_t given;
+} profi_numbering;
 
 typedef struct {
     profi_raw_block block;
     bool failed;
-    profi_map name_numbers, path_numbers, spec_numbers; /* from 1, as pointers */
+    bool is_unsorted; /* its operations */
+    uint32_t serial;  /* of the block, less 1 */
+    profi_numbering names, paths;
+    profi_map spec_numbers; /* from 1, as pointers */
     profi_vector specs, operations, order;
     uint64_t event_ns;
     uint32_t event_thread;
@@ -27,13 +35,16 @@ void profi_encode_operation(profi_block_encoder *encoder, const profi_origin *or
 void profi_encode_other_work(profi_block_encoder *encoder, const profi_path *path, uint64_t time_ns,
                              const profi_work *work);
 void profi_encode_region(profi_block_encoder *encoder, const profi_region *region);
+
+/* Returns how many it took before the block was full: at least one. */
+size_t profi_encode_leaves(profi_block_encoder *encoder, const profi_leaves *leaves);
 void profi_encode_sync(profi_block_encoder *encoder, const profi_sync *sync);
 void profi_encode_reading(profi_block_encoder *encoder, const profi_reading *reading);
 
 static inline bool profi_encoder_is_full(const profi_block_encoder *encoder)
 {
     const profi_bytes *columns = encoder->block.columns;
-    return encoder->block.header.records >= 1 << 16 ||
+    return encoder->block.header.records >= PROFI_MAX_BLOCK_RECORDS ||
            columns[PROFI_COLUMN_NAMES].data.count +
                    columns[PROFI_COLUMN_EVENT_DETAILS].data.count >=
                4 * PROFI_MIB;

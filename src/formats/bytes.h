@@ -2,11 +2,10 @@
 #ifndef PROFI_BYTES_H
 #define PROFI_BYTES_H
 
+#include "core/varint.h"
 #include "core/vector.h"
 
 #include <string.h>
-
-#define PROFI_MAX_VARINT_BYTES 10
 
 /* All zero is an empty one. */
 typedef struct {
@@ -25,15 +24,6 @@ static inline uint8_t *profi_bytes_room(profi_bytes *bytes, size_t size)
     return (uint8_t *)bytes->data.items + bytes->data.count;
 }
 
-/* Returns the end of what it wrote. */
-static inline uint8_t *profi_varint_write(uint8_t *at, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        *at++ = (uint8_t)(number | 0x80);
-    *at = (uint8_t)number;
-    return at + 1;
-}
-
 static inline void profi_put(profi_bytes *bytes, uint64_t number)
 {
     uint8_t *at = profi_bytes_room(bytes, PROFI_MAX_VARINT_BYTES);
@@ -41,11 +31,9 @@ static inline void profi_put(profi_bytes *bytes, uint64_t number)
         bytes->data.count += (size_t)(profi_varint_write(at, number) - at);
 }
 
-/* A difference modulo 2^64, so that small ones of either sign are short. */
 static inline void profi_put_change(profi_bytes *bytes, uint64_t from, uint64_t to)
 {
-    uint64_t change = to - from;
-    profi_put(bytes, change << 1 ^ (0 - (change >> 63)));
+    profi_put(bytes, profi_change_code(from, to));
 }
 
 static inline void profi_put_raw(profi_bytes *bytes, const void *data, size_t size)

@@ -192,6 +192,17 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     cut_if_full(writer);
 }
 
+static void on_leaves(void *context, const profi_leaves *all)
+{
+    profi_trace_writer *writer = context;
+    for (profi_leaves rest = *all; rest.count;) {
+        size_t count = profi_encode_leaves(&writer->encoder, &rest);
+        rest.items += count;
+        rest.count -= count;
+        cut_if_full(writer);
+    }
+}
+
 static void on_sync(void *context, const profi_sync *sync)
 {
     profi_encode_sync(&((profi_trace_writer *)context)->encoder, sync);
@@ -209,8 +220,8 @@ prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_w
     profi_trace_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return PROFI_FAIL_NO_MEMORY();
-    writer->sink = (profi_sink){writer,    on_path_added, on_operation, on_other_work,
-                                on_region, on_sync,       on_reading,   NULL};
+    writer->sink = (profi_sink){writer,  on_path_added, on_operation, on_other_work, on_region,
+                                on_sync, on_reading,    on_leaves,    NULL};
     writer->source = source;
     writer->summary.process = profi_process_info_now();
     writer->block_age_ns = BLOCK_AGE_NS;

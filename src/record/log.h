@@ -5,7 +5,7 @@
 #include "record/entry.h"
 #include "record/recorder.h"
 
-#define PROFI_NAME_CACHE_BITS 7
+#define PROFI_NAME_CACHE_BITS 8
 #define PROFI_LOG_PREFETCH_BYTES 1024
 
 /* What a region needs at its stop. Most need nothing, and have no frame. */
@@ -29,6 +29,7 @@ struct profi_log {
     uint32_t depth;            /* open regions that are recorded */
     uint32_t frame_depth;      /* the depth of the innermost one with a frame, or 0 */
     _Atomic uint32_t dropping; /* while entries are being dropped, the depth plus 1 */
+    _Atomic uint32_t launches; /* counted before each is written */
     atomic_bool ended;         /* the writer will never touch the log again */
     uint32_t thread;
     uint32_t serial; /* among all the logs of the process */
@@ -79,6 +80,12 @@ PROFI_INLINE void profi_log_write(profi_log *log, profi_entry entry)
     *cursor = entry;
     /* The reader may now use the entry, and whatever it points to. */
     atomic_store_explicit(&log->cursor, cursor + 1, memory_order_release);
+}
+
+PROFI_INLINE void profi_log_count_launch(profi_log *log)
+{
+    uint32_t count = atomic_load_explicit(&log->launches, memory_order_relaxed);
+    atomic_store_explicit(&log->launches, count + 1, memory_order_relaxed);
 }
 
 /* For the writer, when it has dropped an entry or the stop of a region. */

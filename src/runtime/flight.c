@@ -142,6 +142,16 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
         on_slow_region(flight, region, ns);
 }
 
+static void on_leaves(void *context, const profi_leaves *leaves)
+{
+    for (size_t i = 0; i < leaves->count; i++) {
+        if (leaves->items[i].host_ns > ((const profi_flight *)context)->least_ns) {
+            profi_region region = profi_leaf_region(leaves, &leaves->items[i]);
+            on_region(context, &region, PROFI_LEAF_STEPS);
+        }
+    }
+}
+
 void profi_flight_start(profi_run *run, profi_flight *prepared)
 {
     if (run->flight) {
@@ -151,7 +161,7 @@ void profi_flight_start(profi_run *run, profi_flight *prepared)
         run->flight = prepared;
         prepared->ring = profi_trace_writer_keep(run->trace, prepared->options.flight_bytes,
                                                  prepared->options.flight_ms * PROFI_MS);
-        prepared->sink = (profi_sink){prepared, .region = on_region};
+        prepared->sink = (profi_sink){prepared, .region = on_region, .leaves = on_leaves};
         profi_sink_attach(&run->collector.sink, &prepared->sink);
         profi_signals_take(); /* it was meant for an earlier run, or a parent's */
     }

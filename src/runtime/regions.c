@@ -9,9 +9,16 @@
 #include "runtime/recording.h"
 #include "runtime/sources.h"
 
-PROFI_INLINE profi_cached_name *cache_slot(profi_log *log, const void *key)
+/* Two neighbours serve each key, or any two names of a loop could keep displacing each other. */
+PROFI_INLINE profi_cached_name *cache_pair(profi_log *log, const void *key)
 {
-    return &log->names[(uintptr_t)key * PROFI_GOLDEN_RATIO >> (64 - PROFI_NAME_CACHE_BITS)];
+    return &log->names[((uintptr_t)key * PROFI_GOLDEN_RATIO >> (65 - PROFI_NAME_CACHE_BITS)) * 2];
+}
+
+PROFI_INLINE const profi_cached_name *cache_slot(profi_log *log, const void *key)
+{
+    const profi_cached_name *pair = cache_pair(log, key);
+    return pair + (pair->key != key);
 }
 
 /* The caller may have reused its memory for another name, so the text is compared each time. */
@@ -40,7 +47,10 @@ static prof_status look_up(profi_log *log, const char *text, const prof_name *ha
         return status;
     const void *key = handle ? (const void *)handle : text;
     *name = profi_names_intern(&log->recorder->names, handle ? handle->text : text, length);
-    *cache_slot(log, key) = (profi_cached_name){key, *name};
+    profi_cached_name *pair = cache_pair(log, key);
+    if (pair->key != key)
+        pair[1] = pair[0];
+    pair[0] = (profi_cached_name){key, *name};
     return PROF_OK;
 }
 

@@ -98,7 +98,8 @@ static void replay(fake_executable executable)
 
 static void record_graphs(void)
 {
-    fake_graph first = capture("first"), clone = fake_graph_clone(first), second = capture("second");
+    fake_graph first = capture("first"), clone = fake_graph_clone(first),
+               second = capture("second");
     fake_executable executable = fake_graph_instantiate(clone);
     replay(executable);
     assert_true(fake_graph_update(executable, second));

@@ -44,14 +44,27 @@ static fake_operation kernel_at(uint64_t start_ns, uint64_t end_ns)
 
 static void every_form_of_launch_is_attributed(UNUSED_STATE)
 {
-    static const char *const forms[] = {
-        "cuLaunchKernel", "cuLaunchKernel_ptsz", "cuLaunchKernelEx", "cuLaunchKernelEx_ptsz",
-        "cuLaunchCooperativeKernel", "cuLaunchCooperativeKernel_ptsz",
-        "cuLaunchCooperativeKernelMultiDevice", "cuLaunch", "cuLaunchGrid", "cuLaunchGridAsync",
-        "cuGraphLaunch", "cuGraphLaunch_ptsz", "cuMemcpy_ptds", "cuMemcpyAsync_ptsz",
-        "cuMemcpy2DUnaligned_v2", "cuMemcpy3DPeerAsync_ptsz", "cuMemsetD2D16Async_ptsz"};
+    static const char *const forms[] = {"cuLaunchKernel",
+                                        "cuLaunchKernel_ptsz",
+                                        "cuLaunchKernelEx",
+                                        "cuLaunchKernelEx_ptsz",
+                                        "cuLaunchCooperativeKernel",
+                                        "cuLaunchCooperativeKernel_ptsz",
+                                        "cuLaunchCooperativeKernelMultiDevice",
+                                        "cuLaunch",
+                                        "cuLaunchGrid",
+                                        "cuLaunchGridAsync",
+                                        "cuGraphLaunch",
+                                        "cuGraphLaunch_ptsz",
+                                        "cuMemcpy_ptds",
+                                        "cuMemcpyAsync_ptsz",
+                                        "cuMemcpy2DUnaligned_v2",
+                                        "cuMemcpy3DPeerAsync_ptsz",
+                                        "cuMemsetD2D16Async_ptsz"};
     for (size_t i = 0; i < PROFI_COUNT(forms); i++) {
-        fake_kind kind = strstr(forms[i], "Memcpy") ? FAKE_MEMCPY : strstr(forms[i], "Memset") ? FAKE_MEMSET : FAKE_KERNEL;
+        fake_kind kind = strstr(forms[i], "Memcpy")   ? FAKE_MEMCPY
+                         : strstr(forms[i], "Memset") ? FAKE_MEMSET
+                                                      : FAKE_KERNEL;
         launch_in(forms[i], forms[i], (fake_operation){kind, "work", .ns = 1 + i});
     }
     for (size_t i = 0; i < PROFI_COUNT(forms); i++)
@@ -87,7 +100,8 @@ static void check_instance(const prof_sample *instance, void *launchers)
 {
     launcher *owner = (launcher *)launchers + (*prof_sample_name(instance) - 'a');
     owner->instances++;
-    owner->misplaced += uint_of(instance, "thread") != owner->id || uint_of(instance, "gpu_ns") != owner->ns;
+    owner->misplaced +=
+        uint_of(instance, "thread") != owner->id || uint_of(instance, "gpu_ns") != owner->ns;
 }
 
 static void eight_threads_each_own_their_launches(UNUSED_STATE)
@@ -124,14 +138,17 @@ static void taken_buffers_are_noticed_and_give_no_zero(UNUSED_STATE)
     static const struct {
         const char *function;
         fake_kind kind;
-    } first_after[] = {{"cuLaunchKernel", FAKE_KERNEL}, {"cuGraphLaunch", FAKE_KERNEL},
-                       {"cuMemcpyAsync", FAKE_MEMCPY}, {"cuMemsetD8Async", FAKE_MEMSET}};
+    } first_after[] = {{"cuLaunchKernel", FAKE_KERNEL},
+                       {"cuGraphLaunch", FAKE_KERNEL},
+                       {"cuMemcpyAsync", FAKE_MEMCPY},
+                       {"cuMemsetD8Async", FAKE_MEMSET}};
     for (size_t i = 0; i < PROFI_COUNT(first_after); i++) {
         kernel_in("before", stream, 5);
         assert_ok(prof_flush(NULL));
         fake_cupti_take_buffers();
         for (int round = 0; round < 100; round++)
-            launch_in("after", first_after[i].function, (fake_operation){first_after[i].kind, "work", .ns = 7});
+            launch_in("after", first_after[i].function,
+                      (fake_operation){first_after[i].kind, "work", .ns = 7});
         test_clock_advance(10000 * MS); /* the wait for their records runs out */
 
         assert_int_equal(uint_of(totals_of("after"), "gpu_ns.total"), ABSENT);
@@ -178,7 +195,8 @@ static void a_kernel_that_seems_to_precede_its_launch_keeps_its_region(UNUSED_ST
         launch_in("early", "cuLaunchKernel", kernel_at(start, start + 9));
         assert_int_equal(uint_of(last_of("early"), "gpu_ns"), 9);
     }
-    assert_int_equal(uint_of(prof_sample_child(read_with(prof_read_devices), 0), "launch_delay_ns.max"), 0);
+    assert_int_equal(
+        uint_of(prof_sample_child(read_with(prof_read_devices), 0), "launch_delay_ns.max"), 0);
     assert_int_equal(health_of("lost"), 0);
 }
 
@@ -195,7 +213,8 @@ static void durations_stay_right_when_the_wall_clock_steps_back(UNUSED_STATE)
         test_clock_advance(10 * MS);
     }
     assert_int_equal(uint_of(totals_of("work"), "gpu_ns.total"), 3 * MS);
-    assert_int_equal(uint_of(prof_sample_child(read_with(prof_read_devices), 0), "span_ns"), 41 * MS);
+    assert_int_equal(uint_of(prof_sample_child(read_with(prof_read_devices), 0), "span_ns"),
+                     41 * MS);
 }
 
 static void *release_later(void *held)

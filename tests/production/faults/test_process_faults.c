@@ -301,10 +301,12 @@ static void stop_after_a_million(void)
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &before);
     assert_ok(prof_shutdown());
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &after);
-    double seconds = (double)(after.tv_sec - before.tv_sec) + (double)(after.tv_nsec - before.tv_nsec) / 1e9;
+    double seconds =
+        (double)(after.tv_sec - before.tv_sec) + (double)(after.tv_nsec - before.tv_nsec) / 1e9;
     print_message("the shutdown took %.0f ms of processor time\n", 1000 * seconds);
     assert_true(seconds < 1);
-    assert_int_equal(uint_of(totals_in_whole_trace(scratch_path("run.gpuprof"), "replay"), "kernels"), 1000000);
+    assert_int_equal(
+        uint_of(totals_in_whole_trace(scratch_path("run.gpuprof"), "replay"), "kernels"), 1000000);
 }
 
 static void a_stop_after_a_million_operations_is_prompt(UNUSED_STATE)

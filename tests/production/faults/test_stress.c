@@ -1,5 +1,5 @@
-/* Threads that record, launch, read, flush, switch, shut down and restart, all at once. It is chiefly
- * for ThreadSanitizer. Usage: test_stress [RESTARTS] */
+/* Threads that record, launch, read, flush, switch, shut down and restart, all at once. It is
+ * chiefly for ThreadSanitizer. Usage: test_stress [RESTARTS] */
 #include "checks.h"
 #include "child.h"
 #include "fake_gpu.h"
@@ -29,7 +29,8 @@ static void allow(prof_status status)
 static void require_if_present(const prof_sample *sample, const char *counter, uint64_t value)
 {
     if (uint_of(sample, counter) != ABSENT && uint_of(sample, counter) != value)
-        fail_msg("%s of \"%s\" is %.0f", counter, prof_sample_name(sample), (double)uint_of(sample, counter));
+        fail_msg("%s of \"%s\" is %.0f", counter, prof_sample_name(sample),
+                 (double)uint_of(sample, counter));
 }
 
 static void check(prof_status status, prof_sample **sample)
@@ -152,8 +153,8 @@ static void *repeat(void *activity)
 static void stress(void)
 {
     static void (*activities[])(void) = {
-        record,           record_in_a_new_thread, pass_a_span, pass_a_span, replay_a_graph, read_everything,
-        flush_and_report, listen,                 switch_tracing, switch_tracing};
+        record,          record_in_a_new_thread, pass_a_span, pass_a_span,    replay_a_graph,
+        read_everything, flush_and_report,       listen,      switch_tracing, switch_tracing};
     pthread_t threads[PROFI_COUNT(activities)];
     prof_gauge *gauge;
     assert_ok(prof_gauge_register(&(prof_counter_info){"depth", .type = PROF_COUNTER_INT}, &gauge));

@@ -144,13 +144,14 @@ typedef struct prof_options {
  * Start a run. Optional: the first call that records or reads starts one with the defaults.
  *
  * If a run is going, this joins it: it can switch on events, kernels, counters, sampling, the
- * report, the trace and the flight record, add to flight_when, and lengthen wait_ms, but changes
- * nothing else. A missing driver or CUPTI is no error; prof_read_health() says what is off and why.
+ * report, the trace, the flight record and the metrics file, add to flight_when, and lengthen
+ * wait_ms, but changes nothing else. A missing driver or CUPTI is no error; prof_read_health()
+ * says what is off and why.
  *
  * @param options  Copied; NULL selects the defaults.
  * @retval PROF_ERR_INVALID  A bad field or variable, or a signal in flight_when that the program
  *                           handles itself; nothing was started.
- * @retval PROF_ERR_IO       `output` or `flight_output` cannot be written; nothing was started.
+ * @retval PROF_ERR_IO       A file that an option names cannot be written; nothing was started.
  */
 PROF_API prof_status prof_init(const prof_options *options);
 

@@ -6,6 +6,7 @@
 #include "runtime/hardware_counters.h"
 #include "runtime/lifecycle.h"
 #include "runtime/reading.h"
+#include "runtime/sources.h"
 
 void profi_kernel_source_start(profi_run *run, const profi_source_state *loaded,
                                bool nothing_has_run)
@@ -37,8 +38,11 @@ static void set_off(profi_run *run, const char *reason)
     *kernels = (profi_source_state){0};
     snprintf(kernels->reason, sizeof kernels->reason, "%s", reason);
     profi_source_state *events = &run->sources[PROFI_SOURCE_EVENTS];
-    if (events->on && !profi_poller_start(false))
-        *events = (profi_source_state){true, true, "the system refused a thread"};
+    if (events->on && !profi_poller_start(false)) {
+        *events = (profi_source_state){.reason = "the system refused a thread"};
+        atomic_store(&profi_events_are_on, false);
+        profi_collector_end_gpu_work(&run->collector);
+    }
 }
 
 static bool is_on(const profi_run *run)

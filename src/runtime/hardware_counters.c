@@ -107,9 +107,15 @@ static prof_status begin_pass(const char *wanted, uint64_t key, bool replays, pr
         return PROF_OK;
     discard_pass();
     prof_status status = profi_session_prepare(&session, wanted, context, replays);
-    profi_progress *progress = status == PROF_OK ? profi_session_progress(&session, key) : NULL;
-    if (progress &&
-        (status = profi_ranges_begin_pass(session.profiler, &progress->gathering)) == PROF_OK) {
+    if (status != PROF_OK)
+        return status;
+    profi_progress *progress = profi_session_progress(&session, key);
+    if (!progress) {
+        profi_log *log = profi_gate_join();
+        if (log)
+            profi_lose(&log->recorder->losses, PROFI_LOST_NO_ROOM, 1);
+    } else if ((status = profi_ranges_begin_pass(session.profiler, &progress->gathering)) ==
+               PROF_OK) {
         open_pass = progress;
         open_thread = profi_thread_id();
     }
@@ -166,7 +172,9 @@ static bool end_and_write(profi_log *log, profi_entry_kind kind)
         const prof_name *name =
             profi_names_counter(&log->recorder->names, metric->name, metric->type);
         profi_value value;
-        if (name && profi_metric_value(metric, session.values[i], &value))
+        if (!name)
+            profi_lose(&log->recorder->losses, PROFI_LOST_NO_ROOM, 1);
+        else if (profi_metric_value(metric, session.values[i], &value))
             write_entry(log, kind, name, value.u);
     }
     return true;
@@ -247,9 +255,10 @@ static void before_teardown(void)
 static const profi_tracing_hooks region_hooks = {NULL, NULL, before_teardown};
 static const profi_tracing_hooks kernel_hooks = {before_kernel, after_kernel, before_teardown};
 
-static char *copy_of(const char *text)
+/* False without memory. */
+static bool copy_to(char **copy, const char *text)
 {
-    return text ? strdup(text) : NULL;
+    return !text || (*copy = strdup(text));
 }
 
 void profi_counters_start(const prof_options *options, const profi_source_state *loaded,
@@ -262,10 +271,11 @@ void profi_counters_start(const prof_options *options, const profi_source_state 
         set_state(false, loaded->reason);
     } else if (options->metric_kernels && !tracing) {
         set_state(false, "counters for kernels need the source \"kernels\", which is off");
+    } else if (!copy_to(&metrics, options->metrics) ||
+               !copy_to(&region_patterns, options->metric_regions) ||
+               !copy_to(&kernel_patterns, options->metric_kernels)) {
+        give_up_on(PROFI_FAIL_NO_MEMORY());
     } else {
-        metrics = strdup(options->metrics);
-        region_patterns = copy_of(options->metric_regions);
-        kernel_patterns = copy_of(options->metric_kernels);
         set_state(true, options->metrics);
         profi_tracing_set_hooks(kernel_patterns ? &kernel_hooks : &region_hooks);
         profi_gate_detour();

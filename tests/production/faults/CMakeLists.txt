@@ -1,3 +1,5 @@
+add_test(NAME guarantees COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_guarantees.py)
+
 if(NOT TARGET checks OR NOT GPUPROF_HAVE_CUDA)
     return()
 endif()
@@ -14,13 +16,37 @@ function(add_fault_test name)
     set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
-add_fault_test(injection SOURCES injector.c judge.c scenarios.c LIBRARIES fake_cupti fake_nvml)
+add_executable(test_injection test_injection.c injector.c judge.c scenarios.c)
+# CUPTI loads its metrics library in a way that the sanitizers refuse.
+if(TARGET test_hardware_counters)
+    target_link_libraries(test_injection PRIVATE fake_profiling fake_nvml child)
+    # fake_cupti has the same name, so its folder must come later on the path.
+    set_target_properties(test_injection PROPERTIES BUILD_RPATH $<TARGET_FILE_DIR:fake_profiling>)
+else()
+    target_link_libraries(test_injection PRIVATE fake_cupti fake_nvml child)
+endif()
+target_compile_definitions(test_injection PRIVATE
+    HAS_COUNTERS=$<TARGET_EXISTS:test_hardware_counters>)
 set(wrapped malloc calloc realloc reallocarray strdup strndup vasprintf open_memstream
     __cxa_demangle pthread_create pthread_setspecific ZSTD_createCCtx ZSTD_createDCtx
     ZSTD_compressStream2 fopen open pread write rename linkat opendir)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(test_injection PRIVATE ${wrapped})
 target_include_directories(test_injection SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
+
+# Tries one failure in so many: in a plain build, and with a sanitizer.
+function(add_sweeps scenario plain sanitized)
+    add_test(NAME injection-${scenario} COMMAND test_injection
+             $<IF:$<BOOL:${GPUPROF_SANITIZE}>,${sanitized},${plain}> ${scenario}_*)
+    set_tests_properties(injection-${scenario} PROPERTIES TIMEOUT 900)
+endfunction()
+add_sweeps(a_run 1 13)
+add_sweeps(serving 13 97)
+add_sweeps(reading 1 3)
+add_sweeps(the_tools 3 23)
+if(TARGET test_hardware_counters)
+    add_sweeps(counters 37 37)
+endif()
 
 # A sanitizer's own memory would count.
 if(NOT GPUPROF_SANITIZE)

@@ -56,7 +56,7 @@ void judge_by_health_of(prof_trace *trace)
     judged_trace = trace;
 }
 
-static bool is_in_trouble(const prof_sample *source)
+bool is_in_trouble(const prof_sample *source)
 {
     /* Sampling warns until its first tick, so that says nothing. */
     return !uint_of(source, "on") ||

@@ -13,6 +13,7 @@ void judge_has_learnt(void);
 /* Whose health may own up to a loss: a trace's, or with NULL the current run's. */
 void judge_by_health_of(prof_trace *trace);
 bool loss_is_admitted(void);
+bool is_in_trouble(const prof_sample *source);
 
 /* Whether it is PROF_OK. Anything else must come with a message, and only under a fault. */
 bool succeeded(prof_status status);

@@ -14,6 +14,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#define ONE_METRIC "dram__bytes_read.sum"
 #define AN_HOUR_MS 3600000
 #define SEGMENT_REGIONS 20000
 
@@ -268,6 +269,7 @@ static void check_traces(const char *pattern)
         fail_msg("%s", prof_last_error());
     judge_by_health_of(trace);
     read_saved_totals(trace, pattern);
+    judge_by_health_of(NULL);
     prof_trace_close(trace);
     globfree(&found);
 }
@@ -341,6 +343,7 @@ void scenario_saved_trace(void)
         if (bytes && format != PROF_EXPORT_PROMETHEUS)
             judge_amount(lists[format], (double)bytes);
     }
+    judge_by_health_of(NULL);
     prof_trace_close(trace);
 }
 
@@ -422,5 +425,57 @@ void scenario_tools(void)
     prof_sample_free(power);
     track_device_memory();
     control_the_cost();
+    assert_ok(prof_shutdown());
+}
+
+void start_run_for_counters(void)
+{
+    fake_use_device(0);
+    stream = fake_stream_create();
+    INIT(.wait_ms = 2000);
+    fake_kernel(stream, "first", 1);
+    assert_ok(prof_flush(NULL));
+}
+
+static void on_pm_tick(const prof_sample *sample, void *unused)
+{
+    (void)unused;
+    ticks += prof_sample_find(sample, "gpu0." ONE_METRIC) != NULL;
+}
+
+static bool sampling_has_trouble(void)
+{
+    prof_sample *health;
+    fault_spares_thread = true;
+    assert_ok(prof_read_health(&health));
+    fault_spares_thread = false;
+    bool trouble = uint_of(health, "lost") || is_in_trouble(child_named(health, "sampling"));
+    prof_sample_free(health);
+    return trouble;
+}
+
+void scenario_counters(void)
+{
+    prof_measurement work = {sizeof work, .launch = launch_gemm, .stream = stream,
+                             .metrics = ONE_METRIC, .max_ms = 1};
+    JUDGE_READ("measurement", prof_measure, &work);
+
+    bool joined =
+        took_effect(prof_init(&(prof_options){sizeof(prof_options), .metrics = ONE_METRIC}));
+    took_effect(prof_start("counted", stream));
+    launch_gemm(stream, NULL);
+    took_effect(prof_stop());
+    /* A region is not measured if the driver cannot tell that this is safe. */
+    const char *failed = fake_failed_function();
+    if (!failed || !strncmp(failed, "cupti", strlen("cupti")))
+        JUDGE_READ("counted", prof_read_last, "counted");
+    for (int users = 1 + joined; users; users--)
+        assert_ok(prof_shutdown());
+
+    if (!succeeded(prof_init(&(prof_options){sizeof(prof_options), .kernels = PROF_OFF})))
+        return;
+    /* The source `kernels` is off, so only that of sampling may excuse a missing tick. */
+    if (succeeded(prof_subscribe(on_pm_tick, NULL)) && succeeded(prof_sample_every("pm", 1)))
+        AWAIT(ticks || sampling_has_trouble());
     assert_ok(prof_shutdown());
 }

@@ -20,4 +20,9 @@ void check_written_files(void);
 /* prof_measure, the timer, buffers, the gauges of devices, switching and detaching. */
 void scenario_tools(void);
 
+/* Hardware counters for a region, a measurement and ticks. They are slow, so the run that they
+ * join is started before the fault is armed. */
+void start_run_for_counters(void);
+void scenario_counters(void);
+
 #endif

@@ -1,5 +1,5 @@
-/* Fails each allocation, each use of a file and each call to the GPU's libraries in turn, each time
- * in a new process. Usage: test_injection [N], to try only one failure in N. */
+/* Fails each allocation, each use of a file and each call to the GPU's libraries in turn.
+ * Usage: test_injection [N [PATTERN]], to try one failure in N, in the tests that match. */
 #include "checks.h"
 #include "child.h"
 #include "fake_gpu.h"
@@ -11,12 +11,17 @@
 #include <dirent.h>
 #include <unistd.h>
 
+/* A lasting failure differs little from the one before it. */
+#define LASTING_STRIDE 7
+
 static int stride = 1;
 
 /* What the next child does. */
 static void (*scenario)(void);
-static fault next_fault;
-static const char **struck; /* shared */
+static struct {
+    fault fault;
+    const char *struck;
+} * turn; /* shared */
 
 static int count_entries(const char *folder)
 {
@@ -33,79 +38,80 @@ static int count_entries(const char *folder)
 static void play(void)
 {
     int files = count_entries("/proc/self/fd");
-    fault_arm(next_fault);
+    if (scenario == scenario_counters)
+        start_run_for_counters();
+    fault_arm(turn->fault);
     scenario();
-    *struck = fault_disarm();
+    turn->struck = fault_disarm();
     check_written_files();
     assert_int_equal(count_entries("/proc/self/fd"), files);
-    AWAIT(!library_thread_count());
+    if (scenario != scenario_saved_trace)
+        AWAIT(!library_thread_count());
 }
 
-static void play_in_child(void)
+static void in_child(void (*run)(void))
 {
     if (scenario != scenario_saved_trace) {
         scratch_clear();
         FILE *older = fopen(scratch_path("run.gpuprof"), "w");
         assert_true(older && fputs(OLDER_FILE, older) >= 0 && !fclose(older));
     }
-    int code = child_wait(child_start(play));
-    if (code && getenv("GO_ON")) {
-        fprintf(stderr, "\nCODE %d after %d lasting %d\n", code, next_fault.after,
-                next_fault.lasting);
-        *struck = "?";
-        return;
-    }
+    int code = child_wait(child_start(run));
     if (code)
-        fail_msg("exit code %d, with a fault after %d calls%s", code, next_fault.after,
-                 next_fault.lasting ? " that lasts" : "");
+        fail_msg("exit code %d, with a%s failure after %d calls", code,
+                 turn->fault.lasting ? " lasting" : "", turn->fault.after);
 }
 
 static void learn(void (*wanted)(void))
 {
+    if (wanted == scenario_counters && !HAS_COUNTERS)
+        skip();
     scenario = wanted;
     judge_forget();
-    next_fault = (fault){FAULT_NONE};
-    play_in_child();
+    turn->fault = (fault){FAULT_NONE};
+    in_child(play);
     judge_has_learnt();
 }
 
-static void sweep(fault_kind kind, bool lasting, int step)
+/* The same few calls describe each of the fake's many devices, so most of those are passed over. */
+static int calls_to_skip(int *first_device)
 {
-    uint64_t seed = random_seed(kind);
+    if (stride > 1 || strcmp(turn->struck, "cuDeviceGetName") != 0)
+        return 0;
+    *first_device = *first_device ? *first_device : turn->fault.after;
+    int calls_each = turn->fault.after - *first_device;
+    return calls_each < FAKE_DEVICES ? calls_each * (FAKE_DEVICES - 3) : 0;
+}
+
+static void sweep_from_here(void)
+{
+    fault *next = &turn->fault;
+    int step = next->kind == FAULT_FILE ? 1 : next->lasting ? LASTING_STRIDE * stride : stride;
+    uint64_t seed = random_seed(next->kind);
     int tried = 0, first_device = 0;
-    for (int after = (int)random_below(&seed, (uint64_t)step);; after += step, tried++) {
-        /* Reading a trace starts no thread and leaves no state, so it needs no new process. */
-        if (getenv("ONLY")) {
-            if (tried > 3)
-                exit(0);
-            after = atoi(getenv("ONLY"));
-        }
-        next_fault = (fault){kind, after, lasting};
-        (scenario == scenario_saved_trace ? play : play_in_child)();
-        if (!*struck)
+    for (next->after = (int)random_below(&seed, (uint64_t)step);; tried++) {
+        if (scenario == scenario_saved_trace)
+            play();
+        else
+            in_child(play);
+        if (!turn->struck)
             break;
-        /* The same few calls describe each of the fake's many devices. */
-        if (step == 1 && !strcmp(*struck, "cuDeviceGetName")) {
-            if (!first_device)
-                first_device = after;
-            else if (after - first_device < FAKE_DEVICES)
-                after += (after - first_device) * (FAKE_DEVICES - 3);
-        }
+        next->after += step + calls_to_skip(&first_device);
     }
-    assert_true(tried > 0);
-    print_message("%d %s failures\n", tried, lasting ? "lasting" : "single");
+    assert_true(tried > 0 || step > 1);
+    print_message("%d %s failures\n", tried, next->lasting ? "lasting" : "single");
 }
 
-static void sweep_memory(void)
+/* Reading a trace starts no thread and leaves no state, so one child does all of its turns. */
+static void sweep(fault_kind kind)
 {
-    sweep(FAULT_MEMORY, false, stride);
-    sweep(FAULT_MEMORY, true, 3 * stride);
-}
-
-static void sweep_files(void)
-{
-    sweep(FAULT_FILE, false, 1);
-    sweep(FAULT_FILE, true, 1);
+    for (int lasting = 0; lasting <= (kind != FAULT_GPU); lasting++) {
+        turn->fault = (fault){kind, .lasting = lasting};
+        if (scenario == scenario_saved_trace)
+            in_child(sweep_from_here);
+        else
+            sweep_from_here();
+    }
 }
 
 static void learn_saved_trace(void)
@@ -118,67 +124,79 @@ static void learn_saved_trace(void)
 static void a_run_survives_each_failed_allocation(UNUSED_STATE)
 {
     learn(scenario_run);
-    sweep_memory();
+    sweep(FAULT_MEMORY);
 }
 
 static void a_run_survives_each_failed_write(UNUSED_STATE)
 {
     learn(scenario_run);
-    sweep_files();
+    sweep(FAULT_FILE);
 }
 
 static void a_run_survives_each_failed_gpu_call(UNUSED_STATE)
 {
     learn(scenario_run);
-    sweep(FAULT_GPU, false, stride);
+    sweep(FAULT_GPU);
 }
 
 static void serving_survives_each_failed_allocation(UNUSED_STATE)
 {
     learn(scenario_serving);
-    sweep_memory();
+    sweep(FAULT_MEMORY);
 }
 
 static void serving_survives_each_failed_write(UNUSED_STATE)
 {
     learn(scenario_serving);
-    sweep_files();
+    sweep(FAULT_FILE);
 }
 
 static void reading_a_trace_survives_each_failed_allocation(UNUSED_STATE)
 {
     learn_saved_trace();
-    sweep_memory();
+    sweep(FAULT_MEMORY);
 }
 
 static void reading_a_trace_survives_each_failed_read_and_write(UNUSED_STATE)
 {
     learn_saved_trace();
-    sweep_files();
+    sweep(FAULT_FILE);
 }
 
 static void the_tools_survive_each_failed_allocation(UNUSED_STATE)
 {
     learn(scenario_tools);
-    sweep_memory();
+    sweep(FAULT_MEMORY);
 }
 
 static void the_tools_survive_each_failed_gpu_call(UNUSED_STATE)
 {
     learn(scenario_tools);
-    sweep(FAULT_GPU, false, stride);
+    sweep(FAULT_GPU);
+}
+
+static void counters_survive_each_failed_allocation(UNUSED_STATE)
+{
+    learn(scenario_counters);
+    sweep(FAULT_MEMORY);
+}
+
+static void counters_survive_each_failed_gpu_call(UNUSED_STATE)
+{
+    learn(scenario_counters);
+    sweep(FAULT_GPU);
 }
 
 int main(int argc, char **argv)
 {
     stride = argc > 1 ? atoi(argv[1]) : 1;
     if (stride < 1) {
-        fputs("usage: test_injection [N], to try one failure in N\n", stderr);
+        fputs("usage: test_injection [N [PATTERN]]\n", stderr);
         return 2;
     }
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);
-    struck = shared_memory(sizeof *struck);
+    turn = shared_memory(sizeof *turn);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_survives_each_failed_allocation),
         cmocka_unit_test(a_run_survives_each_failed_write),
@@ -189,6 +207,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(reading_a_trace_survives_each_failed_read_and_write),
         cmocka_unit_test(the_tools_survive_each_failed_allocation),
         cmocka_unit_test(the_tools_survive_each_failed_gpu_call),
+        cmocka_unit_test(counters_survive_each_failed_allocation),
+        cmocka_unit_test(counters_survive_each_failed_gpu_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

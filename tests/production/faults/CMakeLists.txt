@@ -35,9 +35,11 @@ target_link_options(test_injection PRIVATE ${wrapped})
 target_include_directories(test_injection SYSTEM PRIVATE ${GPUPROF_ZSTD_INCLUDE_DIR})
 
 # Tries one failure in so many: in a plain build, and with a sanitizer.
-function(add_sweeps scenario plain sanitized)
-    add_test(NAME injection-${scenario} COMMAND test_injection
-             $<IF:$<BOOL:${GPUPROF_SANITIZE}>,${sanitized},${plain}> ${scenario}_*)
+function(add_sweeps scenario stride sanitized_stride)
+    if(GPUPROF_SANITIZE)
+        set(stride ${sanitized_stride})
+    endif()
+    add_test(NAME injection-${scenario} COMMAND test_injection ${stride} ${scenario}_*)
     set_tests_properties(injection-${scenario} PROPERTIES TIMEOUT 900)
 endfunction()
 add_sweeps(a_run 1 13)

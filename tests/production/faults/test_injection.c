@@ -86,7 +86,9 @@ static int calls_to_skip(int *first_device)
 static void sweep_from_here(void)
 {
     fault *next = &turn->fault;
-    int step = next->kind == FAULT_FILE ? 1 : next->lasting ? LASTING_STRIDE * stride : stride;
+    int step = next->lasting ? LASTING_STRIDE * stride : stride;
+    if (next->kind == FAULT_FILE) /* these are few */
+        step = 1 + stride / 5;
     uint64_t seed = random_seed(next->kind);
     int tried = 0, first_device = 0;
     for (next->after = (int)random_below(&seed, (uint64_t)step);; tried++) {

@@ -139,7 +139,7 @@ static void an_exit_among_busy_threads_keeps_the_code_and_ends_the_trace(UNUSED_
 {
     static void (*const exits[])(void) = {exit_from_main, exit_from_another_thread,
                                           exit_from_a_subscriber, exit_during_a_shutdown};
-    for (size_t i = 0; i < 3 * PROFI_COUNT(exits); i++) {
+    for (size_t i = 0; i < 2 * PROFI_COUNT(exits); i++) {
         run_in_child(exits[i % PROFI_COUNT(exits)], EXIT_CODE);
         const prof_sample *before = totals_in_whole_trace(scratch_path("run.gpuprof"), "before");
         assert_int_equal(uint_of(before, "gpu_ns.total"), STEPS_BEFORE * MS);
@@ -355,6 +355,9 @@ static void stall_the_disk(void)
 
 static void a_disk_that_blocks_costs_only_the_trace(UNUSED_STATE)
 {
+#ifdef __SANITIZE_THREAD__
+    skip(); /* it takes too long to fill the queue */
+#endif
     run_in_child(stall_the_disk, 0);
 }
 

@@ -128,11 +128,14 @@ prof_status profi_run_wait(profi_run *run, profi_wait wait)
     prof_status status = PROF_OK;
     while (status == PROF_OK && profi_run_is_pending(run, wait, moment)) {
         profi_poller_hurry();
+        bool lacks_a_log = run->collector.has_unread_log;
         if (pause_unlocked(run, since_ns, wait.limit_ns ? wait.limit_ns : run->wait_ns))
             profi_run_collect(run);
         else
             status = PROFI_FAIL(
                 PROF_PENDING, "some GPU work has not finished; read again later, or raise wait_ms");
+        if (lacks_a_log)
+            moment.sequence = run->collector.instances.closed_count;
     }
     if (wait.delivery && run->trace)
         profi_trace_writer_cut(run->trace, true);

@@ -16,7 +16,6 @@ __global__ void increment(int *value)
 __global__ void meet(volatile int *mine, const volatile int *other, int *met)
 {
     *mine = 1;
-    __threadfence();
     for (uint64_t start = device_ns(); !*other && device_ns() - start < 2000 * ms;)
         ;
     *met = *other;

@@ -59,10 +59,11 @@ prof_status profi_span_enter(prof_span span)
 {
     profi_log *log = span && !(profi_gate_now() & PROFI_GATE_PAUSED) ? profi_gate_join() : NULL;
     prof_status status = log ? profi_check_depth(log) : PROF_OK;
-    if (!log || status != PROF_OK || !profi_log_reserve(log)) {
-        if (log)
-            profi_recorder_note_gap(log->recorder);
+    if (!log || status != PROF_OK)
         return profi_skip_region(status);
+    if (!profi_log_reserve(log)) {
+        profi_recorder_note_gap(log->recorder);
+        return profi_skip_region(PROF_OK);
     }
     profi_push_frame(log, (profi_frame){.is_span = true});
     log->depth++;

@@ -73,7 +73,7 @@ void late_attach()
     REQUIRE_EQUAL(table["gpu_ns.count"], replays);
     const prof_sample *row;
     uint64_t listed = 0;
-    for (size_t i = 0; (row = table.child(i)); i++)
+    for (size_t i = 0; (row = table.child(i)) != nullptr; i++)
         listed += strstr(prof_sample_name(row), "increment") ? value_of(row, "calls") : 0;
     REQUIRE_EQUAL(listed, rounds * replays);
     require_nothing_lost();

@@ -226,7 +226,7 @@ PROF_API prof_status prof_resume(void);
 typedef uint64_t prof_span;
 
 /**
- * Begin an outermost region that belongs to no thread. Its host_ns lasts until prof_span_end(). It
+ * Begin a region that belongs to no thread. Its host_ns lasts until prof_span_end(). It
  * owns only what threads do while they have entered it.
  *
  * @param span  0 on an error or while paused, and then still good for the other calls.
@@ -240,7 +240,7 @@ PROF_API prof_status prof_span_begin(const char *name, prof_span *span);
  * Every enter takes one leave, whatever it returned. Entering or ending a span that has ended is
  * counted in `lost.refused`.
  *
- * @retval PROF_ERR_LIMIT  Past PROF_MAX_DEPTH, which counts entered spans too.
+ * @retval PROF_ERR_LIMIT  Past PROF_MAX_DEPTH. Spans that are entered in a row count as one level.
  */
 PROF_API prof_status prof_span_enter(prof_span span);
 
@@ -258,7 +258,8 @@ PROF_API prof_status prof_span_end(prof_span span);
 
 /**
  * Switch kernel tracing on or off in a running program. Switching off first waits, as prof_flush()
- * does, for the work launched so far. Regions that are open at a switch have no gpu_ns.
+ * does, for the work launched so far. Regions that are open at a switch have no gpu_ns. Once it
+ * is off, only this call switches it on again in that run.
  *
  * @retval PROF_PENDING          It is off, and the unfinished work is counted as lost.
  * @retval PROF_ERR_UNAVAILABLE  It could not be switched on.

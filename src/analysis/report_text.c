@@ -371,11 +371,15 @@ static void write_devices(FILE *out, const profi_report_data *report)
     const prof_sample *row;
     for (size_t i = 0; (row = prof_sample_child(report->devices, i)); i++) {
         uint64_t busy_ns = profi_sample_uint(row, "busy_ns");
+        uint64_t span_ns = profi_sample_uint(row, "span_ns");
+        bool skipped = span_ns && !prof_sample_find(row, "utilization");
         fprintf(out, CELL CELL, profi_figure_ns(busy_ns).text,
-                profi_figure_ns(profi_sample_uint(row, "span_ns") - busy_ns).text);
+                skipped ? "-" : profi_figure_ns(span_ns - busy_ns).text);
         write_cells(out, columns, row);
         fprintf(out, "  %" PRIu64 ": %s", profi_sample_uint(row, "id"),
                 profi_label_of(row->name).text);
+        if (skipped)
+            fputs(" (idle time is unknown: recording was paused or switched off for a while)", out);
         if (profi_sample_uint(row, "late_operations"))
             fprintf(out, " (busy at least: %" PRIu64 " operations came too late to be placed)",
                     profi_sample_uint(row, "late_operations"));

@@ -38,7 +38,7 @@ profi_figure profi_figure_of(const prof_counter *counter)
     profi_value value = counter->value;
     if (counter->type == PROF_COUNTER_THROUGHPUT)
         return SCALED(value.u, "B/s", "kB/s", "MB/s", "GB/s", "TB/s", "PB/s");
-    if (!counter->owns_name && strstr(counter->name, "_ns"))
+    if (!counter->owns_name && strstr(counter->name, "_ns") && !strstr(counter->name, ".count"))
         return profi_figure_ns(value.u);
 
     if (!counter->owns_name && strstr(counter->name, "bytes"))

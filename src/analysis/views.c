@@ -215,13 +215,13 @@ static int by_id(const void *a, const void *b)
                        (*(profi_device_totals *const *)b)->id);
 }
 
-static void describe_busy(const profi_busy *busy, prof_sample *row)
+static void describe_busy(const profi_busy *busy, const profi_run_state *state, prof_sample *row)
 {
     uint64_t span_ns = busy->last_ns - busy->first_ns;
     profi_sample_add_uint(row, "busy_ns", busy->busy_ns);
     profi_sample_add_uint(row, "span_ns", span_ns);
     profi_sample_add_uint(row, "late_operations", busy->late);
-    if (!span_ns)
+    if (!span_ns || profi_run_state_skips(state, busy->first_ns, busy->last_ns))
         return;
     double percent = 100.0 * (double)busy->busy_ns / (double)span_ns;
     profi_sample_add(row, "utilization", PROF_COUNTER_PERCENT, (profi_value){.d = percent});
@@ -244,7 +244,7 @@ prof_sample *profi_view_devices(const profi_view *view)
         if (profi_peak_bandwidth(&identity))
             profi_sample_add(row, "peak_bandwidth", PROF_COUNTER_THROUGHPUT,
                              (profi_value){.u = profi_peak_bandwidth(&identity)});
-        describe_busy(&device->busy, row);
+        describe_busy(&device->busy, view->state, row);
         describe_kinds(device->kinds, row);
         const profi_distribution *delays = &device->launch_delays;
         if (delays->count)

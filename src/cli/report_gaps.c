@@ -54,7 +54,9 @@ static search longest_gaps(const prof_trace *trace)
     for (uint32_t cursor = 0; (device = profi_map_next(devices, &cursor));) {
         profi_gaps own = profi_busy_gaps(&device->busy);
         for (size_t i = 0; i < PROFI_BUSY_GAPS && own.longest[i].end_ns; i++)
-            found.gaps[found.count++] = (gap){own.longest[i], .device = device->id};
+            if (!profi_run_state_skips(&trace->state, own.longest[i].start_ns,
+                                       own.longest[i].end_ns))
+                found.gaps[found.count++] = (gap){own.longest[i], .device = device->id};
     }
     qsort(found.gaps, found.count, sizeof(gap), longest_first);
     found.count = PROFI_MIN(found.count, PROFI_BUSY_GAPS);

@@ -29,7 +29,7 @@ void profi_collector_destroy(profi_collector *collector)
 {
     profi_lanes_destroy(collector);
     profi_replays_destroy(collector);
-    profi_graphs_forget(&collector->graphs);
+    profi_graphs_forget(&collector->graphs, true);
     profi_map_free(&collector->open_spans, NULL);
     profi_instances_destroy(&collector->instances);
     profi_launches_free(&collector->launches);
@@ -59,19 +59,19 @@ static void mark_open_regions(profi_collector *collector, bool whole)
     profi_instance *open;
     for (size_t i = 0; i < collector->lanes.count; i++) {
         const profi_lane *lane = profi_collector_lane(collector, i);
-        for (size_t chain = 0; chain <= lane->set_aside.count; chain++)
-            for (open = profi_lane_chain(lane, chain); open; open = open->parent)
-                mark(open, whole);
+        for (open = lane->innermost; open; open = open->parent)
+            mark(open, whole);
         for (size_t at = 0; at < lane->ranges.count; at++)
             mark(profi_vector_pointer(&lane->ranges, at), whole);
     }
     for (uint32_t cursor = 0; (open = profi_map_next(&collector->open_spans, &cursor));)
-        mark(open, whole);
+        open->region.own_work_whole = whole;
 }
 
 static void end_tracing(profi_collector *collector)
 {
     collector->tracing = false;
+    profi_join_note_skipping(collector, true, collector->clock.latest.ns);
     mark_open_regions(collector, false);
 }
 
@@ -123,7 +123,7 @@ void profi_collector_end_gpu_work(profi_collector *collector)
 void profi_collector_forget_device(profi_collector *collector)
 {
     profi_collector_pass(collector);
-    profi_graphs_forget(&collector->graphs);
+    profi_graphs_forget(&collector->graphs, true);
     collector->tracks_memory = false;
     collector->device_bytes = 0;
 }

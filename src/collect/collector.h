@@ -5,6 +5,7 @@
 #include "collect/graphs.h"
 #include "collect/launches.h"
 #include "core/clock.h"
+#include "core/spans.h"
 #include "record/log.h"
 
 /* What the collector knows of one thread. */
@@ -20,9 +21,8 @@ typedef struct {
     uint32_t untracked; /* innermost regions for which there was no memory */
     profi_map last;     /* by name id: the instance that closed last */
 
-    profi_vector ranges;    /* profi_instance *: those it started that are open, oldest first */
-    profi_vector set_aside; /* for each span that it is in, `innermost` as it was at the entry */
-    profi_instance *range_share; /* for both */
+    profi_vector ranges; /* profi_instance *: those it started that are open, oldest first */
+    profi_instance *range_share;
     profi_captures captures;
     uint64_t argument; /* for its next mark or launch of a graph; then 0 */
     uint32_t ranges_started;
@@ -50,6 +50,8 @@ typedef struct {
     bool tracing;        /* launches and their records are both coming in */
     uint64_t suspect_ns; /* records were dropped up to this time */
     uint64_t dropped, missing;
+    profi_span skipped; /* as in profi_run_state */
+    bool any_launch, is_skipping;
     bool any_record;
     uint64_t recordless_launches;     /* since the last that had a record */
     uint64_t changes_without_regions; /* when no thread was last seen to have one open, plus 1 */
@@ -110,14 +112,6 @@ static inline profi_instance *profi_lane_owner(const profi_lane *lane)
     if (lane->innermost || !lane->ranges.count)
         return lane->innermost;
     return profi_vector_pointer(&lane->ranges, lane->ranges.count - 1);
-}
-
-/* Each chain of the thread's open regions, by its innermost, which may be NULL: from 0 for the
- * current one up to `set_aside.count`. */
-static inline profi_instance *profi_lane_chain(const profi_lane *lane, size_t index)
-{
-    return index ? profi_vector_pointer(&lane->set_aside, lane->set_aside.count - index)
-                 : lane->innermost;
 }
 
 static inline uint64_t profi_lane_take_argument(profi_lane *lane)

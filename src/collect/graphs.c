@@ -48,12 +48,14 @@ static void release_all(profi_graphs *graphs, profi_map *table)
     profi_map_free(table, NULL);
 }
 
-void profi_graphs_forget(profi_graphs *graphs)
+void profi_graphs_forget(profi_graphs *graphs, bool executables_too)
 {
     release_all(graphs, &graphs->by_id);
-    release_all(graphs, &graphs->by_executable);
-    profi_map_free(&graphs->hiding_work, NULL);
     graphs->captures.open = 0;
+    if (executables_too) {
+        release_all(graphs, &graphs->by_executable);
+        profi_map_free(&graphs->hiding_work, NULL);
+    }
 }
 
 static profi_graph *create(profi_graphs *graphs, profi_map *table, uint64_t key, uint64_t bytes)
@@ -90,7 +92,7 @@ void profi_graphs_end_capture(profi_graphs *graphs, profi_captures *own)
 static bool lies_in_capture(const profi_graphs *graphs, const profi_captures *own,
                             const profi_instance *instance)
 {
-    return instance && !instance->is_visit && graphs->captures.open &&
+    return instance && graphs->captures.open &&
            instance->changes >= (own->open ? own : &graphs->captures)->since;
 }
 
@@ -98,6 +100,8 @@ static bool lies_in_capture(const profi_graphs *graphs, const profi_captures *ow
 static uint32_t number_of(profi_graphs *graphs, const profi_captures *own, profi_graph *graph,
                           uint32_t id, profi_instance *instance)
 {
+    while (instance && instance->unlisted)
+        instance = instance->parent;
     if (!lies_in_capture(graphs, own, instance))
         return 0;
     const membership *known = instance->graphs.items;
@@ -105,8 +109,6 @@ static uint32_t number_of(profi_graphs *graphs, const profi_captures *own, profi
         if (known[i].graph_id == id)
             return known[i].number;
     uint32_t parent = number_of(graphs, own, graph, id, instance->parent);
-    if (instance->unlisted)
-        return parent;
     profi_captured_region *region =
         charge(graphs, graph, REGION_COST) &&
                 profi_vector_reserve(&instance->graphs, sizeof *known, instance->graphs.count + 1)

@@ -44,8 +44,8 @@ typedef struct {
     profi_map replays;       /* by the launch's slot */
 } profi_graphs;
 
-/* Forgets all graphs. Replays in progress keep theirs. */
-void profi_graphs_forget(profi_graphs *graphs);
+/* Replays in progress keep their graphs. */
+void profi_graphs_forget(profi_graphs *graphs, bool executables_too);
 void profi_graph_release(profi_graphs *graphs, profi_graph *graph);
 
 /* `own` is the calling thread's captures, and `innermost` its region. */

@@ -49,9 +49,8 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     instance->awaited = 1;
     region->energy.recordings = 0;
     instance->tracks_memory = instance->asked_for_energy = false;
-    instance->gave_nothing = instance->unlisted = instance->lacks_values = instance->is_visit =
-        false;
-    instance->reenters = false;
+    instance->gave_nothing = instance->unlisted = instance->lacks_values = false;
+    instance->span = NULL;
     instance->leaf_sort = 0;
     instance->graphs.count = 0;
     instance->changes = instances->changes;
@@ -88,12 +87,19 @@ static void report(profi_instances *instances, const profi_instance *instance, u
         PROFI_EMIT(instances->sink, region, &instance->region, steps);
 }
 
+static PROFI_NOINLINE void resolve_visit(profi_instances *instances, const profi_instance *visit)
+{
+    if (!visit->reenters)
+        pass_own_work(visit, visit->span);
+    profi_instance_count_down(instances, visit->span);
+}
+
 /* Reports `steps` too. Returns the parent, which has yet to be counted down. */
 static profi_instance *resolve(profi_instances *instances, profi_instance *instance, unsigned steps)
 {
     profi_region *region = &instance->region;
     profi_instance *parent = instance->parent;
-    if (parent && !instance->reenters) {
+    if (parent) {
         pass_own_work(instance, parent);
         parent->region.other_work_whole &= region->other_work_whole;
         /* The tree cannot carry its work to the regions around it. */
@@ -107,21 +113,10 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
     region->gpu_start_ns = instance->first_ns;
     region->gpu_span_ns = instance->last_ns - instance->first_ns;
     report(instances, instance, steps | PROFI_REGION_RESOLVED);
+    if (PROFI_UNLIKELY(instance->span))
+        resolve_visit(instances, instance);
     recycle(instances, instance);
     return parent;
-}
-
-/* Whether the totals of that sharer's outermost name have the work already. */
-static bool is_counted(const profi_instance *share, size_t index)
-{
-    const profi_instance *sharer = profi_vector_pointer(&share->sharers, index);
-    const profi_path *outermost = profi_path_outermost(sharer->region.path);
-    bool counted = outermost == share->counted_under;
-    while (!counted && index--) {
-        const profi_instance *earlier = profi_vector_pointer(&share->sharers, index);
-        counted = profi_path_outermost(earlier->region.path) == outermost;
-    }
-    return counted;
 }
 
 static void resolve_share(profi_instances *instances, profi_instance *share)
@@ -138,12 +133,10 @@ static void resolve_share(profi_instances *instances, profi_instance *share)
             profi_work_add(&sharer->region.work, &others);
             sharer->region.other_work_whole &= share->region.own_work_whole;
         }
-        if (!of_ranges || sharer->region.detached || !is_counted(share, i))
-            PROFI_EMIT(instances->sink, other_work, sharer->region.path, share->region.start_ns,
-                       of_ranges ? &share->region.work : &others);
+        PROFI_EMIT(instances->sink, other_work, sharer->region.path, share->region.start_ns,
+                   of_ranges ? &share->region.work : &others);
+        profi_instance_count_down(instances, sharer);
     }
-    for (size_t i = 0; i < share->sharers.count; i++)
-        profi_instance_count_down(instances, profi_vector_pointer(&share->sharers, i));
     share->sharers.count = 0;
     recycle(instances, share);
 }

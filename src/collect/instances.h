@@ -16,8 +16,7 @@ enum {
 };
 
 /* Without a path, it is a share instead: launches whose work goes to several regions. Those are the
- * launching thread's open ranges and the regions that it has set aside for a span, or for launches
- * in no region, other threads' regions. */
+ * open ranges of the launching thread, or for launches in no region, other threads' regions. */
 struct profi_instance {
     uint32_t leaf_sort; /* 0 unless it only keeps a leaf for prof_read_last; see lane_leaves.c */
     profi_region region;
@@ -29,19 +28,18 @@ struct profi_instance {
     bool gave_nothing; /* some launch went into a graph, or had no record */
     bool tracks_memory;
     bool asked_for_energy;
-    bool lacks_values;   /* some may have been dropped */
-    bool unlisted;       /* not reported, though its work passes to its parent */
-    bool is_visit;       /* a thread's stay in its parent, which is a span */
-    bool reenters;       /* a visit inside another to the same span, which passes the work on */
-    profi_vector graphs; /* in which it has a node; see graphs.c */
-    uint64_t changes;    /* the count of those when it was opened */
+    bool lacks_values;    /* some may have been dropped */
+    bool unlisted;        /* not reported, though its work passes to its parent */
+    bool reenters;        /* a visit inside another to the same span, which passes the work on */
+    profi_instance *span; /* if it is a thread's visit to one */
+    profi_vector graphs;  /* in which it has a node; see graphs.c */
+    uint64_t changes;     /* the count of those when it was opened */
 
     profi_pair *pair;
-    profi_vector sharers;            /* of a share: profi_instance * */
-    profi_instance *older, *newer;   /* while pending; `newer` also links the free ones */
-    profi_instance **share_of;       /* of a share: where it is kept while it takes launches */
-    const profi_path *counted_under; /* of a share: the outermost place of the launches' owner */
-    uint64_t visits, end_ns;         /* of a span; the second once it has been ended */
+    profi_vector sharers;          /* of a share: profi_instance * */
+    profi_instance *older, *newer; /* while pending; `newer` also links the free ones */
+    profi_instance **share_of;     /* of a share: where it is kept while it takes launches */
+    uint64_t visits, end_ns;       /* of a span; the second once it has been ended */
     profi_instance *next_timed;
     profi_instance *next_allocated;
     uint64_t memory[PROFI_MEMORY_FIGURES];

@@ -36,14 +36,6 @@ static void add_sharer(profi_collector *collector, profi_instance **place, profi
         sharer->region.own_work_whole = sharer->region.other_work_whole = false;
 }
 
-static void add_chains(profi_collector *collector, profi_instance **place, const profi_lane *lane,
-                       size_t first, uint64_t start_ns)
-{
-    for (size_t chain = first; chain <= lane->set_aside.count; chain++)
-        if (profi_lane_chain(lane, chain))
-            add_sharer(collector, place, profi_lane_chain(lane, chain), start_ns);
-}
-
 /* The owner for a launch made in no region, or NULL if no other thread is in one. */
 static profi_instance *share_with_other_threads(profi_collector *collector, uint64_t start_ns)
 {
@@ -55,7 +47,8 @@ static profi_instance *share_with_other_threads(profi_collector *collector, uint
         return NULL;
     for (size_t i = 0; i < collector->lanes.count; i++) {
         const profi_lane *lane = profi_collector_lane(collector, i);
-        add_chains(collector, place, lane, 0, start_ns);
+        if (lane->innermost)
+            add_sharer(collector, place, lane->innermost, start_ns);
         for (size_t at = 0; at < lane->ranges.count; at++)
             add_sharer(collector, place, profi_vector_pointer(&lane->ranges, at), start_ns);
     }
@@ -63,17 +56,14 @@ static profi_instance *share_with_other_threads(profi_collector *collector, uint
     return *place;
 }
 
-profi_instance *profi_join_share(profi_collector *collector, profi_lane *lane)
+static profi_instance *share_with_ranges(profi_collector *collector, profi_lane *lane)
 {
     profi_instance **place = &lane->range_share;
     if (current_share(collector, place))
         return *place;
     *place = NULL;
-    add_chains(collector, place, lane, 1, lane->now_ns);
     for (size_t at = 0; at + !lane->innermost < lane->ranges.count; at++)
         add_sharer(collector, place, profi_vector_pointer(&lane->ranges, at), lane->now_ns);
-    if (*place)
-        (*place)->counted_under = profi_path_outermost(profi_lane_owner(lane)->region.path);
     return *place;
 }
 
@@ -96,6 +86,15 @@ void profi_join_assume_return(profi_collector *collector, profi_lane *lane)
     }
 }
 
+void profi_join_note_skipping(profi_collector *collector, bool skipping, uint64_t ns)
+{
+    collector->is_skipping = skipping;
+    if (collector->any_launch && skipping && !collector->skipped.start_ns)
+        collector->skipped.start_ns = ns;
+    if (collector->any_launch && !skipping)
+        collector->skipped.end_ns = ns;
+}
+
 void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
 {
     profi_join_assume_return(collector, lane);
@@ -108,10 +107,13 @@ void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi
     launch->start_ns = profi_lane_time(collector, lane, entry->value);
     launch->thread = lane->thread;
     launch->flags |= profi_entry_flags(entry);
+    bool skipped = launch->flags & PROFI_LAUNCH_PAUSED || !collector->tracing;
+    if (PROFI_UNLIKELY(skipped != collector->is_skipping))
+        profi_join_note_skipping(collector, skipped, launch->start_ns);
+    collector->any_launch |= !skipped;
     if (!(launch->flags & PROFI_LAUNCH_PAUSED)) {
         launch->owner = region ? region : share_with_other_threads(collector, launch->start_ns);
-        launch->ranges =
-            lane->ranges.count | lane->set_aside.count ? profi_join_share(collector, lane) : NULL;
+        launch->ranges = lane->ranges.count ? share_with_ranges(collector, lane) : NULL;
     }
     FOR_OWNERS(launch, owner->awaited++);
 

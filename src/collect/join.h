@@ -8,9 +8,8 @@
 void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi_entry *entry);
 void profi_join_return(profi_collector *collector, profi_lane *lane, const profi_entry *entry);
 
-/* The share of the thread's regions other than its owner; NULL if there are none. It is resolved
- * when nothing awaits it any more. */
-profi_instance *profi_join_share(profi_collector *collector, profi_lane *lane);
+/* From this time on, launches are not recorded, or are again. */
+void profi_join_note_skipping(profi_collector *collector, bool skipping, uint64_t ns);
 
 /* The return of the lane's newest launch, if it has not been seen, never will be. */
 void profi_join_assume_return(profi_collector *collector, profi_lane *lane);

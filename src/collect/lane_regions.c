@@ -1,6 +1,5 @@
 #include "collect/lane_regions.h"
 
-#include "collect/join.h"
 #include "collect/lane_extras.h"
 #include "collect/lane_spans.h"
 
@@ -36,13 +35,12 @@ void profi_lane_stamp(profi_collector *collector, profi_lane *lane, profi_instan
 }
 
 profi_instance *profi_lane_push(profi_collector *collector, profi_lane *lane,
-                                profi_instance *parent, const profi_path *path, uint64_t ticks,
-                                bool unlisted)
+                                const profi_path *path, uint64_t ticks, bool unlisted)
 {
     profi_instance *instance =
         lane->untracked || !path
             ? NULL
-            : profi_instance_open(&collector->instances, parent, path, collector->tracing);
+            : profi_instance_open(&collector->instances, lane->innermost, path, collector->tracing);
     lane->depth++;
     if (PROFI_UNLIKELY(!instance)) {
         profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
@@ -59,7 +57,7 @@ void profi_lane_start(profi_collector *collector, profi_lane *lane, prof_name *n
     profi_instance *parent = lane->innermost;
     const profi_path *outer = parent ? parent->region.path : &collector->paths.root;
     const profi_path *path = profi_lane_path_for(collector, parent, name);
-    if (profi_lane_push(collector, lane, parent, path ? path : outer, ticks, !path) &&
+    if (profi_lane_push(collector, lane, path ? path : outer, ticks, !path) &&
         PROFI_UNLIKELY(!path))
         profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
 }
@@ -75,7 +73,7 @@ static profi_instance *pop(profi_collector *collector, profi_lane *lane)
     profi_instance *instance = lane->innermost;
     lane->innermost = instance->parent;
     collector->instances.changes++;
-    if (PROFI_LIKELY(!instance->is_visit))
+    if (PROFI_LIKELY(!instance->span))
         return instance;
     profi_lane_span_leave(collector, lane, instance);
     return NULL;
@@ -162,12 +160,6 @@ void profi_lane_sync(profi_collector *collector, profi_lane *lane, uint64_t star
     if (owner)
         owner->region.work.sync_ns += sync.ns;
     PROFI_EMIT(&collector->sink, sync, &sync);
-    profi_instance *share = lane->set_aside.count ? profi_join_share(collector, lane) : NULL;
-    if (share) {
-        share->region.work.sync_ns += sync.ns;
-        share->awaited++;
-        profi_instance_count_down(&collector->instances, share);
-    }
 }
 
 void profi_lane_gap(profi_collector *collector, profi_lane *lane, uint32_t depth)
@@ -179,9 +171,8 @@ void profi_lane_gap(profi_collector *collector, profi_lane *lane, uint32_t depth
             profi_instance_abandon(&collector->instances, instance);
     }
     /* Launches and values may be among what is missing. */
-    for (size_t chain = 0; chain <= lane->set_aside.count; chain++)
-        for (profi_instance *open = profi_lane_chain(lane, chain); open; open = open->parent)
-            profi_instance_note_gap(open);
+    for (profi_instance *open = lane->innermost; open; open = open->parent)
+        profi_instance_note_gap(open);
 }
 
 static bool ended_later(const profi_instance *a, const profi_instance *b)

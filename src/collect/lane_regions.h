@@ -32,8 +32,7 @@ void profi_lane_stamp(profi_collector *collector, profi_lane *lane, profi_instan
 /* Opens the thread's new innermost region. Without a path or memory it only pairs with its stop:
  * that gives NULL, and is a counted loss. */
 profi_instance *profi_lane_push(profi_collector *collector, profi_lane *lane,
-                                profi_instance *parent, const profi_path *path, uint64_t ticks,
-                                bool unlisted);
+                                const profi_path *path, uint64_t ticks, bool unlisted);
 void profi_lane_finish(profi_collector *collector, profi_lane *lane, profi_instance *instance,
                        profi_pair *pair, uint64_t end_ns);
 

@@ -74,58 +74,60 @@ void profi_lane_span_begin(profi_collector *collector, profi_lane *lane, prof_na
                                          spans->count < MOST_OPEN && profi_map_make_room(spans));
     if (!span)
         return;
+    span->region.other_work_whole = false; /* it has no thread to be other than */
     span->visits = 0;
     span->end_ns = 0;
     profi_map_put(spans, id, span);
 }
 
-/* Below a region of the span's own name, the tree has to carry the work, to count it once. */
-static const profi_path *path_of_visit(profi_collector *collector, const profi_instance *outer,
-                                       const profi_path *own)
+/* The nearest place with that name, from `path` upward, or NULL. */
+static const profi_path *place_named(const profi_path *path, const prof_name *name)
 {
-    if (!outer || profi_path_outermost(outer->region.path) != own)
-        return own;
-    const profi_path *below = outer->region.path;
-    if (below->name != own->name)
-        below = profi_paths_child(&collector->paths, below, (prof_name *)own->name);
-    return below ? below : own;
+    while (path && path->name != name)
+        path = path->parent;
+    return path;
 }
 
 static bool is_in(const profi_lane *lane, const profi_instance *span)
 {
-    for (size_t chain = 0; span->visits && chain < lane->set_aside.count; chain++) {
-        const profi_instance *visit = profi_lane_chain(lane, chain);
-        while (!visit->is_visit)
-            visit = visit->parent;
-        if (visit->parent == span)
-            return true;
-    }
-    return false;
+    const profi_instance *open = span->visits ? lane->innermost : NULL;
+    while (open && open->span != span)
+        open = open->parent;
+    return open != NULL;
 }
 
 void profi_lane_span_enter(profi_collector *collector, profi_lane *lane, uint64_t id,
                            uint64_t ticks)
 {
     profi_instance *span = profi_map_get(&collector->open_spans, id), *outer = lane->innermost;
+    const profi_path *around = outer ? outer->region.path : &collector->paths.root;
     if (!span) {
         profi_lose(&collector->recorder->losses, PROFI_LOST_REFUSED, 1);
-        profi_lane_push(collector, lane, outer, outer ? outer->region.path : &collector->paths.root,
-                        ticks, true);
+        profi_lane_push(collector, lane, around, ticks, true);
         return;
     }
-    bool has_room =
-        profi_vector_reserve(&lane->set_aside, sizeof(void *), lane->set_aside.count + 1);
-    const profi_path *path = has_room ? path_of_visit(collector, outer, span->region.path) : NULL;
+    /* A batch takes one level of the tree for each of its names, however many spans it has. */
+    prof_name *name = (prof_name *)span->region.path->name;
+    const profi_path *path = outer && outer->span && place_named(around, name)
+                                 ? around
+                                 : profi_lane_path_for(collector, outer, name);
     bool reenters = is_in(lane, span);
-    profi_instance *visit = profi_lane_push(collector, lane, span, path, ticks, true);
+    profi_instance *visit = profi_lane_push(collector, lane, path, ticks, true);
     if (!visit) {
         profi_instance_note_gap(span);
         return;
     }
-    visit->is_visit = true;
+    visit->span = span;
     visit->reenters = reenters;
     span->visits++;
-    profi_vector_push_pointer(&lane->set_aside, outer);
+    span->awaited++;
+}
+
+void profi_lane_span_missed(profi_collector *collector, uint64_t id)
+{
+    profi_instance *span = profi_map_get(&collector->open_spans, id);
+    if (span)
+        profi_instance_note_gap(span);
 }
 
 static void finish_if_left(profi_collector *collector, profi_lane *lane, profi_instance *span)
@@ -140,11 +142,16 @@ static void finish_if_left(profi_collector *collector, profi_lane *lane, profi_i
 
 void profi_lane_span_leave(profi_collector *collector, profi_lane *lane, profi_instance *visit)
 {
-    profi_instance *span = visit->parent;
-    lane->innermost = profi_vector_pointer(&lane->set_aside, --lane->set_aside.count);
+    profi_instance *span = visit->span;
+    /* The span's own figures go where its work is, unless they would not count for its name there.
+     */
+    if (visit->awaited > 1 || profi_work_operations(&visit->region.work)) {
+        const profi_path *place = place_named(visit->region.path, span->region.path->name);
+        span->region.path = place && !place->recursive ? place : span->region.path;
+    }
     if (visit->tracks_memory) {
         profi_memory_pass(visit, visit->reenters ? NULL : span);
-        profi_memory_pass(visit, lane->innermost);
+        profi_memory_pass(visit, visit->parent);
     }
     profi_instance_close(&collector->instances, visit, NULL);
     span->visits--;

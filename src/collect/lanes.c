@@ -34,6 +34,9 @@ static void read_mark(profi_collector *collector, profi_lane *lane, const profi_
     case PROFI_MARK_SPAN_ENTER:
         profi_lane_span_enter(collector, lane, number, ticks);
         break;
+    case PROFI_MARK_SPAN_MISSED:
+        profi_lane_span_missed(collector, number);
+        break;
     case PROFI_MARK_SPAN_END:
         profi_lane_span_end(collector, lane, number, ticks);
         break;
@@ -41,7 +44,8 @@ static void read_mark(profi_collector *collector, profi_lane *lane, const profi_
         profi_lane_disturbed(collector, lane, ticks);
         break;
     case PROFI_MARK_CAPTURE_BEGIN:
-        profi_graphs_begin_capture(graphs, &lane->captures, collector->instances.changes);
+        profi_graphs_begin_capture(graphs, &lane->captures,
+                                   number ? 0 : collector->instances.changes);
         break;
     case PROFI_MARK_CAPTURE_END:
         profi_graphs_end_capture(graphs, &lane->captures);
@@ -60,21 +64,11 @@ static void read_mark(profi_collector *collector, profi_lane *lane, const profi_
             profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
         break;
     case PROFI_MARK_GRAPHS_UNKNOWN:
-        profi_graphs_forget(graphs);
+        profi_graphs_forget(graphs, number);
         break;
     case PROFI_MARK_GRAPH_BOUND:
         profi_graphs_bind(graphs, number, (uint32_t)(argument >> 32), (uint32_t)argument);
     }
-}
-
-/* What was dropped may have belonged to any span. */
-static void note_drops_in(profi_collector *collector, profi_lane *lane, uint32_t depth)
-{
-    profi_instance *span;
-    for (uint32_t cursor = 0; (span = profi_map_next(&collector->open_spans, &cursor));)
-        profi_instance_note_gap(span);
-    profi_join_assume_return(collector, lane);
-    profi_lane_gap(collector, lane, depth);
 }
 
 static PROFI_NOINLINE void read_rare_entry(profi_collector *collector, profi_lane *lane,
@@ -109,7 +103,8 @@ static PROFI_NOINLINE void read_rare_entry(profi_collector *collector, profi_lan
         lane->argument = entry->value;
         break;
     default:
-        note_drops_in(collector, lane, (uint32_t)entry->value);
+        profi_join_assume_return(collector, lane);
+        profi_lane_gap(collector, lane, (uint32_t)entry->value);
     }
 }
 
@@ -145,9 +140,9 @@ __attribute__((flatten, noinline)) static uint64_t read_lane(profi_collector *co
         } else if (kind == PROFI_ENTRY_VALUE) {
             profi_instance *open = lane->innermost;
             if (!lane->untracked)
-                profi_instance_add_value(
-                    &collector->instances, open->is_visit ? open->parent : open,
-                    profi_entry_subject(entry), (profi_value){.u = entry->value});
+                profi_instance_add_value(&collector->instances, open->span ? open->span : open,
+                                         profi_entry_subject(entry),
+                                         (profi_value){.u = entry->value});
         } else if (kind != PROFI_ENTRY_LINK) {
             read_rare_entry(collector, lane, entry);
         } else {
@@ -253,7 +248,6 @@ static void free_lane(profi_lane *lane)
 {
     profi_map_free(&lane->last, NULL);
     profi_vector_free(&lane->ranges);
-    profi_vector_free(&lane->set_aside);
     profi_vector_free(&lane->reading);
     free(lane);
 }
@@ -268,11 +262,11 @@ void profi_lanes_retire(profi_collector *collector)
         uint32_t dropping = log ? atomic_load(&log->dropping) : 0;
         bool drained = log && log->unread == profi_log_published(log);
         /* A thread that goes idle after a drop would never write the gap down. */
-        if (drained && dropping)
-            note_drops_in(collector, lane, dropping - 1);
-        if (drained && ended) {
+        if (drained && (ended || dropping)) {
             profi_join_assume_return(collector, lane);
-            profi_lane_gap(collector, lane, 0);
+            profi_lane_gap(collector, lane, ended ? 0 : dropping - 1);
+        }
+        if (drained && ended) {
             profi_lane_bequeath(collector, lane);
             profi_log_destroy(log);
             lane->log = NULL;

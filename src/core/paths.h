@@ -38,13 +38,6 @@ static inline const profi_path *profi_paths_child(profi_paths *paths, const prof
     return PROFI_LIKELY(path) ? path : profi_paths_add(paths, parent, name);
 }
 
-static inline const profi_path *profi_path_outermost(const profi_path *path)
-{
-    while (path->parent && path->parent->parent)
-        path = path->parent;
-    return path;
-}
-
 /* NULL if there is no room even for this. */
 const profi_path *profi_paths_unplaced(profi_paths *paths, prof_name *name, bool recursive);
 

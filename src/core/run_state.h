@@ -3,6 +3,7 @@
 #define PROFI_RUN_STATE_H
 
 #include "core/records.h"
+#include "core/spans.h"
 #include "core/status.h"
 
 typedef enum {
@@ -27,6 +28,8 @@ typedef struct {
     uint64_t start_ns, now_ns;
     uint64_t lost[PROFI_LOSS_CAUSES];
     uint64_t folded;
+    /* From the first pause or switch after recorded work to the last launch that ended one. */
+    profi_span skipped;
     bool pending;
     bool traced;                               /* a count of zero operations can be trusted */
     profi_source_state sources[PROFI_SOURCES]; /* one that is off with no reason is not shown */
@@ -38,6 +41,13 @@ static inline uint64_t profi_run_state_lost(const profi_run_state *state)
     for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
         total += state->lost[cause];
     return total;
+}
+
+/* Whether work may have gone unrecorded between these times, so that a gap need not be idle. */
+static inline bool profi_run_state_skips(const profi_run_state *state, uint64_t from_ns,
+                                         uint64_t to_ns)
+{
+    return from_ns < state->skipped.end_ns && to_ns > state->skipped.start_ns;
 }
 
 #endif

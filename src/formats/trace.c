@@ -279,6 +279,11 @@ const profi_run_state *profi_trace_state(prof_trace *trace)
         state->folded += own->folded;
         state->pending |= own->pending;
         state->traced |= own->traced;
+        if (own->skipped.end_ns)
+            state->skipped = (profi_span){
+                PROFI_MIN(own->skipped.start_ns + file->shift_ns,
+                          state->skipped.end_ns ? state->skipped.start_ns : UINT64_MAX),
+                PROFI_MAX(own->skipped.end_ns + file->shift_ns, state->skipped.end_ns)};
         for (int i = 0; i < PROFI_SOURCES; i++)
             if (weight_of(&own->sources[i]) >= weight_of(&state->sources[i]))
                 state->sources[i] = own->sources[i];

@@ -48,6 +48,8 @@ void profi_summary_put(profi_bytes *bytes, const profi_trace_summary *summary)
         for (int at = 0; at < PROFI_DEVICE_PROPERTIES; at++)
             profi_put(bytes, devices[i].identity.properties[at]);
     }
+    profi_put(bytes, state->skipped.start_ns);
+    profi_put(bytes, state->skipped.end_ns);
 }
 
 static uint64_t get_count(profi_cursor *cursor, uint64_t most)
@@ -94,6 +96,10 @@ void profi_summary_get(profi_cursor *cursor, profi_trace_summary *summary)
         profi_get_text(cursor, device->identity.uuid, sizeof device->identity.uuid);
         for (uint64_t at = 0, count = get_count(cursor, PROFI_DEVICE_PROPERTIES); at < count; at++)
             device->identity.properties[at] = get_count(cursor, UINT32_MAX);
+    }
+    if (cursor->at != cursor->end) { /* since version 2 */
+        state->skipped.start_ns = profi_get(cursor);
+        state->skipped.end_ns = profi_get(cursor);
     }
 }
 

@@ -27,17 +27,18 @@ typedef enum {
 
 typedef enum {
     /* mark                        number                argument */
-    PROFI_MARK_RANGE_END,  /* its id */
-    PROFI_MARK_SPAN_ENTER, /* its id; a stop leaves it */
-    PROFI_MARK_SPAN_END,   /* its id */
-    PROFI_MARK_DISTURBED,  /* (counters are on) */
-    PROFI_MARK_CAPTURE_BEGIN,
+    PROFI_MARK_RANGE_END,     /* its id */
+    PROFI_MARK_SPAN_ENTER,    /* its id; a stop leaves it */
+    PROFI_MARK_SPAN_MISSED,   /* its id */
+    PROFI_MARK_SPAN_END,      /* its id */
+    PROFI_MARK_DISTURBED,     /* (counters are on) */
+    PROFI_MARK_CAPTURE_BEGIN, /* 1 if it began unseen, before the run */
     PROFI_MARK_CAPTURE_END,
     PROFI_MARK_NODE,             /* profi_node_of() */
     PROFI_MARK_GRAPH_CLONED,     /* the clone's id        the original's */
     PROFI_MARK_GRAPH_DESTROYED,  /* its id */
     PROFI_MARK_GRAPH_HIDES_WORK, /* an executable graph */
-    PROFI_MARK_GRAPHS_UNKNOWN,   /* (a call about a graph was missed) */
+    PROFI_MARK_GRAPHS_UNKNOWN,   /* a call was missed: 1 if it was about an executable graph */
     PROFI_MARK_GRAPH_BOUND       /* an executable graph   its id, above its graph's id or 0 */
 } profi_mark;
 

@@ -65,6 +65,7 @@ bool profi_log_extend(profi_log *log)
     uint32_t slot = take_buffer(log->recorder, !log->dropping);
     if (!slot) {
         profi_log_note_drop(log);
+        profi_recorder_note_gap(log->recorder);
         profi_lose(&log->recorder->losses, PROFI_LOST_LOG_FULL, 1);
         return false;
     }
@@ -83,14 +84,15 @@ bool profi_log_extend(profi_log *log)
 uint32_t profi_log_end(profi_log *log)
 {
     uint32_t open = log->depth;
-    for (uint32_t depth = log->frame_depth; depth;) {
-        const profi_frame *frame = &log->frames[depth - 1];
+    while (log->frame_depth) {
+        const profi_frame *frame = profi_log_frame(log);
         if (frame->timing)
             log->recorder->release_timing(frame->timing);
         if (frame->measured)
             log->recorder->abandon_measurement();
         open += frame->skipped_outside;
-        depth = frame->outer_frame_depth;
+        log->frame_depth = frame->outer_frame_depth;
+        log->shared_depth -= frame->spans - (frame->spans != 0);
     }
     profi_lose(&log->recorder->losses, PROFI_LOST_UNFINISHED, log->depth);
     atomic_store(&log->ended, true);

@@ -12,9 +12,9 @@
 typedef struct {
     void *timing;
     uint32_t skipped_outside; /* unrecorded regions between this one and its recorded parent */
-    uint16_t outer_frame_depth;
-    bool measured; /* it holds the counter hardware */
-    bool is_span;
+    uint32_t outer_frame_depth;
+    uint32_t spans; /* entered one inside the other; 0 for a region */
+    bool measured;  /* it holds the counter hardware */
 } profi_frame;
 
 typedef struct {
@@ -25,9 +25,11 @@ typedef struct {
 struct profi_log {
     /* The writer's. Entries before the cursor are complete. */
     _Atomic(profi_entry *) cursor;
-    profi_entry *end;          /* leaves room for the link */
-    uint32_t depth;            /* open regions that are recorded */
-    uint32_t frame_depth;      /* the depth of the innermost one with a frame, or 0 */
+    profi_entry *end;     /* leaves room for the link */
+    uint32_t depth;       /* open regions that are recorded */
+    uint32_t frame_depth; /* the depth of the innermost one with a frame, or 0 */
+    uint32_t
+        shared_depth; /* what spans that share a frame add to both; it counts toward no limit */
     _Atomic uint32_t dropping; /* while entries are being dropped, the depth plus 1 */
     _Atomic uint32_t launches; /* counted before each is written */
     atomic_bool ended;         /* the writer will never touch the log again */
@@ -57,6 +59,17 @@ void profi_log_destroy(profi_log *log);
 void profi_log_offer(profi_log *log);
 
 bool profi_log_extend(profi_log *log);
+
+/* The innermost, of which there must be one. */
+static inline profi_frame *profi_log_frame(profi_log *log)
+{
+    return &log->frames[log->frame_depth - log->shared_depth - 1];
+}
+
+PROFI_INLINE bool profi_log_can_nest(const profi_log *log)
+{
+    return log->depth - log->shared_depth < PROF_MAX_DEPTH;
+}
 
 PROFI_INLINE profi_entry *profi_log_cursor(profi_log *log)
 {

@@ -72,10 +72,12 @@ static prof_status switch_off(profi_run *run)
         return PROF_OK;
     if (counters.on)
         return PROFI_FAIL(PROF_ERR_BUSY, "the option `metrics` switches kernel tracing itself");
-    /* First, so that what other threads launch meanwhile is not cut short. */
-    profi_tracing_decline_records();
-    profi_run_collect(run);
     prof_status waited = profi_run_wait(run, (profi_wait){.all_work = true});
+    if (waited == PROF_OK && is_on(run)) { /* other threads may have launched meanwhile */
+        profi_tracing_decline_records();
+        profi_run_collect(run);
+        waited = profi_run_wait(run, (profi_wait){.all_work = true});
+    }
     if (is_on(run) && !run->sources_stopped) {
         end_records(run);
         profi_tracing_ignore_launches();
@@ -101,6 +103,7 @@ prof_status profi_switch_kernels(prof_switch state)
         status = PROFI_FAIL(PROF_ERR_STATE, "the run is ending");
     else
         status = state == PROF_ON ? switch_on(run, &loaded) : switch_off(run);
+    run->kernels_held_off = state == PROF_OFF && !is_on(run);
     profi_reading_end(run);
     return status;
 }
@@ -128,6 +131,7 @@ static prof_status detach_from(profi_run *run)
         status = PROFI_FAIL(PROF_ERR_STATE, "the run is ending");
     if (status != PROF_OK || (status = check_detachable()) != PROF_OK)
         return status;
+    run->kernels_held_off = true;
     bool was_attached = profi_tracing_is_attached();
     if (was_attached) {
         profi_kernel_source_stop(run);

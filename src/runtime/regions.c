@@ -67,7 +67,7 @@ prof_status profi_region_name(profi_log *log, const char *text, const prof_name 
 
 prof_status profi_check_depth(profi_log *log)
 {
-    if (log->depth < PROF_MAX_DEPTH)
+    if (profi_log_can_nest(log))
         return PROF_OK;
     profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
     return PROFI_FAIL(PROF_ERR_LIMIT,
@@ -101,9 +101,9 @@ PROFI_INLINE void write_start(profi_log *log, const prof_name *name, uint64_t ti
 void profi_push_frame(profi_log *log, profi_frame frame)
 {
     frame.skipped_outside = prof_inline_thread.skipped;
-    frame.outer_frame_depth = (uint16_t)log->frame_depth;
-    log->frames[log->depth] = frame;
+    frame.outer_frame_depth = log->frame_depth;
     log->frame_depth = log->depth + 1;
+    *profi_log_frame(log) = frame;
     prof_inline_thread.skipped = 0;
 }
 
@@ -169,8 +169,7 @@ PROFI_INLINE profi_log *log_for_plain_start(prof_stream stream)
 {
     profi_log *log = profi_this_thread.log;
     bool plain = profi_gate_now() == profi_this_thread.epoch && stream == PROF_NO_STREAM &&
-                 !prof_inline_thread.skipped && log->depth < PROF_MAX_DEPTH &&
-                 profi_log_has_room(log);
+                 !prof_inline_thread.skipped && profi_log_can_nest(log) && profi_log_has_room(log);
     return PROFI_LIKELY(plain) ? log : NULL;
 }
 
@@ -235,13 +234,17 @@ prof_status profi_close_innermost(bool span, uint64_t past_ticks)
     }
     if (!log || !log->depth)
         return refuse_close(span, false);
-    if (span != (log->frame_depth == log->depth && log->frames[log->depth - 1].is_span))
+    if (span != (log->frame_depth == log->depth && profi_log_frame(log)->spans))
         return refuse_close(span, true);
 
     uint64_t ticks = profi_ticks();
     profi_pair *pair = NULL;
-    if (log->frame_depth == log->depth) {
-        const profi_frame *frame = &log->frames[log->depth - 1];
+    if (span && profi_log_frame(log)->spans > 1) {
+        profi_log_frame(log)->spans--;
+        log->shared_depth--;
+        log->frame_depth--;
+    } else if (log->frame_depth == log->depth) {
+        const profi_frame *frame = profi_log_frame(log);
         log->frame_depth = frame->outer_frame_depth;
         prof_inline_thread.skipped = frame->skipped_outside;
         pair = frame->timing ? end_timing(log, frame->timing) : NULL;

@@ -153,6 +153,7 @@ static void describe_state(void *context, profi_run_state *state)
     state->lost[PROFI_LOST_TRACE] = profi_trace_writer_lost(run->trace);
     state->folded = atomic_load(&run->recorder->budget.folded);
     state->pending = run->cut_short;
+    state->skipped = collector->skipped;
     memcpy(state->sources, run->sources, sizeof state->sources);
     profi_counters_state(&state->sources[PROFI_SOURCE_COUNTERS]);
     profi_sampler_state(run->sampler, &state->sources[PROFI_SOURCE_SAMPLING]);
@@ -327,6 +328,7 @@ void profi_run_end(profi_run *run, prof_report_format report)
     profi_run_lock(run);
     profi_collector_end_gpu_work(&run->collector);
     profi_run_collect(run);
+    profi_lose(&run->recorder->losses, PROFI_LOST_UNFINISHED, run->collector.open_spans.count);
     wait_for_delivery(run, profi_real_ns());
     profi_subscribers *subscribers = run->subscribers;
     profi_lose(&run->recorder->losses, PROFI_LOST_SUBSCRIBER,

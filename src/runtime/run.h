@@ -32,6 +32,7 @@ typedef struct profi_run {
     uint64_t started_ns;
     uint64_t flushed_bytes;
     bool sources_stopped;
+    bool kernels_held_off; /* by a call, which no prof_init overrides */
     bool cut_short;        /* the sources were stopped with work pending */
     profi_run_state shown; /* by the latest view */
 } profi_run;

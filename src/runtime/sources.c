@@ -38,7 +38,7 @@ void profi_sources_start(profi_run *run, const prof_options *options,
     profi_run_lock(run);
     if (!events->on && *loaded->events.reason)
         *events = loaded->events;
-    if (!kernels->on && (loaded->kernels.on || *loaded->kernels.reason))
+    if (!kernels->on && !run->kernels_held_off && (loaded->kernels.on || *loaded->kernels.reason))
         profi_kernel_source_start(run, &loaded->kernels, loaded->nothing_has_run);
     if ((events->on || kernels->on) && !profi_poller_start(kernels->on)) {
         stop_locked(run);

@@ -3,6 +3,8 @@
 #include "runtime/api.h"
 #include "runtime/recording.h"
 
+#define MOST_SHARING_SPANS 65536
+
 /* The collector orders threads by time, so the clock must not be read before the id has come. */
 static uint64_t ticks_after_handover(void)
 {
@@ -55,18 +57,32 @@ prof_status profi_span_begin(const char *name, prof_span *span)
     return span ? begin(PROFI_ENTRY_SPAN_BEGIN, name, span) : PROFI_FAIL_NULL("result pointer");
 }
 
+static bool extends_batch(profi_log *log)
+{
+    return !prof_inline_thread.skipped && log->depth && log->frame_depth == log->depth &&
+           profi_log_frame(log)->spans && log->shared_depth < MOST_SHARING_SPANS;
+}
+
+/* Even while paused, since the thread may still be in it when recording resumes. */
 prof_status profi_span_enter(prof_span span)
 {
-    profi_log *log = span && !(profi_gate_now() & PROFI_GATE_PAUSED) ? profi_gate_join() : NULL;
-    prof_status status = log ? profi_check_depth(log) : PROF_OK;
-    if (!log || status != PROF_OK || !profi_log_reserve(log)) {
-        if (log)
-            profi_recorder_note_gap(log->recorder);
+    profi_log *log = span ? profi_gate_join() : NULL;
+    if (!log || !profi_log_reserve(log))
+        return profi_skip_region(PROF_OK);
+    bool in_batch = extends_batch(log);
+    prof_status status = in_batch ? PROF_OK : profi_check_depth(log);
+    profi_mark mark = status == PROF_OK ? PROFI_MARK_SPAN_ENTER : PROFI_MARK_SPAN_MISSED;
+    profi_log_write(log, profi_entry_of_mark(mark, span, ticks_after_handover()));
+    if (status != PROF_OK)
         return profi_skip_region(status);
+    if (in_batch) {
+        profi_log_frame(log)->spans++;
+        log->shared_depth++;
+        log->frame_depth++;
+    } else {
+        profi_push_frame(log, (profi_frame){.spans = 1});
     }
-    profi_push_frame(log, (profi_frame){.is_span = true});
     log->depth++;
-    profi_log_write(log, profi_entry_of_mark(PROFI_MARK_SPAN_ENTER, span, ticks_after_handover()));
     return PROF_OK;
 }
 

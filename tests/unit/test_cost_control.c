@@ -42,6 +42,7 @@ static void one_instance_of_each_name_in_n_gets_events(UNUSED_STATE)
     assert_int_equal(uint_of(totals_of("rare"), "event_ns.count"), 1);
     assert_int_equal(fake_events_recorded_on(stream), 2 * 201);
     assert_contains(report_as(PROF_REPORT_TEXT), "timed");
+    assert_null(strstr(report_as(PROF_REPORT_TEXT), " 100 ns "));
     assert_int_equal(health_of("lost"), 0);
 }
 
@@ -69,6 +70,42 @@ static void tracing_switches_off_and_on(UNUSED_STATE)
     assert_ok(prof_switch_kernels(PROF_OFF));
     assert_ok(prof_shutdown());
     assert_false(fake_cupti_is_subscribed());
+}
+
+static bool has_utilization(void)
+{
+    return prof_sample_find(prof_sample_child(read_with(prof_read_devices), 0), "utilization");
+}
+
+/* On a new stream, since a fake stream's time stands still between its kernels. */
+static void kernel_now(void)
+{
+    sleep_ms(2);
+    fake_kernel(fake_stream_create(), "kernel", 10);
+    sleep_ms(2);
+}
+
+static void time_that_was_not_recorded_is_not_called_idle(UNUSED_STATE)
+{
+    assert_ok(prof_pause());
+    kernel_now();
+    assert_ok(prof_resume());
+    kernel_now();
+    assert_ok(prof_pause());
+    kernel_now();
+    assert_true(has_utilization());
+    assert_ok(prof_resume());
+    kernel_now();
+    assert_false(has_utilization());
+    assert_ok(prof_shutdown());
+
+    INIT();
+    kernel_now();
+    assert_ok(prof_switch_kernels(PROF_OFF));
+    assert_true(has_utilization());
+    assert_ok(prof_switch_kernels(PROF_ON));
+    kernel_now();
+    assert_contains(report_as(PROF_REPORT_TEXT), "idle time is unknown");
 }
 
 static void a_run_without_tracing_can_begin_it(UNUSED_STATE)
@@ -130,6 +167,8 @@ static void detaching_takes_cupti_out_and_events_go_on(UNUSED_STATE)
     assert_ok(prof_detach());
     assert_false(fake_cupti_is_in_process());
     assert_contains(prof_sample_detail(source_named("kernels")), "detached");
+    INIT();
+    assert_false(fake_cupti_is_subscribed());
     timed_kernel("work", 1000);
     assert_int_equal(uint_of(last_of("work"), "event_ns"), 1000);
 
@@ -179,6 +218,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         COST_TEST(one_instance_of_each_name_in_n_gets_events),
         COST_TEST(tracing_switches_off_and_on),
+        COST_TEST(time_that_was_not_recorded_is_not_called_idle),
         COST_TEST(a_run_without_tracing_can_begin_it),
         COST_TEST(switching_off_gives_up_unfinished_work_and_says_so),
         COST_TEST(under_load_each_instance_is_right_or_has_no_gpu_time),

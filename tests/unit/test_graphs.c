@@ -277,6 +277,32 @@ static void a_graph_from_before_the_run_belongs_to_its_launcher(UNUSED_STATE)
     assert_int_equal(prof_sample_child_count(kernels_of("step")), 2);
 }
 
+static void a_run_can_start_inside_a_capture(UNUSED_STATE)
+{
+    fake_executable executable = fake_graph_instantiate(graph_of("inner", 10));
+    step(executable);
+    step(executable);
+    assert_int_equal(uint_of(totals_of("inner"), "calls"), 2);
+    assert_int_equal(uint_of(totals_of("inner"), "gpu_ns.total"), 20);
+}
+
+static void a_full_log_during_another_capture_leaves_a_graph_its_regions(UNUSED_STATE)
+{
+    INIT(.when_full = PROF_FULL_DROP, .log_bytes = 64 << 10);
+    fake_executable executable = fake_graph_instantiate(graph_of("inner", 10));
+    assert_ok(prof_flush(NULL));
+    for (int round = 0; round < 20 || !health_of("lost.log_full"); round++) {
+        for (int i = 0; i < 100000; i++) {
+            prof_start("burst", PROF_NO_STREAM);
+            prof_stop();
+        }
+        fake_capture_begin(stream);
+        fake_graph_destroy(fake_capture_end(stream));
+    }
+    step(executable);
+    assert_int_equal(uint_of(totals_of("inner"), "gpu_ns.total"), 10);
+}
+
 static void a_replay_past_the_greatest_depth_is_counted(UNUSED_STATE)
 {
     INIT();
@@ -366,6 +392,8 @@ int main(void)
         GRAPH_TEST(whole_graphs_give_one_record_a_launch),
         GRAPH_TEST(graphs_are_followed_while_tracing_is_off),
         GRAPH_TEST(a_graph_from_before_the_run_belongs_to_its_launcher),
+        GRAPH_TEST(a_run_can_start_inside_a_capture),
+        GRAPH_TEST(a_full_log_during_another_capture_leaves_a_graph_its_regions),
         GRAPH_TEST(a_replay_past_the_greatest_depth_is_counted),
         GRAPH_TEST(a_saved_trace_gives_the_same_report),
         GRAPH_TEST(memory_is_flat_over_100000_recaptures),

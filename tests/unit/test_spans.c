@@ -89,7 +89,12 @@ static void the_regions_around_an_entry_own_its_work_too(UNUSED_STATE)
     assert_int_equal(uint_of(last_of("worker"), "tokens"), ABSENT);
     assert_int_equal(uint_of(last_of("worker"), "sync_ns"), uint_of(last_of("request"), "sync_ns"));
     assert_int_equal(uint_of(totals_of("worker"), "gpu_ns.total"), 1110);
-    assert_int_equal(uint_of(totals_of("request"), "gpu_ns.total"), 110);
+    assert_int_equal(prof_sample_child_count(kernels_of("worker")), 1);
+    const prof_sample *tree = read_with(prof_read_tree);
+    const prof_sample *place = child_named(child_named(tree, "worker"), "request");
+    assert_int_equal(prof_sample_child_count(tree), 1);
+    assert_int_equal(uint_of(place, "calls"), 1);
+    assert_int_equal(uint_of(place, "gpu_ns.total"), 110);
 }
 
 static void a_batch_counts_for_each_span_and_once_for_each_name(UNUSED_STATE)
@@ -177,18 +182,63 @@ static void mistakes_are_named_and_later_regions_are_right(UNUSED_STATE)
                      10);
 }
 
-static void entries_count_toward_the_depth(UNUSED_STATE)
+static void a_batch_of_any_size_is_one_level(UNUSED_STATE)
 {
-    prof_span span = begin("request");
-    for (int depth = 0; depth < PROF_MAX_DEPTH; depth++)
-        enter(&span);
-    assert_fails(prof_span_enter(span), PROF_ERR_LIMIT, "256");
-    kernel(10);
-    for (int depth = 0; depth <= PROF_MAX_DEPTH; depth++)
+    static prof_span spans[1000];
+    for (size_t i = 0; i < 1000; i++) {
+        spans[i] = begin("request");
+        enter(&spans[i]);
+    }
+    serve(spans);
+    for (size_t i = 0; i < 1000; i++) {
         assert_ok(prof_span_leave());
+        end(&spans[i]);
+    }
+    assert_int_equal(uint_of(totals_of("request"), "gpu_ns.total"), 110);
+    assert_int_equal(uint_of(totals_of("request"), "gpu_ns.count"), 1000);
+    assert_int_equal(uint_of(totals_of("request"), "gpu_ns.min"), 110);
+    assert_int_equal(uint_of(totals_of("request"), "gpu_ns.max"), 110);
+    assert_int_equal(health_of("lost"), 0);
+}
+
+static void a_span_that_is_refused_entry_has_no_gpu_time_and_harms_no_other(UNUSED_STATE)
+{
+    prof_span refused = begin("refused"), other = begin("other");
+    serve(&other);
+    for (int depth = 0; depth < PROF_MAX_DEPTH; depth++)
+        assert_ok(prof_start("deep", PROF_NO_STREAM));
+    assert_fails(prof_span_enter(refused), PROF_ERR_LIMIT, "256");
+    kernel(10);
+    assert_ok(prof_span_leave());
+    end(&refused);
+    end(&other);
+    assert_int_equal(uint_of(last_of("refused"), "gpu_ns"), ABSENT);
+    assert_int_equal(uint_of(last_of("other"), "gpu_ns"), 110);
+}
+
+static void flood(void *unused)
+{
+    (void)unused;
+    for (int i = 0; i < 300000; i++) {
+        prof_start("burst", PROF_NO_STREAM);
+        prof_record_uint("value", 1);
+        prof_stop();
+    }
+}
+
+static void spans_are_whole_again_after_a_thread_has_dropped_and_gone_idle(UNUSED_STATE)
+{
+    INIT(.when_full = PROF_FULL_DROP, .log_bytes = 64 << 10);
+    do {
+        puppet_do(0, flood, NULL);
+    } while (!health_of("lost.log_full"));
+    sleep_ms(1);
+    prof_span span = begin("request");
+    serve(&span);
+    assert_ok(prof_flush(NULL));
     end(&span);
-    assert_int_equal(uint_of(totals_of("request"), "gpu_ns.total"), 10);
-    assert_int_equal(uint_of(last_of("request"), "gpu_ns"), 10);
+    assert_int_equal(uint_of(last_of("request"), "tokens"), 3);
+    puppets_end();
 }
 
 static void a_span_begun_while_paused_is_harmless(UNUSED_STATE)
@@ -253,7 +303,9 @@ int main(void)
         TEST(a_span_that_is_ended_early_waits_for_the_threads_in_it),
         TEST(a_thread_that_ends_in_a_span_does_not_hold_it_open),
         TEST(mistakes_are_named_and_later_regions_are_right),
-        TEST(entries_count_toward_the_depth),
+        TEST(a_batch_of_any_size_is_one_level),
+        TEST(a_span_that_is_refused_entry_has_no_gpu_time_and_harms_no_other),
+        TEST(spans_are_whole_again_after_a_thread_has_dropped_and_gone_idle),
         TEST(a_span_begun_while_paused_is_harmless),
         TEST(spans_that_are_never_ended_are_bounded),
         TEST(spans_handed_over_at_once_are_all_whole),

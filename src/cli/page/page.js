@@ -170,9 +170,12 @@ function tableSection(title, rows, columns, barKey, hint) {
 
 // ---- Summary ----
 
+// Recording was paused or switched off for a while.
+const isIdleUnknown = (device) => device.span_ns && device.utilization === undefined;
+
 function drawFigures() {
   const { totals, devices, balance } = report;
-  const span = sum(devices.map((device) => device.span_ns));
+  const span = devices.some(isIdleUnknown) ? NaN : sum(devices.map((device) => device.span_ns));
   const busy = sum(devices.map((device) => device.busy_ns));
   const figures = [
     ["run", totals.run_ns, time],
@@ -367,7 +370,8 @@ function drawOperations() {
 
 function drawDevices() {
   const devices = report.devices.map((row) =>
-    ({ ...row, name: `${row.id}: ${row.name}`, idle_ns: row.span_ns - row.busy_ns }));
+    ({ ...row, name: `${row.id}: ${row.name}`,
+       idle_ns: isIdleUnknown(row) ? undefined : row.span_ns - row.busy_ns }));
   tableSection("Devices", devices, [
     ["device", "name"], ["busy", "busy_ns", time], ["idle", "idle_ns", time],
     ["span", "span_ns", time], ["busy/span", "utilization", percent],

@@ -347,6 +347,14 @@ void scenario_saved_trace(void)
     prof_trace_close(trace);
 }
 
+static void measure(const prof_measurement *work)
+{
+    prof_sample *result;
+    if (succeeded(prof_measure(work, &result)))
+        judge_sample("measurement", result);
+    prof_sample_free(result);
+}
+
 static void use_a_timer(void)
 {
     prof_timer *timer;
@@ -417,7 +425,7 @@ void scenario_tools(void)
         return;
     prof_measurement work = {sizeof work, .flush_l2 = 1, .launch = launch_gemm, .stream = stream,
                              .max_ms = 1};
-    JUDGE_READ("measurement", prof_measure, &work);
+    measure(&work);
     assert_int_equal(fake_allocations(), 0);
     prof_sample *power;
     if (succeeded(prof_read_gauges("gpu0.power_w", NULL, &power)))
@@ -458,7 +466,7 @@ void scenario_counters(void)
 {
     prof_measurement work = {sizeof work, .launch = launch_gemm, .stream = stream,
                              .metrics = ONE_METRIC, .max_ms = 1};
-    JUDGE_READ("measurement", prof_measure, &work);
+    measure(&work);
 
     bool joined =
         took_effect(prof_init(&(prof_options){sizeof(prof_options), .metrics = ONE_METRIC}));

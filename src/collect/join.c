@@ -6,6 +6,8 @@
 #define GRACE_NS (2 * PROFI_SECOND)
 /* Time for a flush: the kernels of conditional nodes reserve no record at the launch. */
 #define GRAPH_GRACE_NS (200 * PROFI_MS)
+/* Over a year. A few longer ones would add up to more than a trace can hold. */
+#define LONGEST_OPERATION_NS (UINT64_C(1) << 55)
 
 static profi_launch *launch_at(const profi_collector *collector, uint32_t slot)
 {
@@ -133,9 +135,11 @@ void profi_join_return(profi_collector *collector, profi_lane *lane, const profi
 static bool place_in_time(profi_collector *collector, profi_operation *operation,
                           uint64_t launch_ns)
 {
-    if (PROFI_LIKELY(operation->start_ns && operation->end_ns >= operation->start_ns &&
+    if (PROFI_LIKELY(operation->start_ns &&
+                     operation->end_ns - operation->start_ns < LONGEST_OPERATION_NS &&
                      profi_clock_from_wall(&collector->clock, launch_ns, &operation->start_ns,
-                                           &operation->end_ns)))
+                                           &operation->end_ns) &&
+                     operation->start_ns < PROFI_LATEST_NS))
         return true;
     profi_lose(&collector->recorder->losses, PROFI_LOST_INVALID, 1);
     return false;

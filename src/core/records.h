@@ -5,6 +5,9 @@
 #include "core/paths.h"
 #include "core/sample.h"
 
+/* Later than any real time, and early enough that sums of two stay in range. */
+#define PROFI_LATEST_NS (UINT64_C(1) << 62)
+
 typedef enum {
     PROFI_KERNEL,
     PROFI_MEMCPY,

@@ -110,7 +110,12 @@ static void a_graph_across_several_buffers_is_one_whole_instance(UNUSED_STATE)
 
 static void bad_times_are_counted_and_kept_out(UNUSED_STATE)
 {
-    const fake_operation kernels[] = {kernel_at(0, 50), kernel_at(50, 0), kernel_at(50, 49),
+    const fake_operation kernels[] = {kernel_at(0, 50),
+                                      kernel_at(50, 0),
+                                      kernel_at(50, 49),
+                                      kernel_at(50, 60),
+                                      kernel_at(50, test_clock_wall(1)),
+                                      kernel_at(test_clock_wall(1), UINT64_MAX),
                                       kernel_at(test_clock_wall(1), test_clock_wall(1))};
     for (size_t i = 0; i < PROFI_COUNT(kernels); i++) {
         start("work");
@@ -119,8 +124,8 @@ static void bad_times_are_counted_and_kept_out(UNUSED_STATE)
     }
     assert_int_equal(uint_of(totals_of("work"), "kernels"), 1);
     assert_int_equal(uint_of(totals_of("work"), "gpu_ns.count"), 1);
-    assert_int_equal(uint_of(totals_of("work"), "lost"), 3);
-    assert_int_equal(health_of("lost.invalid"), 3);
+    assert_int_equal(uint_of(totals_of("work"), "lost"), 6);
+    assert_int_equal(health_of("lost.invalid"), 6);
 }
 
 static void an_unmatched_operation_still_counts_for_its_kernel_and_device(UNUSED_STATE)

@@ -7,7 +7,11 @@ typedef struct {
     profi_distribution values;
 } user_counter;
 
-#define USER_COUNTER_COST (sizeof(user_counter) + 2 * (size_t)PROFI_ENTRY_OVERHEAD)
+static uint64_t counter_cost(const prof_name *name)
+{
+    return sizeof(user_counter) + 2 * (size_t)PROFI_ENTRY_OVERHEAD +
+           PROFI_PARTS * profi_name_copy_cost(name);
+}
 
 static prof_counter_type type_of(const prof_name *name)
 {
@@ -18,7 +22,7 @@ static user_counter *counter_for(profi_map *counters, const prof_name *name, pro
 {
     user_counter *counter = profi_map_get(counters, name->id);
     if (PROFI_LIKELY(counter) ||
-        (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH, USER_COUNTER_COST)))
+        (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH, counter_cost(name))))
         return counter;
     counter = profi_map_emplace(counters, name->id, sizeof *counter);
     if (counter)
@@ -104,10 +108,11 @@ bool profi_region_totals_merge(profi_region_totals *target, const profi_region_t
 void profi_counters_free(profi_map *counters, profi_budget *budget)
 {
     user_counter *counter;
-    for (uint32_t cursor = 0; (counter = profi_map_next(counters, &cursor));)
+    for (uint32_t cursor = 0; (counter = profi_map_next(counters, &cursor));) {
         profi_histogram_free(&counter->values.histogram, budget);
-    if (budget)
-        profi_budget_refund(budget, PROFI_FOR_GROWTH, counters->count * USER_COUNTER_COST);
+        if (budget)
+            profi_budget_refund(budget, PROFI_FOR_GROWTH, counter_cost(counter->name));
+    }
     profi_map_free(counters, free);
 }
 

@@ -18,6 +18,13 @@ struct prof_name {
     char text[];
 };
 
+/* What a table adds to an entry's cost for each copy of its name that a read makes. The fixed cost
+ * covers a name of the usual length. */
+static inline uint64_t profi_name_copy_cost(const prof_name *name)
+{
+    return name->length > 256 ? name->length : 0;
+}
+
 typedef struct profi_name_table profi_name_table;
 
 typedef struct {

@@ -11,7 +11,8 @@ static const profi_path *add(profi_paths *paths, uint64_t key, profi_path wanted
                              profi_budget_share share)
 {
     /* A name's deposit pays for its first path. */
-    if (name->in_tree && !profi_budget_charge(paths->names->budget, share, PROFI_PATH_COST))
+    if (name->in_tree && !profi_budget_charge(paths->names->budget, share,
+                                              PROFI_PATH_COST + profi_name_copy_cost(name)))
         return NULL;
     name->in_tree = true;
     profi_path *path = malloc(sizeof *path);

@@ -103,5 +103,9 @@ prof_status prof_trace_export(prof_trace *trace, prof_export_format format, FILE
     if (status == PROF_OK && job.write_error)
         return PROFI_FAIL(PROF_ERR_IO, "the export could not be written: %s",
                           strerror(job.write_error));
+    if (status == PROF_OK && job.table_bytes > trace->budget.limit)
+        return PROFI_FAIL(PROF_ERR_LIMIT,
+                          "the trace has too many threads, streams or stacks for this format; "
+                          "export a shorter window, or CSV");
     return status == PROF_OK && job.pending.failed ? PROFI_FAIL_NO_MEMORY() : status;
 }

@@ -11,6 +11,7 @@ typedef struct {
     FILE *out;
     profi_bytes pending; /* its `failed` stands for any lack of memory */
     int write_error;
+    uint64_t table_bytes;
     const profi_run_state *state; /* after the walk */
 } profi_export;
 
@@ -29,6 +30,14 @@ static inline void *profi_export_need(profi_export *job, void *allocation)
 {
     job->pending.failed |= !allocation;
     return allocation;
+}
+
+/* For a track or a stack, which stay until the end. False, and the export fails, once they take
+ * more than the trace's own tables may. */
+static inline bool profi_export_charge(profi_export *job, size_t bytes)
+{
+    job->pending.failed |= (job->table_bytes += bytes) > job->trace->budget.limit;
+    return !job->pending.failed;
 }
 
 void profi_export_flush(profi_export *job);

@@ -84,7 +84,8 @@ static void on_operation(void *context, const profi_origin *origin,
     uint64_t key = profi_map_key(origin ? origin->path->id : UINT32_MAX, operation->symbol->id);
     stack *entry = profi_map_get(stacks, key);
     if (PROFI_UNLIKELY(!entry)) {
-        if (!(entry = profi_export_need(to->job, profi_map_emplace(stacks, key, sizeof *entry))))
+        if (!profi_export_charge(to->job, sizeof *entry + PROFI_ENTRY_OVERHEAD) ||
+            !(entry = profi_export_need(to->job, profi_map_emplace(stacks, key, sizeof *entry))))
             return;
         *entry = (stack){origin ? origin->path : NULL, operation->symbol, {0}};
     }

@@ -8,6 +8,8 @@
 /* Linux gives no process or thread an id as high as this. */
 #define MADE_UP_IDS (UINT32_C(1) << 22)
 #define LANES_TRIED ((size_t)8)
+/* With its name, its row and its lane. */
+#define TRACK_COST 512
 
 typedef struct {
     const profi_track *track;
@@ -53,6 +55,8 @@ static const profi_process_info *current_info(const profi_tracks *tracks)
 static profi_track *add_track(profi_tracks *tracks, profi_track_kind kind,
                               const profi_track *parent, uint32_t system_id, const char *name)
 {
+    if (!profi_export_charge(tracks->job, TRACK_COST + strlen(name)))
+        return NULL;
     profi_track *track = malloc(sizeof *track);
     profi_text *text = profi_text_escaped(tracks->job, tracks->format->escape, name);
     if (!track || !text || (!parent && kind != PROFI_TRACK_PROCESS) ||
@@ -149,6 +153,8 @@ static const profi_track *add_lane(profi_tracks *tracks, row *to, profi_row_key 
 const profi_track *profi_tracks_place(profi_tracks *tracks, profi_row_key key, profi_span span,
                                       uint32_t depth)
 {
+    if (PROFI_UNLIKELY(tracks->job->pending.failed))
+        return NULL;
     if (tracks->format->nests_by_time &&
         (key.kind == PROFI_ROW_THREAD || key.kind == PROFI_ROW_CALLS))
         return thread_track(tracks, key.owner);

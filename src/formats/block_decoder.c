@@ -1,7 +1,9 @@
 #include "formats/block_decoder.h"
 
-/* Later than any real time, and early enough that sums of two stay in range. */
-#define LATEST_NS (UINT64_C(1) << 62)
+typedef struct {
+    prof_name *name;
+    uint64_t valued_in; /* the last record that had a value of this name, from 1 */
+} local_name;
 
 typedef struct {
     const profi_path *path; /* once it has been needed */
@@ -20,7 +22,8 @@ typedef struct {
     profi_block_decoder *decoder;
     profi_cursor columns[PROFI_COLUMNS];
     bool failed;
-    uint64_t records;
+    uint64_t records, values;
+    uint64_t most_records, most_entries;
 } block;
 
 static bool has_more(const block *in, profi_column column)
@@ -28,9 +31,15 @@ static bool has_more(const block *in, profi_column column)
     return !in->failed && in->columns[column].at != in->columns[column].end;
 }
 
-static void *push(block *in, profi_vector *vector, size_t bytes)
+static bool has_record(block *in, profi_column column)
 {
-    void *item = profi_vector_push(vector, bytes);
+    in->failed |= has_more(in, column) && in->records == in->most_records;
+    return has_more(in, column);
+}
+
+static void *push(block *in, profi_vector *vector, size_t bytes, uint64_t most)
+{
+    void *item = vector->count < most ? profi_vector_push(vector, bytes) : NULL;
     in->failed |= !item;
     return item;
 }
@@ -40,10 +49,12 @@ static void read_names(block *in)
     profi_names *names = in->decoder->paths->names;
     while (has_more(in, PROFI_COLUMN_NAMES)) {
         profi_cursor text = profi_get_part(&in->columns[PROFI_COLUMN_NAMES]);
+        local_name *local = push(in, &in->decoder->names, sizeof *local, in->most_entries);
+        if (!local)
+            return;
         size_t length = strnlen((const char *)text.at, (size_t)(text.end - text.at));
         prof_name *name = profi_names_intern(names, (const char *)text.at, length);
-        in->failed |=
-            !profi_vector_push_pointer(&in->decoder->names, name ? name : profi_names_fold(names));
+        *local = (local_name){name ? name : profi_names_fold(names), 0};
     }
 }
 
@@ -51,16 +62,25 @@ static void read_names(block *in)
 static prof_name *name_at(block *in, uint64_t number)
 {
     if (PROFI_LIKELY(number - 1 < in->decoder->names.count))
-        return profi_vector_pointer(&in->decoder->names, number - 1);
+        return ((local_name *)in->decoder->names.items)[number - 1].name;
     in->failed = true;
     return in->decoder->paths->names->other;
 }
 
-/* Without room for a path, its parent stands for it. */
+/* Folds a path that has no room, as the collector does. NULL if there is none for that either. */
+static const profi_path *fold_path(const profi_block_decoder *decoder, const local_path *local)
+{
+    const local_path *all = decoder->local_paths.items;
+    bool recursive = false;
+    for (uint32_t above = local->parent; above; above = all[above - 1].parent)
+        recursive |= all[above - 1].name == local->name;
+    profi_names_fold(decoder->paths->names);
+    return profi_paths_unplaced(decoder->paths, local->name, recursive);
+}
+
 static const profi_path *path_at(block *in, uint64_t number)
 {
     profi_block_decoder *decoder = in->decoder;
-    in->failed |= number > decoder->local_paths.count;
     if (!number || in->failed)
         return &decoder->paths->root;
     local_path *local = (local_path *)decoder->local_paths.items + number - 1;
@@ -69,7 +89,8 @@ static const profi_path *path_at(block *in, uint64_t number)
         local->path = local->unplaced
                           ? profi_paths_unplaced(decoder->paths, local->name, local->unplaced == 2)
                           : profi_paths_child(decoder->paths, parent, local->name);
-        local->path = local->path ? local->path : parent;
+        if (!local->path && !(local->path = fold_path(decoder, local)))
+            local->path = &decoder->paths->root;
     }
     return local->path;
 }
@@ -83,7 +104,7 @@ static void read_paths(block *in)
         in->failed |= parent > paths->count;
         uint32_t depth =
             parent && !in->failed ? ((local_path *)paths->items)[parent - 1].depth + 1 : 1;
-        local_path *local = push(in, paths, sizeof *local);
+        local_path *local = push(in, paths, sizeof *local, in->most_entries);
         if ((in->failed |= depth > PROF_MAX_DEPTH))
             return;
         *local = (local_path){NULL, name, (uint32_t)parent, depth, place & 3};
@@ -115,7 +136,7 @@ static void read_specs(block *in)
         memcpy(&like.shape, words, sizeof words);
         size_t stream_slot = profi_stream_slot(&like);
         like.device = device_at(in, like.device);
-        spec *added = push(in, &in->decoder->specs, sizeof *added);
+        spec *added = push(in, &in->decoder->specs, sizeof *added, in->most_records);
         if (added)
             *added = (spec){like, 0, stream_slot};
     }
@@ -132,7 +153,7 @@ static void read_operations(block *in)
     profi_cursor *columns = in->columns;
     uint64_t stream_ends[PROFI_STREAM_SLOTS] = {0};
     uint64_t correlation = 0, path = 0, thread = 0, launch_ns = 0, call_ns = 0;
-    while (has_more(in, PROFI_COLUMN_OPERATIONS)) {
+    while (has_record(in, PROFI_COLUMN_OPERATIONS)) {
         uint64_t head = profi_get(&columns[PROFI_COLUMN_OPERATIONS]);
         if ((in->failed |= (head >> PROFI_OP_FLAG_BITS) - 1 >= decoder->specs.count))
             return;
@@ -163,7 +184,8 @@ static void read_operations(block *in)
                                head & PROFI_OP_SINGLE,
                                head & PROFI_OP_FIRST};
         in->failed |=
-            (operation->start_ns | kind->last_ns | origin.start_ns | call_ns) >= LATEST_NS;
+            path > decoder->local_paths.count ||
+            (operation->start_ns | kind->last_ns | origin.start_ns | call_ns) >= PROFI_LATEST_NS;
         if (is_in_window(in, origin.start_ns) && (origin.path = path_at(in, path)) && !in->failed)
             PROFI_EMIT(decoder->sink, operation, head & PROFI_OP_MATCHED ? &origin : NULL,
                        operation);
@@ -178,14 +200,18 @@ static void read_values(block *in, profi_vector *values)
         prof_name *name = name_at(in, number);
         uint64_t type = profi_get(details);
         profi_value value = {.u = profi_get(details)};
-        if ((in->failed |= !type || type > PROF_COUNTER_UTILIZATION_LEVEL))
+        in->failed |= !type || type > PROF_COUNTER_UTILIZATION_LEVEL;
+        if ((in->failed |= ++in->values > PROFI_MAX_BLOCK_VALUES))
             return;
+        local_name *local = (local_name *)in->decoder->names.items + number - 1;
+        bool repeated = local->valued_in == in->records + 1;
+        local->valued_in = in->records + 1;
         if (!name->counter_type)
             name->counter_type = (uint32_t)type;
         profi_user_value *added;
-        if (name->counter_type != type) /* another process used the name otherwise */
+        if (repeated || name->counter_type != type) /* another process may use a name otherwise */
             profi_lose(in->decoder->losses, PROFI_LOST_INVALID, 1);
-        else if ((added = push(in, values, sizeof *added)))
+        else if ((added = push(in, values, sizeof *added, in->most_entries)))
             *added = (profi_user_value){name, value, 1};
     }
 }
@@ -213,9 +239,9 @@ static void read_details(block *in, uint64_t head, profi_region *event)
     event->values.count = 0;
     if (head & PROFI_HAS_VALUES)
         read_values(in, &event->values);
-    in->failed |=
-        (event->start_ns | event->host_ns | event->event_ns | event->gpu_start_ns |
-         event->gpu_span_ns | event->work.gpu_ns | event->work.other_threads_gpu_ns) >= LATEST_NS;
+    in->failed |= (event->start_ns | event->host_ns | event->event_ns | event->gpu_start_ns |
+                   event->gpu_span_ns | event->work.gpu_ns | event->work.other_threads_gpu_ns) >=
+                  PROFI_LATEST_NS;
 }
 
 static void emit_event(const profi_block_decoder *decoder, uint64_t kind, const profi_region *event,
@@ -243,7 +269,7 @@ static void read_events(block *in)
     profi_cursor *events = &in->columns[PROFI_COLUMN_EVENTS],
                  *times = &in->columns[PROFI_COLUMN_EVENT_TIMES];
     profi_region event = {.start_ns = decoder->shift_ns, .values = decoder->values};
-    while (has_more(in, PROFI_COLUMN_EVENTS)) {
+    while (has_record(in, PROFI_COLUMN_EVENTS)) {
         uint64_t head = profi_get(events), path = profi_get(events);
         event.thread = (uint32_t)profi_get_change(events, event.thread);
         event.start_ns = profi_get_change(times, event.start_ns + event.host_ns);
@@ -253,6 +279,7 @@ static void read_events(block *in)
         uint64_t number =
             kind == PROFI_EVENT_READING ? profi_get(&in->columns[PROFI_COLUMN_EVENT_DETAILS]) : 0;
         const prof_name *kernel = number ? name_at(in, number) : NULL;
+        in->failed |= path > decoder->local_paths.count;
         if (is_in_window(in, event.start_ns) && (event.path = path_at(in, path)) && !in->failed)
             emit_event(decoder, kind, &event, kernel);
         in->records += !in->failed;
@@ -260,10 +287,13 @@ static void read_events(block *in)
     decoder->values = event.values;
 }
 
-uint64_t profi_decode_block(profi_block_decoder *decoder, const uint8_t *data, size_t size)
+bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *header,
+                        const uint8_t *data, uint64_t *records)
 {
-    block in = {.decoder = decoder};
-    profi_cursor whole = {data, data + size, &in.failed};
+    block in = {.decoder = decoder,
+                .most_records = header->records,
+                .most_entries = (uint64_t)header->packed_bytes * PROFI_MAX_ENTRIES_PER_BYTE};
+    profi_cursor whole = {data, data + header->unpacked_bytes, &in.failed};
     for (int i = 0; i < PROFI_COLUMNS; i++)
         in.columns[i] = profi_get_part(&whole);
     decoder->names.count = decoder->local_paths.count = decoder->specs.count = 0;
@@ -272,7 +302,8 @@ uint64_t profi_decode_block(profi_block_decoder *decoder, const uint8_t *data, s
     read_specs(&in);
     read_operations(&in);
     read_events(&in);
-    return in.records;
+    *records = in.records;
+    return !in.failed && in.records == header->records;
 }
 
 void profi_decoder_destroy(profi_block_decoder *decoder)

@@ -18,8 +18,9 @@ typedef struct {
     profi_vector names, local_paths, specs, values; /* scratch */
 } profi_block_decoder;
 
-/* Returns how many records it read. If the block is malformed, that is fewer than it has. */
-uint64_t profi_decode_block(profi_block_decoder *decoder, const uint8_t *data, size_t size);
+/* False if the block is malformed or past a limit. `records` gets how many were read till then. */
+bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *header,
+                        const uint8_t *data, uint64_t *records);
 void profi_decoder_destroy(profi_block_decoder *decoder);
 
 #endif

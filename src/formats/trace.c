@@ -6,7 +6,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define TABLE_BYTES (4096 * PROFI_MIB)
+/* The tables get what a live run has by default, and more for larger files. */
+#define LEAST_TABLE_BYTES (256 * PROFI_MIB)
+#define MOST_TABLE_BYTES (4096 * PROFI_MIB)
+#define TABLE_BYTES_PER_BYTE 4096
 
 static profi_trace_device *device_at(const prof_trace *trace, size_t index)
 {
@@ -154,10 +157,18 @@ static prof_status set_window(prof_trace *trace, const prof_window *window)
     return PROF_OK;
 }
 
+static uint64_t table_bytes(const prof_trace *trace)
+{
+    uint64_t bytes = LEAST_TABLE_BYTES;
+    for (size_t i = 0; i < trace->file_count; i++)
+        bytes += PROFI_MIN(trace->files[i].bytes, MOST_TABLE_BYTES) * TABLE_BYTES_PER_BYTE;
+    return PROFI_MIN(bytes, MOST_TABLE_BYTES);
+}
+
 static prof_status set_up(prof_trace *trace, const char *const *paths, size_t count,
                           const prof_window *window)
 {
-    trace->budget.limit = TABLE_BYTES;
+    trace->budget.limit = LEAST_TABLE_BYTES;
     trace->totals_sink = profi_totals_sink(&trace->totals);
     trace->paths = (profi_paths){
         .names = &trace->names, .accept = trace->totals_sink.path_added, .context = &trace->totals};
@@ -168,6 +179,7 @@ static prof_status set_up(prof_trace *trace, const char *const *paths, size_t co
     prof_status status = index_files(trace, paths, count);
     if (status != PROF_OK)
         return status;
+    trace->budget.limit = table_bytes(trace);
     align_clocks(trace);
     order_blocks(trace);
     status = set_window(trace, window);
@@ -224,14 +236,13 @@ static prof_status read_block(prof_trace *trace, profi_block_place *place)
                             header->first_ns + file->shift_ns >= decoder->window.end_ns))
         return PROF_OK;
     prof_status status = profi_unpack(&trace->unpacker, file, place);
-    if (status != PROF_OK)
+    if (status != PROF_OK || !trace->unpacker.unpacked.count)
         return status;
     trace->current_file = place->file;
     decoder->devices = &file->device_ids;
     decoder->shift_ns = file->shift_ns;
-    uint64_t read =
-        profi_decode_block(decoder, trace->unpacker.unpacked.items, trace->unpacker.unpacked.count);
-    if (read < header->records)
+    uint64_t read;
+    if (!profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read))
         profi_block_mark_damaged(file, place, header->records - read);
     return PROF_OK;
 }
@@ -241,16 +252,18 @@ prof_status profi_trace_walk(prof_trace *trace, profi_span window, const profi_s
     trace->decoder.sink = sink;
     trace->decoder.window = (profi_span){PROFI_MAX(window.start_ns, trace->window.start_ns),
                                          PROFI_MIN(window.end_ns, trace->window.end_ns)};
-    /* What a walk cannot place is the same each time, and is counted by the one that sums. */
-    profi_losses ignored = {0};
-    trace->decoder.losses = sink == &trace->totals_sink ? &trace->losses : &ignored;
+    /* Each walk meets the same things that it cannot place, which must count once. */
+    trace->losses = (profi_losses){0};
+    trace->budget.folded = 0;
     prof_status status = PROF_OK;
     for (size_t i = 0; i < trace->places.count && status == PROF_OK; i++) {
         status = read_block(trace, (profi_block_place *)trace->places.items + i);
         if (trace->progress)
             trace->progress((double)(i + 1) / (double)trace->places.count);
     }
-    trace->decoder.losses = NULL;
+    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
+        trace->most_lost[cause] = PROFI_MAX(trace->most_lost[cause], trace->losses.by_cause[cause]);
+    trace->most_folded = PROFI_MAX(trace->most_folded, trace->budget.folded);
     return status;
 }
 
@@ -285,9 +298,8 @@ const profi_run_state *profi_trace_state(prof_trace *trace)
     profi_run_state *state = &trace->state;
     *state = (profi_run_state){.start_ns = PROFI_MAX(trace->run.start_ns, trace->window.start_ns),
                                .now_ns = PROFI_MIN(trace->run.end_ns, trace->window.end_ns),
-                               .folded = trace->budget.folded};
-    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
-        state->lost[cause] = trace->losses.by_cause[cause];
+                               .folded = trace->most_folded};
+    memcpy(state->lost, trace->most_lost, sizeof state->lost);
     const profi_trace_file *incomplete = NULL;
     size_t incomplete_count = 0;
     for (const profi_trace_file *file = trace->files + trace->file_count; file-- > trace->files;) {

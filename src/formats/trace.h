@@ -32,7 +32,8 @@ struct prof_trace {
     profi_budget budget;
     profi_names names;
     profi_paths paths;
-    profi_losses losses;
+    profi_losses losses; /* of the latest walk, as is the budget's `folded` */
+    uint64_t most_lost[PROFI_LOSS_CAUSES], most_folded; /* by any one walk */
     profi_totals totals;
     profi_sink totals_sink;
     bool summed;

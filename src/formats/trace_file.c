@@ -41,13 +41,20 @@ static bool read_at(const profi_unpacker *unpacker, void *data, size_t size, uin
     return pread(unpacker->descriptor, data, size, (off_t)offset) == (ssize_t)size;
 }
 
+static bool is_within_limits(const profi_block_header *header)
+{
+    return header->packed_bytes <= ZSTD_compressBound(PROFI_MAX_BLOCK_BYTES) &&
+           header->unpacked_bytes >= PROFI_COLUMNS &&
+           header->unpacked_bytes <= PROFI_MAX_BLOCK_BYTES &&
+           header->unpacked_bytes <= (uint64_t)header->packed_bytes * PROFI_MAX_UNPACKED_PER_BYTE &&
+           header->records <= PROFI_MAX_BLOCK_RECORDS && header->records_before <= INT64_MAX;
+}
+
 static bool read_header(const profi_unpacker *unpacker, uint64_t offset, profi_block_header *header)
 {
     return read_at(unpacker, header, sizeof *header, offset) &&
            !memcmp(header->magic, PROFI_BLOCK_MAGIC, PROFI_MAGIC_BYTES) &&
-           header->checksum == profi_block_checksum(header) &&
-           header->unpacked_bytes <= PROFI_MAX_BLOCK_BYTES &&
-           header->packed_bytes <= ZSTD_compressBound(PROFI_MAX_BLOCK_BYTES);
+           header->checksum == profi_block_checksum(header) && is_within_limits(header);
 }
 
 /* The offset of the first valid header from `offset` on, or `limit`. */
@@ -96,9 +103,11 @@ static prof_status check_kind(profi_trace_file *file, const profi_unpacker *unpa
 }
 
 static prof_status find_blocks(profi_trace_file *file, uint32_t number,
-                               const profi_unpacker *unpacker, uint64_t size, profi_vector *places)
+                               const profi_unpacker *unpacker, profi_vector *places)
 {
+    uint64_t size = file->bytes;
     profi_block_header header;
+    profi_block_place *previous = NULL;
     /* A block that lost bytes ends sooner than it says, so a search starts inside the last one. */
     uint64_t search_from = 0;
     for (uint64_t offset = sizeof(profi_file_header); offset != size;) {
@@ -107,6 +116,8 @@ static prof_status find_blocks(profi_trace_file *file, uint32_t number,
                 return fail_about(PROF_ERR_FORMAT, file,
                                   "this holds several traces; give each as a file of its own");
             offset = find_header(unpacker, search_from, size, &header);
+            if (previous)
+                previous->cut |= offset < previous->offset + previous->header.packed_bytes;
             if (offset == size)
                 break;
             file->damaged = true;
@@ -117,10 +128,9 @@ static prof_status find_blocks(profi_trace_file *file, uint32_t number,
             file->damaged = true;
             continue;
         }
-        profi_block_place *place = profi_vector_push(places, sizeof *place);
-        if (!place)
+        if (!(previous = profi_vector_push(places, sizeof *previous)))
             return PROFI_FAIL_NO_MEMORY();
-        *place = (profi_block_place){header, search_from, .file = number};
+        *previous = (profi_block_place){header, search_from, .file = number};
         file->records = header.records_before + header.records;
         file->found_records += header.records;
     }
@@ -138,6 +148,10 @@ prof_status profi_unpack(profi_unpacker *unpacker, profi_trace_file *file, profi
 {
     const profi_block_header *header = &place->header;
     unpacker->unpacked.count = 0;
+    if (place->cut) {
+        profi_block_mark_damaged(file, place, header->records);
+        return PROF_OK;
+    }
     prof_status status = open_file(unpacker, file);
     if (status != PROF_OK)
         return status;
@@ -168,13 +182,16 @@ prof_status profi_trace_file_index(profi_trace_file *file, uint32_t number,
     if ((status = check_kind(file, unpacker)) != PROF_OK)
         return status;
     size_t first = places->count;
-    if ((status = find_blocks(file, number, unpacker, (uint64_t)about.st_size, places)) != PROF_OK)
+    file->bytes = (uint64_t)about.st_size;
+    if ((status = find_blocks(file, number, unpacker, places)) != PROF_OK)
         return status;
 
     for (size_t i = places->count; i > first; i--) {
         profi_block_place *place = (profi_block_place *)places->items + i - 1;
         if ((status = profi_unpack(unpacker, file, place)) != PROF_OK)
             return status;
+        if (place->damaged)
+            continue;
         bool failed = false;
         const uint8_t *data = unpacker->unpacked.items;
         profi_cursor whole = {data, data + unpacker->unpacked.count, &failed};

@@ -8,12 +8,14 @@ typedef struct {
     profi_block_header header;
     uint64_t offset; /* of its zstd frame */
     uint32_t file;
+    bool cut; /* the file ends, or the next block begins, inside it */
     bool damaged;
     uint64_t order_ns;
 } profi_block_place;
 
 typedef struct {
     char *path;
+    uint64_t bytes;
     profi_trace_summary summary; /* from its last intact block */
     uint64_t records;            /* that it should hold */
     uint64_t found_records;      /* that it is not known to lack */

@@ -13,9 +13,17 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define PROFI_FILE_MAGIC "\x89GPUPROF"
 #define PROFI_BLOCK_MAGIC "\xb7gpblock"
 #define PROFI_MAGIC_BYTES 8
-#define PROFI_MAX_BLOCK_BYTES (64 * PROFI_MIB)
-#define PROFI_MAX_TRACE_DEVICES 1024
 #define PROFI_STREAM_SLOTS 64
+
+/* The limits of a block. Every writer since version 1 has kept within them. */
+#define PROFI_MAX_BLOCK_BYTES (64 * PROFI_MIB)
+#define PROFI_MAX_BLOCK_RECORDS (1 << 16)
+#define PROFI_MAX_BLOCK_VALUES (1 << 21)
+#define PROFI_MAX_TRACE_DEVICES 1024
+/* All that zstd can do: four bytes for 128 KiB. */
+#define PROFI_MAX_UNPACKED_PER_BYTE 32768
+/* Of names, and of paths. No two are alike, so none packs to much less than a bit. */
+#define PROFI_MAX_ENTRIES_PER_BYTE 32
 
 typedef struct {
     char magic[PROFI_MAGIC_BYTES];

@@ -99,8 +99,13 @@ prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, voi
 {
     if (!trace || !subscriber)
         return PROFI_FAIL_NULL(trace ? "subscriber" : "trace");
-    replay to = {subscriber, context, profi_run_state_lost(profi_trace_state(trace)), PROF_OK};
-    prof_status status = profi_trace_walk(
-        trace, trace->window, &(profi_sink){&to, .region = on_region, .reading = on_reading});
+    /* The first sample's `lost` must cover the damage in the last block. */
+    profi_view view;
+    prof_status status = profi_trace_view(trace, NULL, &view);
+    if (status != PROF_OK)
+        return status;
+    replay to = {subscriber, context, profi_run_state_lost(view.state), PROF_OK};
+    status = profi_trace_walk(trace, trace->window,
+                              &(profi_sink){&to, .region = on_region, .reading = on_reading});
     return status == PROF_OK ? to.status : status;
 }

@@ -1,0 +1,45 @@
+"""Writes the seeds of fuzz_activity and fuzz_options. usage: make_seeds.py FOLDER"""
+
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PART_MARK = b"\n=P"
+LAUNCHES = {"307": b"0", "514": b"1", "306": b"2", "216": b"2"}  # by callback id
+
+
+def activity_seeds():
+    """The buffers that an H100 gave: whole, and in pieces that begin with a record."""
+    deeds, names, buffers = b"", [], []
+    for line in (ROOT / "tests/recordings/activity.txt").read_text().splitlines():
+        _, word, *fields = line.split()
+        if word == "enter":
+            deeds += LAUNCHES[fields[0]]
+        elif word == "name":
+            names.append(fields[1].encode())
+        elif word == "complete":
+            buffers.append(bytes.fromhex(fields[1]))
+        deeds += {"start": b"(", "stop": b")"}.get(word, b"")
+    wall_clock = buffers[0][16:24][::-1]  # the start of the first copy
+    for records in buffers:
+        for length in (512, 1024, 3072):
+            yield PART_MARK.join((wall_clock + deeds, b" ".join(names), records[:length]))
+
+
+def option_seeds():
+    """Each variable that the library reads, with values of each kind."""
+    source = (ROOT / "src/runtime/options.c").read_text()
+    for name in sorted(set(re.findall(r'"(?:GPUPROF_)?([A-Z][A-Z_]+)"', source)) - {"GPUPROF_"}):
+        for value in (" On ", "1.5 MiB", "250ms", "out/%h.%p.%r.gpuprof", "gemm*, layer[0]",
+                      "request > 50ms, SIGUSR1"):
+            yield f"GPUPROF_{name}={value}\nRANK=3\nWORLD_SIZE=8".encode()
+    yield PART_MARK + bytes([8, 0, 0, 0, 1, 0, 0, 0])
+    yield b"a*, b" + PART_MARK + bytes([0, 1]) + bytes(254)
+
+
+for target, seeds in (("activity", activity_seeds()), ("options", option_seeds())):
+    folder = Path(sys.argv[1], target)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(seeds):
+        (folder / f"seed-{number:05}").write_bytes(seed)

@@ -1,0 +1,92 @@
+/* Turns traces into inputs of fuzz_trace, for each reader: as they are, block by block, and each
+ * beside the one before it. */
+#include "formats/trace.h"
+#include "fuzz.h"
+#include "trace_input.h"
+
+#include <err.h>
+
+#define MOST_BYTES 4096
+
+static void write_seeds(const profi_bytes *files)
+{
+    static int seeds;
+    for (int reader = 0; reader < READERS && files->data.count < MOST_BYTES; reader++) {
+        char name[32];
+        snprintf(name, sizeof name, "seed-%05d", seeds++);
+        FILE *out = fopen(name, "w");
+        REQUIRE(out && fwrite((uint8_t[]){(uint8_t)reader, 0, 0}, 3, 1, out) &&
+                fwrite(files->data.items, files->data.count, 1, out) && !fclose(out));
+    }
+}
+
+static void put_mark(profi_bytes *out, const char *mark)
+{
+    profi_put_raw(out, mark, strlen(mark));
+}
+
+static void put_block(profi_bytes *out, prof_trace *trace, profi_block_place *place)
+{
+    REQUIRE(profi_unpack(&trace->unpacker, trace->files, place) == PROF_OK);
+    profi_put(out, place->header.records);
+    profi_put(out, 0);
+    profi_put(out, place->header.first_ns);
+    profi_put(out, place->header.last_ns);
+    const uint8_t *data = trace->unpacker.unpacked.items;
+    profi_cursor whole = {data, data + trace->unpacker.unpacked.count, &(bool){false}};
+    for (int i = 0; i < PROFI_COLUMNS; i++) {
+        profi_cursor column = profi_get_part(&whole);
+        put_mark(out, COLUMN_MARK);
+        profi_put_raw(out, column.at, (size_t)(column.end - column.at));
+    }
+    put_mark(out, BLOCK_MARK);
+}
+
+static void write_raw_seeds(const char *path)
+{
+    uint8_t data[MOST_BYTES - 1];
+    FILE *file = fopen(path, "r");
+    REQUIRE(file);
+    write_seeds(&(profi_bytes){.data = {data, fread(data, 1, sizeof data, file), sizeof data}});
+    fclose(file);
+}
+
+/* Of a long trace, the first and the last block with records stand for all. */
+static void put_blocks(profi_bytes *out, const char *path)
+{
+    prof_trace *trace;
+    REQUIRE(prof_trace_open(&path, 1, NULL, &trace) == PROF_OK);
+    profi_block_place *places = trace->places.items, *first = NULL, *last = NULL;
+    for (profi_block_place *place = places; place < places + trace->places.count; place++)
+        if (place->header.records && place->header.unpacked_bytes < MOST_BYTES / 2)
+            *(first ? &last : &first) = place;
+    if (first)
+        put_block(out, trace, first);
+    if (last)
+        put_block(out, trace, last);
+    prof_trace_close(trace);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        errx(2, "usage: trace_seeds TRACE...; it writes to the current folder");
+    write_raw_seeds(argv[1]);
+    profi_bytes previous = {0};
+    for (int i = 1; i < argc; i++) {
+        profi_bytes blocks = {0};
+        put_blocks(&blocks, argv[i]);
+        if (!blocks.data.count)
+            continue;
+        write_seeds(&blocks);
+        if (previous.data.count) {
+            put_mark(&previous, PART_MARK);
+            profi_put_raw(&previous, blocks.data.items, blocks.data.count);
+            write_seeds(&previous);
+        }
+        profi_vector_free(&previous.data);
+        previous = blocks;
+    }
+    profi_vector_free(&previous.data);
+    return 0;
+}

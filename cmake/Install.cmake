@@ -4,6 +4,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpuprof)
 install(TARGETS gpuprof gpuprof_static EXPORT gpuprof-targets)
 install(TARGETS gpuprof_command)
 install(DIRECTORY include/ TYPE INCLUDE)
+# As source, since a .mod file suits only the compiler that made it.
+install(FILES fortran/gpuprof.f90 TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT gpuprof-targets NAMESPACE gpuprof:: DESTINATION ${package_dir})
 

@@ -1,6 +1,6 @@
 /* Decodes any bytes as CUPTI's buffers, also in a live run, whose trace must read back whole. An
- * input is the wall clock, a byte for each thing that the program does, kernel names, and buffers.
- */
+ * input is a byte for the option `graphs`, the wall clock, a byte for each thing that the program
+ * does, kernel names, and buffers. */
 #include "cuda/vendor/cupti_library.h"
 #include "cuda/vendor/decode.h"
 #include "fake_gpu.h"
@@ -41,15 +41,17 @@ static void repoint_names(uint8_t *buffer, size_t used, char *const names[NAMES]
 }
 
 /* The pool's buffers are too large for a sanitizer to see a read past their records. */
-static void decode_alone(fuzz_bytes records, char *const texts[NAMES])
+static void decode_alone(fuzz_bytes records, bool whole_graphs, char *const texts[NAMES])
 {
     if (!records.size)
         return;
     profi_names names;
     profi_budget budget = {.limit = 2048};
-    profi_batch batch = {.operations = malloc(records.size), .used_bytes = records.size};
+    size_t headroom = whole_graphs ? (records.size + 7) / 8 * 8 : 0;
+    profi_batch batch = {.operations = malloc(headroom + records.size), .used_bytes = records.size};
     REQUIRE(batch.operations && profi_names_init(&names, &budget, 0));
-    repoint_names(memcpy(batch.operations, records.data, records.size), records.size, texts);
+    batch.records = (uint8_t *)batch.operations + headroom;
+    repoint_names(memcpy(batch.records, records.data, records.size), records.size, texts);
     profi_decode_batch(&batch, &names);
     for (size_t i = 0; i < batch.count; i++)
         REQUIRE(batch.operations[i].kind < PROFI_OPERATION_KINDS &&
@@ -92,7 +94,8 @@ static void require_same_in_trace(const prof_sample *live, const char *path)
     prof_trace_close(trace);
 }
 
-static void run_live(fuzz_bytes program, fuzz_bytes buffers, char *const names[NAMES])
+static void run_live(fuzz_bytes program, fuzz_bytes buffers, bool whole_graphs,
+                     char *const names[NAMES])
 {
     uint64_t wall_ns = 0;
     for (int i = 0; i < 8; i++)
@@ -101,12 +104,14 @@ static void run_live(fuzz_bytes program, fuzz_bytes buffers, char *const names[N
     test_clock_set(TEST_CLOCK_START_NS);
     test_clock_step_wall((int64_t)(wall_ns - test_clock_wall(TEST_CLOCK_START_NS)));
     fake_use_device(0);
-    REQUIRE(prof_init(&(prof_options){.size = sizeof(prof_options),
-                                      .preset = PROF_PRESET_EMBEDDED,
-                                      .events = PROF_OFF,
-                                      .kernels = PROF_ON,
-                                      .wait_ms = 10000,
-                                      .output = file.path}) == PROF_OK);
+    REQUIRE(
+        prof_init(&(prof_options){.size = sizeof(prof_options),
+                                  .preset = PROF_PRESET_EMBEDDED,
+                                  .events = PROF_OFF,
+                                  .kernels = PROF_ON,
+                                  .graphs = whole_graphs ? PROF_GRAPHS_WHOLE : PROF_GRAPHS_NODES,
+                                  .wait_ms = 10000,
+                                  .output = file.path}) == PROF_OK);
     for (uint32_t correlation = 0; program.size;)
         act(fuzz_take_byte(&program), &correlation);
     for (int i = 0; i < MOST_BUFFERS && buffers.size; i++)
@@ -133,16 +138,18 @@ static bool gets_a_run(const uint8_t *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     profi_cupti.cuptiActivityGetNextRecord = cuptiActivityGetNextRecord;
+    cuptiGetVersion(&profi_cupti.version);
     fuzz_bytes input = {data, size};
+    bool whole_graphs = fuzz_take_byte(&input) & 1;
     fuzz_bytes program = fuzz_take_until(&input, PART_MARK);
     fuzz_bytes texts = fuzz_take_until(&input, PART_MARK);
     char *names[NAMES];
     for (size_t i = 0; i < NAMES; i++)
         names[i] = fuzz_text(fuzz_take_until(&texts, " "));
     for (fuzz_bytes buffers = input; buffers.size;)
-        decode_alone(fuzz_take_until(&buffers, PART_MARK), names);
+        decode_alone(fuzz_take_until(&buffers, PART_MARK), whole_graphs, names);
     if (gets_a_run(data, size))
-        run_live(program, input, names);
+        run_live(program, input, whole_graphs, names);
     for (size_t i = 0; i < NAMES; i++)
         free(names[i]);
     return 0;

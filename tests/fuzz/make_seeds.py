@@ -1,16 +1,18 @@
 """Writes the seeds of fuzz_activity and fuzz_options. usage: make_seeds.py FOLDER"""
 
 import re
+import struct
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PART_MARK = b"\n=P"
+GRAPH_TRACE = 51
 LAUNCHES = {"307": b"0", "514": b"1", "306": b"2", "216": b"2"}  # by callback id
 
 
 def activity_seeds():
-    """The buffers that an H100 gave: whole, and in pieces that begin with a record."""
+    """The buffers that an H100 gave: cut to several lengths."""
     deeds, names, buffers = b"", [], []
     for line in (ROOT / "tests/recordings/activity.txt").read_text().splitlines():
         _, word, *fields = line.split()
@@ -21,10 +23,17 @@ def activity_seeds():
         elif word == "complete":
             buffers.append(bytes.fromhex(fields[1]))
         deeds += {"start": b"(", "stop": b")"}.get(word, b"")
-    wall_clock = buffers[0][16:24][::-1]  # the start of the first copy
+    (now,) = struct.unpack_from("<Q", buffers[0], 16)  # the start of the first copy
+    program = struct.pack(">Q", now) + deeds
     for records in buffers:
         for length in (512, 1024, 3072):
-            yield PART_MARK.join((wall_clock + deeds, b" ".join(names), records[:length]))
+            yield PART_MARK.join((b"0" + program, b" ".join(names), records[:length]))
+    # The recording has no record of a whole graph. One may begin on the host.
+    graphs = b"".join(
+        struct.pack("<IIQQIIIIQII", GRAPH_TRACE, 19, now, now + 5000, device, 1, 1, 7, 0, 0, 1)
+        for device in (0, 2**31 - 1, 1))
+    for option in (b"0", b"1"):
+        yield PART_MARK.join((option + program, b"", graphs + buffers[0][:512]))
 
 
 def option_seeds():

@@ -86,9 +86,10 @@ static const profi_path *path_at(block *in, uint64_t number)
     local_path *local = (local_path *)decoder->local_paths.items + number - 1;
     if (PROFI_UNLIKELY(!local->path)) {
         const profi_path *parent = path_at(in, local->parent);
-        local->path = local->unplaced
-                          ? profi_paths_unplaced(decoder->paths, local->name, local->unplaced == 2)
-                          : profi_paths_child(decoder->paths, parent, local->name);
+        if (local->unplaced)
+            local->path = profi_paths_unplaced(decoder->paths, local->name, local->unplaced == 2);
+        else if (!local->parent || parent->parent) /* else the parent had no room */
+            local->path = profi_paths_child(decoder->paths, parent, local->name);
         if (!local->path && !(local->path = fold_path(decoder, local)))
             local->path = &decoder->paths->root;
     }

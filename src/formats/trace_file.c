@@ -116,8 +116,10 @@ static prof_status find_blocks(profi_trace_file *file, uint32_t number,
                 return fail_about(PROF_ERR_FORMAT, file,
                                   "this holds several traces; give each as a file of its own");
             offset = find_header(unpacker, search_from, size, &header);
-            if (previous)
-                previous->cut |= offset < previous->offset + previous->header.packed_bytes;
+            if (previous && offset < previous->offset + previous->header.packed_bytes) {
+                previous->cut = true;
+                profi_block_mark_damaged(file, previous, previous->header.records);
+            }
             if (offset == size)
                 break;
             file->damaged = true;
@@ -148,10 +150,8 @@ prof_status profi_unpack(profi_unpacker *unpacker, profi_trace_file *file, profi
 {
     const profi_block_header *header = &place->header;
     unpacker->unpacked.count = 0;
-    if (place->cut) {
-        profi_block_mark_damaged(file, place, header->records);
+    if (place->cut)
         return PROF_OK;
-    }
     prof_status status = open_file(unpacker, file);
     if (status != PROF_OK)
         return status;

@@ -3,6 +3,7 @@
 #include "core/patterns.h"
 #include "formats/trace_path.h"
 #include "fuzz.h"
+#include "runtime/flight_triggers.h"
 #include "runtime/options.h"
 
 #include <unistd.h>
@@ -34,9 +35,12 @@ static void check_path(const char *pattern)
 {
     profi_process_info process = {.pid = UINT32_MAX, .rank = profi_rank()};
     memset(process.host, 'h', sizeof process.host - 1);
-    char path[PATH_MAX];
-    if (pattern && profi_trace_path_expand(pattern, &process, path) == PROF_OK)
-        REQUIRE(strchr(pattern, '%') || process.rank != PROFI_NO_RANK || !strcmp(path, pattern));
+    char path[PATH_MAX], numbered[PATH_MAX];
+    if (!pattern || profi_trace_path_expand(pattern, &process, path) != PROF_OK)
+        return;
+    REQUIRE(strchr(pattern, '%') || process.rank != PROFI_NO_RANK || !strcmp(path, pattern));
+    profi_trace_path_numbered(path, UINT64_MAX, numbered);
+    REQUIRE(strlen(numbered) == strlen(path) + strlen(".18446744073709551615"));
 }
 
 static void check_patterns(const char *list)
@@ -47,6 +51,19 @@ static void check_patterns(const char *list)
     profi_list_matches_within(list, "void gemm<float, 128>(float*)");
     for (char word[16]; profi_list_next_word(&list, word, sizeof word);)
         REQUIRE(*word && !strpbrk(word, ", ABCXYZ"));
+}
+
+/* What they keep as their text must give the same triggers again. */
+static void check_triggers(const char *list)
+{
+    if (!list)
+        return;
+    profi_flight_triggers triggers = {0}, again = {0};
+    REQUIRE(profi_triggers_add(&triggers, list) == PROF_OK);
+    REQUIRE(profi_triggers_add(&again, triggers.text) == PROF_OK);
+    REQUIRE(again.signals == triggers.signals && again.rule_count == triggers.rule_count);
+    REQUIRE(profi_triggers_threshold(&again, "request") ==
+            profi_triggers_threshold(&triggers, "request"));
 }
 
 /* Whatever was wrong, each field ends up with a value that is accepted as it is. */
@@ -71,8 +88,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     environ = variables;
     prof_status status = profi_options_resolve(given, &resolved);
     REQUIRE(status == PROF_OK ||
-            (status == PROF_ERR_INVALID && (!strncmp(prof_last_error(), "GPUPROF_", 8) ||
-                                            !strncmp(prof_last_error(), "prof_options", 12))));
+            (status == PROF_ERR_INVALID &&
+             (strstr(prof_last_error(), "GPUPROF_") || strstr(prof_last_error(), "prof_options"))));
+    check_triggers(resolved.flight_when);
     check_path(resolved.output);
     check_path(resolved.flight_output);
     check_path(resolved.prometheus);

@@ -51,7 +51,7 @@ static void write_raw_seeds(const char *path)
     fclose(file);
 }
 
-/* Of a long trace, the first and the last block with records stand for all. */
+/* Of a long trace, the block that opens it and two with records stand for all. */
 static void put_blocks(profi_bytes *out, const char *path)
 {
     prof_trace *trace;
@@ -60,6 +60,8 @@ static void put_blocks(profi_bytes *out, const char *path)
     for (profi_block_place *place = places; place < places + trace->places.count; place++)
         if (place->header.records && place->header.unpacked_bytes < MOST_BYTES / 2)
             *(first ? &last : &first) = place;
+    if (first && !places->header.records && places->header.first_ns)
+        put_block(out, trace, places);
     if (first)
         put_block(out, trace, first);
     if (last)
@@ -71,9 +73,9 @@ int main(int argc, char **argv)
 {
     if (argc < 2)
         errx(2, "usage: trace_seeds TRACE...; it writes to the current folder");
-    write_raw_seeds(argv[1]);
     profi_bytes previous = {0};
     for (int i = 1; i < argc; i++) {
+        write_raw_seeds(argv[i]);
         profi_bytes blocks = {0};
         put_blocks(&blocks, argv[i]);
         if (!blocks.data.count)

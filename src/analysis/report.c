@@ -1,5 +1,6 @@
 #include "analysis/report.h"
 
+#include "core/float_traps.h"
 #include "core/text.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 
 prof_status profi_report_build(const profi_view *view, profi_report_data *report)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     *report = (profi_report_data){.pending = view->state->pending, .bold = "", .plain = ""};
     bool failed = profi_sample_finish(profi_view_regions(view), &report->regions) ||
                   profi_sample_finish(profi_view_tree(view), &report->tree) ||
@@ -44,6 +46,7 @@ prof_status profi_report_check(prof_report_format format, FILE *out)
 prof_status profi_report_write(const profi_report_data *report, prof_report_format format,
                                FILE *out)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     char *text = NULL;
     size_t size = 0;
     FILE *memory = open_memstream(&text, &size);

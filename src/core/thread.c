@@ -1,5 +1,7 @@
 #include "core/thread.h"
 
+#include "core/float_traps.h"
+
 #include <signal.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -12,6 +14,7 @@ uint32_t profi_thread_id(void)
 
 bool profi_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     sigset_t all, callers;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &callers);

@@ -1,5 +1,6 @@
 #include "formats/export.h"
 
+#include "core/float_traps.h"
 #include "core/text.h"
 
 #include <errno.h>
@@ -82,6 +83,7 @@ profi_process_title profi_process_title_of(const profi_process_info *process)
 
 prof_status prof_trace_export(prof_trace *trace, prof_export_format format, FILE *out)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     static prof_status (*const exporters[])(profi_export *) = {
         [PROF_EXPORT_PERFETTO] = profi_export_perfetto,
         [PROF_EXPORT_CHROME] = profi_export_chrome,

@@ -1,6 +1,7 @@
 #include "formats/trace.h"
 
 #include "analysis/units.h"
+#include "core/float_traps.h"
 #include "core/text.h"
 #include "formats/trace_parts.h"
 
@@ -320,6 +321,7 @@ static profi_device_identity identify(const void *context, uint32_t id)
 
 prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *view)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     prof_status status = PROF_OK;
     if (!trace->summed) {
         trace->summed = true;

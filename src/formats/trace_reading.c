@@ -1,5 +1,6 @@
 /* The public calls that read a trace as a live program reads itself. */
 #include "analysis/report.h"
+#include "core/float_traps.h"
 #include "core/text.h"
 #include "formats/trace.h"
 
@@ -21,6 +22,7 @@ static prof_status begin(prof_trace *trace, bool named, const char *region, prof
 static prof_status read_view(prof_trace *trace, bool named, const char *region,
                              prof_sample *(*make)(const profi_view *), prof_sample **result)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     if (!result)
         return PROFI_FAIL_NULL("result pointer");
     *result = NULL;

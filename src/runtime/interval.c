@@ -1,3 +1,4 @@
+#include "core/float_traps.h"
 #include "runtime/api.h"
 #include "runtime/reading.h"
 
@@ -42,6 +43,7 @@ prof_status profi_interval_create(const char *region, prof_interval **interval)
 
 prof_status profi_interval_read(prof_interval *interval, prof_sample **totals)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     if (!totals)
         return PROFI_FAIL_NULL("result pointer");
     *totals = NULL;

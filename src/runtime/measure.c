@@ -1,5 +1,6 @@
 /* prof_measure: timing one piece of work well. */
 #include "analysis/derived.h"
+#include "core/float_traps.h"
 #include "core/text.h"
 #include "cuda/device.h"
 #include "cuda/events.h"
@@ -337,6 +338,7 @@ static void end(measuring *self)
 
 prof_status profi_measure(const prof_measurement *measurement, prof_sample **result)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     if (!result)
         return PROFI_FAIL_NULL("result pointer");
     *result = NULL;

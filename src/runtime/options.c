@@ -1,5 +1,6 @@
 #include "runtime/options.h"
 
+#include "core/float_traps.h"
 #include "core/patterns.h"
 #include "core/process_info.h"
 #include "core/status.h"
@@ -138,6 +139,7 @@ static const choice *find_word(const choice *words, const char *text)
 
 static bool parse(const option_spec *option, const char *text, uint64_t *value)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     double number = 1;
     if (option->is_number) {
         char *unit;

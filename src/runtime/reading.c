@@ -1,6 +1,7 @@
 #include "runtime/reading.h"
 
 #include "analysis/report.h"
+#include "core/float_traps.h"
 #include "core/text.h"
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
@@ -36,6 +37,7 @@ static prof_status fail_unknown(const profi_run *run, const char *region)
 
 static prof_status read_with(reader *read, bool named, const char *region, prof_sample **result)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     if (!result)
         return PROFI_FAIL_NULL("result pointer");
     *result = NULL;

@@ -1,5 +1,6 @@
 #include "runtime/run.h"
 
+#include "core/float_traps.h"
 #include "cuda/device.h"
 #include "cuda/poller.h"
 #include "cuda/tracing.h"
@@ -35,6 +36,7 @@ void profi_run_unlock(profi_run *run)
 
 uint64_t profi_run_collect(profi_run *run)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     uint64_t bytes = profi_collector_pass(&run->collector);
     if (run->subscribers)
         profi_subscribers_wake(run->subscribers);

@@ -17,7 +17,8 @@ SANITIZE = os.environ["SANITIZE"]
 
 class Fortran(ProgramTest):
     def compile(self, source, *options):
-        self.call("gfortran", "-std=f2008", "-O2", "-fcheck=bounds", "-Wall", "-Wextra", "-Werror",
+        self.call("gfortran", "-std=f2008", "-O2", "-Wall", "-Wextra", "-Werror",
+                  "-fcheck=bounds", "-ffpe-trap=invalid,zero,overflow",
                   *options, *([f"-fsanitize={SANITIZE}"] if SANITIZE else []), MODULE, source,
                   LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}")
         return self.folder / "a.out"

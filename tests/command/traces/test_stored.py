@@ -6,6 +6,9 @@ v1.gpuprof is made up, and was written by ../exports/script_to_trace.c. It has 8
       load     200 us, with a copy of 4096 bytes that takes 50 us
       forward  600 us, with gemm(float*) for 300 + i us and twice relu for 10 us
     a synchronisation of 100 us, and a reading of power_w = 300 + i
+
+v2.gpuprof is a flight record from the fakes. Each of its 3 spans, `request`, launches a graph whose
+region `layer` has flops = 7000 and runs gemm(float*) for 300 us.
 """
 
 import csv
@@ -39,6 +42,17 @@ class Version1(ProgramTest):
         rows = csv.DictReader(self.command("export", "--format", "csv", V1).stdout.splitlines())
         self.assertEqual([float(row["value"]) for row in rows if row["name"] == "power_w"],
                          [300 + i for i in range(8)])
+
+
+class Version2(ProgramTest):
+    def test_replayed_instances_have_no_host_time(self):
+        report = self.report(V1.with_name("v2.gpuprof"))
+        self.assertEqual((report["health"]["lost"], trace_warning(report)), (0, ""))
+        self.assertEqual(instances(report["tree"]), {"request": 3, "request/layer": 3})
+        layer = named(report["regions"], "layer")
+        self.assertEqual([layer.get(f"{key}.total") for key in ("host_ns", "gpu_ns", "flops")],
+                         [None, 900 * US, 21000])
+        self.assertIn("saved", named(report["sources"], "flight")["reason"])
 
 
 if __name__ == "__main__":

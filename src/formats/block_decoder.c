@@ -10,6 +10,7 @@ typedef struct {
     prof_name *name;
     uint32_t parent, depth;
     uint8_t unplaced; /* 1, or 2 if also recursive */
+    bool has_no_room; /* so `path` is that of a region around it */
 } local_path;
 
 typedef struct {
@@ -78,6 +79,12 @@ static const profi_path *fold_path(const profi_block_decoder *decoder, const loc
     return profi_paths_unplaced(decoder->paths, local->name, recursive);
 }
 
+static bool has_no_room(const block *in, uint64_t path)
+{
+    return path && ((const local_path *)in->decoder->local_paths.items)[path - 1].has_no_room;
+}
+
+/* Without any room for a path, its parent stands for it. */
 static const profi_path *path_at(block *in, uint64_t number)
 {
     profi_block_decoder *decoder = in->decoder;
@@ -88,10 +95,10 @@ static const profi_path *path_at(block *in, uint64_t number)
         const profi_path *parent = path_at(in, local->parent);
         if (local->unplaced)
             local->path = profi_paths_unplaced(decoder->paths, local->name, local->unplaced == 2);
-        else if (!local->parent || parent->parent) /* else the parent had no room */
+        else if (!has_no_room(in, local->parent))
             local->path = profi_paths_child(decoder->paths, parent, local->name);
-        if (!local->path && !(local->path = fold_path(decoder, local)))
-            local->path = &decoder->paths->root;
+        local->has_no_room = !local->path && !(local->path = fold_path(decoder, local));
+        local->path = local->path ? local->path : parent;
     }
     return local->path;
 }
@@ -108,7 +115,7 @@ static void read_paths(block *in)
         local_path *local = push(in, paths, sizeof *local, in->most_entries);
         if ((in->failed |= depth > PROF_MAX_DEPTH))
             return;
-        *local = (local_path){NULL, name, (uint32_t)parent, depth, place & 3};
+        *local = (local_path){NULL, name, (uint32_t)parent, depth, place & 3, false};
         if (in->decoder->all_paths)
             path_at(in, paths->count);
     }
@@ -246,7 +253,7 @@ static void read_details(block *in, uint64_t head, profi_region *event)
 }
 
 static void emit_event(const profi_block_decoder *decoder, uint64_t kind, const profi_region *event,
-                       const prof_name *kernel)
+                       const prof_name *kernel, bool has_place)
 {
     const profi_sink *sink = decoder->sink;
     if (kind == PROFI_EVENT_SYNC)
@@ -256,7 +263,7 @@ static void emit_event(const profi_block_decoder *decoder, uint64_t kind, const 
         PROFI_EMIT(sink, other_work, event->path, event->start_ns, &event->work);
     else if (kind == PROFI_EVENT_READING)
         PROFI_EMIT(sink, reading, &(profi_reading){event->start_ns, event->values, kernel});
-    else if (event->path->parent)
+    else if (has_place)
         PROFI_EMIT(sink, region, event,
                    PROFI_REGION_CLOSED | PROFI_REGION_RESOLVED |
                        (event->has_event ? PROFI_REGION_TIMED : 0U));
@@ -282,7 +289,7 @@ static void read_events(block *in)
         const prof_name *kernel = number ? name_at(in, number) : NULL;
         in->failed |= path > decoder->local_paths.count;
         if (is_in_window(in, event.start_ns) && (event.path = path_at(in, path)) && !in->failed)
-            emit_event(decoder, kind, &event, kernel);
+            emit_event(decoder, kind, &event, kernel, path && !has_no_room(in, path));
         in->records += !in->failed;
     }
     decoder->values = event.values;

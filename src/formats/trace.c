@@ -208,23 +208,21 @@ void prof_trace_close(prof_trace *trace)
 
 static prof_status read_block(prof_trace *trace, profi_block_place *place)
 {
-    profi_trace_part *part = &trace->parts[place->file];
+    const profi_trace_part *part = &trace->parts[place->file];
     profi_trace_file *file = &trace->files[part->process];
     const profi_block_header *header = &place->header;
     profi_block_decoder *decoder = &trace->decoder;
     if (header->records && (header->last_ns + file->shift_ns < decoder->window.start_ns ||
                             header->first_ns + file->shift_ns >= decoder->window.end_ns))
         return PROF_OK;
-    /* A copy, since damage is to be charged to the process, below. */
-    prof_status status = profi_unpack(&trace->unpacker, &part->file, (profi_block_place[]){*place});
-    if (status != PROF_OK)
+    prof_status status = profi_trace_unpack(trace, place);
+    if (status != PROF_OK || !trace->unpacker.unpacked.count)
         return status;
     trace->current_file = part->process;
     decoder->devices = &file->device_ids;
     decoder->shift_ns = file->shift_ns;
-    uint64_t read = 0;
-    if (!trace->unpacker.unpacked.count ||
-        !profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read))
+    uint64_t read;
+    if (!profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read))
         profi_block_mark_damaged(file, place, header->records - read);
     return PROF_OK;
 }

@@ -110,8 +110,7 @@ static prof_status check_detachable(void)
                                           "capture that is in progress");
     profi_source_state counters;
     profi_counters_state(&counters);
-    if (counters.on || profi_cuda_in_use(PROFI_USE_COUNTERS) ||
-        profi_cuda_in_use(PROFI_USE_SAMPLING))
+    if (counters.on || profi_cuda_in_use(PROFI_USE_COUNTERS))
         return PROFI_FAIL(PROF_ERR_BUSY,
                           "CUPTI cannot be detached from a process that uses hardware counters");
     return PROF_OK;
@@ -130,10 +129,10 @@ static prof_status detach_from(profi_run *run)
         profi_kernel_source_stop(run);
         profi_collector_forget_device(&run->collector);
     }
-    profi_tracing_finalize();
+    status = profi_tracing_finalize();
     if (was_attached)
         set_off(run, "detached by prof_detach");
-    return PROF_OK;
+    return status;
 }
 
 prof_status profi_detach(void)
@@ -142,10 +141,8 @@ prof_status profi_detach(void)
     if (status != PROF_OK)
         return status;
     profi_run *run = profi_run_acquire_existing();
-    if (!run) {
-        profi_tracing_finalize();
-        return PROF_OK;
-    }
+    if (!run)
+        return profi_tracing_finalize();
     profi_run_lock(run);
     status = detach_from(run);
     profi_reading_end(run);

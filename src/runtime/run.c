@@ -5,6 +5,7 @@
 #include "cuda/poller.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
+#include "runtime/fleet.h"
 #include "runtime/flight.h"
 #include "runtime/hardware_counters.h"
 #include "runtime/options.h"
@@ -152,6 +153,7 @@ static void describe_state(void *context, profi_run_state *state)
     memcpy(state->sources, run->sources, sizeof state->sources);
     profi_counters_state(&state->sources[PROFI_SOURCE_COUNTERS]);
     profi_sampler_state(run->sampler, &state->sources[PROFI_SOURCE_SAMPLING]);
+    profi_fleet_state(run->fleet, &state->sources[PROFI_SOURCE_PROMETHEUS]);
     profi_trace_writer_trouble(run->trace, &state->sources[PROFI_SOURCE_TRACE]);
     profi_flight_state(run, false, &state->sources[PROFI_SOURCE_FLIGHT]);
 
@@ -332,6 +334,7 @@ void profi_run_end(profi_run *run, prof_report_format report)
     finish_traces(run);
     profi_run_unlock(run);
 
+    profi_fleet_end(run);
     if (subscribers)
         profi_subscribers_end(subscribers, LAST_CALL_NS);
     if (report != PROF_REPORT_NONE)
@@ -340,6 +343,7 @@ void profi_run_end(profi_run *run, prof_report_format report)
 
 void profi_run_discard(profi_run *run)
 {
+    profi_fleet_end(run);
     profi_worker_stop(&run->collector_thread);
     profi_run_release(run);
 }
@@ -349,6 +353,7 @@ void profi_run_release(profi_run *run)
     if (!run || atomic_fetch_sub(&run->references, 1) != 1)
         return;
     profi_sampler_destroy(run->sampler);
+    profi_fleet_release(run->fleet);
     profi_subscribers_release(run->subscribers);
     profi_flight_destroy(run->flight);
     profi_trace_writer_release(run->trace);

@@ -27,6 +27,7 @@ typedef struct profi_run {
     profi_trace_writer *trace; /* for the trace file and the flight record */
     struct profi_flight *flight;
     struct profi_sampler *sampler;
+    struct profi_fleet *fleet;
     profi_source_state sources[PROFI_SOURCES];
     uint64_t started_ns;
     uint64_t flushed_bytes;
@@ -68,8 +69,7 @@ typedef struct {
     bool delivery;                  /* then, the subscribers and the trace file */
 } profi_wait;
 
-/* Only what had happened by some moment is awaited, or other threads could keep a reader for ever.
- */
+/* Only what came before some moment is awaited, or other threads could hold a reader for ever. */
 typedef struct {
     uint64_t sequence, ns, real_ns;
 } profi_moment;

@@ -1,6 +1,6 @@
 /* Turns traces into inputs of fuzz_trace, for each reader: as they are, block by block, and each
  * beside the one before it. */
-#include "formats/trace.h"
+#include "formats/trace_parts.h"
 #include "fuzz.h"
 #include "trace_input.h"
 
@@ -27,7 +27,7 @@ static void put_mark(profi_bytes *out, const char *mark)
 
 static void put_block(profi_bytes *out, prof_trace *trace, profi_block_place *place)
 {
-    REQUIRE(profi_unpack(&trace->unpacker, trace->files, place) == PROF_OK);
+    REQUIRE(profi_trace_unpack(trace, place) == PROF_OK);
     profi_put(out, place->header.records);
     profi_put(out, 0);
     profi_put(out, place->header.first_ns);

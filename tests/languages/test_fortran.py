@@ -36,9 +36,10 @@ class Fortran(ProgramTest):
         self.assertIn("Records lost: 0", out)
 
     def test_every_call(self):
-        # ThreadSanitizer cannot see how libgomp orders its threads.
+        # ThreadSanitizer cannot see how libgomp orders its threads, and faults libgfortran's locks.
         threads = [] if "thread" in SANITIZE else ["-fopenmp"]
-        self.call(self.compile(Path(__file__).with_name("calls.f90"), *threads), "report.json")
+        self.call(self.compile(Path(__file__).with_name("calls.f90"), *threads), "report.json",
+                  variables={"TSAN_OPTIONS": "detect_deadlocks=0"})
         report = json.loads((self.folder / "report.json").read_text())
         self.assertEqual(instances(report["tree"]), {"step": 3, "request": 1, "request/decode": 8})
 

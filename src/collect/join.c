@@ -9,6 +9,7 @@
 #define GRAPH_GRACE_NS (200 * PROFI_MS)
 /* Over a year. A few longer ones would add up to more than a trace can hold. */
 #define LONGEST_OPERATION_NS (UINT64_C(1) << 55)
+#define MOST_RECORDLESS_LAUNCHES 16
 
 static profi_launch *launch_at(const profi_collector *collector, uint32_t slot)
 {
@@ -37,14 +38,6 @@ static void add_sharer(profi_collector *collector, profi_instance **place, profi
         sharer->region.own_work_whole = sharer->region.other_work_whole = false;
 }
 
-static void add_chains(profi_collector *collector, profi_instance **place, const profi_lane *lane,
-                       size_t first, uint64_t start_ns)
-{
-    for (size_t chain = first; chain <= lane->set_aside.count; chain++)
-        if (profi_lane_chain(lane, chain))
-            add_sharer(collector, place, profi_lane_chain(lane, chain), start_ns);
-}
-
 /* The owner for a launch made in no region, or NULL if no other thread is in one. */
 static profi_instance *share_with_other_threads(profi_collector *collector, uint64_t start_ns)
 {
@@ -56,7 +49,8 @@ static profi_instance *share_with_other_threads(profi_collector *collector, uint
         return NULL;
     for (size_t i = 0; i < collector->lanes.count; i++) {
         const profi_lane *lane = profi_collector_lane(collector, i);
-        add_chains(collector, place, lane, 0, start_ns);
+        if (lane->innermost)
+            add_sharer(collector, place, lane->innermost, start_ns);
         for (size_t at = 0; at < lane->ranges.count; at++)
             add_sharer(collector, place, profi_vector_pointer(&lane->ranges, at), start_ns);
     }
@@ -64,17 +58,14 @@ static profi_instance *share_with_other_threads(profi_collector *collector, uint
     return *place;
 }
 
-profi_instance *profi_join_share(profi_collector *collector, profi_lane *lane)
+static profi_instance *share_with_ranges(profi_collector *collector, profi_lane *lane)
 {
     profi_instance **place = &lane->range_share;
     if (current_share(collector, place))
         return *place;
     *place = NULL;
-    add_chains(collector, place, lane, 1, lane->now_ns);
     for (size_t at = 0; at + !lane->innermost < lane->ranges.count; at++)
         add_sharer(collector, place, profi_vector_pointer(&lane->ranges, at), lane->now_ns);
-    if (*place)
-        (*place)->counted_under = profi_path_outermost(profi_lane_owner(lane)->region.path);
     return *place;
 }
 
@@ -97,6 +88,15 @@ void profi_join_assume_return(profi_collector *collector, profi_lane *lane)
     }
 }
 
+void profi_join_note_skipping(profi_collector *collector, bool skipping, uint64_t ns)
+{
+    collector->is_skipping = skipping;
+    if (collector->any_launch && skipping && !collector->skipped.start_ns)
+        collector->skipped.start_ns = ns;
+    if (collector->any_launch && !skipping)
+        collector->skipped.end_ns = ns;
+}
+
 void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi_entry *entry)
 {
     profi_join_assume_return(collector, lane);
@@ -109,10 +109,13 @@ void profi_join_launch(profi_collector *collector, profi_lane *lane, const profi
     launch->start_ns = profi_lane_time(collector, lane, entry->value);
     launch->thread = lane->thread;
     launch->flags |= profi_entry_flags(entry);
+    bool skipped = launch->flags & PROFI_LAUNCH_PAUSED || !collector->tracing;
+    if (PROFI_UNLIKELY(skipped != collector->is_skipping))
+        profi_join_note_skipping(collector, skipped, launch->start_ns);
+    collector->any_launch |= !skipped;
     if (!(launch->flags & PROFI_LAUNCH_PAUSED)) {
         launch->owner = region ? region : share_with_other_threads(collector, launch->start_ns);
-        launch->ranges =
-            lane->ranges.count | lane->set_aside.count ? profi_join_share(collector, lane) : NULL;
+        launch->ranges = lane->ranges.count ? share_with_ranges(collector, lane) : NULL;
     }
     FOR_OWNERS(launch, owner->awaited++);
 
@@ -230,6 +233,8 @@ static bool is_ready(const profi_collector *collector, const profi_launch *launc
 static bool judge(profi_collector *collector, profi_launch *launch, bool cut_short)
 {
     bool suspect = cut_short || is_suspect(collector, launch);
+    if (launch->flags & PROFI_LAUNCH_HAS_RECORD)
+        collector->recordless_launches = 0;
     if (!lacks_records(launch))
         return !suspect || (launch->flags &
                             (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED));
@@ -238,9 +243,10 @@ static bool judge(profi_collector *collector, profi_launch *launch, bool cut_sho
         launch->flags |= PROFI_LAUNCH_MISSING;
         collector->missing++;
     }
-    /* An empty copy gives no record, but then CUPTI must be known to work. */
+    /* An empty copy or graph gives no record, but then CUPTI must be known to work. */
     collector->silent |=
-        !suspect && (launch->flags & PROFI_LAUNCH_KERNEL || !collector->any_record);
+        !suspect && (launch->flags & PROFI_LAUNCH_KERNEL || !collector->any_record ||
+                     ++collector->recordless_launches > MOST_RECORDLESS_LAUNCHES);
     return !needs_records && !suspect && !collector->silent;
 }
 
@@ -257,7 +263,8 @@ static void settle_lane(profi_collector *collector, profi_lane *lane, bool give_
         if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_REPLAYS))
             profi_replay_end(collector, lane, launch, whole);
         FOR_OWNERS(launch, owner->region.own_work_whole &= whole;
-                   owner->captured |= (launch->flags & PROFI_LAUNCH_CAPTURED) != 0;
+                   owner->gave_nothing |=
+                   launch->flags & PROFI_LAUNCH_CAPTURED || lacks_records(launch);
                    profi_instance_count_down(&collector->instances, owner));
         lane->oldest_launch = launch->next_in_lane;
         profi_launches_settle(&collector->launches, launch);

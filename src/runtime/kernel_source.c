@@ -6,6 +6,7 @@
 #include "runtime/hardware_counters.h"
 #include "runtime/lifecycle.h"
 #include "runtime/reading.h"
+#include "runtime/sources.h"
 
 void profi_kernel_source_start(profi_run *run, const profi_source_state *loaded,
                                bool nothing_has_run)
@@ -37,8 +38,11 @@ static void set_off(profi_run *run, const char *reason)
     *kernels = (profi_source_state){0};
     snprintf(kernels->reason, sizeof kernels->reason, "%s", reason);
     profi_source_state *events = &run->sources[PROFI_SOURCE_EVENTS];
-    if (events->on && !profi_poller_start(false))
-        *events = (profi_source_state){true, true, "the system refused a thread"};
+    if (events->on && !profi_poller_start(false)) {
+        *events = (profi_source_state){.reason = "the system refused a thread"};
+        atomic_store(&profi_events_are_on, false);
+        profi_collector_end_gpu_work(&run->collector);
+    }
 }
 
 static bool is_on(const profi_run *run)
@@ -68,10 +72,12 @@ static prof_status switch_off(profi_run *run)
         return PROF_OK;
     if (counters.on)
         return PROFI_FAIL(PROF_ERR_BUSY, "the option `metrics` switches kernel tracing itself");
-    /* First, so that what other threads launch meanwhile is not cut short. */
-    profi_tracing_decline_records();
-    profi_run_collect(run);
     prof_status waited = profi_run_wait(run, (profi_wait){.all_work = true});
+    if (waited == PROF_OK && is_on(run)) { /* other threads may have launched meanwhile */
+        profi_tracing_decline_records();
+        profi_run_collect(run);
+        waited = profi_run_wait(run, (profi_wait){.all_work = true});
+    }
     if (is_on(run) && !run->sources_stopped) {
         end_records(run);
         profi_tracing_ignore_launches();
@@ -97,6 +103,7 @@ prof_status profi_switch_kernels(prof_switch state)
         status = PROFI_FAIL(PROF_ERR_STATE, "the run is ending");
     else
         status = state == PROF_ON ? switch_on(run, &loaded) : switch_off(run);
+    run->kernels_held_off = state == PROF_OFF && !is_on(run);
     profi_reading_end(run);
     return status;
 }
@@ -124,6 +131,7 @@ static prof_status detach_from(profi_run *run)
         status = PROFI_FAIL(PROF_ERR_STATE, "the run is ending");
     if (status != PROF_OK || (status = check_detachable()) != PROF_OK)
         return status;
+    run->kernels_held_off = true;
     bool was_attached = profi_tracing_is_attached();
     if (was_attached) {
         profi_kernel_source_stop(run);

@@ -89,6 +89,8 @@ bool profi_run_is_pending(const profi_run *run, profi_wait wait, profi_moment mo
     const profi_collector *collector = &run->collector;
     if (wait.instance)
         return wait.instance->awaited != 0;
+    if (collector->has_unread_log && (wait.all_work || wait.name))
+        return true;
     if ((wait.all_work || wait.thread) &&
         profi_collector_launches_pending(collector, wait.thread, moment.ns))
         return true;
@@ -128,11 +130,14 @@ prof_status profi_run_wait(profi_run *run, profi_wait wait)
     prof_status status = PROF_OK;
     while (status == PROF_OK && profi_run_is_pending(run, wait, moment)) {
         profi_poller_hurry();
+        bool lacks_a_log = run->collector.has_unread_log;
         if (pause_unlocked(run, since_ns, wait.limit_ns ? wait.limit_ns : run->wait_ns))
             profi_run_collect(run);
         else
             status = PROFI_FAIL(
                 PROF_PENDING, "some GPU work has not finished; read again later, or raise wait_ms");
+        if (lacks_a_log)
+            moment.sequence = run->collector.instances.closed_count;
     }
     if (wait.delivery && run->trace)
         profi_trace_writer_cut(run->trace, true);
@@ -150,6 +155,7 @@ static void describe_state(void *context, profi_run_state *state)
     state->lost[PROFI_LOST_TRACE] = profi_trace_writer_lost(run->trace);
     state->folded = atomic_load(&run->recorder->budget.folded);
     state->pending = run->cut_short;
+    state->skipped = collector->skipped;
     memcpy(state->sources, run->sources, sizeof state->sources);
     profi_counters_state(&state->sources[PROFI_SOURCE_COUNTERS]);
     profi_sampler_state(run->sampler, &state->sources[PROFI_SOURCE_SAMPLING]);
@@ -324,6 +330,7 @@ void profi_run_end(profi_run *run, prof_report_format report)
     profi_run_lock(run);
     profi_collector_end_gpu_work(&run->collector);
     profi_run_collect(run);
+    profi_lose(&run->recorder->losses, PROFI_LOST_UNFINISHED, run->collector.open_spans.count);
     wait_for_delivery(run, profi_real_ns());
     profi_subscribers *subscribers = run->subscribers;
     profi_lose(&run->recorder->losses, PROFI_LOST_SUBSCRIBER,

@@ -6,16 +6,18 @@
 
 #include "core/base.h"
 
-#include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 
 #define KERNEL_NS 250000
+#define ROUNDS_AT_A_TIME 5
 
 static int restarts = 30;
 static atomic_bool done;
 static atomic_int threads_started;
+/* Rationed, or under a sanitizer the threads would bury the collector. */
+static atomic_int rounds_allowed;
 static _Atomic prof_span passed_span;
-static char trace_path[PATH_MAX];
 static _Thread_local fake_stream stream;
 
 /* A run may end at any moment, so only what no timing can excuse is an error. */
@@ -116,6 +118,12 @@ static void flush_and_report(void)
     fclose(out);
 }
 
+static void save_the_flight_record(void)
+{
+    sleep_ms(5);
+    allow(prof_flight_save(NULL));
+}
+
 static void on_sample(const prof_sample *sample, void *calls)
 {
     if (!strcmp(prof_sample_name(sample), "work"))
@@ -144,17 +152,23 @@ static void *repeat(void *activity)
 {
     fake_use_device(0);
     stream = fake_stream_create();
-    for (threads_started++; !done; sleep_ms(1))
-        (*(void (**)(void))activity)();
+    threads_started++;
+    for (int rounds = 0; !done; sleep_ms(1)) {
+        if (rounds < rounds_allowed) {
+            (*(void (**)(void))activity)();
+            rounds = PROFI_MAX(rounds + 1, rounds_allowed - ROUNDS_AT_A_TIME);
+        }
+    }
     return NULL;
 }
 
 /* Detaching is left out, since no other thread may be in a CUDA call meanwhile. */
 static void stress(void)
 {
-    static void (*activities[])(void) = {
-        record,          record_in_a_new_thread, pass_a_span, pass_a_span,    replay_a_graph,
-        read_everything, flush_and_report,       listen,      switch_tracing, switch_tracing};
+    static void (*activities[])(void) = {record,           record_in_a_new_thread, pass_a_span,
+                                         pass_a_span,      replay_a_graph,         read_everything,
+                                         flush_and_report, save_the_flight_record, listen,
+                                         switch_tracing,   switch_tracing};
     pthread_t threads[PROFI_COUNT(activities)];
     prof_gauge *gauge;
     assert_ok(prof_gauge_register(&(prof_counter_info){"depth", .type = PROF_COUNTER_INT}, &gauge));
@@ -162,15 +176,21 @@ static void stress(void)
         assert_int_equal(pthread_create(&threads[i], NULL, repeat, (void *)&activities[i]), 0);
     AWAIT(threads_started == PROFI_COUNT(activities));
     for (int run = 0; run < restarts; run++) {
-        INIT(.output = trace_path);
+        rounds_allowed += ROUNDS_AT_A_TIME;
+        INIT(.output = scratch_path("run.gpuprof"), .output_bytes = 1 << 20,
+             .flight_output = scratch_path("slow.gpuprof"), .flight_when = "own > 5ms, SIGUSR1",
+             .flight_gap_ms = 1, .prometheus = scratch_path("run.prom"), .prometheus_ms = 10);
         assert_ok(prof_gauge_add(gauge, 1));
         assert_ok(prof_start("own", PROF_NO_STREAM));
+        if (run % 3 == 0)
+            raise(SIGUSR1);
         sleep_ms((unsigned)run % 4 * 10);
         assert_ok(prof_stop());
         prof_sample *own;
         allow(prof_read("own", &own));
         assert_int_equal(uint_of(own, "calls"), 1);
         prof_sample_free(own);
+        rounds_allowed += ROUNDS_AT_A_TIME;
         /* The second undoes an automatic start by another thread. */
         assert_ok(prof_shutdown());
         assert_ok(prof_shutdown());
@@ -185,7 +205,6 @@ static void stress(void)
 
 static void everything_at_once_gives_no_race_and_no_wrong_time(UNUSED_STATE)
 {
-    snprintf(trace_path, sizeof trace_path, "%s", scratch_path("run.gpuprof"));
     assert_int_equal(child_wait(child_start(stress)), 0);
 }
 

@@ -29,7 +29,8 @@ rm -rf seeds
 mkdir -p seeds/{trace,recorded} found
 python3 "$root/tests/fuzz/make_seeds.py" seeds
 for test in "${recorders[@]}"; do
-    GPUPROF_OUTPUT=seeds/recorded/$test "tests/unit/test_$test" &>"seeds/$test.log"
+    # Its trace is a seed whether or not it passes, which is for ctest to say.
+    GPUPROF_OUTPUT=seeds/recorded/$test "tests/unit/test_$test" &>"seeds/$test.log" || true
 done
 (cd seeds/trace && "$build/tests/fuzz/trace_seeds" "$root"/tests/command/traces/*.gpuprof ../recorded/*)
 

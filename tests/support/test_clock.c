@@ -4,7 +4,8 @@
 
 static _Atomic uint64_t now_ns = TEST_CLOCK_START_NS;
 static _Thread_local uint64_t lead_ns;
-static _Atomic int64_t wall_offset_ns = INT64_C(1790000000000000000);
+/* In the past, since the fakes stamp work by the real clock, and none may precede this start. */
+static _Atomic int64_t wall_offset_ns = INT64_C(1700000000000000000);
 
 void test_clock_set(uint64_t monotonic_ns)
 {

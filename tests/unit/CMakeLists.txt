@@ -48,7 +48,7 @@ add_library(recordings INTERFACE)
 target_include_directories(recordings SYSTEM INTERFACE ${GPUPROF_CUDA_INCLUDE_DIRS})
 target_compile_definitions(recordings INTERFACE
     RECORDINGS_DIR="${PROJECT_SOURCE_DIR}/tests/recordings")
-add_unit_test(activity_recording recordings fake_cupti)
+add_unit_test(activity_recording recordings test_clock fake_cupti)
 
 # CUPTI loads its metrics library in a way that the sanitizers refuse.
 if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0 AND NOT GPUPROF_SANITIZE)

@@ -2,6 +2,7 @@
 #include "checks.h"
 #include "fake_gpu.h"
 #include "puppets.h"
+#include "test_clock.h"
 
 #include <cupti_activity.h>
 #include <cupti_version.h>
@@ -87,6 +88,7 @@ static void the_recording_gives_the_totals_seen_on_the_gpu(UNUSED_STATE)
         fclose(file);
         skip(); /* its records have other sizes */
     }
+    test_clock_set(TEST_CLOCK_START_NS); /* a real machine may have started after the recording */
     assert_ok(prof_init(NULL));
     while (fgets(line, sizeof line, file)) {
         line[strcspn(line, "\n")] = '\0';

@@ -1,5 +1,6 @@
 #include "formats/export.h"
 
+#include "core/float_traps.h"
 #include "core/text.h"
 
 #include <errno.h>
@@ -82,6 +83,7 @@ profi_process_title profi_process_title_of(const profi_process_info *process)
 
 prof_status prof_trace_export(prof_trace *trace, prof_export_format format, FILE *out)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     static prof_status (*const exporters[])(profi_export *) = {
         [PROF_EXPORT_PERFETTO] = profi_export_perfetto,
         [PROF_EXPORT_CHROME] = profi_export_chrome,
@@ -103,5 +105,9 @@ prof_status prof_trace_export(prof_trace *trace, prof_export_format format, FILE
     if (status == PROF_OK && job.write_error)
         return PROFI_FAIL(PROF_ERR_IO, "the export could not be written: %s",
                           strerror(job.write_error));
+    if (status == PROF_OK && job.table_bytes > trace->budget.limit)
+        return PROFI_FAIL(PROF_ERR_LIMIT,
+                          "the trace has too many threads, streams or stacks for this format; "
+                          "export a shorter window, or CSV");
     return status == PROF_OK && job.pending.failed ? PROFI_FAIL_NO_MEMORY() : status;
 }

@@ -1,5 +1,6 @@
 /* The public calls that read a trace as a live program reads itself. */
 #include "analysis/report.h"
+#include "core/float_traps.h"
 #include "core/text.h"
 #include "formats/trace.h"
 
@@ -21,6 +22,7 @@ static prof_status begin(prof_trace *trace, bool named, const char *region, prof
 static prof_status read_view(prof_trace *trace, bool named, const char *region,
                              prof_sample *(*make)(const profi_view *), prof_sample **result)
 {
+    PROFI_HOLD_FLOAT_TRAPS();
     if (!result)
         return PROFI_FAIL_NULL("result pointer");
     *result = NULL;
@@ -99,8 +101,13 @@ prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, voi
 {
     if (!trace || !subscriber)
         return PROFI_FAIL_NULL(trace ? "subscriber" : "trace");
-    replay to = {subscriber, context, profi_run_state_lost(profi_trace_state(trace)), PROF_OK};
-    prof_status status = profi_trace_walk(
-        trace, trace->window, &(profi_sink){&to, .region = on_region, .reading = on_reading});
+    /* The first sample's `lost` must cover the damage in the last block. */
+    profi_view view;
+    prof_status status = profi_trace_view(trace, NULL, &view);
+    if (status != PROF_OK)
+        return status;
+    replay to = {subscriber, context, profi_run_state_lost(view.state), PROF_OK};
+    status = profi_trace_walk(trace, trace->window,
+                              &(profi_sink){&to, .region = on_region, .reading = on_reading});
     return status == PROF_OK ? to.status : status;
 }

@@ -10,7 +10,17 @@ install_trace_analysis() {
     touch "$1/complete"
 }
 
-install_packages golang-go locales prometheus python3-venv
+# Unpacked, since installing them would start their services.
+unpack_prometheus() {
+    [ ! -x "$1/usr/bin/prometheus-node-exporter" ] || return 0
+    mkdir -p "$1"
+    (cd "$1" && apt-get download -qq prometheus prometheus-node-exporter &&
+        dpkg -x prometheus_*.deb . && dpkg -x prometheus-node-exporter_*.deb .)
+}
+
+install_packages golang-go locales python3-venv
 command -v node >/dev/null || install_packages nodejs
 install_trace_analysis "$PWD/build/readers"
+unpack_prometheus build/prometheus
+PATH=$PWD/build/prometheus/usr/bin:$PATH
 export GPUPROF_HTA_PYTHON=$PWD/build/readers/bin/python

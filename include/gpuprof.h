@@ -275,7 +275,8 @@ PROF_API prof_status prof_switch_kernels(prof_switch state);
  *
  * @retval PROF_PENDING    Traced work has not finished; nothing was changed.
  * @retval PROF_ERR_STATE  A graph is being captured, or this is a subscriber.
- * @retval PROF_ERR_BUSY   Hardware counters are in use.
+ * @retval PROF_ERR_BUSY   Hardware counters have been used.
+ * @retval PROF_ERR_UNAVAILABLE  Tracing is off, but CUPTI refused to leave.
  */
 PROF_API prof_status prof_detach(void);
 
@@ -586,7 +587,8 @@ typedef enum prof_export_format {
 /**
  * Write the trace for another tool, in memory that does not grow with its length, and flush `out`.
  *
- * @retval PROF_ERR_IO  Reading or writing failed; `out` may hold part of the export.
+ * @retval PROF_ERR_IO     Reading or writing failed; `out` may hold part of the export.
+ * @retval PROF_ERR_LIMIT  It has too many tracks or stacks for the format.
  */
 PROF_API prof_status prof_trace_export(prof_trace *trace, prof_export_format format, FILE *out);
 

@@ -94,6 +94,7 @@ check_all record_activity 30
 check_all measuring 60
 check_all graph_regions 60
 check_all harmless 60
+check_all faults 180
 check_all counting 60
 check command/doctor 30 "$bin/gpuprof" doctor
 check command/metrics 30 "$bin/gpuprof" metrics --presets
@@ -101,6 +102,7 @@ for example in quickstart autotune monitor; do
     check "example/$example" 30 "$bin/$example"
     check "sanitizer/$example" 120 compute-sanitizer --error-exitcode 1 "$bin/$example"
 done
+check example/serving 60 env -C "$logs" "$(realpath "$bin")/serving"
 check example/under-gpuprof-run 30 "$bin/gpuprof" run -o "$logs/quickstart.gpuprof" "$bin/quickstart"
 check example/kernel-counters 60 "$bin/gpuprof" run -o "$logs/counters.gpuprof" \
     --metrics default --kernel saxpy "$bin/quickstart"

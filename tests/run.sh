@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source cmake/setup.sh
-install_packages "${build_packages[@]}" git libcmocka-dev pkg-config python3
+install_packages "${build_packages[@]}" gfortran git libcmocka-dev pkg-config python3
 
 # build_and_test FOLDER CMAKE_ARGUMENT...
 build_and_test() {

@@ -107,7 +107,7 @@ static void on_node_created(fake_graph graph, struct CUgraphNode_st *node)
 
 void fake_cupti_node_created(void)
 {
-    on_node_created(NULL, &(struct CUgraphNode_st){0});
+    on_node_created(NULL, &(struct CUgraphNode_st){.operation.node = UINT64_C(1) << 32});
 }
 
 static void on_graph_ending(fake_graph graph)

@@ -15,7 +15,7 @@ target_link_libraries(launch_loops PRIVATE gpuprof::gpuprof CUDA::cupti)
 
 # A folder that can be copied to a machine with nothing but a driver and CUPTI.
 set(bundle ${PROJECT_BINARY_DIR}/gpu-check)
-list(APPEND gpu_programs quickstart autotune monitor)
+list(APPEND gpu_programs quickstart autotune monitor serving)
 list(TRANSFORM gpu_programs REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE files)
 set(scripts ../gpu-check.sh frameworks.py ../bench/gpu_bench.py ../bench/torch_bench.py)
 list(TRANSFORM scripts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

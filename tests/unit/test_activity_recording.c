@@ -44,6 +44,27 @@ static void complete(char *rest)
     fake_cupti_complete(buffer, used);
 }
 
+static fake_executable graph;
+
+/* The recording lacks the making of its graph. The fakes give this one the same ids. */
+static void make_graph_with_regions(void)
+{
+    fake_use_device(0);
+    fake_stream stream = fake_stream_create();
+    fake_capture_begin(stream);
+    assert_ok(prof_start("its kernels", PROF_NO_STREAM));
+    for (int i = 0; i < 10; i++)
+        fake_kernel(stream, "spin", 1);
+    assert_ok(prof_stop());
+    fake_launch(&(fake_call){"cuMemsetD8Async", stream, &(fake_operation){.kind = FAKE_MEMSET},
+                             .count = 1});
+    assert_ok(prof_start("its copy", PROF_NO_STREAM));
+    fake_launch(
+        &(fake_call){"cuMemcpyAsync", stream, &(fake_operation){.kind = FAKE_MEMCPY}, .count = 1});
+    assert_ok(prof_stop());
+    graph = fake_graph_instantiate(fake_capture_end(stream));
+}
+
 static void act(void *line)
 {
     char *rest = line;
@@ -54,8 +75,12 @@ static void act(void *line)
         assert_ok(prof_stop());
     } else if (!strcmp(verb, "enter") || !strcmp(verb, "exit")) {
         uint32_t id = next_number(&rest), correlation = next_number(&rest);
-        fake_cupti_call(id, !strcmp(verb, "enter"), correlation,
-                        rest ? (int)next_number(&rest) : 0);
+        if (id != fake_cupti_callback_id("cuGraphLaunch"))
+            fake_cupti_call(id, !strcmp(verb, "enter"), correlation,
+                            rest ? (int)next_number(&rest) : 0);
+        else if (!strcmp(verb, "exit"))
+            fake_launch(
+                &(fake_call){"cuGraphLaunch", .correlation = correlation, .parameters = &graph});
     } else if (!strcmp(verb, "node")) {
         fake_cupti_node_created();
     } else if (!strcmp(verb, "request")) {
@@ -90,6 +115,7 @@ static void the_recording_gives_the_totals_seen_on_the_gpu(UNUSED_STATE)
     }
     test_clock_set(TEST_CLOCK_START_NS); /* a real machine may have started after the recording */
     assert_ok(prof_init(NULL));
+    make_graph_with_regions();
     while (fgets(line, sizeof line, file)) {
         line[strcspn(line, "\n")] = '\0';
         char *rest = line;
@@ -106,6 +132,10 @@ static void the_recording_gives_the_totals_seen_on_the_gpu(UNUSED_STATE)
     assert_int_equal(uint_of(totals_of("second"), "failed_launches"), 3);
     assert_int_equal(uint_of(totals_of("copy"), "memcpy_bytes"), 6 << 16);
     assert_int_equal(uint_of(totals_of("capture"), "gpu_ns.total"), ABSENT);
+    assert_int_equal(uint_of(totals_of("its kernels"), "kernels"), 30);
+    assert_int_equal(uint_of(totals_of("its kernels"), "gpu_ns.count"), 3);
+    assert_int_equal(uint_of(totals_of("its copy"), "operations"), 3);
+    assert_int_equal(uint_of(totals_of("its copy"), "memcpy_bytes"), 3 * 4096);
     const prof_sample *spin = child_named(kernels_of("second"), "kernels::spin(unsigned long)");
     assert_int_equal(uint_of(spin, "grid_y") * uint_of(spin, "block_x"), 3 * 64);
     assert_int_equal(health_of("lost"), 0);

@@ -200,8 +200,11 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
 
 void profi_join_batch(profi_collector *collector, profi_batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++)
+    for (size_t i = 0; i < batch->count; i++) {
+        profi_prefetch_ahead(&batch->operations[i]);
+        profi_prefetch_ahead((char *)&batch->operations[i] + PROFI_CACHE_LINE);
         join_operation(collector, &batch->operations[i]);
+    }
     collector->silent &= !batch->count;
     collector->any_record |= batch->count != 0;
 }
@@ -254,6 +257,7 @@ static void settle_lane(profi_collector *collector, profi_lane *lane, bool give_
 {
     uint64_t oldest_ticket = profi_batches_oldest_for(&collector->held_batches, lane->thread);
     for (profi_launch *launch; (launch = launch_at(collector, lane->oldest_launch));) {
+        profi_prefetch_ahead(launch);
         bool ready = is_ready(collector, launch, oldest_ticket);
         if (!ready && !give_up)
             return;

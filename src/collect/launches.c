@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE_BYTES (2 * PROFI_MIB)
 
 static bool allocate_table(profi_launches *launches)
 {
@@ -14,6 +17,9 @@ static bool allocate_table(profi_launches *launches)
     }
     /* A fresh page that is read and then written faults twice, and interrupts the other cores. */
     explicit_bzero(launches->buckets, PROFI_LAUNCHES_KEPT * sizeof *launches->buckets);
+    /* The hand sweeps 16 MiB. A short run stays in the small pages at their start. */
+    uintptr_t huge = ((uintptr_t)launches->slots / HUGE_PAGE_BYTES + 2) * HUGE_PAGE_BYTES;
+    madvise((void *)huge, (uintptr_t)(launches->slots + PROFI_MAX_LAUNCHES) - huge, MADV_HUGEPAGE);
     launches->capacity = PROFI_LAUNCHES_KEPT;
     return true;
 }
@@ -49,12 +55,14 @@ uint32_t profi_launches_add(profi_launches *launches, uint32_t correlation)
         launches->hand = launches->hand == launches->capacity ? 1 : launches->hand + 1;
         launch = &launches->slots[launches->hand];
     } while (launches->hand <= launches->used && launch->flags & PROFI_LAUNCH_UNSETTLED);
+    profi_prefetch_ahead(launch);
     if (launches->hand <= launches->used)
-        forget_id(launches, launch->correlation, launches->hand);
+        profi_prefetch_ahead(forget_id(launches, launch->correlation, launches->hand));
     else
         launches->used++;
 
     uint32_t *bucket = forget_id(launches, correlation, 0);
+    profi_prefetch_ahead(bucket);
     *launch = (profi_launch){
         .correlation = correlation, .older_in_bucket = *bucket, .flags = PROFI_LAUNCH_UNSETTLED};
     *bucket = launches->hand;

@@ -61,7 +61,10 @@ static inline profi_launch *profi_launches_find(const profi_launches *launches,
 {
     if (!launches->capacity || !correlation)
         return NULL;
-    uint32_t slot = *profi_launches_bucket(launches, correlation);
+    const uint32_t *bucket = profi_launches_bucket(launches, correlation);
+    uint32_t slot = *bucket;
+    profi_prefetch_ahead(bucket);
+    profi_prefetch_ahead(&launches->slots[slot]);
     while (slot && launches->slots[slot].correlation != correlation)
         slot = launches->slots[slot].older_in_bucket;
     return slot ? &launches->slots[slot] : NULL;

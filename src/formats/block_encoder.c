@@ -11,6 +11,7 @@ typedef struct {
     profi_operation like;
     uint64_t last_ns;
     size_t stream_slot;
+    uint32_t next; /* the number of the one that followed it last, or 0 */
 } spec;
 
 /* Operations wait for the block's end, since they are stored in the order of their launches. */
@@ -119,20 +120,32 @@ static PROFI_NOINLINE uint32_t add_spec(profi_block_encoder *encoder, uint64_t k
     return (uint32_t)encoder->specs.count;
 }
 
-static uint32_t spec_number(profi_block_encoder *encoder, const profi_operation *operation)
+static uint32_t look_up_spec(profi_block_encoder *encoder, const profi_operation *operation)
 {
     uint64_t words[sizeof operation->shape / sizeof(uint64_t)];
     memcpy(words, &operation->shape, sizeof words);
-    /* A sum of products, not a chain of them, which would take four times as long. */
-    uint64_t key = (uintptr_t)operation->symbol +
-                   profi_map_key(operation->device, operation->stream) * 0xd6e8feb86659fd93U +
-                   words[0] * 0xa0761d6478bd642fU + words[1] * 0xe7037ed1a0b428dbU +
-                   words[2] * 0x8ebc6af09c88c6e3U + words[3] * 0x589965cc75374cc3U;
+    uint64_t key =
+        profi_map_key(operation->symbol->id, operation->device << 16 ^ operation->stream);
+    for (size_t i = 0; i < PROFI_COUNT(words); i++)
+        key = (key ^ key >> 29) * PROFI_GOLDEN_RATIO + words[i];
     uint32_t number = (uint32_t)(uintptr_t)profi_map_get(&encoder->spec_numbers, key);
     const spec *known = encoder->specs.items;
     return PROFI_LIKELY(number && is_like(&known[number - 1].like, operation))
                ? number
                : add_spec(encoder, key, operation);
+}
+
+/* Programs repeat their sequences of kernels, so most need no search. */
+static uint32_t spec_number(profi_block_encoder *encoder, const profi_operation *operation)
+{
+    const spec *known = encoder->specs.items;
+    uint32_t last = encoder->last_spec, number = last ? known[last - 1].next : 0;
+    if (!number || !is_like(&known[number - 1].like, operation)) {
+        number = look_up_spec(encoder, operation);
+        if (last)
+            ((spec *)encoder->specs.items)[last - 1].next = number;
+    }
+    return encoder->last_spec = number;
 }
 
 static void count_record(profi_block_encoder *encoder, uint64_t from_ns, uint64_t to_ns)
@@ -161,6 +174,7 @@ void profi_encode_operation(profi_block_encoder *encoder, const profi_origin *or
     encoder->is_unsorted |=
         encoder->operations.count > 1 && launch_ns <= waiting[-1].launch_ns &&
         (launch_ns < waiting[-1].launch_ns || operation->start_ns < waiting[-1].start_ns);
+    profi_prefetch_ahead(waiting);
     waiting->start_ns = operation->start_ns;
     waiting->end_ns = operation->end_ns;
     waiting->bytes = operation->bytes;
@@ -356,6 +370,7 @@ static void put_operations(profi_block_encoder *encoder, const profi_span *order
         return;
     for (size_t i = 0; i < count; i++) {
         const waiting_operation *op = &all[order ? order[i].end_ns : i];
+        profi_prefetch_ahead(op);
         bool same_launch = is_same_launch(previous, op);
         heads = profi_varint_write(heads, op->spec << PROFI_OP_FLAG_BITS | op->flags |
                                               (same_launch ? PROFI_OP_SAME_LAUNCH : 0U));
@@ -398,7 +413,7 @@ static void reset(profi_block_encoder *encoder)
     encoder->names.given = encoder->paths.given = 0;
     encoder->specs.count = encoder->operations.count = 0;
     encoder->failed = encoder->is_unsorted = false;
-    encoder->event_ns = encoder->event_thread = 0;
+    encoder->event_ns = encoder->event_thread = encoder->last_spec = 0;
     for (int i = 0; i < PROFI_COLUMNS; i++) {
         encoder->block.columns[i].data.count = 0;
         encoder->block.columns[i].failed = false;

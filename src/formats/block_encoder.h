@@ -26,7 +26,7 @@ typedef struct {
     profi_map spec_numbers; /* from 1, as pointers */
     profi_vector specs, operations, order;
     uint64_t event_ns;
-    uint32_t event_thread;
+    uint32_t event_thread, last_spec;
 } profi_block_encoder;
 
 void profi_encode_path(profi_block_encoder *encoder, const profi_path *path);

@@ -153,11 +153,9 @@ static bool on_path_added(void *context, const profi_path *path)
     return true;
 }
 
-static bool list_device(profi_trace_writer *writer, uint32_t id)
+static PROFI_NOINLINE bool add_device(profi_trace_writer *writer, uint32_t id)
 {
     profi_vector *devices = &writer->summary.devices;
-    if (PROFI_LIKELY(profi_map_get(&writer->device_places, id)))
-        return true;
     if (devices->count == PROFI_MAX_TRACE_DEVICES || !profi_map_make_room(&writer->device_places))
         return false;
     profi_listed_device *device = profi_vector_push(devices, sizeof *device);
@@ -166,11 +164,17 @@ static bool list_device(profi_trace_writer *writer, uint32_t id)
     return device && profi_map_put(&writer->device_places, id, (void *)(uintptr_t)devices->count);
 }
 
+static void list_device(profi_trace_writer *writer, uint32_t id)
+{
+    if (PROFI_UNLIKELY(!profi_map_get(&writer->device_places, id)) && !add_device(writer, id))
+        writer->encoder.failed = true;
+}
+
 static void on_operation(void *context, const profi_origin *origin,
                          const profi_operation *operation)
 {
     profi_trace_writer *writer = context;
-    writer->encoder.failed |= !list_device(writer, operation->device);
+    list_device(writer, operation->device);
     writer->open.first_operation_ns =
         PROFI_MIN(writer->open.first_operation_ns, operation->start_ns);
     profi_encode_operation(&writer->encoder, origin, operation);
@@ -190,7 +194,7 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     if (!(steps & PROFI_REGION_RESOLVED))
         return;
     if (profi_work_operations(&region->work))
-        writer->encoder.failed |= !list_device(writer, region->device);
+        list_device(writer, region->device);
     profi_encode_region(&writer->encoder, region);
     cut_if_full(writer);
 }

@@ -6,7 +6,6 @@
 #include "record/recorder.h"
 
 #define PROFI_NAME_CACHE_BITS 8
-#define PROFI_LOG_PREFETCH_BYTES 1024
 
 /* What a region needs at its stop. Most need nothing, and have no frame. */
 typedef struct {
@@ -119,7 +118,7 @@ static inline const profi_entry *profi_log_published(profi_log *log)
 PROFI_INLINE void profi_log_consume(profi_entry *entry)
 {
     entry->head = 0;
-    __builtin_prefetch((const void *)((uintptr_t)entry + PROFI_LOG_PREFETCH_BYTES), 1);
+    profi_prefetch_ahead(entry);
 }
 
 /* For the reader, at a link: returns the buffer to the pool and moves to the next. */

@@ -63,6 +63,7 @@ static void make_graph_with_regions(void)
         &(fake_call){"cuMemcpyAsync", stream, &(fake_operation){.kind = FAKE_MEMCPY}, .count = 1});
     assert_ok(prof_stop());
     graph = fake_graph_instantiate(fake_capture_end(stream));
+    assert_ok(prof_flush(NULL)); /* the clock stands still, so it cannot order the threads */
 }
 
 static void act(void *line)

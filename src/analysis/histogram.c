@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #define FIRST_CAPACITY 4 /* paid for with the entry that holds the histogram */
+#define COMMON 256
+#define LARGEST_FILLED_GAP 64
 #define COUNT_MASK ((UINT64_C(1) << PROFI_BUCKET_COUNT_BITS) - 1)
 
 static uint64_t charged_bytes(uint32_t capacity)
@@ -38,21 +40,44 @@ static uint32_t lower_bound(const profi_histogram *histogram, uint64_t key)
     return low + (histogram->buckets[low] < wanted);
 }
 
+static uint64_t key_at(const profi_histogram *histogram, uint32_t at)
+{
+    return histogram->buckets[at] >> PROFI_BUCKET_COUNT_BITS;
+}
+
+/* Empty buckets for `count` keys from `key` on. False without room. */
+static bool insert(profi_histogram *histogram, uint32_t at, uint64_t key, uint32_t count,
+                   profi_budget *budget)
+{
+    while (histogram->size + count > histogram->capacity)
+        if (!grow(histogram, budget))
+            return false;
+    memmove(&histogram->buckets[at + count], &histogram->buckets[at],
+            (histogram->size - at) * sizeof *histogram->buckets);
+    for (uint32_t i = 0; i < count; i++)
+        histogram->buckets[at + i] = (key + i) << PROFI_BUCKET_COUNT_BITS;
+    histogram->size += count;
+    return true;
+}
+
 void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t count,
                              profi_budget *budget)
 {
     uint32_t at = lower_bound(histogram, key);
-    if (at == histogram->size || histogram->buckets[at] >> PROFI_BUCKET_COUNT_BITS != key) {
-        if (histogram->size == histogram->capacity && !grow(histogram, budget)) {
-            histogram->incomplete = true;
-            return;
-        }
-        memmove(&histogram->buckets[at + 1], &histogram->buckets[at],
-                (histogram->size++ - at) * sizeof *histogram->buckets);
-        histogram->buckets[at] = key << PROFI_BUCKET_COUNT_BITS;
+    if ((at == histogram->size || key_at(histogram, at) != key) &&
+        !insert(histogram, at, key, 1, budget)) {
+        histogram->incomplete = true;
+        return;
     }
     histogram->buckets[at] += count;
     histogram->offset = at - (uint32_t)key;
+
+    /* A clock that moves in steps leaves keys unused, and each such gap costs searches. */
+    if (count == 1 && (histogram->buckets[at] & COUNT_MASK) >= COMMON && at + 1 < histogram->size) {
+        uint64_t gap = key_at(histogram, at + 1) - key - 1;
+        if (gap && gap <= LARGEST_FILLED_GAP)
+            insert(histogram, at + 1, key + 1, (uint32_t)gap, budget);
+    }
 }
 
 void profi_histogram_merge(profi_histogram *target, const profi_histogram *source)

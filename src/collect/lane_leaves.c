@@ -8,7 +8,6 @@ static size_t take_leaves(profi_collector *collector, profi_lane *lane, profi_en
     const profi_path *outer =
         lane->innermost ? lane->innermost->region.path : &collector->paths.root;
     const profi_entry *published = lane->published;
-    const profi_map children = collector->paths.children;
     const profi_clock clock = collector->clock;
     uint64_t now_ns = lane->now_ns;
     size_t count = 0;
@@ -16,8 +15,8 @@ static size_t take_leaves(profi_collector *collector, profi_lane *lane, profi_en
            profi_entry_kind_of(entry) == PROFI_ENTRY_START &&
            profi_entry_starts_leaf(entry, published) && entry[1].value <= last_ticks;
          entry += 2) {
-        const prof_name *name = profi_entry_subject(entry);
-        const profi_path *path = profi_map_get(&children, profi_map_key(outer->id, name->id));
+        const profi_path *path =
+            profi_paths_find(&collector->paths, outer, profi_entry_subject(entry));
         if (PROFI_UNLIKELY(!path))
             break;
         uint64_t start_ns = profi_clock_ns(&clock, entry[0].value);

@@ -13,10 +13,10 @@ struct prof_name {
     uint32_t hash;
     uint32_t id; /* dense, in order of first use */
     uint32_t length;
-    _Atomic uint32_t counter_type;    /* as a user counter; PROF_COUNTER_NONE until used as one */
-    bool in_tree;                     /* it has a path; for the collector alone */
-    bool in_graph;                    /* it has been captured; likewise */
-    _Atomic uint32_t streamed_starts; /* counted while only some get events */
+    _Atomic uint32_t counter_type; /* as a user counter; PROF_COUNTER_NONE until used as one */
+    const struct profi_path *first_path; /* if it has any; for the collector alone */
+    bool in_graph;                       /* it has been captured; likewise */
+    _Atomic uint32_t streamed_starts;    /* counted while only some get events */
     char text[];
 };
 

@@ -11,10 +11,9 @@ static const profi_path *add(profi_paths *paths, uint64_t key, profi_path wanted
                              profi_budget_share share)
 {
     /* A name's deposit pays for its first path. */
-    if (name->in_tree && !profi_budget_charge(paths->names->budget, share,
-                                              PROFI_PATH_COST + profi_name_copy_cost(name)))
+    if (name->first_path && !profi_budget_charge(paths->names->budget, share,
+                                                 PROFI_PATH_COST + profi_name_copy_cost(name)))
         return NULL;
-    name->in_tree = true;
     profi_path *path = malloc(sizeof *path);
     if (!path)
         return NULL;
@@ -26,6 +25,8 @@ static const profi_path *add(profi_paths *paths, uint64_t key, profi_path wanted
         return NULL;
     }
     profi_map_put(&paths->children, key, path);
+    if (!name->first_path)
+        name->first_path = path;
     return path;
 }
 

@@ -30,11 +30,21 @@ void profi_paths_destroy(profi_paths *paths);
 
 const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, prof_name *name);
 
+/* NULL if the place is new. Most names have one, which needs no search. */
+static inline const profi_path *profi_paths_find(const profi_paths *paths, const profi_path *parent,
+                                                 const prof_name *name)
+{
+    const profi_path *first = name->first_path;
+    return first && first->parent == parent && !first->unplaced
+               ? first
+               : profi_map_get(&paths->children, profi_map_key(parent->id, name->id));
+}
+
 /* NULL if there is no room for a new place. */
 static inline const profi_path *profi_paths_child(profi_paths *paths, const profi_path *parent,
                                                   prof_name *name)
 {
-    const profi_path *path = profi_map_get(&paths->children, profi_map_key(parent->id, name->id));
+    const profi_path *path = profi_paths_find(paths, parent, name);
     return PROFI_LIKELY(path) ? path : profi_paths_add(paths, parent, name);
 }
 

@@ -6,7 +6,7 @@
 
 #define FIRST_CAPACITY 4 /* paid for with the entry that holds the histogram */
 #define COMMON 256
-#define LARGEST_FILLED_GAP 64
+#define KEYS_IN_OCTAVE 64
 #define COUNT_MASK ((UINT64_C(1) << PROFI_BUCKET_COUNT_BITS) - 1)
 
 static uint64_t charged_bytes(uint32_t capacity)
@@ -49,6 +49,8 @@ static uint64_t key_at(const profi_histogram *histogram, uint32_t at)
 static bool insert(profi_histogram *histogram, uint32_t at, uint64_t key, uint32_t count,
                    profi_budget *budget)
 {
+    if (!count)
+        return true;
     while (histogram->size + count > histogram->capacity)
         if (!grow(histogram, budget))
             return false;
@@ -58,6 +60,17 @@ static bool insert(profi_histogram *histogram, uint32_t at, uint64_t key, uint32
         histogram->buckets[at + i] = (key + i) << PROFI_BUCKET_COUNT_BITS;
     histogram->size += count;
     return true;
+}
+
+/* A clock that moves in steps leaves keys unused, and gaps near a common value cost searches. */
+static void fill_gaps_above(profi_histogram *histogram, uint32_t at, profi_budget *budget)
+{
+    for (uint64_t last = key_at(histogram, at) + KEYS_IN_OCTAVE;
+         ++at < histogram->size && key_at(histogram, at) <= last;) {
+        uint64_t missing = key_at(histogram, at - 1) + 1;
+        if (!insert(histogram, at, missing, (uint32_t)(key_at(histogram, at) - missing), budget))
+            return;
+    }
 }
 
 void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t count,
@@ -71,13 +84,8 @@ void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t 
     }
     histogram->buckets[at] += count;
     histogram->offset = at - (uint32_t)key;
-
-    /* A clock that moves in steps leaves keys unused, and each such gap costs searches. */
-    if (count == 1 && (histogram->buckets[at] & COUNT_MASK) >= COMMON && at + 1 < histogram->size) {
-        uint64_t gap = key_at(histogram, at + 1) - key - 1;
-        if (gap && gap <= LARGEST_FILLED_GAP)
-            insert(histogram, at + 1, key + 1, (uint32_t)gap, budget);
-    }
+    if (count == 1 && (histogram->buckets[at] & COUNT_MASK) % COMMON == 0)
+        fill_gaps_above(histogram, at, budget);
 }
 
 void profi_histogram_merge(profi_histogram *target, const profi_histogram *source)

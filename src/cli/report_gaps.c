@@ -146,11 +146,18 @@ prof_sample *cli_idle_gaps(prof_trace *trace)
     /* The host may be in a region that began outside the window. */
     profi_span window = trace->window;
     trace->window = (profi_span){0, UINT64_MAX};
+    profi_span spans[PROFI_BUSY_GAPS];
+    for (size_t i = 0; i < found.count; i++)
+        spans[i] = found.gaps[i].span;
+    trace->only = spans;
+    trace->only_count = found.count;
     if (found.count)
         cli_check(profi_trace_walk(
             trace, trace->window,
             &(profi_sink){&found, .operation = on_operation, .region = on_region}));
     trace->window = window;
+    trace->only = NULL;
+    trace->only_count = 0;
 
     prof_sample *table = profi_sample_create(PROF_SOURCE_RUN, trace->state.now_ns, "", "");
     for (size_t i = 0; i < found.count; i++) {

@@ -85,14 +85,14 @@ static bool has_no_room(const block *in, uint64_t path)
 }
 
 /* Without any room for a path, its parent stands for it. */
-static const profi_path *path_at(block *in, uint64_t number)
+static const profi_path *find_path(block *in, uint64_t number)
 {
     profi_block_decoder *decoder = in->decoder;
     if (!number || in->failed)
         return &decoder->paths->root;
     local_path *local = (local_path *)decoder->local_paths.items + number - 1;
     if (PROFI_UNLIKELY(!local->path)) {
-        const profi_path *parent = path_at(in, local->parent);
+        const profi_path *parent = find_path(in, local->parent);
         if (local->unplaced)
             local->path = profi_paths_unplaced(decoder->paths, local->name, local->unplaced == 2);
         else if (!has_no_room(in, local->parent))
@@ -101,6 +101,13 @@ static const profi_path *path_at(block *in, uint64_t number)
         local->path = local->path ? local->path : parent;
     }
     return local->path;
+}
+
+PROFI_INLINE const profi_path *path_at(block *in, uint64_t number)
+{
+    const local_path *locals = in->decoder->local_paths.items;
+    return PROFI_LIKELY(number && !in->failed && locals[number - 1].path) ? locals[number - 1].path
+                                                                          : find_path(in, number);
 }
 
 static void read_paths(block *in)

@@ -227,6 +227,17 @@ static prof_status read_block(prof_trace *trace, profi_block_place *place)
     return PROF_OK;
 }
 
+static bool is_wanted(const prof_trace *trace, const profi_block_place *place)
+{
+    uint64_t shift_ns = trace->files[trace->parts[place->file].process].shift_ns;
+    bool wanted = !trace->only_count;
+    for (const profi_span *span = trace->only; !wanted && span < trace->only + trace->only_count;
+         span++)
+        wanted = place->header.first_ns + shift_ns <= span->end_ns &&
+                 place->header.last_ns + shift_ns >= span->start_ns;
+    return wanted;
+}
+
 prof_status profi_trace_walk(prof_trace *trace, profi_span window, const profi_sink *sink)
 {
     trace->decoder.sink = sink;
@@ -237,7 +248,9 @@ prof_status profi_trace_walk(prof_trace *trace, profi_span window, const profi_s
     trace->budget.folded = 0;
     prof_status status = PROF_OK;
     for (size_t i = 0; i < trace->places.count && status == PROF_OK; i++) {
-        status = read_block(trace, (profi_block_place *)trace->places.items + i);
+        profi_block_place *place = (profi_block_place *)trace->places.items + i;
+        if (is_wanted(trace, place))
+            status = read_block(trace, place);
         if (trace->progress)
             trace->progress((double)(i + 1) / (double)trace->places.count);
     }

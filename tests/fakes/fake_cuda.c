@@ -46,7 +46,7 @@ static uint64_t stream_count, event_count, context_count, captures, recorded_on_
 static _Atomic uint32_t last_correlation;
 static _Atomic uint64_t addresses_given, allocations;
 static atomic_bool initialised, exited;
-static _Atomic pid_t user_process;
+static atomic_bool was_used, forked_after_use;
 static struct {
     const char *function, *struck;
     int result, after;
@@ -87,6 +87,17 @@ const char *fake_failed_function(void)
     return function;
 }
 
+static void note_fork(void)
+{
+    forked_after_use = was_used;
+}
+
+/* Not getpid() in each call: a system call would drown the library's share in the benchmark. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
 int fake_enter(const char *function)
 {
     bool is_cupti = !strncmp(function, "cupti", strlen("cupti"));
@@ -94,9 +105,9 @@ int fake_enter(const char *function)
         is_cupti ||
         (fake_callbacks_may_query && (strstr(function, "Get") || strstr(function, "IsCapturing")));
     fake_require(may_be_in_callback || !fake_callback_depth, "no CUDA call from a callback");
-    if (!user_process && is_cupti)
-        user_process = getpid();
-    fake_require(!user_process || user_process == getpid(), "no CUDA or CUPTI call after a fork");
+    if (!was_used && is_cupti)
+        was_used = true;
+    fake_require(!forked_after_use, "no CUDA or CUPTI call after a fork");
     pthread_mutex_lock(&lock);
     int result = 0;
     if (fault.function &&
@@ -167,7 +178,7 @@ static void note_exit(void)
 static void initialise(void)
 {
     if (!atomic_exchange(&initialised, true)) {
-        user_process = getpid();
+        was_used = true;
         atexit(note_exit);
     }
 }

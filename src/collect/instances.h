@@ -92,6 +92,13 @@ void profi_instances_take_energy(profi_instances *instances);
 bool profi_instances_pending(const profi_instances *instances, const prof_name *name,
                              uint64_t sequence);
 
+/* With a region for each launch, those that await records outgrow the cache. It may be NULL. */
+static inline void profi_instance_prefetch(const profi_instance *instance)
+{
+    for (size_t at = 0; at < offsetof(profi_instance, next_allocated); at += PROFI_CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)instance + at), 1);
+}
+
 static inline void profi_instance_cover(profi_instance *instance, uint64_t from_ns, uint64_t to_ns,
                                         uint32_t device)
 {

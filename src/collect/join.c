@@ -16,6 +16,13 @@ static profi_launch *launch_at(const profi_collector *collector, uint32_t slot)
     return slot ? &collector->launches.slots[slot] : NULL;
 }
 
+static void prefetch_later_owner(const profi_launch *launch)
+{
+    const profi_launch *later = launch + PROFI_LAUNCHES_AHEAD;
+    if (later->owner != later[-1].owner && later->owner)
+        profi_instance_prefetch(later->owner);
+}
+
 /* NULL if the share kept at `place` is outdated, or there is none. */
 static profi_instance *current_share(const profi_collector *collector, profi_instance *const *place)
 {
@@ -177,6 +184,7 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
         }
         return;
     }
+    prefetch_later_owner(launch);
     collector->missing -= (launch->flags & PROFI_LAUNCH_MISSING) != 0;
     launch->flags = (launch->flags & ~(uint32_t)PROFI_LAUNCH_MISSING) | PROFI_LAUNCH_HAS_RECORD;
     if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_PAUSED))
@@ -258,6 +266,7 @@ static void settle_lane(profi_collector *collector, profi_lane *lane, bool give_
     uint64_t oldest_ticket = profi_batches_oldest_for(&collector->held_batches, lane->thread);
     for (profi_launch *launch; (launch = launch_at(collector, lane->oldest_launch));) {
         profi_prefetch_ahead(launch);
+        prefetch_later_owner(launch);
         bool ready = is_ready(collector, launch, oldest_ticket);
         if (!ready && !give_up)
             return;

@@ -9,7 +9,8 @@
 static bool allocate_table(profi_launches *launches)
 {
     /* Address space only, until the hand gets there. */
-    launches->slots = calloc(PROFI_MAX_LAUNCHES + 1, sizeof *launches->slots);
+    launches->slots =
+        calloc(PROFI_MAX_LAUNCHES + 1 + PROFI_LAUNCHES_AHEAD, sizeof *launches->slots);
     launches->buckets = calloc(PROFI_LAUNCHES_KEPT, sizeof *launches->buckets);
     if (!launches->slots || !launches->buckets) {
         profi_launches_free(launches);

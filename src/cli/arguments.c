@@ -1,11 +1,12 @@
 #include "cli/cli.h"
 
+#include "core/patterns.h"
 #include "core/text.h"
+#include "runtime/options.h"
 
 #include <stdlib.h>
 #include <strings.h>
 
-#define SPACES " \t\r\n"
 #define MOST_OPTIONS 32
 
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options,
@@ -40,23 +41,16 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
 
 static bool is_word(const char *text, const char *word)
 {
-    text += strspn(text, SPACES);
+    text += strspn(text, PROFI_SPACES);
     size_t length = strlen(word);
-    return !strncasecmp(text, word, length) && !text[length + strspn(text + length, SPACES)];
+    return !strncasecmp(text, word, length) && !text[length + strspn(text + length, PROFI_SPACES)];
 }
 
 uint64_t cli_duration_ns(const char *option, const char *text)
 {
-    static const struct {
-        const char *word;
-        double ns;
-    } units[] = {{"", 1e9},  {"ns", 1},    {"us", 1e3}, {"\xc2\xb5s", 1e3}, {"ms", 1e6},
-                 {"s", 1e9}, {"sec", 1e9}, {"m", 6e10}, {"min", 6e10},      {"h", 3.6e12}};
-    char *unit;
-    double number = strtod(text, &unit);
-    for (size_t i = 0; unit != text && i < PROFI_COUNT(units); i++)
-        if (is_word(unit, units[i].word) && number >= 0 && number * units[i].ns < 0x1p61)
-            return (uint64_t)(number * units[i].ns + 0.5);
+    uint64_t ns;
+    if (profi_options_parse_time(text, false, &ns))
+        return ns;
     cli_fail("%s is \"%s\"; it must be a time, such as 2s, 150ms or 40us", option,
              profi_label_of(text).text);
 }

@@ -7,6 +7,7 @@
 #include "core/clock_source.h"
 #include "core/text.h"
 #include "core/thread.h"
+#include "formats/trace_list.h"
 #include "formats/trace_path.h"
 #include "runtime/options.h"
 

@@ -59,8 +59,7 @@ void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes)
 void *profi_map_next(const profi_map *map, uint32_t *cursor)
 {
     while (*cursor < map->capacity) {
-        /* Not in the order of the hashes: a growing map that got them so would fill from one end.
-         */
+        /* In the order of the hashes, they would fill a growing map from one end. */
         void *value =
             map->slots[(*cursor)++ * (uint32_t)(PROFI_GOLDEN_RATIO >> 32) & (map->capacity - 1)]
                 .value;

@@ -3,14 +3,13 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define SPACES " \t\r\n"
 #define PATTERN_BYTES 1024
 
 static bool any_matches(const char *patterns, const char *text, const char *around)
 {
-    while (*(patterns += strspn(patterns, "," SPACES))) {
+    while (*(patterns += strspn(patterns, "," PROFI_SPACES))) {
         size_t length = strcspn(patterns, ","), trimmed = length;
-        while (strchr(SPACES, patterns[trimmed - 1]))
+        while (strchr(PROFI_SPACES, patterns[trimmed - 1]))
             trimmed--;
         char pattern[PATTERN_BYTES];
         snprintf(pattern, sizeof pattern, "%s%.*s%s", around, (int)trimmed, patterns, around);
@@ -35,8 +34,8 @@ bool profi_list_matches_within(const char *patterns, const char *text)
 
 bool profi_list_next_word(const char **list, char *word, size_t size)
 {
-    *list += strspn(*list, "," SPACES);
-    size_t length = strcspn(*list, "," SPACES);
+    *list += strspn(*list, "," PROFI_SPACES);
+    size_t length = strcspn(*list, "," PROFI_SPACES);
     snprintf(word, size, "%.*s", (int)length, *list);
     for (; *word; word++) /* not tolower(), which follows the locale */
         *word = (char)(*word >= 'A' && *word <= 'Z' ? *word - 'A' + 'a' : *word);

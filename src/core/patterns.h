@@ -4,6 +4,8 @@
 
 #include "core/base.h"
 
+#define PROFI_SPACES " \t\r\n"
+
 /* Whether any of the shell patterns matches all of the text. */
 bool profi_list_matches(const char *patterns, const char *text);
 

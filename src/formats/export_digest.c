@@ -27,8 +27,6 @@ static bool admits(profi_digest *digest, profi_row_kind kind, uint64_t key, uint
     profi_roster *roster = digest->roster;
     if (!roster)
         return true;
-    /* Keys come in another map's order, and unless reordered would pile up as this one grows. */
-    key = __builtin_bswap64(key * PROFI_GOLDEN_RATIO);
     candidate *row = profi_map_get(&roster->candidates[kind], key);
     if (!row && !(row = profi_map_emplace(&roster->candidates[kind], key, sizeof *row))) {
         digest->out_of_memory = true;

@@ -2,8 +2,10 @@
 
 #include "core/text.h"
 #include "core/thread.h"
+#include "core/write.h"
 #include "formats/own_files.h"
-#include "formats/trace_path.h"
+#include "formats/trace_claim.h"
+#include "formats/trace_list.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,10 @@
 #include "formats/trace_output.h"
 
 #include "core/thread.h"
+#include "core/write.h"
 #include "formats/own_files.h"
-#include "formats/trace_path.h"
+#include "formats/trace_claim.h"
+#include "formats/trace_list.h"
 
 #include <errno.h>
 #include <stdlib.h>

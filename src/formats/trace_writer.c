@@ -2,8 +2,8 @@
 
 #include "core/text.h"
 #include "core/thread.h"
+#include "formats/trace_list.h"
 #include "formats/trace_output.h"
-#include "formats/trace_path.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -260,20 +260,6 @@ prof_status profi_trace_writer_start_file(profi_trace_writer *writer, const char
         writer->least_budget = PROFI_MIN(writer->least_budget, budget);
     queue_block(writer); /* so that even the shortest run leaves a trace that opens */
     return PROF_OK;
-}
-
-prof_status profi_trace_writer_open(const char *pattern, profi_summary_source source,
-                                    profi_trace_writer **result)
-{
-    profi_trace_writer *writer;
-    prof_status status = profi_trace_writer_create(source, &writer);
-    if (status != PROF_OK)
-        return status;
-    if ((status = profi_trace_writer_start_file(writer, pattern, 0)) == PROF_OK)
-        *result = writer;
-    else
-        profi_trace_writer_release(writer);
-    return status;
 }
 
 profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t budget,

@@ -26,10 +26,6 @@ prof_status profi_trace_writer_start_file(profi_trace_writer *writer, const char
 profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t budget,
                                           uint64_t window_ns);
 
-/* Creates a writer, and starts a file that has no budget. */
-prof_status profi_trace_writer_open(const char *pattern, profi_summary_source source,
-                                    profi_trace_writer **writer);
-
 profi_sink *profi_trace_writer_sink(profi_trace_writer *writer);
 
 /* Queues the open block if it is due, or with `now` if it holds anything. */

@@ -2,6 +2,7 @@
 
 #include "core/status.h"
 #include "core/text.h"
+#include "core/write.h"
 #include "formats/trace_path.h"
 
 #include <errno.h>

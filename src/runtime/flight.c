@@ -8,6 +8,7 @@
 #include "runtime/flight_signals.h"
 #include "runtime/flight_triggers.h"
 #include "runtime/reading.h"
+#include "runtime/run_wait.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -90,11 +91,9 @@ void profi_flight_destroy(profi_flight *flight)
 static bool is_slow(profi_flight *flight, const prof_name *name, uint64_t ns)
 {
     profi_vector *known = &flight->thresholds;
-    if (!profi_vector_reserve(known, sizeof(uint64_t), name->id + (size_t)1))
+    if (!profi_vector_extend(known, sizeof(uint64_t), name->id + (size_t)1))
         return ns > profi_triggers_threshold(&flight->triggers, name->text);
     uint64_t *least_slow = known->items;
-    while (known->count <= name->id)
-        least_slow[known->count++] = 0;
     if (!least_slow[name->id]) {
         uint64_t threshold = profi_triggers_threshold(&flight->triggers, name->text);
         least_slow[name->id] = threshold + (threshold != UINT64_MAX);
@@ -102,8 +101,7 @@ static bool is_slow(profi_flight *flight, const prof_name *name, uint64_t ns)
     return ns >= least_slow[name->id];
 }
 
-/* A save that has yet to begin serves a later trigger too. Returns whether this one is its cause.
- */
+/* A save that has yet to begin serves a later trigger too. True if this one is its cause. */
 static bool make_due(profi_flight *flight, uint64_t slow_from_ns)
 {
     bool is_new = !flight->is_due;

@@ -8,7 +8,6 @@
 
 #include <string.h>
 
-#define SPACES " \t\r\n"
 #define ITEM_BYTES 512
 
 static prof_status refuse(const char *item, const char *why)
@@ -20,7 +19,7 @@ static prof_status refuse(const char *item, const char *why)
 /* False if it does not fit. */
 static bool copy_trimmed(char *to, size_t size, const char *text, size_t length)
 {
-    while (length && strchr(SPACES, text[length - 1]))
+    while (length && strchr(PROFI_SPACES, text[length - 1]))
         length--;
     snprintf(to, size, "%.*s", (int)PROFI_MIN(length, size - 1), text);
     return length < size;
@@ -53,7 +52,7 @@ static prof_status add_rule(profi_flight_triggers *triggers, const char *item, c
         return refuse(item, "whose pattern is longer than 255 bytes; shorten it with *");
     if (!*rule.pattern)
         return refuse(item, "which names no region; * stands for all");
-    if (!profi_options_parse_time(sign + 1 + (sign[1] == '='), &rule.ns))
+    if (!profi_options_parse_time(sign + 1 + (sign[1] == '='), true, &rule.ns))
         return refuse(item, "which must end in a time with its unit, such as 200us, 50ms or 2s");
     for (size_t i = 0; i < triggers->rule_count; i++)
         if (triggers->rules[i].ns == rule.ns && !strcmp(triggers->rules[i].pattern, rule.pattern))
@@ -67,7 +66,7 @@ static prof_status add_rule(profi_flight_triggers *triggers, const char *item, c
 prof_status profi_triggers_add(profi_flight_triggers *triggers, const char *list)
 {
     prof_status status = PROF_OK;
-    while (status == PROF_OK && *(list += strspn(list, "," SPACES))) {
+    while (status == PROF_OK && *(list += strspn(list, "," PROFI_SPACES))) {
         char item[ITEM_BYTES];
         size_t length = strcspn(list, ",");
         if (!copy_trimmed(item, sizeof item, list, length))

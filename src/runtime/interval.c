@@ -1,6 +1,7 @@
 #include "core/float_traps.h"
 #include "runtime/api.h"
 #include "runtime/reading.h"
+#include "runtime/run_wait.h"
 
 #include <stdlib.h>
 

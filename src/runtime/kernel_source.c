@@ -6,6 +6,7 @@
 #include "runtime/hardware_counters.h"
 #include "runtime/lifecycle.h"
 #include "runtime/reading.h"
+#include "runtime/run_wait.h"
 #include "runtime/sources.h"
 
 void profi_kernel_source_start(profi_run *run, const profi_source_state *loaded,

@@ -11,6 +11,7 @@
 #include "runtime/flight_signals.h"
 #include "runtime/hardware_counters.h"
 #include "runtime/options.h"
+#include "runtime/run_traces.h"
 #include "runtime/sources.h"
 
 #include <limits.h>

@@ -11,6 +11,7 @@
 #include "runtime/hardware_counters.h"
 #include "runtime/lifecycle.h"
 #include "runtime/reading.h"
+#include "runtime/run_wait.h"
 
 #include <math.h>
 #include <stdlib.h>

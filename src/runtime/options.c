@@ -8,10 +8,10 @@
 #include "runtime/flight_triggers.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define SPACES " \t\r\n"
 #define WORD_BYTES 64
 
 typedef struct {
@@ -52,12 +52,14 @@ static const choice graph_details[] = {
 static const choice no_units[] = {{"", 1}, {0}};
 static const choice time_units[] = {{"", 1},        {"ms", 1},      {"s", 1000},
                                     {"min", 60000}, {"h", 3600000}, {0}};
-static const choice fine_time_units[] = {{"ns", 1},
+static const choice fine_time_units[] = {{"", PROFI_SECOND},
+                                         {"ns", 1},
                                          {"us", PROFI_US},
                                          {"\xc2\xb5s", PROFI_US},
                                          {"ms", PROFI_MS},
                                          {"s", PROFI_SECOND},
                                          {"sec", PROFI_SECOND},
+                                         {"m", 60 * PROFI_SECOND},
                                          {"min", 60 * PROFI_SECOND},
                                          {"h", 3600 * PROFI_SECOND},
                                          {0}};
@@ -130,7 +132,7 @@ static const choice *find_word(const choice *words, const char *text)
 {
     char word[WORD_BYTES];
     profi_list_next_word(&text, word, sizeof word);
-    if (text[strspn(text, SPACES)])
+    if (text[strspn(text, PROFI_SPACES)])
         return NULL;
     while (words->word && strcmp(words->word, word) != 0)
         words++;
@@ -154,14 +156,15 @@ static bool parse(const option_spec *option, const char *text, uint64_t *value)
     number *= word ? (double)word->value : 0;
     if (!word || !(number >= (double)option->least && number <= (double)option->most))
         return false;
-    *value = (uint64_t)number;
+    *value = (uint64_t)llround(number);
     return true;
 }
 
-bool profi_options_parse_time(const char *text, uint64_t *ns)
+bool profi_options_parse_time(const char *text, bool needs_unit, uint64_t *ns)
 {
-    static const option_spec time = {
-        .words = fine_time_units, .most = YEAR_MS * PROFI_MS, .is_number = true};
+    const option_spec time = {.words = needs_unit ? fine_time_units + 1 : fine_time_units,
+                              .most = UINT64_C(1) << 61,
+                              .is_number = true};
     return parse(&time, text, ns);
 }
 
@@ -169,7 +172,7 @@ bool profi_options_parse_time(const char *text, uint64_t *ns)
 static const char *variable(const char *name)
 {
     const char *text = secure_getenv(name);
-    return text && text[strspn(text, SPACES)] ? text : NULL;
+    return text && text[strspn(text, PROFI_SPACES)] ? text : NULL;
 }
 
 static prof_status resolve(const option_spec *option, prof_options *resolved, bool from_environment)

@@ -8,8 +8,8 @@
  * The strings point into `given` or the environment. */
 prof_status profi_options_resolve(const prof_options *given, prof_options *resolved);
 
-/* A number and its unit, such as "1.5 ms", of at most a year. */
-bool profi_options_parse_time(const char *text, uint64_t *ns);
+/* A number and its unit, such as "1.5 ms", or else seconds. */
+bool profi_options_parse_time(const char *text, bool needs_unit, uint64_t *ns);
 
 /* Holds the wall clock's nanoseconds from which delay_ms counts, if not from the run's start. */
 #define PROFI_EPOCH_VARIABLE "GPUPROF_EPOCH_NS"

@@ -6,6 +6,7 @@
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
 #include "runtime/reporting.h"
+#include "runtime/run_wait.h"
 
 prof_status profi_reading_begin(profi_run **run)
 {

@@ -3,6 +3,7 @@
 #include "analysis/report.h"
 #include "cuda/batches.h"
 #include "runtime/flight.h"
+#include "runtime/run_wait.h"
 
 prof_sample *profi_run_health(profi_run *run)
 {

@@ -2,7 +2,6 @@
 
 #include "core/float_traps.h"
 #include "cuda/device.h"
-#include "cuda/poller.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
 #include "runtime/fleet.h"
@@ -10,6 +9,8 @@
 #include "runtime/hardware_counters.h"
 #include "runtime/options.h"
 #include "runtime/reporting.h"
+#include "runtime/run_traces.h"
+#include "runtime/run_wait.h"
 #include "runtime/sampler.h"
 #include "runtime/sources.h"
 
@@ -20,8 +21,6 @@
 #define BUSY_PASS_BYTES (16 * PROFI_KIB)
 /* Even a run that never waits gives a subscriber this long to return from its call. */
 #define LAST_CALL_NS (100 * PROFI_MS)
-/* And its trace this long without progress, since a file that was asked for should be whole. */
-#define STALLED_DISK_NS (5 * PROFI_SECOND)
 
 void profi_run_lock(profi_run *run)
 {
@@ -78,72 +77,6 @@ static uint64_t collector_step(void *argument)
     return PROFI_MIN(period, until_change);
 }
 
-profi_moment profi_run_moment(profi_run *run)
-{
-    return (profi_moment){run->collector.instances.closed_count,
-                          profi_clock_ns(&run->collector.clock, profi_ticks()), profi_real_ns()};
-}
-
-bool profi_run_is_pending(const profi_run *run, profi_wait wait, profi_moment moment)
-{
-    const profi_collector *collector = &run->collector;
-    if (wait.instance)
-        return wait.instance->awaited != 0;
-    if (collector->has_unread_log && (wait.all_work || wait.name))
-        return true;
-    if ((wait.all_work || wait.thread) &&
-        profi_collector_launches_pending(collector, wait.thread, moment.ns))
-        return true;
-    if (wait.name && profi_collector_replays_pending(collector, wait.name, moment.ns))
-        return true;
-    return (wait.all_work || wait.name) &&
-           profi_instances_pending(&collector->instances, wait.name, moment.sequence);
-}
-
-static bool pause_unlocked(profi_run *run, uint64_t since_ns, uint64_t limit_ns)
-{
-    if (profi_thread_is_subscriber() || profi_thread_is_capturing())
-        return false;
-    profi_run_unlock(run);
-    bool in_time = profi_poll_pause(since_ns, limit_ns);
-    profi_run_lock(run);
-    return in_time;
-}
-
-static prof_status wait_for_delivery(profi_run *run, uint64_t since_ns)
-{
-    uint64_t posted = profi_subscribers_posted(run->subscribers);
-    uint64_t queued = profi_trace_writer_queued(run->trace);
-    while (profi_subscribers_delivered(run->subscribers) < posted)
-        if (!pause_unlocked(run, since_ns, run->wait_ns))
-            return PROFI_FAIL(PROF_PENDING, "a subscriber has not caught up");
-    while (profi_trace_writer_written(run->trace) < queued)
-        if (!pause_unlocked(run, since_ns, run->wait_ns))
-            return PROFI_FAIL(PROF_PENDING, "the trace file has not been written yet");
-    return PROF_OK;
-}
-
-prof_status profi_run_wait(profi_run *run, profi_wait wait)
-{
-    profi_moment moment = profi_run_moment(run);
-    uint64_t since_ns = moment.real_ns;
-    prof_status status = PROF_OK;
-    while (status == PROF_OK && profi_run_is_pending(run, wait, moment)) {
-        profi_poller_hurry();
-        bool lacks_a_log = run->collector.has_unread_log;
-        if (pause_unlocked(run, since_ns, wait.limit_ns ? wait.limit_ns : run->wait_ns))
-            profi_run_collect(run);
-        else
-            status = PROFI_FAIL(
-                PROF_PENDING, "some GPU work has not finished; read again later, or raise wait_ms");
-        if (lacks_a_log)
-            moment.sequence = run->collector.instances.closed_count;
-    }
-    if (wait.delivery && run->trace)
-        profi_trace_writer_cut(run->trace, true);
-    return wait.delivery && status == PROF_OK ? wait_for_delivery(run, since_ns) : status;
-}
-
 static void describe_state(void *context, profi_run_state *state)
 {
     const profi_run *run = context;
@@ -181,6 +114,11 @@ static profi_device_identity identify(const void *unused, uint32_t device)
 {
     (void)unused;
     return profi_device_identify(device);
+}
+
+profi_summary_source profi_run_summary_source(profi_run *run)
+{
+    return (profi_summary_source){describe_state, identify, run};
 }
 
 profi_view profi_run_view(profi_run *run)
@@ -251,75 +189,6 @@ void profi_run_open(profi_run *run, const prof_options *options)
             (options->capture == PROF_CAPTURE_CUDA_PROFILER ? PROFI_PAUSE_CUDA_PROFILER : 0U));
 }
 
-/* A writer is kept only if something takes its blocks. */
-static prof_status start_writer(profi_run *run, const char *pattern, uint64_t budget)
-{
-    profi_trace_writer *writer = run->trace;
-    prof_status status = PROF_OK;
-    if (!writer)
-        status = profi_trace_writer_create((profi_summary_source){describe_state, identify, run},
-                                           &writer);
-    if (status == PROF_OK && pattern)
-        status = profi_trace_writer_start_file(writer, pattern, budget);
-    if (run->trace)
-        return status;
-    if (status == PROF_OK)
-        profi_sink_attach(&run->collector.sink, profi_trace_writer_sink(run->trace = writer));
-    else
-        profi_trace_writer_release(writer);
-    return status;
-}
-
-static prof_status note_start(profi_run *run, profi_source source, prof_status status)
-{
-    snprintf(run->sources[source].reason, PROFI_MESSAGE_BYTES, "%s",
-             status == PROF_OK ? "" : profi_last_error());
-    return status;
-}
-
-prof_status profi_run_start_traces(profi_run *run, const prof_options *options, bool insists)
-{
-    if (!options->output && !options->flight_output)
-        return PROF_OK;
-    profi_flight *flight = NULL;
-    prof_status of_file = PROF_OK, of_flight = PROF_OK;
-    if (options->flight_output)
-        of_flight = profi_flight_prepare(run, options, &flight);
-    profi_run_lock(run);
-    profi_run_collect(run);
-    if (options->flight_output && !run->flight)
-        note_start(run, PROFI_SOURCE_FLIGHT, of_flight);
-    if (options->output && !*profi_trace_writer_path(run->trace) &&
-        (insists || of_flight == PROF_OK))
-        of_file = note_start(run, PROFI_SOURCE_TRACE,
-                             start_writer(run, options->output, options->output_bytes));
-    if (flight && (insists || of_file == PROF_OK) &&
-        (of_flight = note_start(run, PROFI_SOURCE_FLIGHT, start_writer(run, NULL, 0))) == PROF_OK)
-        profi_flight_start(run, flight);
-    else
-        profi_flight_destroy(flight);
-    profi_run_unlock(run);
-    return of_file != PROF_OK ? of_file : of_flight;
-}
-
-/* With the lock, which it releases while it waits. */
-static void finish_traces(profi_run *run)
-{
-    uint64_t since_ns = profi_real_ns(), before = 0;
-    for (bool in_time = true; in_time;) {
-        profi_flight_step(run);
-        uint64_t written = profi_trace_writer_written(run->trace);
-        if (written == profi_trace_writer_queued(run->trace) && !profi_flight_is_saving(run))
-            return;
-        uint64_t progress = written + profi_flight_progress(run);
-        since_ns = progress == before ? since_ns : profi_real_ns();
-        before = progress;
-        profi_run_unlock(run);
-        in_time = profi_poll_pause(since_ns, STALLED_DISK_NS);
-        profi_run_lock(run);
-    }
-}
-
 void profi_run_end(profi_run *run, prof_report_format report)
 {
     profi_sources_stop(run, report != PROF_REPORT_NONE);
@@ -331,14 +200,14 @@ void profi_run_end(profi_run *run, prof_report_format report)
     profi_collector_end_gpu_work(&run->collector);
     profi_run_collect(run);
     profi_lose(&run->recorder->losses, PROFI_LOST_UNFINISHED, run->collector.open_spans.count);
-    wait_for_delivery(run, profi_real_ns());
+    profi_run_wait_for_delivery(run, profi_real_ns());
     profi_subscribers *subscribers = run->subscribers;
     profi_lose(&run->recorder->losses, PROFI_LOST_SUBSCRIBER,
                profi_subscribers_posted(subscribers) - profi_subscribers_delivered(subscribers));
     if (run->trace)
         profi_trace_writer_end(run->trace);
     atomic_store(&run->ended, true);
-    finish_traces(run);
+    profi_run_finish_traces(run);
     profi_run_unlock(run);
 
     profi_fleet_end(run);

@@ -43,10 +43,6 @@ profi_run *profi_run_create(const prof_options *options);
 /* Lets threads record to it. */
 void profi_run_open(profi_run *run, const prof_options *options);
 
-/* Starts the trace file and the flight record, if the options ask for them and the run has none.
- * Unless it `insists`, a failure of one starts neither. */
-prof_status profi_run_start_traces(profi_run *run, const prof_options *options, bool insists);
-
 void profi_run_end(profi_run *run, prof_report_format report);
 
 /* For a run that was never opened. */
@@ -60,26 +56,7 @@ void profi_run_unlock(profi_run *run);
 
 uint64_t profi_run_collect(profi_run *run);
 
-/* What a reader waits for. With no field set, nothing. */
-typedef struct {
-    const prof_name *name;          /* the finished regions of this name */
-    const profi_instance *instance; /* this one */
-    uint32_t thread;                /* this thread's launches */
-    uint64_t limit_ns;              /* in place of the run's deadline */
-    bool all_work;                  /* all finished regions, and all launches */
-    bool delivery;                  /* then, the subscribers and the trace file */
-} profi_wait;
-
-/* Only what came before some moment is awaited, or other threads could hold a reader for ever. */
-typedef struct {
-    uint64_t sequence, ns, real_ns;
-} profi_moment;
-
-profi_moment profi_run_moment(profi_run *run);
-bool profi_run_is_pending(const profi_run *run, profi_wait wait, profi_moment moment);
-
-/* Waits, with the lock released, for that part of what had been collected. PROF_OK or PENDING. */
-prof_status profi_run_wait(profi_run *run, profi_wait wait);
+profi_summary_source profi_run_summary_source(profi_run *run);
 
 /* Lasts until the lock is released. */
 profi_view profi_run_view(profi_run *run);

@@ -6,6 +6,7 @@
 #include "runtime/fleet.h"
 #include "runtime/hardware_counters.h"
 #include "runtime/kernel_source.h"
+#include "runtime/run_wait.h"
 #include "runtime/sampler.h"
 
 atomic_bool profi_events_are_on;

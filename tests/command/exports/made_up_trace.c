@@ -25,8 +25,9 @@ made_up_trace *made_up_open(const char *path, uint64_t start_ns)
     if (!trace || !profi_names_init(&trace->names, &trace->budget, 0))
         errx(1, "out of memory");
     trace->state = (profi_run_state){.start_ns = start_ns, .now_ns = start_ns, .traced = true};
-    if (profi_trace_writer_open(path, (profi_summary_source){give_state, identify, trace},
-                                &trace->writer) != PROF_OK)
+    if (profi_trace_writer_create((profi_summary_source){give_state, identify, trace},
+                                  &trace->writer) != PROF_OK ||
+        profi_trace_writer_start_file(trace->writer, path, 0) != PROF_OK)
         errx(1, "%s", prof_last_error());
     trace->sink = profi_trace_writer_sink(trace->writer);
     trace->paths = (profi_paths){

@@ -102,7 +102,7 @@ static uint32_t number_of(profi_graphs *graphs, const profi_captures *own, profi
 {
     while (instance && instance->unlisted)
         instance = instance->parent;
-    if (!lies_in_capture(graphs, own, instance))
+    if (!instance || !lies_in_capture(graphs, own, instance))
         return 0;
     const membership *known = instance->graphs.items;
     for (size_t i = 0; i < instance->graphs.count; i++)

@@ -8,7 +8,7 @@
 #define PROFI_LAUNCH_BUCKET_BITS 18
 #define PROFI_LAUNCHES_KEPT (1U << PROFI_LAUNCH_BUCKET_BITS)
 #define PROFI_LAUNCHES_AHEAD 6 /* spare slots, so that any may look this far ahead */
-#define PROFI_MAX_LAUNCHES (4 * PROFI_LAUNCHES_KEPT)
+#define PROFI_MAX_LAUNCHES (PROFI_LAUNCHES_KEPT << 2)
 
 typedef struct {
     const profi_path *path;

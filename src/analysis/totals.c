@@ -7,8 +7,6 @@ _Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_nam
                    PROFI_PATH_COST,
                "a path must pay for its totals");
 
-#define PATHS_IN_CACHE 1024
-
 static profi_name_totals *name_totals(profi_totals *totals, const prof_name *name)
 {
     profi_name_totals *entry = profi_map_get(&totals->by_name, name->id);
@@ -259,7 +257,7 @@ static void on_leaves(void *context, const profi_leaves *leaves)
 {
     profi_totals *totals = context;
     profi_budget *budget = totals->names->budget;
-    if (totals->paths.count > PATHS_IN_CACHE)
+    if (totals->paths.count > PROFI_NAMES_IN_CACHE)
         prefetch_for(totals, leaves);
     for (const profi_leaf *leaf = leaves->items, *end = leaf + leaves->count; leaf < end; leaf++) {
         profi_path_totals *entry = profi_totals_of_path(totals, leaf->path->id);

@@ -2,6 +2,25 @@
 
 #include "collect/lane_regions.h"
 
+/* With many names, each step from one to its path or last instance misses the cache. Taking a step
+ * for all the leaves at once lets the misses overlap. */
+static void prefetch_names(const profi_lane *lane, const profi_entry *entry)
+{
+    const prof_name *names[PROFI_MOST_LEAVES];
+    size_t count = 0;
+    for (; count < PROFI_MOST_LEAVES && entry != lane->published &&
+           profi_entry_kind_of(entry) == PROFI_ENTRY_START &&
+           profi_entry_starts_leaf(entry, lane->published);
+         entry += 2)
+        __builtin_prefetch(names[count++] = profi_entry_subject(entry));
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(names[i]->first_path);
+        __builtin_prefetch(profi_map_home(&lane->last, names[i]->id));
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(profi_map_get(&lane->last, names[i]->id), 1);
+}
+
 static size_t take_leaves(profi_collector *collector, profi_lane *lane, profi_entry *entry,
                           uint64_t last_ticks, profi_leaf *leaves)
 {
@@ -71,6 +90,8 @@ PROFI_NOINLINE size_t profi_lane_read_leaves(profi_collector *collector, profi_l
 {
     if (lane->untracked || collector->tracks_memory)
         return 0;
+    if (lane->last.count > PROFI_NAMES_IN_CACHE)
+        prefetch_names(lane, entry);
     profi_leaf items[PROFI_MOST_LEAVES];
     profi_leaves leaves = {items, take_leaves(collector, lane, entry, last_ticks, items),
                            lane->thread, collector->tracing};

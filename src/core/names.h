@@ -9,6 +9,9 @@
 /* Where names go that the budget has no room for. */
 #define PROFI_OTHER_NAME "(other)"
 
+/* Past so many, what is kept for each is worth a prefetch. */
+#define PROFI_NAMES_IN_CACHE 1024
+
 struct prof_name {
     uint32_t hash;
     uint32_t id; /* dense, in order of first use */

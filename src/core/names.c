@@ -85,7 +85,9 @@ static prof_name *add(profi_names *names, const char *text, size_t length, uint3
     name->length = (uint32_t)length;
     memcpy(name->text, text, length);
     place(table, name);
-    return name;
+    if (names->newest)
+        atomic_store_explicit(&names->newest->newer, name, memory_order_release);
+    return names->newest = name;
 }
 
 prof_name *profi_names_find(const profi_names *names, const char *text, size_t length)

@@ -1,5 +1,6 @@
 /* The recording calls that need no GPU. */
 #include "job.h"
+#include "random.h"
 
 #include <nvtx3/nvToolsExt.h>
 #include <stdatomic.h>
@@ -11,6 +12,7 @@
 static const prof_name **handles;
 static prof_gauge *integer_gauge, *real_gauge;
 static prof_span shared_span;
+static uint64_t order;
 static prof_buffer *buffers[2];
 
 static void register_names(void)
@@ -19,6 +21,11 @@ static void register_names(void)
         err(1, "handles");
     for (uint64_t i = 0; i < settings.names; i++)
         must(prof_name_register(region_names[i], &handles[i]));
+}
+
+static void seed_order(void)
+{
+    order = random_seed(0);
 }
 
 static void pause_run(void)
@@ -31,6 +38,8 @@ REPEATED(paused_region, prof_start(region_names[at], PROF_NO_STREAM);
          atomic_signal_fence(memory_order_seq_cst); prof_stop();
          atomic_signal_fence(memory_order_seq_cst))
 REPEATED(region, prof_start(region_names[at], PROF_NO_STREAM); prof_stop())
+REPEATED(shuffled_region, prof_start(region_names[random_below(&order, names)], PROF_NO_STREAM);
+         prof_stop())
 REPEATED(registered_region, prof_start_registered(handles[at], PROF_NO_STREAM); prof_stop())
 REPEATED(register_again, must(prof_name_register(region_names[at], &handles[at])))
 REPEATED(pause_and_resume, must(prof_pause()); must(prof_resume()))
@@ -112,6 +121,7 @@ REPEATED(copy_buffer, must(prof_buffer_copy(buffers[1], buffers[0]));
 
 const job recording_jobs[] = {
     {"region", region, .counter = "calls"},
+    {"shuffled_region", shuffled_region, "calls", .prepare = seed_order},
     {"registered_region", registered_region, "calls", .prepare = register_names},
     {"paused_region", paused_region, .prepare = pause_run},
     {"register_again", register_again, .prepare = register_names},

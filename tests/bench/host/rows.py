@@ -73,6 +73,8 @@ def regions():
         yield Row(f"region{label}", replace(plain, **changes))
         yield Row(f"region{label}, trace", replace(plain, variables=TRACE, **changes),
                   most_ratio=target)
+    yield Row("region, 50k names at random, trace",
+              replace(plain, job="shuffled_region", names=MANY_NAMES, variables=TRACE), most_ratio=3)
     yield Row("region, flight recorder", replace(plain, variables=FLIGHT))
     yield Row("region, subscriber", Case("subscribed_region", 100 * K))
     yield Row("region, registered", Case("registered_region", 3 * M))

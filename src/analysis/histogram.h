@@ -42,15 +42,6 @@ static inline void profi_histogram_prefetch(const profi_histogram *histogram, do
         __builtin_prefetch(&histogram->buckets[at], 1);
 }
 
-/* For one that is likely to be small. */
-static inline void profi_histogram_prefetch_all(const profi_histogram *histogram)
-{
-    if (histogram->size) {
-        __builtin_prefetch(histogram->buckets, 1);
-        __builtin_prefetch(histogram->buckets + histogram->size / 2, 1);
-    }
-}
-
 /* The value must not be NaN. */
 static inline void profi_histogram_add(profi_histogram *histogram, double value,
                                        profi_budget *budget)

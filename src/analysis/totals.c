@@ -247,10 +247,12 @@ static void prefetch_for(const profi_totals *totals, const profi_leaves *leaves)
     for (size_t i = 0; i < leaves->count; i++) {
         entries[i] = profi_totals_of_path(totals, leaves->items[i].path->id);
         __builtin_prefetch(&entries[i]->idle_leaves, 1);
-        __builtin_prefetch(&entries[i]->totals.times[PROFI_HOST_TIME].histogram, 1);
+        __builtin_prefetch(&entries[i]->totals.times[PROFI_HOST_TIME].count, 1);
+        __builtin_prefetch(&entries[i]->totals.times[PROFI_HOST_TIME].histogram.offset, 1);
     }
     for (size_t i = 0; i < leaves->count; i++)
-        profi_histogram_prefetch_all(&entries[i]->totals.times[PROFI_HOST_TIME].histogram);
+        profi_histogram_prefetch(&entries[i]->totals.times[PROFI_HOST_TIME].histogram,
+                                 (double)(int64_t)leaves->items[i].host_ns);
 }
 
 static void on_leaves(void *context, const profi_leaves *leaves)

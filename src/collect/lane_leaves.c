@@ -17,7 +17,7 @@ static void prefetch_names(const profi_lane *lane, const profi_entry *entry)
         __builtin_prefetch(names[i]->first_path);
         __builtin_prefetch(
             (const void *)((uintptr_t)names[i]->first_path + sizeof(profi_path) - 1));
-        __builtin_prefetch(profi_map_home(&lane->last, names[i]->id));
+        __builtin_prefetch(&lane->last.slots[profi_map_home(&lane->last, names[i]->id)]);
     }
     for (size_t i = 0; i < count; i++)
         __builtin_prefetch(profi_map_get(&lane->last, names[i]->id), 1);

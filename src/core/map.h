@@ -23,15 +23,15 @@ static inline uint64_t profi_map_key(uint32_t high, uint32_t low)
 }
 
 /* Where the search for a key begins. The map must have a capacity. */
-static inline profi_map_slot *profi_map_home(const profi_map *map, uint64_t key)
+static inline size_t profi_map_home(const profi_map *map, uint64_t key)
 {
-    return &map->slots[key * PROFI_GOLDEN_RATIO >> (64 - __builtin_ctz(map->capacity))];
+    return key * PROFI_GOLDEN_RATIO >> (64 - __builtin_ctz(map->capacity));
 }
 
 /* The key's slot, or the empty one that it would take. */
 static inline profi_map_slot *profi_map_probe(const profi_map *map, uint64_t key)
 {
-    for (size_t at = (size_t)(profi_map_home(map, key) - map->slots);; at++) {
+    for (size_t at = profi_map_home(map, key);; at++) {
         profi_map_slot *slot = &map->slots[at & (map->capacity - 1)];
         if (slot->key == key || !slot->value)
             return slot;

@@ -24,6 +24,7 @@ static void variables_work_as_people_type_them(UNUSED_STATE)
     assert_int_equal(resolved_with("GPUPROF_WHEN_FULL", "Drop", NULL).when_full, PROF_FULL_DROP);
     assert_int_equal(resolved_with("GPUPROF_WAIT_MS", "0", NULL).wait_ms, 0);
     assert_int_equal(resolved_with("GPUPROF_WAIT_MS", " 1.5 s", NULL).wait_ms, 1500);
+    assert_int_equal(resolved_with("GPUPROF_WAIT_MS", "1.001s", NULL).wait_ms, 1001);
     assert_int_equal(resolved_with("GPUPROF_LOG_BYTES", "64 MiB ", NULL).log_bytes, 64 << 20);
     assert_int_equal(resolved_with("GPUPROF_ACTIVITY_BYTES", "1g", NULL).activity_bytes, 1 << 30);
     assert_int_equal(resolved_with("GPUPROF_TABLE_BYTES", "100000", NULL).table_bytes, 100000);

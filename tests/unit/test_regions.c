@@ -3,6 +3,8 @@
 #include "puppets.h"
 #include "test_clock.h"
 
+#include "core/base.h"
+
 #include <math.h>
 
 static void start(const char *name)
@@ -72,6 +74,27 @@ static void names_are_copied_and_registered_names_outlive_runs(UNUSED_STATE)
         assert_int_equal(uint_of(totals_of("one"), "calls"), 4);
         assert_int_equal(uint_of(totals_of("two"), "calls"), 1);
         assert_ok(prof_shutdown());
+    }
+}
+
+static void many_names_keep_their_own_times_in_any_order(UNUSED_STATE)
+{
+    static const unsigned strides[] = {1, 1, 2, 7, 1};
+    const unsigned count = 2003; /* a prime, so that each stride visits them all */
+    char name[16];
+    INIT(HOST_ONLY);
+    for (size_t round = 0; round < PROFI_COUNT(strides); round++) {
+        for (unsigned i = 0; i < count; i++) {
+            snprintf(name, sizeof name, "%u", i * strides[round] % count);
+            region(name, 1 + i * strides[round] % count);
+        }
+    }
+    for (unsigned i = 0; i < count; i++) {
+        snprintf(name, sizeof name, "%u", i);
+        prof_sample *totals;
+        assert_ok(prof_read(name, &totals));
+        assert_int_equal(uint_of(totals, "host_ns.total"), PROFI_COUNT(strides) * (1 + i));
+        prof_sample_free(totals);
     }
 }
 
@@ -312,6 +335,7 @@ int main(void)
         TEST(totals_cover_a_name_wherever_it_nests),
         TEST(a_region_inside_its_own_name_counts_its_time_once),
         TEST(names_are_copied_and_registered_names_outlive_runs),
+        TEST(many_names_keep_their_own_times_in_any_order),
         TEST(refused_starts_still_pair_with_their_stops),
         TEST(regions_pair_up_across_a_pause),
         TEST(values_are_summed_in_an_instance_and_keep_their_types),

@@ -10,8 +10,8 @@ bool cli_run_program(char **arguments, int *wait_status);
 /* Ends this process as the program ended. */
 _Noreturn void cli_exit_like(int wait_status);
 
-/* Calls a function in a process of its own, for one that may crash or exit. Gives its wait status.
- */
+/* Calls a function in a process of its own, for one that may crash or exit. Gives its
+ * wait status. */
 int cli_call_apart(int (*function)(void *), void *argument);
 
 #endif

@@ -55,8 +55,8 @@ static void check_traces(const cli_comparison *comparison, double limit_percent,
             found->doubts++;
         }
     }
-    /* More launches, or other kernels, show in the time of the region around them, if there is one.
-     */
+    /* More launches, or other kernels, show in the time of the region around them, if there
+     * is one. */
     const uint64_t *outside_ns = comparison->outside_ns;
     if (found->operations_differ &&
         (double)outside_ns[CLI_B] > (double)outside_ns[CLI_A] * (1 + limit_percent / 100)) {

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "core/text.h"
+#include "formats/trace_claim.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,17 +31,6 @@ static _Noreturn void fail_to_write(const char *path)
              strerror(errno));
 }
 
-static bool is_trace(const char *path)
-{
-    char magic[PROFI_MAGIC_BYTES] = "";
-    FILE *file = fopen(path, "re");
-    bool matches = file && fread(magic, sizeof magic, 1, file) &&
-                   !memcmp(magic, PROFI_FILE_MAGIC, sizeof magic);
-    if (file)
-        fclose(file);
-    return matches;
-}
-
 static FILE *open_beside(const char *path, mode_t mode)
 {
     /* Through a link, it is the file that is replaced. */
@@ -67,7 +57,7 @@ cli_output cli_output_open(const char *path)
     umask(mask);
     struct stat existing = {.st_mode = S_IFREG | (0666 & ~mask)};
     bool exists = stat(path, &existing) == 0, regular = S_ISREG(existing.st_mode);
-    if (exists && regular && is_trace(path))
+    if (exists && regular && profi_trace_block_bytes(path) >= 0)
         cli_fail("%s is a trace, and will not be replaced; name another output",
                  profi_path_label_of(path).text);
     FILE *stream = regular ? open_beside(path, existing.st_mode & 0777) : fopen(path, "we");

@@ -98,8 +98,8 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     }
 }
 
-/* Above all, a stay must fill half the gap; then be on the thread that launched next; then be deep.
- */
+/* Above all, a stay must fill half the gap; then be on the thread that launched next; then
+ * be deep. */
 static unsigned merit_of(const gap *idle, const stay *in)
 {
     if (2 * in->ns < length_of(idle))

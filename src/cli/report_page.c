@@ -7,8 +7,7 @@
 #define EMBED(symbol, file)                                                                        \
     __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" PAGE_FOLDER "/" file "\"\n"            \
             ".byte 0\n.popsection");                                                               \
-    extern const char symbol[] PROFI_HIDDEN /* NOLINT(bugprone-macro-parentheses): a declaration   \
-                                             */
+    extern const char symbol[] PROFI_HIDDEN /* NOLINT(bugprone-macro-parentheses) */
 
 EMBED(page_html, "page.html");
 EMBED(page_css, "page.css");

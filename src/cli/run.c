@@ -71,10 +71,10 @@ static void set_number(const char *variable, uint64_t number)
 
 static void set_milliseconds(const char *variable, const char *option, uint64_t least)
 {
-    uint64_t ms = cli_duration_ns(option, optarg) / PROFI_MS;
-    if (ms < least)
+    uint64_t ns = cli_duration_ns(option, optarg);
+    if (ns < least * PROFI_MS)
         cli_fail("%s must be at least 1ms", option);
-    set_number(variable, ms);
+    set_number(variable, (ns + PROFI_MS / 2) / PROFI_MS);
 }
 
 static request read_request(int argc, char **argv)
@@ -93,10 +93,15 @@ static request read_request(int argc, char **argv)
         DURATION,
         CUDA_PROFILER
     };
-    static const char *const text_variables[] = {"GPUPROF_METRICS",        "GPUPROF_METRIC_KERNELS",
-                                                 "GPUPROF_METRIC_REGIONS", "GPUPROF_SAMPLE",
-                                                 "GPUPROF_OUTPUT_BYTES",   "GPUPROF_FLIGHT_WHEN",
-                                                 "GPUPROF_FLIGHT_OUTPUT"};
+    static const char *const text_variables[] = {
+        [METRICS] = "GPUPROF_METRICS",
+        [KERNEL] = "GPUPROF_METRIC_KERNELS",
+        [REGION] = "GPUPROF_METRIC_REGIONS",
+        [SAMPLE] = "GPUPROF_SAMPLE",
+        [OUTPUT_BYTES] = "GPUPROF_OUTPUT_BYTES",
+        [FLIGHT_WHEN] = "GPUPROF_FLIGHT_WHEN",
+        [FLIGHT_OUTPUT] = "GPUPROF_FLIGHT_OUTPUT",
+    };
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"quiet", no_argument, NULL, 'q'},
@@ -121,7 +126,7 @@ static request read_request(int argc, char **argv)
         else if (option == 'q')
             wanted.quiet = true;
         else if (option <= FLIGHT_OUTPUT)
-            setenv(text_variables[option - METRICS], optarg, 1);
+            setenv(text_variables[option], optarg, 1);
         else if (option == FLIGHT_TIME)
             set_milliseconds("GPUPROF_FLIGHT_MS", "--flight-time", 1);
         else if (option == PERIOD)

@@ -105,8 +105,8 @@ static inline uint64_t profi_lane_time(const profi_collector *collector, profi_l
     return lane->now_ns = PROFI_MAX(ns, lane->now_ns);
 }
 
-/* The region that owns what the thread does now: its innermost, else its newest range, else NULL.
- */
+/* The region that owns what the thread does now: its innermost, else its newest range,
+ * else NULL. */
 static inline profi_instance *profi_lane_owner(const profi_lane *lane)
 {
     if (lane->innermost || !lane->ranges.count)

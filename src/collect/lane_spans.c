@@ -143,8 +143,8 @@ static void finish_if_left(profi_collector *collector, profi_lane *lane, profi_i
 void profi_lane_span_leave(profi_collector *collector, profi_lane *lane, profi_instance *visit)
 {
     profi_instance *span = visit->span;
-    /* The span's own figures go where its work is, unless they would not count for its name there.
-     */
+    /* The span's own figures go where its work is, unless they would not count for its
+     * name there. */
     if (visit->awaited > 1 || profi_work_operations(&visit->region.work)) {
         const profi_path *place = place_named(visit->region.path, span->region.path->name);
         span->region.path = place && !place->recursive ? place : span->region.path;

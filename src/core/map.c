@@ -56,17 +56,22 @@ void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes)
     return NULL;
 }
 
-void *profi_map_next(const profi_map *map, uint32_t *cursor)
+const profi_map_slot *profi_map_next_slot(const profi_map *map, uint32_t *cursor)
 {
     while (*cursor < map->capacity) {
         /* In the order of the hashes, they would fill a growing map from one end. */
-        void *value =
-            map->slots[(*cursor)++ * (uint32_t)(PROFI_GOLDEN_RATIO >> 32) & (map->capacity - 1)]
-                .value;
-        if (value)
-            return value;
+        const profi_map_slot *slot =
+            &map->slots[(*cursor)++ * (uint32_t)(PROFI_GOLDEN_RATIO >> 32) & (map->capacity - 1)];
+        if (slot->value)
+            return slot;
     }
     return NULL;
+}
+
+void *profi_map_next(const profi_map *map, uint32_t *cursor)
+{
+    const profi_map_slot *slot = profi_map_next_slot(map, cursor);
+    return slot ? slot->value : NULL;
 }
 
 bool profi_map_sorted(const profi_map *map, int (*compare)(const void *, const void *),

@@ -57,6 +57,7 @@ void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes);
 
 /* Walks the values: start with *cursor at 0, and stop at NULL. */
 void *profi_map_next(const profi_map *map, uint32_t *cursor);
+const profi_map_slot *profi_map_next_slot(const profi_map *map, uint32_t *cursor);
 
 /* Lists the values in an empty vector, sorted as qsort() sorts pointers. False without memory. */
 bool profi_map_sorted(const profi_map *map, int (*compare)(const void *, const void *),

@@ -12,8 +12,8 @@ enum {
 };
 #define PROFI_LEAF_STEPS (PROFI_REGION_CLOSED | PROFI_REGION_RESOLVED)
 
-/* A chain of consumers. Any function may be NULL. Names and paths outlive the call; nothing else.
- */
+/* A chain of consumers. Any function may be NULL. Names and paths outlive the call;
+ * nothing else. */
 typedef struct profi_sink {
     void *context;
     /* Once for each path, before any record names it. Only the first sink may refuse one. */

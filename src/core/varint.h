@@ -1,5 +1,5 @@
-/* Numbers of seven bits a byte, the low ones first. Each writer returns the end of what it wrote.
- */
+/* Numbers of seven bits a byte, the low ones first. Each writer returns the end of what
+ * it wrote. */
 #ifndef PROFI_VARINT_H
 #define PROFI_VARINT_H
 

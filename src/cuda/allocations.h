@@ -1,5 +1,5 @@
-/* The device memory that this process holds, as CUPTI's callbacks see it come and go. Any thread.
- */
+/* The device memory that this process holds, as CUPTI's callbacks see it come and go.
+ * Any thread. */
 #ifndef PROFI_ALLOCATIONS_H
 #define PROFI_ALLOCATIONS_H
 

@@ -27,8 +27,8 @@ static inline const char *profi_symbols_resolve(void *library, const profi_symbo
     return NULL;
 }
 
-/* Several threads may load a library at once, each into a table of its own. The first one's stands.
- */
+/* Several threads may load a library at once, each into a table of its own. The first
+ * one's stands. */
 static inline void profi_symbols_publish(atomic_bool *published, void *shared, const void *own,
                                          size_t size)
 {

@@ -79,8 +79,8 @@ PROFI_INLINE uint32_t path_number(profi_block_encoder *encoder, const profi_path
 }
 
 /* Room for so many numbers at the end of a column, or NULL. Numbers are written through a local
- * pointer, since any byte written could be a field of the encoder, for all that the compiler knows.
- */
+ * pointer, since any byte written could be a field of the encoder, for all that the
+ * compiler knows. */
 static uint8_t *room_in(profi_block_encoder *encoder, profi_column which, size_t numbers)
 {
     return profi_bytes_room(column(encoder, which), numbers * PROFI_MAX_VARINT_BYTES);

@@ -85,10 +85,10 @@ static void take_region(profi_digest *digest, const profi_path_totals *place)
         return;
     profi_region_totals chosen = place->totals;
     chosen.user_counters = (profi_map){0};
-    for (uint32_t i = 0; i < place->totals.user_counters.capacity; i++) {
-        const profi_map_slot *counter = &place->totals.user_counters.slots[i];
-        if (counter->value && admits(digest, PROFI_COUNTER_ROW,
-                                     profi_map_key(name->id, (uint32_t)counter->key), chosen.calls))
+    const profi_map_slot *counter;
+    for (uint32_t at = 0; (counter = profi_map_next_slot(&place->totals.user_counters, &at));) {
+        if (admits(digest, PROFI_COUNTER_ROW, profi_map_key(name->id, (uint32_t)counter->key),
+                   chosen.calls))
             digest->out_of_memory |=
                 !profi_map_put(&chosen.user_counters, counter->key, counter->value);
     }

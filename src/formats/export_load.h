@@ -1,5 +1,5 @@
-/* How much a device did in each of a fixed number of equal periods, from operations in any order.
- */
+/* How much a device did in each of a fixed number of equal periods, from operations in
+ * any order. */
 #ifndef PROFI_EXPORT_LOAD_H
 #define PROFI_EXPORT_LOAD_H
 

@@ -253,7 +253,7 @@ prof_status profi_flight_files_save(profi_flight_files *files, profi_flight_reco
     if (status == PROF_OK)
         profi_trace_list_file(PROFI_FLIGHT_MARK, next.name);
     else
-        profi_trace_list_add("", profi_last_error());
+        profi_trace_list_failure(profi_last_error());
     note_outcome(files, status, next.name, deleted);
     return status;
 }

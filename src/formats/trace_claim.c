@@ -31,8 +31,7 @@ static bool create_with_header(const char *path)
     return created;
 }
 
-/* What a trace holds beyond its header; -1 for any other file. */
-static off_t block_bytes_in(const char *path)
+off_t profi_trace_block_bytes(const char *path)
 {
     char magic[PROFI_MAGIC_BYTES];
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -110,7 +109,7 @@ static int claim(char path[PATH_MAX], unsigned *older)
         bool in_place = stat(path, &named) == 0 && named.st_ino == opened.st_ino;
         if (in_place && !busy &&
             (!opened.st_size ||
-             (!block_bytes_in(path) && (created || !profi_trace_list_has(path)))))
+             (!profi_trace_block_bytes(path) && (created || !profi_trace_list_has(path)))))
             return file;
         bool taken = in_place && (busy || profi_trace_list_has(path) || !follow_link(path) ||
                                   !(*older = move_aside(path, 1)));
@@ -160,7 +159,8 @@ prof_status profi_trace_create(char path[PATH_MAX], int *descriptor, unsigned *o
 /* Moves it aside if it is a trace that an earlier run has finished. */
 static bool retire(const char *path, unsigned number)
 {
-    int file = block_bytes_in(path) > 0 ? open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
+    int file =
+        profi_trace_block_bytes(path) > 0 ? open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
     if (file < 0)
         return false;
     bool retired =

@@ -4,6 +4,8 @@
 
 #include "formats/trace_path.h"
 
+#include <sys/types.h>
+
 /* Creates the file with its header. A finished a.gpuprof is first renamed to a.gpuprof.1, out of
  * the reach of *.gpuprof, and `older` is that number, else 0. If it is still being written, or is
  * of the same `gpuprof run`, `path` becomes a.1.gpuprof. The descriptor holds a lock that tells
@@ -16,6 +18,9 @@ void profi_trace_remove(const char *path);
 /* After a creation: renames the older trace's segments and its other processes' files in the same
  * way. */
 void profi_trace_retire_relatives(const char *path, unsigned older, bool rotates);
+
+/* What a trace holds beyond its header; negative for any other file. */
+off_t profi_trace_block_bytes(const char *path);
 
 /* False, with errno. */
 bool profi_trace_write_header(int descriptor);

@@ -24,7 +24,7 @@ bool profi_trace_list_has(const char *path)
     return found;
 }
 
-void profi_trace_list_add(const char *mark, const char *text)
+static void add_entry(const char *mark, const char *text)
 {
     const char *list = secure_getenv(PROFI_TRACE_LIST_VARIABLE);
     int file = list ? open(list, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
@@ -36,9 +36,14 @@ void profi_trace_list_add(const char *mark, const char *text)
     }
 }
 
+void profi_trace_list_failure(const char *why)
+{
+    add_entry("", why);
+}
+
 void profi_trace_list_file(const char *mark, const char *path)
 {
     char real[PATH_MAX];
     if (realpath(path, real))
-        profi_trace_list_add(mark, real);
+        add_entry(mark, real);
 }

@@ -10,7 +10,7 @@
 #define PROFI_FLIGHT_MARK "+"
 
 /* Add to that list, if there is one. */
-void profi_trace_list_add(const char *mark, const char *text);
+void profi_trace_list_failure(const char *why);
 void profi_trace_list_file(const char *mark, const char *path);
 
 bool profi_trace_list_has(const char *path);

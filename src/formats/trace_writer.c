@@ -252,7 +252,7 @@ prof_status profi_trace_writer_start_file(profi_trace_writer *writer, const char
     prof_status status =
         profi_output_open(pattern, &writer->summary.process, budget, !writer->ring_budget, &output);
     if (status != PROF_OK) {
-        profi_trace_list_add("", profi_last_error());
+        profi_trace_list_failure(profi_last_error());
         return status;
     }
     writer->output = output;
@@ -376,7 +376,7 @@ void profi_trace_writer_release(profi_trace_writer *writer)
     profi_source_state trouble = {0};
     profi_trace_writer_trouble(writer, &trouble);
     if (trouble.warning)
-        profi_trace_list_add("", trouble.reason);
+        profi_trace_list_failure(trouble.reason);
     profi_output_release(writer->output);
     profi_ring_destroy(&writer->ring);
     profi_encoder_destroy(&writer->encoder);

@@ -19,11 +19,6 @@ typedef struct {
     char path[PATH_MAX];
 } sibling;
 
-static const char *last_part(const char *absolute)
-{
-    return strrchr(absolute, '/') + 1;
-}
-
 static size_t length_without_extension(const char *path)
 {
     const char *dot = strrchr(path, '.');
@@ -34,7 +29,7 @@ static size_t length_without_extension(const char *path)
 static sibling sibling_of(const profi_fleet_file *file, const char *suffix)
 {
     sibling hidden;
-    const char *name = last_part(file->path);
+    const char *name = basename(file->path);
     char *end = mempcpy(hidden.path, file->path, (size_t)(name - file->path));
     stpcpy(stpcpy(stpcpy(end, "."), name), suffix);
     return hidden;
@@ -61,7 +56,7 @@ prof_status profi_fleet_file_init(profi_fleet_file *file, const char *pattern,
 static void choose_number(profi_fleet_file *file, unsigned number)
 {
     profi_trace_path_numbered(file->wanted, number, file->path);
-    const char *name = last_part(file->path);
+    const char *name = basename(file->path);
     snprintf(file->name, sizeof file->name, "%.*s", (int)length_without_extension(name), name);
 }
 
@@ -135,7 +130,7 @@ prof_status profi_fleet_file_claim(profi_fleet_file *file)
     profi_fleet_file_disown(file);
     /* A lock that was left behind opens even in a folder that takes no new file. */
     char folder[PATH_MAX];
-    *(char *)mempcpy(folder, file->wanted, (size_t)(last_part(file->wanted) - file->wanted)) = '\0';
+    profi_trace_folder_of(file->wanted, folder);
     if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0)
         return fail(file->wanted, strerror(errno));
     int error = EWOULDBLOCK;

@@ -1,5 +1,5 @@
-/* The signals that save the flight record. Handlers belong to the process, so they outlast a fork.
- */
+/* The signals that save the flight record. Handlers belong to the process, so they outlast
+ * a fork. */
 #ifndef PROFI_FLIGHT_SIGNALS_H
 #define PROFI_FLIGHT_SIGNALS_H
 

@@ -13,15 +13,15 @@
 #include "runtime/directory.h"
 #include "runtime/reading.h"
 
-bool profi_gauge_is_chosen(const char *which, const prof_counter_info *info)
+/* Whether the patterns match its name or its category. */
+static bool is_chosen(const char *which, const prof_counter_info *info)
 {
     return profi_list_matches(which, info->name) || profi_list_matches(which, info->category);
 }
 
 static bool chooses_memory(const char *which, const char *name)
 {
-    return profi_gauge_is_chosen(
-        which, &(prof_counter_info){.name = name, .category = PROFI_MEMORY_CATEGORY});
+    return is_chosen(which, &(prof_counter_info){.name = name, .category = PROFI_MEMORY_CATEGORY});
 }
 
 prof_status profi_gauges_track_memory(profi_run *run, const char *which)
@@ -41,8 +41,7 @@ static bool chooses_device_gauge(const char *which, uint32_t device, profi_nvml_
                                  char name[64])
 {
     snprintf(name, 64, "gpu%u.%s", device, profi_nvml_gauges[gauge].name);
-    return profi_gauge_is_chosen(which, &profi_nvml_gauges[gauge]) ||
-           profi_list_matches(which, name);
+    return is_chosen(which, &profi_nvml_gauges[gauge]) || profi_list_matches(which, name);
 }
 
 /* Told without the driver, which a choice of other gauges must not need. */
@@ -84,7 +83,7 @@ prof_status profi_gauges_read(const char *which, bool tracks_memory, prof_sample
 {
     const prof_gauge *gauge;
     for (size_t i = 0; (gauge = profi_directory_entry(i)); i++)
-        if (gauge->is_users && profi_gauge_is_chosen(which, &gauge->info))
+        if (gauge->is_users && is_chosen(which, &gauge->info))
             profi_sample_add(sample, gauge->info.name, gauge->info.type,
                              (profi_value){.u = gauge->value});
     profi_memory_held held = profi_allocations_held();

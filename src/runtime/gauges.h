@@ -4,9 +4,6 @@
 
 #include "runtime/run.h"
 
-/* Whether the patterns match its name or its category. */
-bool profi_gauge_is_chosen(const char *which, const prof_counter_info *info);
-
 /* Switches device memory on, if it is chosen. Needs the run's lock. */
 prof_status profi_gauges_track_memory(profi_run *run, const char *which);
 

@@ -52,14 +52,15 @@ static const choice graph_details[] = {
 static const choice no_units[] = {{"", 1}, {0}};
 static const choice time_units[] = {{"", 1},        {"ms", 1},      {"s", 1000},
                                     {"min", 60000}, {"h", 3600000}, {0}};
+#define UNCLEAR_TIME_UNITS 2 /* the first of these; "50m" may be a slip for "50ms" */
 static const choice fine_time_units[] = {{"", PROFI_SECOND},
+                                         {"m", 60 * PROFI_SECOND},
                                          {"ns", 1},
                                          {"us", PROFI_US},
                                          {"\xc2\xb5s", PROFI_US},
                                          {"ms", PROFI_MS},
                                          {"s", PROFI_SECOND},
                                          {"sec", PROFI_SECOND},
-                                         {"m", 60 * PROFI_SECOND},
                                          {"min", 60 * PROFI_SECOND},
                                          {"h", 3600 * PROFI_SECOND},
                                          {0}};
@@ -162,10 +163,10 @@ static bool parse(const option_spec *option, const char *text, uint64_t *value)
 
 bool profi_options_parse_time(const char *text, bool needs_unit, uint64_t *ns)
 {
-    const option_spec time = {.words = needs_unit ? fine_time_units + 1 : fine_time_units,
+    const option_spec time = {.words = fine_time_units + (needs_unit ? UNCLEAR_TIME_UNITS : 0),
                               .most = UINT64_C(1) << 61,
                               .is_number = true};
-    return parse(&time, text, ns);
+    return !strchr(text, ',') && parse(&time, text, ns);
 }
 
 /* NULL if it is unset or blank. */

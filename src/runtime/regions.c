@@ -108,8 +108,8 @@ void profi_push_frame(profi_log *log, profi_frame frame)
     prof_inline_thread.skipped = 0;
 }
 
-/* One of each round, at a place that varies, or a loop of that length would always give the same.
- */
+/* One of each round, at a place that varies, or a loop of that length would always give
+ * the same. */
 static bool is_due_for_events(prof_name *name, uint32_t every)
 {
     if (every <= 1)

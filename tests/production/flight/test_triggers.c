@@ -207,12 +207,13 @@ static void a_bad_trigger_is_named_with_the_remedy(UNUSED_STATE)
         {"request", "\"request > 50ms\""},   {"request < 5ms", "neither a rule"},
         {"request > 50", "with its unit"},   {"request > fast", "with its unit"},
         {"request > -1ms", "with its unit"}, {"a > nan ms", "with its unit"},
-        {"a > 1ms b", "with its unit"},      {"> 5ms", "names no region"},
-        {"SIGKILL", "SIGUSR1, SIGUSR2"},     {"SIGSTOP", "signals that can"},
-        {"segv", "signals that can"},        {"SIGTERM", "signals that can"},
-        {"9", "signals that can"},           {"SIG", "signals that can"},
-        {"SIGRTMIN+99", "signals that can"}, {"SIGRTMIN-1", "signals that can"},
-        {"usr1, usr3", "\"usr3\""},          {"usr1 usr2", "\"usr1 usr2\""},
+        {"a > 1ms b", "with its unit"},      {"a > 50m", "with its unit"},
+        {"> 5ms", "names no region"},        {"SIGKILL", "SIGUSR1, SIGUSR2"},
+        {"SIGSTOP", "signals that can"},     {"segv", "signals that can"},
+        {"SIGTERM", "signals that can"},     {"9", "signals that can"},
+        {"SIG", "signals that can"},         {"SIGRTMIN+99", "signals that can"},
+        {"SIGRTMIN-1", "signals that can"},  {"usr1, usr3", "\"usr3\""},
+        {"usr1 usr2", "\"usr1 usr2\""},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_fails(TRY_INIT(SAVE_WHEN(cases[i][0])), PROF_ERR_INVALID, cases[i][1]);

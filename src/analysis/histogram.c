@@ -127,6 +127,19 @@ bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zero
     return true;
 }
 
+void profi_histogram_count_up_to(const profi_histogram *histogram, const uint64_t *bounds,
+                                 size_t count, uint64_t *counts)
+{
+    uint32_t passed = 0;
+    uint64_t seen = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t last_key = profi_histogram_key((double)bounds[i]);
+        while (passed < histogram->size && key_at(histogram, passed) <= last_key)
+            seen += histogram->buckets[passed++] & COUNT_MASK;
+        counts[i] = seen;
+    }
+}
+
 void profi_histogram_free(profi_histogram *histogram, profi_budget *budget)
 {
     if (budget)

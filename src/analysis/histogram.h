@@ -62,6 +62,10 @@ void profi_histogram_merge(profi_histogram *target, const profi_histogram *sourc
 bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zeros,
                                  const unsigned *percents, size_t count, double *values);
 
+/* For each of the rising `bounds`, how many values lie in its bucket or a lower one. */
+void profi_histogram_count_up_to(const profi_histogram *histogram, const uint64_t *bounds,
+                                 size_t count, uint64_t *counts);
+
 void profi_histogram_free(profi_histogram *histogram, profi_budget *budget);
 
 #endif

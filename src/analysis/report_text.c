@@ -144,15 +144,17 @@ static void write_tree(FILE *out, const profi_report_data *report)
         return;
     }
     bool traced = any_row_has(report->tree, "gpu_ns.total");
+    bool partly_timed = events_are_partial(report->tree);
+    bool with_others = other_threads_matter(report->regions);
     const column columns[] = {
         {"calls", "calls", true},
         {"host", "host_ns.total", true},
         {"host/call", "host_ns.mean", !traced},
         {"events", "event_ns.total", any_row_has(report->regions, "event_ns.total")},
-        {"timed", "event_ns.count", events_are_partial(report->tree)},
+        {"timed", "event_ns.count", partly_timed},
         {"gpu", "gpu_ns.total", traced},
         {"gpu/call", "gpu_ns.mean", traced},
-        {"other gpu", "other_threads_gpu_ns.total", other_threads_matter(report->regions)},
+        {"other gpu", "other_threads_gpu_ns.total", with_others},
         {"sync", "sync_ns.total", any_row_has(report->regions, "sync_ns.total")},
         {"gpu ops", "operations", traced},
         {0},
@@ -161,9 +163,9 @@ static void write_tree(FILE *out, const profi_report_data *report)
     write_headings(out, columns, "region");
     size_t rows_left = report->top ? SIZE_MAX : MAX_ROWS;
     write_branch(out, report, columns, report->tree, 0, &rows_left);
-    if (events_are_partial(report->tree))
+    if (partly_timed)
         fputs("  timed: the calls that the column \"events\" covers\n", out);
-    if (other_threads_matter(report->regions))
+    if (with_others)
         fputs("  other gpu: work launched meanwhile by threads that were in no region\n", out);
 }
 

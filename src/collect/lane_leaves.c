@@ -2,16 +2,19 @@
 
 #include "collect/lane_regions.h"
 
+static bool is_leaf(const profi_entry *entry, const profi_entry *published)
+{
+    return entry != published && profi_entry_kind_of(entry) == PROFI_ENTRY_START &&
+           profi_entry_starts_leaf(entry, published);
+}
+
 /* With many names, each step from one to its path or last instance misses the cache. Taking a step
  * for all the leaves at once lets the misses overlap. */
 static void prefetch_names(const profi_lane *lane, const profi_entry *entry)
 {
     const prof_name *names[PROFI_MOST_LEAVES];
     size_t count = 0;
-    for (; count < PROFI_MOST_LEAVES && entry != lane->published &&
-           profi_entry_kind_of(entry) == PROFI_ENTRY_START &&
-           profi_entry_starts_leaf(entry, lane->published);
-         entry += 2)
+    for (; count < PROFI_MOST_LEAVES && is_leaf(entry, lane->published); entry += 2)
         __builtin_prefetch(names[count++] = profi_entry_subject(entry));
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(names[i]->first_path);
@@ -32,9 +35,7 @@ static size_t take_leaves(profi_collector *collector, profi_lane *lane, profi_en
     const profi_clock clock = collector->clock;
     uint64_t now_ns = lane->now_ns;
     size_t count = 0;
-    for (; count < PROFI_MOST_LEAVES && entry != published &&
-           profi_entry_kind_of(entry) == PROFI_ENTRY_START &&
-           profi_entry_starts_leaf(entry, published) && entry[1].value <= last_ticks;
+    for (; count < PROFI_MOST_LEAVES && is_leaf(entry, published) && entry[1].value <= last_ticks;
          entry += 2) {
         const profi_path *path =
             profi_paths_find(&collector->paths, outer, profi_entry_subject(entry));

@@ -49,9 +49,7 @@ void profi_allocation_add(uint64_t key, uint64_t bytes, bool managed, const void
         note_change(added, false);
     } else {
         lost_track = true;
-        profi_log *log = profi_gate_join();
-        if (log)
-            profi_lose(&log->recorder->losses, PROFI_LOST_NO_ROOM, 1);
+        profi_gate_lose(PROFI_LOST_NO_ROOM);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -41,13 +41,11 @@ size_t profi_encode_leaves(profi_block_encoder *encoder, const profi_leaves *lea
 void profi_encode_sync(profi_block_encoder *encoder, const profi_sync *sync);
 void profi_encode_reading(profi_block_encoder *encoder, const profi_reading *reading);
 
-static inline bool profi_encoder_is_full(const profi_block_encoder *encoder)
+/* What a block holds of names and details, whose length its count of records does not bound. */
+static inline size_t profi_encoder_text_bytes(const profi_block_encoder *encoder)
 {
     const profi_bytes *columns = encoder->block.columns;
-    return encoder->block.header.records >= PROFI_MAX_BLOCK_RECORDS ||
-           columns[PROFI_COLUMN_NAMES].data.count +
-                   columns[PROFI_COLUMN_EVENT_DETAILS].data.count >=
-               4 * PROFI_MIB;
+    return columns[PROFI_COLUMN_NAMES].data.count + columns[PROFI_COLUMN_EVENT_DETAILS].data.count;
 }
 
 /* Takes the block out, and leaves the encoder ready for the next. NULL without memory. */

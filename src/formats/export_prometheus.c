@@ -42,6 +42,7 @@ typedef struct {
     const profi_live_process *live; /* NULL for a trace */
     char *process_labels;
     profi_vector rows[TABLES];
+    uint64_t bounds_ns[BOUNDS];
 } metrics_writer;
 
 /* A metric whose name has "seconds" is made from a counter in ns. */
@@ -293,20 +294,15 @@ static uint64_t bound_ns(size_t index)
 static void write_buckets(metrics_writer *writer, const metric *of, const row *about,
                           const profi_distribution *times)
 {
-    const uint64_t *sparse = times->histogram.buckets;
-    uint64_t count = times->zeros;
-    uint32_t passed = 0;
+    uint64_t counts[BOUNDS];
+    profi_histogram_count_up_to(&times->histogram, writer->bounds_ns, BOUNDS, counts);
     for (size_t i = 0; i < BOUNDS; i++) {
-        uint64_t ns = bound_ns(i), last_key = profi_histogram_key((double)ns);
-        while (passed < times->histogram.size &&
-               sparse[passed] >> PROFI_BUCKET_COUNT_BITS <= last_key)
-            count += sparse[passed++] & ((UINT64_C(1) << PROFI_BUCKET_COUNT_BITS) - 1);
         uint8_t label[2 * PROFI_NUMBER_BYTES];
-        uint8_t *end =
-            profi_write_fixed(PROFI_WRITE_LITERAL(label, ",le=\""), (int64_t)ns, PROFI_SECOND, 9);
+        uint8_t *end = profi_write_fixed(PROFI_WRITE_LITERAL(label, ",le=\""),
+                                         (int64_t)writer->bounds_ns[i], PROFI_SECOND, 9);
         memcpy(end, "\"", 2);
         write_series(writer, of, "_bucket", about, NULL, (char *)label);
-        write_uint(writer->job, count, false);
+        write_uint(writer->job, times->zeros + counts[i], false);
     }
     write_series(writer, of, "_bucket", about, NULL, ",le=\"+Inf\"");
     write_uint(writer->job, times->count, false);
@@ -339,6 +335,8 @@ static void write_comment(void *job, const char *sentence)
 
 static void write_digest(metrics_writer *writer, const profi_digest *digest)
 {
+    for (size_t i = 0; i < BOUNDS; i++)
+        writer->bounds_ns[i] = bound_ns(i);
     add_row(writer, RUN, digest->tables[DEVICES]);
     const prof_sample *child;
     for (int rows = 0; rows < PROFI_DIGEST_TABLES; rows++)

@@ -135,8 +135,7 @@ static const profi_packed_block *block_at(const profi_flight_record *record, siz
 static size_t first_that_fits(const profi_flight_record *record, uint64_t budget, uint64_t *bytes)
 {
     size_t first = record->blocks.count - 1;
-    const profi_packed_block *last = block_at(record, first);
-    *bytes = sizeof(profi_file_header) + last->size + 2 * profi_packed_boundary_bytes(last);
+    *bytes = profi_packed_file_bytes(block_at(record, first));
     while (first && *bytes + block_at(record, first - 1)->size <= budget)
         *bytes += block_at(record, --first)->size;
     return first;

@@ -138,9 +138,11 @@ profi_packed_block *profi_pack_closing_after(const profi_packed_block *last, uin
     return finish(&edge, true);
 }
 
-size_t profi_packed_boundary_bytes(const profi_packed_block *block)
+size_t profi_packed_file_bytes(const profi_packed_block *block)
 {
-    return sizeof block->header + most_frame_bytes(block->summary_size + PROFI_MESSAGE_BYTES);
+    size_t boundary_bytes =
+        sizeof block->header + most_frame_bytes(block->summary_size + PROFI_MESSAGE_BYTES);
+    return sizeof(profi_file_header) + block->size + 2 * boundary_bytes;
 }
 
 profi_packed_block *profi_packed_retain(profi_packed_block *block)

@@ -42,8 +42,8 @@ profi_packed_block *profi_pack_closing_before(const profi_packed_block *next);
 profi_packed_block *profi_pack_closing_after(const profi_packed_block *last, uint64_t records,
                                              const profi_source_state *flight, bool pending);
 
-/* No block made from this one by those three is larger. */
-size_t profi_packed_boundary_bytes(const profi_packed_block *block);
+/* The most that a file takes with only this block, between two of those. */
+size_t profi_packed_file_bytes(const profi_packed_block *block);
 
 static inline size_t profi_packed_memory(const profi_packed_block *block)
 {

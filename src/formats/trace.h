@@ -26,10 +26,10 @@ struct prof_trace {
 
     /* During a walk: the file that the records come from. */
     uint32_t current_file;
-    /* Called after each block of a walk, with the share done, unless NULL. */
     /* If there are any, a walk passes over the blocks that touch none of these times. */
     const profi_span *only;
     size_t only_count;
+    /* Called after each block of a walk, with the share done, unless NULL. */
     void (*progress)(double share);
 
     profi_vector places; /* profi_block_place, by time */

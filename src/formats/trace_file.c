@@ -168,6 +168,16 @@ prof_status profi_unpack(profi_unpacker *unpacker, profi_trace_file *file, profi
     return PROF_OK;
 }
 
+bool profi_unpacked_summary(const profi_unpacker *unpacker, profi_trace_summary *summary)
+{
+    bool failed = false;
+    const uint8_t *data = unpacker->unpacked.items;
+    profi_cursor column =
+        profi_get_part(&(profi_cursor){data, data + unpacker->unpacked.count, &failed});
+    profi_summary_get(&column, summary);
+    return !failed;
+}
+
 prof_status profi_trace_file_index(profi_trace_file *file, uint32_t number,
                                    profi_unpacker *unpacker, profi_vector *places)
 {
@@ -192,12 +202,7 @@ prof_status profi_trace_file_index(profi_trace_file *file, uint32_t number,
             return status;
         if (place->damaged)
             continue;
-        bool failed = false;
-        const uint8_t *data = unpacker->unpacked.items;
-        profi_cursor whole = {data, data + unpacker->unpacked.count, &failed};
-        profi_cursor summary = profi_get_part(&whole);
-        profi_summary_get(&summary, &file->summary);
-        if (!failed)
+        if (profi_unpacked_summary(unpacker, &file->summary))
             return PROF_OK;
         profi_block_mark_damaged(file, place, place->header.records);
     }

@@ -44,6 +44,9 @@ prof_status profi_unpack(profi_unpacker *unpacker, profi_trace_file *file,
 /* Notes that so many of a block's records cannot be read. */
 void profi_block_mark_damaged(profi_trace_file *file, profi_block_place *place, uint64_t records);
 
+/* Of the intact block that was unpacked last. False if it is malformed. */
+bool profi_unpacked_summary(const profi_unpacker *unpacker, profi_trace_summary *summary);
+
 void profi_unpacker_destroy(profi_unpacker *unpacker);
 
 #endif

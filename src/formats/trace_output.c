@@ -91,8 +91,7 @@ static bool rotate(profi_trace_output *output, const profi_packed_block *next)
 
 static bool make_room(profi_trace_output *output, const profi_packed_block *block)
 {
-    uint64_t needed =
-        sizeof(profi_file_header) + block->size + 2 * profi_packed_boundary_bytes(block);
+    uint64_t needed = profi_packed_file_bytes(block);
     errno = EFBIG;
     if (needed > output->budget)
         return false;

@@ -12,14 +12,10 @@ static prof_status read_opening(profi_trace_part *part, profi_unpacker *unpacker
     prof_status status = profi_unpack(unpacker, &part->file, first);
     if (status != PROF_OK || !unpacker->unpacked.count)
         return status;
-    bool failed = false;
-    const uint8_t *data = unpacker->unpacked.items;
-    profi_cursor column =
-        profi_get_part(&(profi_cursor){data, data + unpacker->unpacked.count, &failed});
     profi_trace_summary before = {0};
-    profi_summary_get(&column, &before);
+    bool intact = profi_unpacked_summary(unpacker, &before);
     profi_vector_free(&before.devices);
-    if (failed)
+    if (!intact)
         return PROF_OK;
     part->is_partial = true;
     part->start_ns = before.state.now_ns;

@@ -11,6 +11,7 @@
 #define QUEUE_BYTES (32 * PROFI_MIB)
 /* A killed process may lose a second. The rest of it is for CUPTI's flush, and a busy machine. */
 #define BLOCK_AGE_NS (500 * PROFI_MS)
+#define BLOCK_TEXT_BYTES (4 * PROFI_MIB)
 /* Space is given back a block at a time, so a block must be a small part of any budget. */
 #define BUDGET_PER_RECORD 256
 #define BUDGET_PER_TEXT_BYTE 16
@@ -29,7 +30,8 @@ struct profi_trace_writer {
     profi_block_context open; /* of the block in the encoder */
     profi_trace_summary summary;
     profi_map device_places; /* in the summary's list, from 1, as pointers */
-    uint64_t cut_at_ns, block_age_ns, least_budget;
+    uint64_t cut_at_ns, block_age_ns;
+    uint64_t most_records, most_text_bytes; /* of a block */
 
     _Atomic(profi_trace_output *) output;
     profi_block_ring ring;
@@ -137,13 +139,15 @@ static void queue_block(profi_trace_writer *writer)
 
 static void cut_if_full(profi_trace_writer *writer)
 {
-    const profi_raw_block *block = &writer->encoder.block;
-    uint64_t text_bytes = block->columns[PROFI_COLUMN_NAMES].data.count +
-                          block->columns[PROFI_COLUMN_EVENT_DETAILS].data.count;
-    if (PROFI_UNLIKELY(profi_encoder_is_full(&writer->encoder) ||
-                       block->header.records >= writer->least_budget / BUDGET_PER_RECORD ||
-                       text_bytes >= writer->least_budget / BUDGET_PER_TEXT_BYTE))
+    if (PROFI_UNLIKELY(writer->encoder.block.header.records >= writer->most_records ||
+                       profi_encoder_text_bytes(&writer->encoder) >= writer->most_text_bytes))
         queue_block(writer);
+}
+
+static void fit_blocks_to(profi_trace_writer *writer, uint64_t budget)
+{
+    writer->most_records = PROFI_MIN(writer->most_records, budget / BUDGET_PER_RECORD);
+    writer->most_text_bytes = PROFI_MIN(writer->most_text_bytes, budget / BUDGET_PER_TEXT_BYTE);
 }
 
 static bool on_path_added(void *context, const profi_path *path)
@@ -232,7 +236,8 @@ prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_w
     writer->source = source;
     writer->summary.process = profi_process_info_now();
     writer->block_age_ns = BLOCK_AGE_NS;
-    writer->least_budget = UINT64_MAX;
+    writer->most_records = PROFI_MAX_BLOCK_RECORDS;
+    writer->most_text_bytes = BLOCK_TEXT_BYTES;
     summarise(writer);
     profi_ring_init(&writer->ring);
     pthread_mutex_init(&writer->lock, NULL);
@@ -257,7 +262,7 @@ prof_status profi_trace_writer_start_file(profi_trace_writer *writer, const char
     }
     writer->output = output;
     if (budget)
-        writer->least_budget = PROFI_MIN(writer->least_budget, budget);
+        fit_blocks_to(writer, budget);
     queue_block(writer); /* so that even the shortest run leaves a trace that opens */
     return PROF_OK;
 }
@@ -266,7 +271,7 @@ profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t b
                                           uint64_t window_ns)
 {
     writer->ring_budget = budget;
-    writer->least_budget = PROFI_MIN(writer->least_budget, budget);
+    fit_blocks_to(writer, budget);
     writer->block_age_ns = PROFI_MIN(BLOCK_AGE_NS, window_ns / BLOCKS_PER_WINDOW);
     return &writer->ring;
 }

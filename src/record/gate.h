@@ -55,6 +55,14 @@ PROFI_INLINE profi_log *profi_gate_join(void)
                                                                  : profi_gate_rejoin();
 }
 
+/* Counts one loss in the open run, for code that has none at hand. */
+static inline void profi_gate_lose(profi_loss_cause cause)
+{
+    profi_log *log = profi_gate_join();
+    if (log)
+        profi_lose(&log->recorder->losses, cause, 1);
+}
+
 /* Gives up a log of an earlier run. Its open regions count as skipped, so stops still pair up. */
 void profi_gate_leave(void);
 

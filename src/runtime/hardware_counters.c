@@ -111,9 +111,7 @@ static prof_status begin_pass(const char *wanted, uint64_t key, bool replays, pr
         return status;
     profi_progress *progress = profi_session_progress(&session, key);
     if (!progress) {
-        profi_log *log = profi_gate_join();
-        if (log)
-            profi_lose(&log->recorder->losses, PROFI_LOST_NO_ROOM, 1);
+        profi_gate_lose(PROFI_LOST_NO_ROOM);
     } else if ((status = profi_ranges_begin_pass(session.profiler, &progress->gathering)) ==
                PROF_OK) {
         open_pass = progress;

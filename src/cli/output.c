@@ -57,7 +57,7 @@ cli_output cli_output_open(const char *path)
     umask(mask);
     struct stat existing = {.st_mode = S_IFREG | (0666 & ~mask)};
     bool exists = stat(path, &existing) == 0, regular = S_ISREG(existing.st_mode);
-    if (exists && regular && profi_trace_block_bytes(path) >= 0)
+    if (exists && regular && profi_trace_bytes_in(path))
         cli_fail("%s is a trace, and will not be replaced; name another output",
                  profi_path_label_of(path).text);
     FILE *stream = regular ? open_beside(path, existing.st_mode & 0777) : fopen(path, "we");

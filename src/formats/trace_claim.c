@@ -31,17 +31,17 @@ static bool create_with_header(const char *path)
     return created;
 }
 
-off_t profi_trace_block_bytes(const char *path)
+size_t profi_trace_bytes_in(const char *path)
 {
     char magic[PROFI_MAGIC_BYTES];
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
-        return -1;
+        return 0;
     bool is_trace = pread(file, magic, sizeof magic, 0) == sizeof magic &&
                     !memcmp(magic, PROFI_FILE_MAGIC, sizeof magic);
-    off_t bytes = is_trace ? lseek(file, 0, SEEK_END) - (off_t)sizeof(profi_file_header) : -1;
+    off_t bytes = is_trace ? lseek(file, 0, SEEK_END) : 0;
     close(file);
-    return bytes;
+    return (size_t)PROFI_MAX(bytes, 0);
 }
 
 /* Creates the first variant of `path` from `*number` on that does not exist, with the number at the
@@ -108,8 +108,8 @@ static int claim(char path[PATH_MAX], unsigned *older)
         /* Another process may have moved it between the open and the lock. */
         bool in_place = stat(path, &named) == 0 && named.st_ino == opened.st_ino;
         if (in_place && !busy &&
-            (!opened.st_size ||
-             (!profi_trace_block_bytes(path) && (created || !profi_trace_list_has(path)))))
+            (!opened.st_size || (profi_trace_bytes_in(path) == sizeof(profi_file_header) &&
+                                 (created || !profi_trace_list_has(path)))))
             return file;
         bool taken = in_place && (busy || profi_trace_list_has(path) || !follow_link(path) ||
                                   !(*older = move_aside(path, 1)));
@@ -159,8 +159,9 @@ prof_status profi_trace_create(char path[PATH_MAX], int *descriptor, unsigned *o
 /* Moves it aside if it is a trace that an earlier run has finished. */
 static bool retire(const char *path, unsigned number)
 {
-    int file =
-        profi_trace_block_bytes(path) > 0 ? open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW) : -1;
+    int file = profi_trace_bytes_in(path) > sizeof(profi_file_header)
+                   ? open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW)
+                   : -1;
     if (file < 0)
         return false;
     bool retired =

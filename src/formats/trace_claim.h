@@ -4,8 +4,6 @@
 
 #include "formats/trace_path.h"
 
-#include <sys/types.h>
-
 /* Creates the file with its header. A finished a.gpuprof is first renamed to a.gpuprof.1, out of
  * the reach of *.gpuprof, and `older` is that number, else 0. If it is still being written, or is
  * of the same `gpuprof run`, `path` becomes a.1.gpuprof. The descriptor holds a lock that tells
@@ -19,8 +17,8 @@ void profi_trace_remove(const char *path);
  * way. */
 void profi_trace_retire_relatives(const char *path, unsigned older, bool rotates);
 
-/* What a trace holds beyond its header; negative for any other file. */
-off_t profi_trace_block_bytes(const char *path);
+/* The size of a file that begins as a trace does; 0 for any other. */
+size_t profi_trace_bytes_in(const char *path);
 
 /* False, with errno. */
 bool profi_trace_write_header(int descriptor);

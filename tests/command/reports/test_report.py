@@ -155,6 +155,9 @@ class Manners(CommandTest):
         self.assertEqual(self.text("-o", out, trace), "")
         self.assertIn("is a trace", self.command("report", "--html", trace, trace, code=2).stderr)
         self.assertEqual(out.read_text(), self.text(trace))
+        with open(trace, "rb") as whole:
+            out.write_bytes(whole.read(10))  # cut short inside its header
+        self.assertIn("is a trace", self.command("report", "-o", out, trace, code=2).stderr)
 
     def test_errors_name_the_cause(self):
         for arguments, cause in [([], "no trace file"), (["--sort", "size", "x"], "total, mean"),

@@ -346,8 +346,9 @@ static void stall_the_disk(void)
     INIT(HOST_ONLY, .output = path, .wait_ms = 20);
     uint64_t calls = record_until_lost("lost.trace");
     assert_int_equal(uint_of(totals_of("work"), "calls"), calls);
-    /* On a busy machine, the queue for compression fills as well as that for the disk. */
+    /* On a busy machine, the queue for compression fills too, until it has caught up. */
     assert_in_range(health_of("memory.working_bytes"), 0, 2 * (40 << 20));
+    AWAIT(health_of("memory.working_bytes") <= 40 << 20);
     assert_fails(prof_flush(NULL), PROF_PENDING, "trace file");
     assert_ok(prof_shutdown());
     close(unread);

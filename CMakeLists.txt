@@ -19,14 +19,14 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(GNUInstallDirs)
-include(cmake/Flags.cmake)
-include(cmake/Cuda.cmake)
+include(src/cmake/Flags.cmake)
+include(src/cmake/Cuda.cmake)
 find_path(GPUPROF_ZSTD_INCLUDE_DIR zstd.h REQUIRED DOC "zstd's headers (libzstd-dev)")
 find_library(GPUPROF_ZSTD_LIBRARY zstd REQUIRED DOC "zstd (libzstd-dev)")
 
 add_subdirectory(src)
 if(GPUPROF_INSTALL)
-    include(cmake/Install.cmake)
+    include(src/cmake/Install.cmake)
 endif()
 if(GPUPROF_BUILD_EXAMPLES OR GPUPROF_BUILD_TESTS)
     add_subdirectory(examples)

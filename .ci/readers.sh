@@ -1,4 +1,4 @@
-# Sourced after cmake/setup.sh, from the top folder: installs the programs that read the exports in
+# Sourced after src/cmake/setup.sh, from the top folder: installs the programs that read the exports in
 # the tests.
 
 # Holistic Trace Analysis also asks for JupyterLab, which the tests do without.

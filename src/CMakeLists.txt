@@ -1,8 +1,9 @@
 # Compiled once, for both libraries.
 file(GLOB sources CONFIGURE_DEPENDS
-     core/*.c record/*.c cuda/*.c collect/*.c analysis/*.c formats/*.c runtime/*.c)
+     core/*.c record/*.c cuda/*.c collect/*.c analysis/*.c trace/*.c export/*.c report/*.c
+     services/*.c runtime/*.c inject/*.c)
 if(GPUPROF_HAVE_CUDA)
-    file(GLOB more_sources CONFIGURE_DEPENDS cuda/vendor/*.c)
+    file(GLOB more_sources CONFIGURE_DEPENDS cuda/toolkit/*.c)
 else()
     set(more_sources cuda/host_only/absent.c)
 endif()

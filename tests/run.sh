@@ -3,7 +3,7 @@
 # TSan. Arguments go to cmake.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source cmake/setup.sh
+source src/cmake/setup.sh
 install_packages "${build_packages[@]}" gfortran git libcmocka-dev pkg-config python3
 
 # build_and_test FOLDER CMAKE_ARGUMENT...

@@ -9,18 +9,18 @@
 static void clip_to_horizon(profi_busy *busy)
 {
     for (size_t i = 0; i < busy->waiting_count; i++) {
-        profi_span *span = &busy->waiting[i];
+        profi_period *span = &busy->waiting[i];
         if (!busy->first_ns || span->start_ns < busy->first_ns)
             busy->first_ns = span->start_ns;
         busy->last_ns = PROFI_MAX(busy->last_ns, span->end_ns);
         if (span->start_ns < busy->horizon_ns) {
             busy->late++;
-            *span = (profi_span){busy->horizon_ns, PROFI_MAX(span->end_ns, busy->horizon_ns)};
+            *span = (profi_period){busy->horizon_ns, PROFI_MAX(span->end_ns, busy->horizon_ns)};
         }
     }
 }
 
-static uint64_t length_of(profi_span span)
+static uint64_t length_of(profi_period span)
 {
     return span.end_ns - span.start_ns;
 }
@@ -36,10 +36,10 @@ static uint64_t next_number(const uint8_t **at)
     }
 }
 
-static profi_span next_stretch(const uint8_t **at, uint64_t previous_end_ns)
+static profi_period next_stretch(const uint8_t **at, uint64_t previous_end_ns)
 {
     uint64_t start_ns = previous_end_ns + next_number(at);
-    return (profi_span){start_ns, start_ns + next_number(at)};
+    return (profi_period){start_ns, start_ns + next_number(at)};
 }
 
 /* Its bytes stay in place until they are written over. */
@@ -53,7 +53,7 @@ static uint64_t pop_number(profi_vector *packed)
 }
 
 /* Takes the stretches that end at `from_ns` or later off the end, and returns how many. */
-static size_t take_newest(profi_busy *busy, uint64_t from_ns, profi_span *taken)
+static size_t take_newest(profi_busy *busy, uint64_t from_ns, profi_period *taken)
 {
     size_t count = 0;
     for (; busy->stretch_count && busy->packed_end_ns >= from_ns; busy->stretch_count--, count++) {
@@ -70,13 +70,13 @@ static size_t take_newest(profi_busy *busy, uint64_t from_ns, profi_span *taken)
 /* Replaces the stretches that the waiting spans may touch with the union of both. */
 static void unite(profi_busy *busy)
 {
-    profi_span *merged = busy->scratch.items, *taken = merged + busy->waiting_count;
+    profi_period *merged = busy->scratch.items, *taken = merged + busy->waiting_count;
     size_t taken_count = take_newest(busy, busy->waiting[0].start_ns, taken);
-    profi_spans_merge(busy->waiting, busy->waiting_count, taken, taken_count, merged);
+    profi_periods_merge(busy->waiting, busy->waiting_count, taken, taken_count, merged);
 
     uint8_t *bytes = busy->packed.items, *at = bytes + busy->packed.count;
     for (size_t i = 0, total = taken_count + busy->waiting_count; i < total;) {
-        profi_span stretch = merged[i++];
+        profi_period stretch = merged[i++];
         for (; i < total && merged[i].start_ns <= stretch.end_ns; i++)
             stretch.end_ns = PROFI_MAX(stretch.end_ns, merged[i].end_ns);
         at = profi_varint_write(profi_varint_write(at, stretch.start_ns - busy->packed_end_ns),
@@ -89,7 +89,7 @@ static void unite(profi_busy *busy)
 }
 
 /* A gap from time 0 is the one before the first operation, and does not count. */
-static void add_gap(profi_gaps *gaps, profi_span gap)
+static void add_gap(profi_gaps *gaps, profi_period gap)
 {
     size_t at = PROFI_BUSY_GAPS;
     for (; gap.start_ns && at && length_of(gaps->longest[at - 1]) < length_of(gap); at--)
@@ -104,8 +104,8 @@ profi_gaps profi_busy_gaps(const profi_busy *busy)
     profi_gaps gaps = busy->gaps;
     const uint8_t *at = busy->packed.items;
     for (uint64_t i = 0, end_ns = busy->horizon_ns; i < busy->stretch_count; i++) {
-        profi_span stretch = next_stretch(&at, end_ns);
-        add_gap(&gaps, (profi_span){end_ns, stretch.start_ns});
+        profi_period stretch = next_stretch(&at, end_ns);
+        add_gap(&gaps, (profi_period){end_ns, stretch.start_ns});
         end_ns = stretch.end_ns;
     }
     return gaps;
@@ -118,8 +118,8 @@ void profi_busy_forget(profi_busy *busy, size_t count)
     uint8_t *bytes = busy->packed.items;
     const uint8_t *at = bytes;
     for (busy->stretch_count -= count; count--;) {
-        profi_span stretch = next_stretch(&at, busy->horizon_ns);
-        add_gap(&busy->gaps, (profi_span){busy->horizon_ns, stretch.start_ns});
+        profi_period stretch = next_stretch(&at, busy->horizon_ns);
+        add_gap(&busy->gaps, (profi_period){busy->horizon_ns, stretch.start_ns});
         if (busy->forgotten)
             busy->forgotten(busy->context, stretch);
         busy->horizon_ns = stretch.end_ns;
@@ -136,9 +136,9 @@ void profi_busy_settle(profi_busy *busy)
     size_t most = busy->stretch_count + busy->waiting_count;
     size_t most_bytes = busy->packed.count + busy->waiting_count * MOST_STRETCH_BYTES;
     if (profi_vector_reserve(&busy->packed, 1, most_bytes) &&
-        profi_vector_reserve(&busy->scratch, sizeof(profi_span), most)) {
+        profi_vector_reserve(&busy->scratch, sizeof(profi_period), most)) {
         clip_to_horizon(busy);
-        profi_spans_sort(busy->waiting, busy->waiting_count, busy->scratch.items);
+        profi_periods_sort(busy->waiting, busy->waiting_count, busy->scratch.items);
         unite(busy);
         if (busy->stretch_count >= PROFI_BUSY_STRETCHES_KEPT + PROFI_BUSY_STRETCHES_SPARE)
             profi_busy_forget(busy, busy->stretch_count - PROFI_BUSY_STRETCHES_KEPT);

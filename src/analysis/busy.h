@@ -3,7 +3,7 @@
 #ifndef PROFI_BUSY_H
 #define PROFI_BUSY_H
 
-#include "core/spans.h"
+#include "core/periods.h"
 #include "core/vector.h"
 
 #define PROFI_BUSY_STRETCHES_KEPT ((size_t)1 << 18)
@@ -13,7 +13,7 @@
 
 /* Longest first, and of equal ones the earliest. Unused places are empty spans. */
 typedef struct {
-    profi_span longest[PROFI_BUSY_GAPS];
+    profi_period longest[PROFI_BUSY_GAPS];
 } profi_gaps;
 
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
     uint64_t late; /* operations that began before the horizon, and so count only from there */
 
     /* Unless NULL, sees each stretch as it is forgotten. */
-    void (*forgotten)(void *context, profi_span stretch);
+    void (*forgotten)(void *context, profi_period stretch);
     void *context;
 
     uint64_t horizon_ns;
@@ -34,7 +34,7 @@ typedef struct {
     uint64_t packed_end_ns; /* of the newest stretch; without one, the horizon */
     profi_vector scratch;
     size_t waiting_count;
-    profi_span waiting[PROFI_BUSY_BATCH];
+    profi_period waiting[PROFI_BUSY_BATCH];
 } profi_busy;
 
 /* Brings the figures up to date. */
@@ -50,7 +50,7 @@ profi_gaps profi_busy_gaps(const profi_busy *busy);
 
 static inline void profi_busy_add(profi_busy *busy, uint64_t start_ns, uint64_t end_ns)
 {
-    busy->waiting[busy->waiting_count++] = (profi_span){start_ns, end_ns};
+    busy->waiting[busy->waiting_count++] = (profi_period){start_ns, end_ns};
     if (PROFI_UNLIKELY(busy->waiting_count == PROFI_BUSY_BATCH))
         profi_busy_settle(busy);
 }

@@ -2,7 +2,7 @@
 #ifndef GPUPROF_CLI_H
 #define GPUPROF_CLI_H
 
-#include "formats/trace.h"
+#include "trace/trace.h"
 
 #include <getopt.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
-#include "analysis/units.h"
 #include "cli/comparison.h"
+#include "core/units.h"
 
 #include <inttypes.h>
 #include <math.h>

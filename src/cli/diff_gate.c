@@ -1,6 +1,6 @@
 /* `gpuprof diff --fail-above`. It passes only if the traces could have shown a regression. */
-#include "analysis/units.h"
 #include "cli/comparison.h"
+#include "core/units.h"
 
 #define MOST_ROWS_NAMED 10
 

@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 
 #include "core/text.h"
-#include "formats/trace_claim.h"
+#include "trace/claim.h"
 
 #include <errno.h>
 #include <fcntl.h>

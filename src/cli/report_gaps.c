@@ -12,7 +12,7 @@ typedef struct {
 } stay;
 
 typedef struct {
-    profi_span span;
+    profi_period span;
     uint32_t device;
     uint32_t file;       /* of the operation that ended it */
     profi_origin launch; /* of the same; its path is NULL if it is unknown */
@@ -144,9 +144,9 @@ prof_sample *cli_idle_gaps(prof_trace *trace)
 {
     search found = longest_gaps(trace);
     /* The host may be in a region that began outside the window. */
-    profi_span window = trace->window;
-    trace->window = (profi_span){0, UINT64_MAX};
-    profi_span spans[PROFI_BUSY_GAPS];
+    profi_period window = trace->window;
+    trace->window = (profi_period){0, UINT64_MAX};
+    profi_period spans[PROFI_BUSY_GAPS];
     for (size_t i = 0; i < found.count; i++)
         spans[i] = found.gaps[i].span;
     trace->only = spans;

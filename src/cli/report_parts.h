@@ -2,8 +2,8 @@
 #ifndef GPUPROF_CLI_REPORT_PARTS_H
 #define GPUPROF_CLI_REPORT_PARTS_H
 
-#include "analysis/report.h"
 #include "cli/memory.h"
+#include "report/report.h"
 
 /* Kernels by launch shape. The sink fills an empty table, which profi_kernels_free() releases. */
 profi_sink cli_shapes_sink(profi_map *table);

@@ -22,7 +22,7 @@ typedef struct {
     series all, without_communication;
 } device_series;
 
-static void add_stretch(void *context, profi_span stretch)
+static void add_stretch(void *context, profi_period stretch)
 {
     series *to = context;
     uint64_t slice_ns = to->axis->slice_ns, end_ns = stretch.end_ns - to->axis->start_ns;

@@ -7,9 +7,9 @@
 #include "core/clock_source.h"
 #include "core/text.h"
 #include "core/thread.h"
-#include "formats/trace_list.h"
-#include "formats/trace_path.h"
 #include "runtime/options.h"
+#include "trace/list.h"
+#include "trace/path.h"
 
 #include <errno.h>
 #include <fcntl.h>

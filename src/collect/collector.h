@@ -5,7 +5,7 @@
 #include "collect/graphs.h"
 #include "collect/launches.h"
 #include "core/clock.h"
-#include "core/spans.h"
+#include "core/periods.h"
 #include "record/log.h"
 
 /* What the collector knows of one thread. */
@@ -50,7 +50,7 @@ typedef struct {
     bool tracing;        /* launches and their records are both coming in */
     uint64_t suspect_ns; /* records were dropped up to this time */
     uint64_t dropped, missing;
-    profi_span skipped; /* as in profi_run_state */
+    profi_period skipped; /* as in profi_run_state */
     bool any_launch, is_skipping;
     bool any_record;
     uint64_t recordless_launches;     /* since the last that had a record */

@@ -30,7 +30,7 @@ uint32_t profi_pool_take(profi_pool *pool)
 {
     if (!profi_slot_claim(&pool->taken, atomic_load(&pool->limit)))
         return 0;
-    uint32_t slot = profi_stack_pop(&pool->free, pool->links);
+    uint32_t slot = profi_slots_pop(&pool->free, pool->links);
     if (!slot)
         slot = profi_slot_claim(&pool->claimed, pool->capacity);
     if (!slot) {
@@ -46,6 +46,6 @@ uint32_t profi_pool_take(profi_pool *pool)
 
 void profi_pool_give(profi_pool *pool, uint32_t slot)
 {
-    profi_stack_push(&pool->free, pool->links, slot);
+    profi_slots_push(&pool->free, pool->links, slot);
     atomic_fetch_sub(&pool->taken, 1);
 }

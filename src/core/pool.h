@@ -3,17 +3,17 @@
 #define PROFI_POOL_H
 
 #include "core/buffer.h"
-#include "core/stack.h"
+#include "core/slots.h"
 
 typedef struct {
     prof_buffer *buffers; /* by slot, from 1 */
-    profi_stack_link *links;
+    profi_slot_link *links;
     size_t buffer_bytes;
     uint32_t capacity;
     _Atomic uint32_t limit; /* how many may be out at once; the owner may change it */
     _Atomic uint32_t taken;
     _Atomic uint32_t claimed;
-    profi_stack free;
+    profi_slots free;
 } profi_pool;
 
 /* `capacity` bounds every later limit. Its slots cost address space only, until they are used. */

@@ -2,8 +2,8 @@
 #ifndef PROFI_RUN_STATE_H
 #define PROFI_RUN_STATE_H
 
+#include "core/periods.h"
 #include "core/records.h"
-#include "core/spans.h"
 #include "core/status.h"
 
 typedef enum {
@@ -29,7 +29,7 @@ typedef struct {
     uint64_t lost[PROFI_LOSS_CAUSES];
     uint64_t folded;
     /* From the first pause or switch after recorded work to the last launch that ended one. */
-    profi_span skipped;
+    profi_period skipped;
     bool pending;
     bool traced;                               /* a count of zero operations can be trusted */
     profi_source_state sources[PROFI_SOURCES]; /* one that is off with no reason is not shown */

@@ -11,7 +11,7 @@ static profi_pool pool;
 static profi_batch batches[PROFI_MAX_BATCHES + 1];
 static _Atomic uint32_t budget_buffers;
 static _Atomic size_t headroom_bytes;
-static profi_stack delivered;
+static profi_slots delivered;
 static atomic_bool buffers_are_per_thread;
 static atomic_bool dropping;
 static _Atomic uint64_t dropped_records;
@@ -89,7 +89,7 @@ profi_batch *profi_batch_reclaim(void *data, size_t used_bytes)
 
 void profi_batch_deliver(profi_batch *batch)
 {
-    profi_stack_push(&delivered, pool.links, slot_of(batch));
+    profi_slots_push(&delivered, pool.links, slot_of(batch));
 }
 
 void profi_batches_note_dropped(uint64_t records)
@@ -102,7 +102,7 @@ void profi_batches_note_dropped(uint64_t records)
 
 profi_batch *profi_batches_take_delivered(void)
 {
-    return batch_at(profi_stack_take_all(&delivered, pool.links));
+    return batch_at(profi_slots_take_all(&delivered, pool.links));
 }
 
 profi_batch *profi_batch_recycle(profi_batch *batch)

@@ -1,17 +1,17 @@
 #include "cuda/pairs.h"
 
-#include "core/stack.h"
+#include "core/slots.h"
 
 /* Free pairs are kept by context id. Those of a destroyed context lie untouched until another
  * context needs their slots. */
 #define FREE_LISTS 256
 
 static profi_pair pairs[PROFI_MAX_PAIRS + 1];
-static profi_stack_link links[PROFI_MAX_PAIRS + 1];
+static profi_slot_link links[PROFI_MAX_PAIRS + 1];
 static _Atomic uint32_t claimed;
-static profi_stack free_lists[FREE_LISTS];
-static profi_stack submitted;
-static profi_stack_link oldest_pending; /* the poller's own list */
+static profi_slots free_lists[FREE_LISTS];
+static profi_slots submitted;
+static profi_slot_link oldest_pending; /* the poller's own list */
 
 static uint32_t slot_of(const profi_pair *pair)
 {
@@ -21,16 +21,16 @@ static uint32_t slot_of(const profi_pair *pair)
 static void give_back(profi_pair *pair)
 {
     atomic_store_explicit(&pair->state, PROFI_PAIR_IDLE, memory_order_relaxed);
-    profi_stack_push(&free_lists[pair->context_id % FREE_LISTS], links, slot_of(pair));
+    profi_slots_push(&free_lists[pair->context_id % FREE_LISTS], links, slot_of(pair));
 }
 
 profi_pair *profi_pair_take(uint64_t context_id)
 {
-    uint32_t slot = profi_stack_pop(&free_lists[context_id % FREE_LISTS], links);
+    uint32_t slot = profi_slots_pop(&free_lists[context_id % FREE_LISTS], links);
     if (!slot)
         slot = profi_slot_claim(&claimed, PROFI_MAX_PAIRS);
     for (size_t list = 0; !slot && list < FREE_LISTS; list++)
-        slot = profi_stack_pop(&free_lists[list], links);
+        slot = profi_slots_pop(&free_lists[list], links);
     if (!slot)
         return NULL;
 
@@ -53,12 +53,12 @@ void profi_pair_release(void *pair)
 void profi_pair_submit(profi_pair *pair)
 {
     atomic_store_explicit(&pair->state, PROFI_PAIR_PENDING, memory_order_relaxed);
-    profi_stack_push(&submitted, links, slot_of(pair));
+    profi_slots_push(&submitted, links, slot_of(pair));
 }
 
 /* Returns the link that ends the list. */
-static profi_stack_link *
-poll_list(profi_stack_link *link, profi_pair_state (*resolve)(profi_pair *, void *), void *argument)
+static profi_slot_link *poll_list(profi_slot_link *link,
+                                  profi_pair_state (*resolve)(profi_pair *, void *), void *argument)
 {
     for (uint32_t slot; (slot = atomic_load(link));) {
         profi_pair *pair = &pairs[slot];
@@ -77,8 +77,8 @@ poll_list(profi_stack_link *link, profi_pair_state (*resolve)(profi_pair *, void
 
 bool profi_pairs_poll(profi_pair_state (*resolve)(profi_pair *, void *), void *argument)
 {
-    profi_stack_link *end = poll_list(&oldest_pending, resolve, argument);
-    atomic_store(end, profi_stack_take_all(&submitted, links));
+    profi_slot_link *end = poll_list(&oldest_pending, resolve, argument);
+    atomic_store(end, profi_slots_take_all(&submitted, links));
     poll_list(end, resolve, argument);
     return atomic_load(&oldest_pending) != 0;
 }

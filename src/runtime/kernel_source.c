@@ -3,11 +3,11 @@
 #include "cuda/poller.h"
 #include "cuda/process.h"
 #include "runtime/api.h"
-#include "runtime/hardware_counters.h"
 #include "runtime/lifecycle.h"
 #include "runtime/reading.h"
 #include "runtime/run_wait.h"
 #include "runtime/sources.h"
+#include "services/hardware_counters.h"
 
 void profi_kernel_source_start(profi_run *run, const profi_source_state *loaded,
                                bool nothing_has_run)

@@ -6,13 +6,13 @@
 #include "cuda/process.h"
 #include "record/gate.h"
 #include "runtime/api.h"
-#include "runtime/fleet.h"
-#include "runtime/flight.h"
-#include "runtime/flight_signals.h"
-#include "runtime/hardware_counters.h"
 #include "runtime/options.h"
-#include "runtime/run_traces.h"
 #include "runtime/sources.h"
+#include "services/fleet.h"
+#include "services/flight.h"
+#include "services/flight_signals.h"
+#include "services/hardware_counters.h"
+#include "services/run_traces.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -8,10 +8,10 @@
 #include "cuda/tracing.h"
 #include "record/gate.h"
 #include "runtime/api.h"
-#include "runtime/hardware_counters.h"
 #include "runtime/lifecycle.h"
 #include "runtime/reading.h"
 #include "runtime/run_wait.h"
+#include "services/hardware_counters.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include "core/process_info.h"
 #include "core/status.h"
 #include "core/text.h"
-#include "runtime/flight_triggers.h"
+#include "services/flight_triggers.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "runtime/reading.h"
 
-#include "analysis/report.h"
 #include "core/float_traps.h"
 #include "core/text.h"
+#include "report/report.h"
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
 #include "runtime/reporting.h"

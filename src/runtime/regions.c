@@ -4,10 +4,10 @@
 #include "cuda/events.h"
 #include "record/gate.h"
 #include "runtime/api.h"
-#include "runtime/hardware_counters.h"
 #include "runtime/lifecycle.h"
 #include "runtime/recording.h"
 #include "runtime/sources.h"
+#include "services/hardware_counters.h"
 
 /* Two neighbours serve each key, or any two names of a loop could keep displacing each other. */
 PROFI_INLINE profi_cached_name *cache_pair(profi_log *log, const void *key)

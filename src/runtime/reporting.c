@@ -1,9 +1,9 @@
 #include "runtime/reporting.h"
 
-#include "analysis/report.h"
 #include "cuda/batches.h"
-#include "runtime/flight.h"
+#include "report/report.h"
 #include "runtime/run_wait.h"
+#include "services/flight.h"
 
 prof_sample *profi_run_health(profi_run *run)
 {

@@ -4,15 +4,15 @@
 #include "cuda/device.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
-#include "runtime/fleet.h"
-#include "runtime/flight.h"
-#include "runtime/hardware_counters.h"
 #include "runtime/options.h"
 #include "runtime/reporting.h"
-#include "runtime/run_traces.h"
 #include "runtime/run_wait.h"
-#include "runtime/sampler.h"
 #include "runtime/sources.h"
+#include "services/fleet.h"
+#include "services/flight.h"
+#include "services/hardware_counters.h"
+#include "services/run_traces.h"
+#include "services/sampler.h"
 
 #include <stdlib.h>
 
@@ -128,16 +128,16 @@ profi_view profi_run_view(profi_run *run)
     return (profi_view){.totals = &run->totals, .state = &run->shown, .identify = identify};
 }
 
-static profi_span window_of(const prof_options *options)
+static profi_period window_of(const prof_options *options)
 {
     const char *epoch =
         options->delay_ms || options->duration_ms ? secure_getenv(PROFI_EPOCH_VARIABLE) : NULL;
     int64_t began =
         epoch ? strtoll(epoch, NULL, 10) - profi_wall_offset_ns() : (int64_t)profi_real_ns();
     uint64_t start_ns = (uint64_t)PROFI_MAX(began, 0) + options->delay_ms * PROFI_MS;
-    return (profi_span){options->delay_ms ? start_ns : 0,
-                        options->duration_ms ? start_ns + options->duration_ms * PROFI_MS
-                                             : UINT64_MAX};
+    return (profi_period){options->delay_ms ? start_ns : 0,
+                          options->duration_ms ? start_ns + options->duration_ms * PROFI_MS
+                                               : UINT64_MAX};
 }
 
 profi_run *profi_run_create(const prof_options *options)

@@ -5,8 +5,8 @@
 #include "analysis/views.h"
 #include "collect/collector.h"
 #include "cuda/tracing.h"
-#include "formats/trace_writer.h"
-#include "runtime/subscribers.h"
+#include "services/subscribers.h"
+#include "trace/writer.h"
 
 typedef struct profi_run {
     _Atomic uint32_t references;
@@ -14,7 +14,7 @@ typedef struct profi_run {
     bool inherited; /* through a fork: its threads are gone, and its locks may be held */
     struct profi_run *inherited_before;
     _Atomic uint64_t wait_ns;
-    profi_span window; /* in which to record, in real time */
+    profi_period window; /* in which to record, in real time */
     profi_recorder *recorder;
     profi_tracing_settings tracing;
     profi_worker collector_thread;

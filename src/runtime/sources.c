@@ -3,11 +3,11 @@
 #include "cuda/events.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
-#include "runtime/fleet.h"
-#include "runtime/hardware_counters.h"
 #include "runtime/kernel_source.h"
 #include "runtime/run_wait.h"
-#include "runtime/sampler.h"
+#include "services/fleet.h"
+#include "services/hardware_counters.h"
+#include "services/sampler.h"
 
 atomic_bool profi_events_are_on;
 

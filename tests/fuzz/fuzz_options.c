@@ -1,10 +1,10 @@
 /* Resolves any variables and fields, and gives the texts to the parsers that they are for. It
  * starts no run and opens no file. An input is lines of the environment, then a prof_options. */
 #include "core/patterns.h"
-#include "formats/trace_path.h"
 #include "fuzz.h"
-#include "runtime/flight_triggers.h"
 #include "runtime/options.h"
+#include "services/flight_triggers.h"
+#include "trace/path.h"
 
 #include <unistd.h>
 

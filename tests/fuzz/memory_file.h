@@ -2,7 +2,7 @@
 #ifndef TEST_MEMORY_FILE_H
 #define TEST_MEMORY_FILE_H
 
-#include "formats/trace_format.h"
+#include "trace/format.h"
 
 typedef struct {
     int descriptor;

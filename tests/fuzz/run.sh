@@ -14,7 +14,7 @@ targets=("${@:2}")
     echo "usage: $0 [SECONDS [trace|activity|options]...]" >&2
     exit 2
 }
-source cmake/setup.sh
+source src/cmake/setup.sh
 install_packages "${build_packages[@]}" clang libclang-rt-dev llvm libcmocka-dev python3
 
 # These tests' runs, the H100's recording among them, are the trace reader's seeds.

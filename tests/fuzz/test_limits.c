@@ -1,7 +1,7 @@
 /* Small files that ask for much. Their checksums are right, so only the limits stop them. */
 #include "checks.h"
-#include "formats/trace.h"
 #include "memory_file.h"
+#include "trace/trace.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* Turns traces into inputs of fuzz_trace, for each reader: as they are, block by block, and each
  * beside the one before it. */
-#include "formats/trace_parts.h"
 #include "fuzz.h"
+#include "trace/parts.h"
 #include "trace_input.h"
 
 #include <err.h>

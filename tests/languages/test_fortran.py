@@ -10,7 +10,7 @@ from pathlib import Path
 from running import ProgramTest, instances, named, skip
 
 ROOT = Path(__file__).parents[2]
-MODULE = ROOT / "fortran/gpuprof.f90"
+MODULE = ROOT / "include/gpuprof.f90"
 LIBRARY = Path(os.environ["LIBRARY"])
 SANITIZE = os.environ["SANITIZE"]
 

@@ -31,7 +31,7 @@ readme_code() {
 case $way in
 installed)
     install_library
-    cmp "$root/fortran/gpuprof.f90" "$(pkg-config --variable=includedir gpuprof)/gpuprof.f90"
+    cmp "$root/include/gpuprof.f90" "$(pkg-config --variable=includedir gpuprof)/gpuprof.f90"
     with_cmake -DHOW=find_package -DCMAKE_PREFIX_PATH="$work/prefix"
     cc -std=c99 "${strict[@]}" consumer/consumer.c "${flags[@]}"
     ./a.out

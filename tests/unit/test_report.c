@@ -3,8 +3,8 @@
 
 #include "analysis/busy.h"
 #include "analysis/demangle.h"
-#include "analysis/report.h"
-#include "analysis/units.h"
+#include "core/units.h"
+#include "report/report.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -119,7 +119,7 @@ static void only_a_region_with_a_verdict_shows_one(UNUSED_STATE)
     profi_report_free(&report);
 }
 
-static void add_up(void *sum, profi_span stretch)
+static void add_up(void *sum, profi_period stretch)
 {
     *(uint64_t *)sum += stretch.end_ns - stretch.start_ns;
 }
@@ -130,14 +130,14 @@ static void the_longest_gaps_outlast_the_stretches_around_them(UNUSED_STATE)
     const uint64_t spare = PROFI_BUSY_STRETCHES_SPARE;
     const uint64_t count = PROFI_BUSY_STRETCHES_KEPT + spare + 100;
     const uint64_t long_gaps_after[] = {0, spare - 2, spare - 1, spare, count - 2};
-    profi_span expected[PROFI_COUNT(long_gaps_after)];
+    profi_period expected[PROFI_COUNT(long_gaps_after)];
     static profi_busy busy;
     uint64_t forgotten_ns = 0, now_ns = 1000;
     busy = (profi_busy){.forgotten = add_up, .context = &forgotten_ns};
     for (uint64_t i = 0, found = 0; i < count; i++, now_ns += 5) {
         profi_busy_add(&busy, now_ns, now_ns + 3);
         if (found < PROFI_COUNT(expected) && i == long_gaps_after[found]) {
-            expected[found] = (profi_span){now_ns + 3, now_ns + 105 - found};
+            expected[found] = (profi_period){now_ns + 3, now_ns + 105 - found};
             now_ns += 100 - found++;
         }
     }

@@ -3,7 +3,7 @@
 #define PROFI_PROFILING_API_H
 
 #include "cuda/profilers.h"
-#include "cuda/vendor/cupti_library.h"
+#include "cuda/toolkit/cupti_library.h"
 
 #include <cupti_pmsampling.h>
 #include <cupti_profiler_host.h>

@@ -139,7 +139,7 @@ static void prepare_stream(void)
     must(prof_timer_create(&timer));
 }
 
-/* The driver calls of src/cuda/vendor/events.c, for a start (0) or a stop (1). */
+/* The driver calls of src/cuda/toolkit/events.c, for a start (0) or a stop (1). */
 static void record_event(int which)
 {
     CUcontext context;

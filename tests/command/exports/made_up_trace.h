@@ -2,7 +2,7 @@
 #ifndef TEST_MADE_UP_TRACE_H
 #define TEST_MADE_UP_TRACE_H
 
-#include "formats/trace_writer.h"
+#include "trace/writer.h"
 
 typedef struct {
     profi_trace_writer *writer;

@@ -1,7 +1,7 @@
 /* Changes bytes inside a trace's blocks and makes the checksums right again, as a faulty writer
  * would, so that the decoder's own checks are reached. Every reader must cope with the result. */
-#include "formats/trace_format.h"
 #include "random.h"
+#include "trace/format.h"
 
 #include <err.h>
 #include <stdlib.h>

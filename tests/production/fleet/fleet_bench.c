@@ -2,9 +2,9 @@
  * The kernels come from the fakes. */
 #include "fake_gpu.h"
 
-#include "formats/export_prometheus.h"
-#include "runtime/fleet.h"
+#include "export/prometheus.h"
 #include "runtime/lifecycle.h"
+#include "services/fleet.h"
 
 #include <err.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "checks.h"
 #include "test_clock.h"
 
-#include "formats/export_digest.h"
+#include "export/digest.h"
 #include "runtime/reading.h"
 
 #ifdef WITH_GPU

@@ -1,0 +1,19 @@
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpuprof)
+
+install(TARGETS gpuprof gpuprof_static EXPORT gpuprof-targets)
+install(TARGETS gpuprof_command)
+# The Fortran module goes as source, since a .mod file suits only the compiler that made it.
+install(DIRECTORY include/ TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+install(EXPORT gpuprof-targets NAMESPACE gpuprof:: DESTINATION ${package_dir})
+
+write_basic_package_version_file(gpuprof-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES src/cmake/gpuprof-config.cmake ${PROJECT_BINARY_DIR}/gpuprof-config-version.cmake
+        DESTINATION ${package_dir})
+
+# Relative, so that the file stays right under `cmake --install --prefix`.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(src/cmake/gpuprof.pc.in gpuprof.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/gpuprof.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

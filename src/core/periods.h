@@ -1,0 +1,16 @@
+#ifndef PROFI_PERIODS_H
+#define PROFI_PERIODS_H
+
+#include "core/base.h"
+
+typedef struct {
+    uint64_t start_ns;
+    uint64_t end_ns;
+} profi_period;
+
+/* Both order by start alone, and are stable. `b` may lie at the end of `out`. */
+void profi_periods_merge(const profi_period *a, size_t a_count, const profi_period *b,
+                         size_t b_count, profi_period *out);
+void profi_periods_sort(profi_period *spans, size_t count, profi_period *scratch);
+
+#endif

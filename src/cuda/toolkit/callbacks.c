@@ -1,0 +1,269 @@
+#include "cuda/toolkit/callbacks.h"
+
+#include "cuda/allocations.h"
+#include "cuda/batches.h"
+#include "cuda/poller.h"
+#include "cuda/process.h"
+#include "cuda/toolkit/graph_calls.h"
+#include "cuda/toolkit/memory_calls.h"
+#include "cuda/tracing.h"
+#include "record/gate.h"
+
+#include <string.h>
+
+#define CALLBACK_IDS 2048
+/* CUPTI_CB_DOMAIN_STATE and CUPTI_CBID_STATE_FATAL_ERROR, which older headers lack. */
+#define STATE_DOMAIN ((CUpti_CallbackDomain)6)
+#define STATE_FATAL_ERROR 1
+
+/* The first three are also the launch's flags. */
+typedef enum {
+    ROLE_OTHER_WORK = 0,
+    ROLE_KERNEL = PROFI_LAUNCH_KERNEL,
+    ROLE_GRAPH = PROFI_LAUNCH_GRAPH,
+    ROLE_BLOCKING_COPY,
+    ROLE_SYNC,
+    /* The rest are followed even while launches are not. */
+    ROLE_GRAPH_LAUNCH,
+    ROLE_GRAPH_CALL, /* plus a profi_graph_call */
+    ROLE_TEARDOWN = ROLE_GRAPH_CALL + PROFI_GRAPH_CALLS,
+    ROLE_PROFILER_START,
+    ROLE_PROFILER_STOP,
+    ROLE_MEMORY, /* enabled only when asked for */
+    ROLE_NONE
+} call_role;
+
+static uint8_t roles[CALLBACK_IDS];
+static CUpti_SubscriberHandle subscriber;
+static _Atomic uint32_t uncertainty;
+static atomic_bool cupti_failed;
+static _Atomic(const profi_tracing_hooks *) hooks;
+static PROFI_THREAD_LOCAL bool made_graph_node, may_be_captured;
+static PROFI_THREAD_LOCAL uint64_t sync_start_ticks; /* 0 outside such a call */
+
+/* By name, so that the variants that each CUDA release adds are covered. The first match wins. */
+static call_role role_of(const char *function)
+{
+    static const struct {
+        const char *prefix;
+        call_role role;
+    } rules[] = {
+        {"cuLaunchHostFunc", ROLE_NONE},
+        {"cuLaunchCooperativeKernelMultiDevice", ROLE_GRAPH},
+        {"cuLaunch", ROLE_KERNEL},
+        {"cuGraphLaunch", ROLE_GRAPH_LAUNCH},
+        {"cuSubgridScheduleLaunch", ROLE_GRAPH},
+        {"cuGraphUpload", ROLE_OTHER_WORK},
+        {"cuMemcpy", ROLE_OTHER_WORK},
+        {"cuMemset", ROLE_OTHER_WORK},
+        {"cuMemBatchDecompress", ROLE_OTHER_WORK},
+        {"cuCtxSynchronize", ROLE_SYNC},
+        {"cuStreamSynchronize", ROLE_SYNC},
+        {"cuEventSynchronize", ROLE_SYNC},
+        {"cuProfilerStart", ROLE_PROFILER_START},
+        {"cuProfilerStop", ROLE_PROFILER_STOP},
+        {"cuStreamBeginCapture", ROLE_GRAPH_CALL + PROFI_CALL_BEGIN_CAPTURE},
+        {"cuStreamEndCapture", ROLE_GRAPH_CALL + PROFI_CALL_END_CAPTURE},
+        {"cuGraphInstantiate", ROLE_GRAPH_CALL + PROFI_CALL_INSTANTIATE},
+        {"cuGraphExecUpdate", ROLE_GRAPH_CALL + PROFI_CALL_UPDATE},
+        {"cuGraphClone", ROLE_GRAPH_CALL + PROFI_CALL_CLONE},
+        {"cuGraphExecDestroy", ROLE_GRAPH_CALL + PROFI_CALL_DESTROY_EXECUTABLE},
+        {"cuCtxDestroy", ROLE_TEARDOWN},
+        {"cuDevicePrimaryCtxReset", ROLE_TEARDOWN},
+    };
+    if (!strncmp(function, "cuMemcpy", strlen("cuMemcpy")) && !strstr(function, "Async"))
+        return ROLE_BLOCKING_COPY;
+    for (size_t i = 0; i < PROFI_COUNT(rules); i++)
+        if (!strncmp(function, rules[i].prefix, strlen(rules[i].prefix)))
+            return rules[i].role;
+    return profi_is_memory_call(function) ? ROLE_MEMORY : ROLE_NONE;
+}
+
+static CUresult result_of(const CUpti_CallbackData *call)
+{
+    return *(const CUresult *)call->functionReturnValue;
+}
+
+static void on_launch(call_role role, const CUpti_CallbackData *call)
+{
+    profi_log *log = profi_gate_join();
+    may_be_captured = false;
+    if (!log || !profi_log_reserve(log))
+        return;
+    uint32_t flags = atomic_load_explicit(&uncertainty, memory_order_relaxed);
+    if (call->callbackSite == CUPTI_API_ENTER) {
+        made_graph_node = false;
+        may_be_captured = role != ROLE_GRAPH;
+        profi_log_count_launch(log);
+        flags |= role | (profi_gate_now() & PROFI_GATE_PAUSED ? PROFI_LAUNCH_PAUSED : 0);
+        profi_log_write(log, profi_entry_for_launch(PROFI_ENTRY_LAUNCH, call->correlationId, flags,
+                                                    profi_ticks()));
+    } else {
+        flags |= result_of(call) != CUDA_SUCCESS ? PROFI_LAUNCH_FAILED : 0;
+        flags |= made_graph_node ? PROFI_LAUNCH_CAPTURED : 0;
+        /* For a graph of only conditional nodes, CUPTI asks for no buffer until it is flushed. */
+        if (PROFI_UNLIKELY(role == ROLE_GRAPH) && !(flags & PROFI_LAUNCH_FAILED))
+            profi_cuda_note_use(PROFI_USE_ACTIVITY);
+        uint32_t ticket = (uint32_t)atomic_load(&profi_newest_ticket);
+        profi_log_write(log,
+                        profi_entry_for_launch(PROFI_ENTRY_RETURN, ticket, flags, profi_ticks()));
+    }
+}
+
+static void on_sync(bool entering)
+{
+    uint64_t start = sync_start_ticks;
+    bool paused = profi_gate_now() & PROFI_GATE_PAUSED;
+    sync_start_ticks = entering && !paused ? profi_ticks() : 0;
+    profi_log *log = start && !entering ? profi_gate_join() : NULL;
+    if (log && profi_log_reserve(log))
+        profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_SYNC, profi_ticks() - start, start));
+}
+
+static void on_profiler_switch(bool start)
+{
+    const profi_log *log = profi_gate_join();
+    if (log && log->recorder->follows_cuda_profiler)
+        profi_gate_pause(PROFI_PAUSE_CUDA_PROFILER, !start);
+}
+
+static PROFI_NOINLINE void on_other_call(call_role role, const CUpti_CallbackData *call)
+{
+    const profi_tracing_hooks *hook = atomic_load(&hooks);
+    bool entering = call->callbackSite == CUPTI_API_ENTER;
+    bool hooked_kernel = role == ROLE_KERNEL && hook && hook->before_kernel && call->symbolName;
+    if (hooked_kernel && entering)
+        hook->before_kernel(call->symbolName);
+    if (role <= ROLE_BLOCKING_COPY)
+        on_launch(role == ROLE_BLOCKING_COPY ? ROLE_OTHER_WORK : role, call);
+    if (hooked_kernel && !entering)
+        hook->after_kernel(call->symbolName);
+
+    if (role == ROLE_BLOCKING_COPY || role == ROLE_SYNC) {
+        on_sync(entering);
+    } else if (role == ROLE_TEARDOWN && entering) {
+        profi_poller_catch_up();
+        if (hook)
+            hook->before_teardown();
+    } else if (role == ROLE_GRAPH_LAUNCH) {
+        if (entering)
+            profi_on_graph_launch(call);
+        on_launch(ROLE_GRAPH, call);
+    } else if (role >= ROLE_GRAPH_CALL && role < ROLE_TEARDOWN) {
+        profi_on_graph_call((profi_graph_call)(role - ROLE_GRAPH_CALL), call);
+    } else if ((role == ROLE_PROFILER_START || role == ROLE_PROFILER_STOP) && entering) {
+        on_profiler_switch(role == ROLE_PROFILER_START);
+    } else if (role == ROLE_MEMORY) {
+        profi_on_memory_call(call);
+    }
+}
+
+static PROFI_NOINLINE void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
+{
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+        profi_allocations_remove_in(data->context);
+    } else if (id == CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING) {
+        profi_on_graph_destroyed(data->resourceDescriptor);
+    } else {
+        /* A launch that makes a node was captured, whenever and wherever the capture began. */
+        made_graph_node = true;
+        profi_on_node_created(data->resourceDescriptor, may_be_captured);
+    }
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *data)
+{
+    (void)unused;
+    if (PROFI_LIKELY(domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CALLBACK_IDS)) {
+        if (PROFI_LIKELY(roles[id] <= ROLE_GRAPH &&
+                         !atomic_load_explicit(&hooks, memory_order_relaxed)))
+            on_launch(roles[id], data);
+        else
+            on_other_call(roles[id], data);
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+        on_resource(id, data);
+    } else if (domain == STATE_DOMAIN) {
+        atomic_store(&cupti_failed, true);
+    }
+}
+
+static void assign_roles(void)
+{
+    for (uint32_t id = 0; id < CALLBACK_IDS; id++) {
+        const char *function = NULL;
+        profi_cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &function);
+        roles[id] = (uint8_t)(function ? role_of(function) : ROLE_NONE);
+    }
+}
+
+static CUptiResult follow_roles(call_role first, call_role last, bool followed)
+{
+    for (uint32_t id = 0; id < CALLBACK_IDS; id++) {
+        if (roles[id] < first || roles[id] > last)
+            continue;
+        CUptiResult result =
+            profi_cupti.cuptiEnableCallback(followed, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+        /* A CUPTI newer than the driver names calls that no program can make. */
+        if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_INVALID_PARAMETER)
+            return result;
+    }
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult profi_callbacks_subscribe(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    profi_callbacks_expect_records(false);
+    CUptiResult result = profi_cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
+    if (result != CUPTI_SUCCESS)
+        return result;
+    atomic_store(&cupti_failed, false);
+    profi_graph_calls_reset();
+    pthread_once(&once, assign_roles);
+
+    /* Older versions have no such domain. */
+    profi_cupti.cuptiEnableCallback(1, subscriber, STATE_DOMAIN, STATE_FATAL_ERROR);
+    result = profi_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                                             CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+    if (result == CUPTI_SUCCESS)
+        result = profi_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                                                 CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING);
+    if (result == CUPTI_SUCCESS)
+        result = follow_roles(ROLE_GRAPH_LAUNCH, ROLE_PROFILER_STOP, true);
+    if (result != CUPTI_SUCCESS)
+        profi_callbacks_unsubscribe();
+    return result;
+}
+
+void profi_callbacks_unsubscribe(void)
+{
+    profi_cupti.cuptiUnsubscribe(subscriber);
+}
+
+CUptiResult profi_callbacks_follow_launches(bool followed)
+{
+    return follow_roles(ROLE_OTHER_WORK, ROLE_SYNC, followed);
+}
+
+void profi_callbacks_expect_records(bool expected)
+{
+    atomic_store(&uncertainty, expected ? 0 : PROFI_LAUNCH_UNCERTAIN);
+}
+
+bool profi_tracing_track_memory(void)
+{
+    CUptiResult result = profi_cupti.cuptiEnableCallback(
+        1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+    return result == CUPTI_SUCCESS && follow_roles(ROLE_MEMORY, ROLE_MEMORY, true) == CUPTI_SUCCESS;
+}
+
+void profi_tracing_set_hooks(const profi_tracing_hooks *wanted)
+{
+    atomic_store(&hooks, wanted);
+}
+
+const char *profi_tracing_failure(void)
+{
+    return atomic_load(&cupti_failed) ? "CUPTI met a fatal error and shut itself down" : NULL;
+}

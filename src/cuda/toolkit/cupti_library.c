@@ -1,0 +1,136 @@
+#include "cuda/toolkit/cupti_library.h"
+
+#include "cuda/process.h"
+#include "cuda/symbols.h"
+#include "cuda/toolkit/driver.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+
+#define OLDEST_MAJOR 12
+#define NEWEST_MAJOR 13
+
+profi_cupti_api profi_cupti;
+
+typedef struct {
+    const char *prefix;
+    char path[PATH_MAX];
+} loaded_search;
+
+static int match_loaded(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    (void)size;
+    loaded_search *search = argument;
+    const char *slash = strrchr(object->dlpi_name, '/');
+    if (!slash || strncmp(slash + 1, search->prefix, strlen(search->prefix)) != 0)
+        return 0;
+    snprintf(search->path, sizeof search->path, "%s", object->dlpi_name);
+    return 1;
+}
+
+static void *open_file(const char *path)
+{
+    return dlopen(path, RTLD_NOW | RTLD_NODELETE);
+}
+
+static void *open_below(const char *root, int major)
+{
+    char pattern[PATH_MAX + 256];
+    snprintf(pattern, sizeof pattern,
+             "%s/{.,lib64,lib,extras/CUPTI/lib64,../extras/CUPTI/lib64,../../cuda_cupti/lib,"
+             "lib/python3*/site-packages/nvidia/{cu%d,cuda_cupti}/lib}/libcupti.so.%d",
+             root, major, major);
+    glob_t found;
+    void *library = NULL;
+    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc && !library; i++)
+            library = open_file(found.gl_pathv[i]);
+    globfree(&found);
+    return library;
+}
+
+static void *search(char reason[PROFI_MESSAGE_BYTES])
+{
+    loaded_search cudart = {"libcudart.so", ""};
+    if (dl_iterate_phdr(match_loaded, &cudart))
+        *strrchr(cudart.path, '/') = '\0';
+    const char *roots[] = {
+        cudart.path,
+        secure_getenv("VIRTUAL_ENV"),
+        secure_getenv("CONDA_PREFIX"),
+        secure_getenv("CUDA_HOME"),
+        secure_getenv("CUDA_PATH"),
+        "/usr/local/cuda{,-*}",
+    };
+
+    /* A CUPTI of a later major version than the driver's cannot work with it. */
+    int newest =
+        profi_driver.version ? PROFI_MIN(profi_driver.version / 1000, NEWEST_MAJOR) : NEWEST_MAJOR;
+    for (int major = newest; major >= OLDEST_MAJOR; major--) {
+        char name[32];
+        snprintf(name, sizeof name, "libcupti.so.%d", major);
+        void *library = open_file(name);
+        for (size_t i = 0; i < PROFI_COUNT(roots) && !library; i++)
+            if (roots[i] && *roots[i])
+                library = open_below(roots[i], major);
+        if (library)
+            return library;
+    }
+
+    int used = snprintf(reason, PROFI_MESSAGE_BYTES,
+                        "no libcupti.so.%d was found; install CUPTI or set GPUPROF_CUPTI_PATH. "
+                        "Tried: the library path",
+                        newest);
+    for (size_t i = 0; i < PROFI_COUNT(roots) && used < PROFI_MESSAGE_BYTES; i++)
+        if (roots[i] && *roots[i])
+            used += snprintf(reason + used, PROFI_MESSAGE_BYTES - (size_t)used, ", %s", roots[i]);
+    return NULL;
+}
+
+static void *find(char reason[PROFI_MESSAGE_BYTES])
+{
+    loaded_search wanted = {"libcupti.so", ""};
+    if (!dl_iterate_phdr(match_loaded, &wanted) && !profi_cupti_chosen(wanted.path))
+        return search(reason);
+    void *library = open_file(wanted.path);
+    if (!library)
+        snprintf(reason, PROFI_MESSAGE_BYTES, "CUPTI could not be loaded: %s", dlerror());
+    return library;
+}
+
+bool profi_cupti_load(char reason[PROFI_MESSAGE_BYTES])
+{
+#define SYMBOL(function) {#function, offsetof(profi_cupti_api, function)},
+    static const profi_symbol symbols[] = {PROFI_CUPTI_FUNCTIONS(SYMBOL)};
+    static atomic_bool loaded;
+    if (atomic_load(&loaded))
+        return true;
+    void *library = find(reason);
+    struct link_map *object;
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &object) != 0)
+        return false;
+
+    profi_cupti_api api = {.library = library, .path = object->l_name};
+    uint32_t version = 0;
+    if (profi_symbols_resolve(library, symbols, PROFI_COUNT(symbols), &api) ||
+        api.cuptiGetVersion(&version) != CUPTI_SUCCESS || version < PROFI_CUPTI_12_1 ||
+        version / 10000 > NEWEST_MAJOR) {
+        snprintf(reason, PROFI_MESSAGE_BYTES, "%s is not CUPTI 12.1 to %d.x (API version %u)",
+                 object->l_name, NEWEST_MAJOR, version);
+        return false;
+    }
+    api.version = version;
+    profi_symbols_resolve(
+        library, &(profi_symbol){"cuptiGetGraphExecId", offsetof(profi_cupti_api, executable_id)},
+        1, &api);
+    if (version >= PROFI_CUPTI_13_0)
+        snprintf(api.description, sizeof api.description, "CUPTI %u.%u (%s)", version / 10000,
+                 version / 100 % 100, object->l_name);
+    else
+        snprintf(api.description, sizeof api.description, "CUPTI 12, API version %u (%s)", version,
+                 object->l_name);
+    profi_symbols_publish(&loaded, &profi_cupti, &api, sizeof api);
+    return true;
+}

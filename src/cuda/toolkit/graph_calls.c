@@ -1,0 +1,184 @@
+#include "cuda/toolkit/graph_calls.h"
+
+#include "cuda/tracing.h"
+#include "record/gate.h"
+
+#define CONDITIONAL_NODE 13 /* CU_GRAPH_NODE_TYPE_CONDITIONAL, which older headers lack */
+
+enum {
+    MISSED_CALL = 1,
+    MISSED_BINDING = 2
+};
+
+/* How the parameters of every variant of each call begin. */
+typedef struct {
+    void **made; /* the executable graph, or the clone */
+    CUgraph original;
+} copying_parameters;
+
+typedef struct {
+    CUgraphExec executable;
+    CUgraph update;
+} executable_parameters;
+
+static _Atomic uint32_t captures_in_process;
+static _Atomic unsigned missed_calls;
+static atomic_bool graphs_were_used, saw_capture;
+static PROFI_THREAD_LOCAL uint32_t open_captures;
+static PROFI_THREAD_LOCAL bool is_copying_nodes, copied_conditional;
+
+static bool try_to_write(profi_entry entry)
+{
+    profi_log *log = profi_gate_join();
+    if (!log || !profi_log_reserve(log))
+        return false;
+    profi_recorder_require_order(log->recorder);
+    profi_log_write(log, entry);
+    return true;
+}
+
+/* Whichever thread comes next has the collector forget what may be stale. */
+static bool report_missed_call(void)
+{
+    unsigned missed = atomic_load(&missed_calls) ? atomic_exchange(&missed_calls, 0) : 0;
+    if (!missed || try_to_write(profi_entry_of_mark(PROFI_MARK_GRAPHS_UNKNOWN,
+                                                    (missed & MISSED_BINDING) != 0, profi_ticks())))
+        return true;
+    atomic_fetch_or(&missed_calls, missed);
+    return false;
+}
+
+static bool write_argument(uint64_t value)
+{
+    return report_missed_call() &&
+           try_to_write(profi_entry_about(PROFI_ENTRY_ARGUMENT, NULL, value));
+}
+
+static void write_mark(profi_mark mark, uint64_t number, uint64_t argument)
+{
+    if (!(argument ? write_argument(argument) : report_missed_call()) ||
+        !try_to_write(profi_entry_of_mark(mark, number, profi_ticks())))
+        atomic_fetch_or(&missed_calls,
+                        mark == PROFI_MARK_GRAPH_BOUND ? MISSED_BINDING : MISSED_CALL);
+}
+
+/* 0 for NULL, or if CUPTI cannot tell. */
+static uint32_t id_of(CUgraph graph)
+{
+    uint32_t id = 0;
+    if (graph && profi_cupti.cuptiGetGraphId(graph, &id) != CUPTI_SUCCESS)
+        profi_gate_lose(PROFI_LOST_INVALID);
+    return id;
+}
+
+static void write_binding(CUgraphExec executable, CUgraph graph)
+{
+    uint32_t executable_id = 0;
+    if (graph && profi_cupti.executable_id)
+        profi_cupti.executable_id(executable, &executable_id);
+    write_mark(PROFI_MARK_GRAPH_BOUND, (uintptr_t)executable,
+               profi_map_key(executable_id, id_of(graph)));
+}
+
+static void on_capture(bool began, bool unseen)
+{
+    atomic_store(&saw_capture, true);
+    open_captures += began ? 1U : 0U - (open_captures != 0);
+    uint32_t count = atomic_load(&captures_in_process);
+    while ((began || count) && !atomic_compare_exchange_weak(&captures_in_process, &count,
+                                                             began ? count + 1 : count - 1))
+        ;
+    write_mark(began ? PROFI_MARK_CAPTURE_BEGIN : PROFI_MARK_CAPTURE_END, unseen, 0);
+}
+
+static void note_use(void)
+{
+    if (!profi_graphs_were_used())
+        atomic_store(&graphs_were_used, true);
+}
+
+void profi_on_graph_call(profi_graph_call which, const CUpti_CallbackData *call)
+{
+    const copying_parameters *copying = call->functionParams;
+    const executable_parameters *existing = call->functionParams;
+    note_use();
+    is_copying_nodes = call->callbackSite == CUPTI_API_ENTER;
+    if (call->callbackSite == CUPTI_API_ENTER) {
+        copied_conditional = false;
+        /* Now, since another thread can be given the handle before this call has returned. */
+        if (which == PROFI_CALL_DESTROY_EXECUTABLE)
+            write_binding(existing->executable, NULL);
+    } else if (which == PROFI_CALL_END_CAPTURE) { /* one that fails ends it too */
+        on_capture(false, false);
+    } else if (*(const CUresult *)call->functionReturnValue != CUDA_SUCCESS) {
+        return;
+    } else if (which == PROFI_CALL_BEGIN_CAPTURE) {
+        on_capture(true, false);
+    } else if (which == PROFI_CALL_INSTANTIATE) {
+        write_binding(*copying->made, copying->original);
+        /* Earlier versions name no launch in the records of a conditional node's body. */
+        if (copied_conditional && profi_cupti.version < PROFI_CUPTI_13_1)
+            write_mark(PROFI_MARK_GRAPH_HIDES_WORK, (uintptr_t)*copying->made, 0);
+    } else if (which == PROFI_CALL_UPDATE) {
+        write_binding(existing->executable, existing->update);
+    } else if (which == PROFI_CALL_CLONE) {
+        write_mark(PROFI_MARK_GRAPH_CLONED, id_of(*copying->made), id_of(copying->original));
+    }
+}
+
+void profi_on_graph_launch(const CUpti_CallbackData *call)
+{
+    const executable_parameters *parameters = call->functionParams;
+    note_use();
+    if (parameters)
+        write_argument((uintptr_t)parameters->executable);
+}
+
+void profi_on_node_created(const CUpti_GraphData *data, bool by_launch)
+{
+    /* The run may have been started by the first region inside a capture. */
+    if (by_launch && !atomic_load(&saw_capture))
+        on_capture(true, true);
+    CUgraphNodeType type = data->nodeType;
+    copied_conditional |= (int)type == CONDITIONAL_NODE;
+    if (is_copying_nodes || !profi_process_is_capturing())
+        return;
+    bool holds_graph = type == CU_GRAPH_NODE_TYPE_GRAPH || (int)type == CONDITIONAL_NODE;
+    if (!holds_graph && type != CU_GRAPH_NODE_TYPE_KERNEL && type != CU_GRAPH_NODE_TYPE_MEMCPY &&
+        type != CU_GRAPH_NODE_TYPE_MEMSET)
+        return;
+    uint64_t id = 0;
+    if (profi_cupti.cuptiGetGraphNodeId(data->node, &id) == CUPTI_SUCCESS && id >> 32) {
+        write_mark(PROFI_MARK_NODE, profi_node_of(id, holds_graph), 0);
+    } else {
+        profi_gate_lose(PROFI_LOST_INVALID);
+        atomic_fetch_or(&missed_calls, MISSED_CALL);
+    }
+}
+
+void profi_on_graph_destroyed(const CUpti_GraphData *data)
+{
+    write_mark(PROFI_MARK_GRAPH_DESTROYED, id_of(data->graph), 0);
+}
+
+void profi_graph_calls_reset(void)
+{
+    atomic_store(&captures_in_process, 0);
+    atomic_store(&missed_calls, 0);
+    atomic_store(&saw_capture, false);
+}
+
+bool profi_graphs_were_used(void)
+{
+    return atomic_load(&graphs_were_used);
+}
+
+bool profi_process_is_capturing(void)
+{
+    return atomic_load(&captures_in_process) != 0;
+}
+
+bool profi_thread_is_capturing(void)
+{
+    return open_captures && profi_process_is_capturing();
+}

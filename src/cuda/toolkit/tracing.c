@@ -1,0 +1,262 @@
+#include "cuda/tracing.h"
+
+#include "cuda/allocations.h"
+#include "cuda/device.h"
+#include "cuda/poller.h"
+#include "cuda/process.h"
+#include "cuda/toolkit/callbacks.h"
+#include "cuda/toolkit/decode.h"
+#include "cuda/toolkit/driver.h"
+#include "cuda/toolkit/graph_calls.h"
+#include "record/gate.h"
+
+#include <unistd.h>
+
+/* CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, which older headers lack. */
+#define PER_THREAD_BUFFERS ((CUpti_ActivityAttribute)9)
+
+/* Copies and sets are needed in any case: without them, graphs that hold such nodes leak. */
+static const CUpti_ActivityKind kinds[] = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+    CUPTI_ACTIVITY_KIND_MEMCPY2,           CUPTI_ACTIVITY_KIND_MEMSET,
+    CUPTI_ACTIVITY_KIND_GRAPH_TRACE, /* only if asked for */
+};
+
+/* Keeps the recorder alive while a buffer is decoded. Never held across a call that
+ * delivers one. */
+static pthread_rwlock_t recorder_lock = PTHREAD_RWLOCK_INITIALIZER;
+static profi_recorder *run_recorder; /* set while tracing */
+static pid_t owner_process;
+static size_t kinds_enabled;
+static atomic_bool gives_records;
+
+/* Keeps a finalisation, which needs no run, apart from a run's start. */
+static pthread_mutex_t attach_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool left_in_process; /* by a subscription of ours */
+
+static void set_recorder(profi_recorder *recorder)
+{
+    pthread_rwlock_wrlock(&recorder_lock);
+    run_recorder = recorder;
+    pthread_rwlock_unlock(&recorder_lock);
+}
+
+static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t *max_records)
+{
+    profi_cuda_note_use(PROFI_USE_ACTIVITY);
+    const profi_log *log = profi_gate_is_current(profi_gate_now()) ? profi_this_thread.log : NULL;
+    *buffer = profi_batch_lend(log ? profi_recorder_threads(log->recorder) : 0, size);
+    if (profi_batches_fullness() > 0.25) /* threads that come and go each leave a buffer behind */
+        profi_poller_hurry();
+    *max_records = 0;
+}
+
+static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
+                                         size_t size, size_t used_bytes)
+{
+    (void)context, (void)stream, (void)size;
+    profi_batch *batch = profi_batch_reclaim(buffer, used_bytes);
+    if (!batch)
+        return;
+    pthread_rwlock_rdlock(&recorder_lock);
+    if (run_recorder && !profi_decode_batch(batch, &run_recorder->names))
+        profi_batches_note_dropped(1);
+    profi_batch_deliver(batch);
+    if (run_recorder && profi_batches_fullness() > 0.125)
+        profi_bell_ring(&run_recorder->collector_bell);
+    pthread_rwlock_unlock(&recorder_lock);
+}
+
+void profi_tracing_flush(bool forced)
+{
+    /* After a fatal error, any call would attach CUPTI again. */
+    if (profi_tracing_failure()) {
+        profi_batches_write_off(atomic_load(&profi_newest_ticket));
+        return;
+    }
+    /* Until work has been seen, the driver may be uninitialised, or shutting down unnoticed. */
+    if (!profi_cuda_in_use(PROFI_USE_ACTIVITY) || profi_cuda_forbidden())
+        return;
+    profi_device_count();
+    profi_cupti.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    size_t dropped = 0;
+    profi_cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
+    profi_batches_note_dropped(dropped);
+}
+
+static CUptiResult enable_activity(bool whole_graphs)
+{
+    uint8_t zeroed = 1, per_thread = 0;
+    size_t size = sizeof zeroed;
+    profi_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size,
+                                          &zeroed);
+    profi_cupti.cuptiActivityGetAttribute(PER_THREAD_BUFFERS, &size, &per_thread);
+    profi_batches_set_per_thread(per_thread);
+
+    CUptiResult result =
+        profi_cupti.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed);
+    while (kinds_enabled < PROFI_COUNT(kinds) - !whole_graphs && result == CUPTI_SUCCESS)
+        result = profi_cupti.cuptiActivityEnable(kinds[kinds_enabled++]);
+    return result;
+}
+
+static bool explain(CUptiResult result, char reason[PROFI_MESSAGE_BYTES])
+{
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+        snprintf(reason, PROFI_MESSAGE_BYTES,
+                 "another tool is using CUPTI (Nsight, cuda-gdb or a framework's profiler); run "
+                 "without it to trace kernels");
+        return false;
+    }
+    const char *name = "an unknown error";
+    profi_cupti.cuptiGetResultString(result, &name);
+    snprintf(reason, PROFI_MESSAGE_BYTES,
+             "%s failed with %s on the driver for CUDA %d.%d; check that a GPU is present and that "
+             "CUPTI is no newer than the driver",
+             profi_cupti.description, name, profi_driver.version / 1000,
+             profi_driver.version % 1000 / 10);
+    return false;
+}
+
+bool profi_tracing_load(char reason[PROFI_MESSAGE_BYTES])
+{
+    return profi_driver_load(reason) && profi_cupti_load(reason);
+}
+
+/* At exit there is no need, and CUPTI may be gone already. */
+static bool may_call_cupti(void)
+{
+    return !profi_tracing_failure() && !profi_cuda_forbidden() && !profi_process_is_exiting();
+}
+
+bool profi_tracing_is_attached(void)
+{
+    pthread_rwlock_rdlock(&recorder_lock);
+    bool attached = run_recorder != NULL;
+    pthread_rwlock_unlock(&recorder_lock);
+    return attached;
+}
+
+static CUptiResult attach(profi_recorder *recorder)
+{
+    if (run_recorder && !profi_tracing_failure())
+        return CUPTI_SUCCESS;
+    pthread_mutex_lock(&attach_lock);
+    CUptiResult result = profi_callbacks_subscribe();
+    if (result == CUPTI_SUCCESS) {
+        profi_cuda_note_subscribed();
+        atomic_store(&left_in_process, true);
+        owner_process = getpid();
+        set_recorder(recorder);
+    }
+    pthread_mutex_unlock(&attach_lock);
+    return result;
+}
+
+bool profi_tracing_start(profi_tracing_settings settings, profi_recorder *recorder,
+                         char reason[PROFI_MESSAGE_BYTES])
+{
+    if (profi_process_is_exiting()) {
+        snprintf(reason, PROFI_MESSAGE_BYTES, "the process is exiting");
+        return false;
+    }
+    bool was_attached = run_recorder;
+    CUptiResult result = attach(recorder);
+    if (result != CUPTI_SUCCESS)
+        return explain(result, reason);
+
+    /* A launch that raced with the end of the last records may have left a buffer with CUPTI. */
+    if (profi_batches_lent(PROFI_NO_TICKET).oldest_ticket != PROFI_NO_TICKET) {
+        profi_tracing_flush(true);
+        profi_batches_write_off(atomic_load(&profi_newest_ticket));
+    }
+    atomic_store(&gives_records, true);
+    result = profi_batches_open(settings.budget_bytes, settings.whole_graphs)
+                 ? profi_callbacks_follow_launches(true)
+                 : CUPTI_ERROR_OUT_OF_MEMORY;
+    if (result == CUPTI_SUCCESS)
+        result = enable_activity(settings.whole_graphs);
+    if (result != CUPTI_SUCCESS) {
+        profi_tracing_end_records();
+        (was_attached ? profi_tracing_ignore_launches : profi_tracing_stop)();
+        return explain(result, reason);
+    }
+    profi_callbacks_expect_records(true);
+    snprintf(reason, PROFI_MESSAGE_BYTES, "%s", profi_cupti.description);
+    return true;
+}
+
+void profi_tracing_spare_kernels(bool spared)
+{
+    if (!atomic_load(&gives_records) || profi_tracing_failure() || profi_cuda_forbidden())
+        return;
+    if (spared) {
+        profi_callbacks_expect_records(false);
+        profi_cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    } else {
+        profi_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+        profi_callbacks_expect_records(true);
+    }
+}
+
+void profi_tracing_decline_records(void)
+{
+    atomic_store(&gives_records, false);
+    profi_callbacks_expect_records(false);
+    for (size_t i = 0; may_call_cupti() && i < kinds_enabled; i++)
+        profi_cupti.cuptiActivityDisable(kinds[i]);
+    kinds_enabled = 0;
+}
+
+void profi_tracing_end_records(void)
+{
+    if (!run_recorder || owner_process != getpid())
+        return;
+    profi_tracing_decline_records();
+    profi_tracing_flush(true);
+    profi_batches_write_off(atomic_load(&profi_newest_ticket));
+}
+
+void profi_tracing_ignore_launches(void)
+{
+    if (may_call_cupti())
+        profi_callbacks_follow_launches(false);
+}
+
+void profi_tracing_stop(void)
+{
+    if (!run_recorder || owner_process != getpid())
+        return;
+    if (may_call_cupti())
+        profi_callbacks_unsubscribe();
+    set_recorder(NULL);
+    profi_graph_calls_reset();
+    profi_allocations_forget();
+}
+
+prof_status profi_tracing_finalize(void)
+{
+    /* Older versions crash when a graph that they have seen is used again. */
+    if (!atomic_load(&left_in_process) || !may_call_cupti() ||
+        (profi_graphs_were_used() && profi_cupti.version < PROFI_CUPTI_12_6))
+        return PROF_OK;
+    pthread_mutex_lock(&attach_lock);
+    /* A subscription succeeds only if no other tool has CUPTI. */
+    CUptiResult result = CUPTI_SUCCESS;
+    if (!profi_tracing_is_attached() && (result = profi_callbacks_subscribe()) == CUPTI_SUCCESS) {
+        profi_context current;
+        if (profi_context_current(&current))
+            profi_context_synchronize();
+        profi_tracing_flush(true);
+        profi_callbacks_unsubscribe();
+        result = profi_cupti.cuptiFinalize();
+        atomic_store(&left_in_process, result != CUPTI_SUCCESS);
+    }
+    pthread_mutex_unlock(&attach_lock);
+    if (result == CUPTI_SUCCESS || result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        return PROF_OK;
+    return PROFI_FAIL(
+        PROF_ERR_UNAVAILABLE,
+        "kernel tracing is off, but CUPTI could not be taken out of the process (error %d)",
+        result);
+}

@@ -1,0 +1,72 @@
+/* What the exporters share. Failures stick, and are checked once at the end. */
+#ifndef PROFI_EXPORT_H
+#define PROFI_EXPORT_H
+
+#include "trace/trace.h"
+
+#define PROFI_EXPORT_BATCH_BYTES (128 * PROFI_KIB)
+
+typedef struct {
+    prof_trace *trace;
+    FILE *out;
+    profi_bytes pending; /* its `failed` stands for any lack of memory */
+    int write_error;
+    uint64_t table_bytes;
+    const profi_run_state *state; /* after the walk */
+} profi_export;
+
+/* These expect the C locale, and fail only if the trace cannot be read. */
+prof_status profi_export_perfetto(profi_export *job);
+prof_status profi_export_chrome(profi_export *job);
+prof_status profi_export_pprof(profi_export *job);
+prof_status profi_export_csv(profi_export *job);
+prof_status profi_export_prometheus(profi_export *job);
+
+/* Gives `sink` every record of the window. */
+prof_status profi_export_walk(profi_export *job, profi_sink *sink);
+
+/* Returns the allocation, and fails the export if it is NULL. */
+static inline void *profi_export_need(profi_export *job, void *allocation)
+{
+    job->pending.failed |= !allocation;
+    return allocation;
+}
+
+/* For a track or a stack, which stay until the end. False, and the export fails, once they take
+ * more than the trace's own tables may. */
+static inline bool profi_export_charge(profi_export *job, size_t bytes)
+{
+    job->pending.failed |= (job->table_bytes += bytes) > job->trace->budget.limit;
+    return !job->pending.failed;
+}
+
+void profi_export_flush(profi_export *job);
+
+/* Room for at most `size` bytes, or NULL. They count once they are committed. */
+static inline uint8_t *profi_export_room(profi_export *job, size_t size)
+{
+    if (PROFI_UNLIKELY(job->pending.data.count >= PROFI_EXPORT_BATCH_BYTES))
+        profi_export_flush(job);
+    return job->write_error ? NULL : profi_bytes_room(&job->pending, size);
+}
+
+static inline void profi_export_commit(profi_export *job, const uint8_t *end)
+{
+    job->pending.data.count = (size_t)(end - (uint8_t *)job->pending.data.items);
+}
+
+void profi_export_put(profi_export *job, const void *data, size_t size);
+void profi_export_print(profi_export *job, const char *format, ...) PROFI_PRINTF(2);
+
+/* After the walk: one sentence for each way in which the trace falls short. */
+void profi_export_warnings(profi_export *job, void (*warn)(void *context, const char *sentence),
+                           void *context);
+
+/* Such as "python (rank 3, node7, pid 4711)". Not escaped. */
+typedef struct {
+    char text[sizeof(profi_process_info) + 64];
+} profi_process_title;
+
+profi_process_title profi_process_title_of(const profi_process_info *process);
+
+#endif

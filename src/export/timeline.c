@@ -1,0 +1,418 @@
+#include "export/digits.h"
+#include "export/load.h"
+#include "export/tracks.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define CORRELATION_BITS 40
+#define STEP_NAME "ProfilerStep"
+
+/* The fixed texts are spelt as Kineto spells them, since tools look for those. */
+typedef enum {
+    /* Categories and names begin with those of each kind of operation. */
+    CATEGORY_CALL = PROFI_OPERATION_KINDS,
+    CATEGORY_REGION,
+    CATEGORY_PROJECTED,
+    CATEGORY_NOTE,
+    FIRST_NAME,
+    NAME_GRAPH = FIRST_NAME + PROFI_OPERATION_KINDS,
+    NAME_CONTINUED,
+    NAME_SYNC,
+    FIRST_KEY,
+    KEY_DEVICE = FIRST_KEY,
+    KEY_STREAM,
+    KEY_CORRELATION,
+    KEY_GRID,
+    KEY_BLOCK,
+    KEY_REGISTERS,
+    KEY_SHARED,
+    KEY_BYTES,
+    KEY_BANDWIDTH,
+    KEY_EVENT_TIME,
+    KEY_GPU_TIME,
+    KEY_OPERATIONS,
+    WORDS
+} word;
+
+static const char *const spellings[WORDS] = {
+    [PROFI_KERNEL] = "kernel",
+    [PROFI_MEMCPY] = "gpu_memcpy",
+    [PROFI_MEMSET] = "gpu_memset",
+    [CATEGORY_CALL] = "cuda_runtime",
+    [CATEGORY_REGION] = "user_annotation",
+    [CATEGORY_PROJECTED] = "gpu_user_annotation",
+    [CATEGORY_NOTE] = "gpuprof",
+    [FIRST_NAME + PROFI_KERNEL] = "cudaLaunchKernel",
+    [FIRST_NAME + PROFI_MEMCPY] = "cudaMemcpyAsync",
+    [FIRST_NAME + PROFI_MEMSET] = "cudaMemsetAsync",
+    [NAME_GRAPH] = "cudaGraphLaunch",
+    [NAME_CONTINUED] = "Launch, continued",
+    [NAME_SYNC] = "Synchronize",
+    [KEY_DEVICE] = "device",
+    [KEY_STREAM] = "stream",
+    [KEY_CORRELATION] = "correlation",
+    [KEY_GRID] = "grid",
+    [KEY_BLOCK] = "block",
+    [KEY_REGISTERS] = "registers per thread",
+    [KEY_SHARED] = "shared memory",
+    [KEY_BYTES] = "bytes",
+    [KEY_BANDWIDTH] = "memory bandwidth (GB/s)",
+    [KEY_EVENT_TIME] = "event_ns",
+    [KEY_GPU_TIME] = "gpu_ns",
+    [KEY_OPERATIONS] = "operations",
+};
+
+typedef struct {
+    uint64_t correlation; /* the latest, with the times that it has wrapped */
+    uint64_t steps;
+    profi_map loads; /* by device */
+} process;
+
+/* A launch's slice lists its arrows, so it waits here until its operations have all come. */
+typedef struct {
+    profi_origin origin;
+    uint32_t file;
+    profi_vector operations;
+} held_launch;
+
+typedef struct {
+    profi_export *job;
+    const profi_timeline_format *format;
+    profi_tracks *tracks;
+    profi_texts names, categories, keys;
+    profi_text *words[WORDS];
+    process *processes; /* by file */
+    held_launch held;
+    uint64_t arrows;
+    profi_vector details; /* scratch */
+} timeline;
+
+static profi_slice_detail detail(const timeline *line, word key, uint64_t number)
+{
+    return (profi_slice_detail){line->words[key], PROF_COUNTER_UNSIGNED_INT, {.u = number}, NULL};
+}
+
+static void draw(timeline *line, profi_slice *slice, profi_row_key row, uint32_t depth)
+{
+    slice->track = profi_tracks_place(line->tracks, row, slice->span, depth);
+    if (PROFI_LIKELY(!line->job->pending.failed))
+        line->format->slice(line->job, slice);
+}
+
+static void plot(timeline *line, const profi_track *track, uint64_t time_ns, double value)
+{
+    if (track)
+        line->format->counter(line->job, track, time_ns, value);
+}
+
+/* Readers join on this number, so it must not repeat between processes or when the id wraps. */
+static uint64_t unique_correlation(timeline *line, uint32_t file, uint32_t recorded)
+{
+    uint64_t *latest = &line->processes[file].correlation;
+    *latest = *latest ? *latest + (uint64_t)(int32_t)(recorded - (uint32_t)*latest) : recorded;
+    return (uint64_t)file << CORRELATION_BITS | *latest % (UINT64_C(1) << CORRELATION_BITS);
+}
+
+static void add_load(timeline *line, uint32_t file, const profi_operation *operation)
+{
+    profi_map *loads = &line->processes[file].loads;
+    profi_load *load = profi_map_get(loads, operation->device);
+    if (PROFI_UNLIKELY(!load)) {
+        load = profi_map_emplace(loads, operation->device, sizeof *load);
+        if (!profi_export_need(line->job, load))
+            return;
+        load->start_ns =
+            PROFI_MAX(line->job->trace->run.start_ns, line->job->trace->window.start_ns);
+    }
+    profi_load_add(load, operation);
+}
+
+static void draw_operation(timeline *line, const profi_operation *operation, uint64_t correlation,
+                           profi_arrows arrows)
+{
+    profi_slice_detail details[7], *end = details;
+    *end++ = detail(line, KEY_DEVICE, operation->device);
+    *end++ = detail(line, KEY_STREAM, operation->stream);
+    *end++ = detail(line, KEY_CORRELATION, correlation);
+    uint64_t ns = operation->end_ns - operation->start_ns;
+    if (operation->kind == PROFI_KERNEL) {
+        *end++ = (profi_slice_detail){line->words[KEY_GRID], .triple = operation->shape.grid};
+        *end++ = (profi_slice_detail){line->words[KEY_BLOCK], .triple = operation->shape.block};
+        *end++ = detail(line, KEY_REGISTERS, operation->shape.registers);
+        *end++ = detail(line, KEY_SHARED, operation->shape.shared_bytes);
+    } else {
+        *end++ = detail(line, KEY_BYTES, operation->bytes);
+        if (ns) /* six decimals are plenty, and are quick to print */
+            *end++ = (profi_slice_detail){
+                line->words[KEY_BANDWIDTH], PROF_COUNTER_DOUBLE,
+                .value.d = rint((double)operation->bytes / (double)ns * 1e6) / 1e6};
+    }
+    profi_slice slice = {NULL,
+                         line->words[operation->kind],
+                         profi_texts_get(&line->names, operation->symbol, true),
+                         {operation->start_ns, operation->end_ns},
+                         details,
+                         (size_t)(end - details),
+                         arrows};
+    draw(line, &slice, (profi_row_key){PROFI_ROW_STREAM, operation->device, operation->stream}, 0);
+}
+
+/* Operations that come in a later block than their launch's first get a mark to point from. */
+static void draw_call(timeline *line, uint64_t correlation, profi_arrows arrows)
+{
+    const profi_origin *origin = &line->held.origin;
+    profi_operation_kind kind = ((const profi_operation *)line->held.operations.items)->kind;
+    bool is_graph = arrows.count > 1 || (kind == PROFI_KERNEL && !origin->single);
+    profi_slice_detail link = detail(line, KEY_CORRELATION, correlation);
+    profi_slice slice = {NULL,
+                         line->words[CATEGORY_CALL],
+                         line->words[is_graph ? NAME_GRAPH : FIRST_NAME + kind],
+                         {origin->start_ns, origin->start_ns + origin->call_ns},
+                         &link,
+                         1,
+                         arrows};
+    if (!origin->first) {
+        slice.category = line->words[CATEGORY_NOTE];
+        slice.name = line->words[NAME_CONTINUED];
+        slice.span.end_ns = origin->start_ns;
+        slice.detail_count = 0;
+    }
+    draw(line, &slice, (profi_row_key){PROFI_ROW_CALLS, origin->thread, 0}, 0);
+}
+
+/* Every record but a held operation goes through this. */
+static void release_launch(timeline *line)
+{
+    held_launch *held = &line->held;
+    const profi_operation *operations = held->operations.items;
+    if (held->operations.count) {
+        profi_tracks_select(line->tracks, held->file);
+        uint64_t correlation = unique_correlation(line, held->file, operations->correlation);
+        uint64_t first = line->arrows + 1;
+        draw_call(line, correlation,
+                  (profi_arrows){PROFI_ARROW_STARTS, first, first, held->operations.count, 0});
+        for (size_t i = 0; i < held->operations.count; i++)
+            draw_operation(
+                line, &operations[i], correlation,
+                (profi_arrows){PROFI_ARROW_ENDS, first, ++line->arrows, 1,
+                               (int64_t)(operations[i].start_ns - held->origin.start_ns)});
+        held->operations.count = 0;
+    }
+    profi_tracks_select(line->tracks, line->job->trace->current_file);
+}
+
+static bool is_held(const held_launch *held, uint32_t file, const profi_origin *origin,
+                    uint32_t correlation)
+{
+    enum {
+        MOST_HELD = 1 << 16
+    };
+    return held->operations.count && held->operations.count < MOST_HELD &&
+           held->origin.start_ns == origin->start_ns && held->file == file &&
+           ((const profi_operation *)held->operations.items)->correlation == correlation;
+}
+
+static void on_operation(void *context, const profi_origin *origin,
+                         const profi_operation *operation)
+{
+    timeline *line = context;
+    held_launch *held = &line->held;
+    uint32_t file = line->job->trace->current_file;
+    add_load(line, file, operation);
+    if (!origin) {
+        release_launch(line);
+        draw_operation(line, operation, unique_correlation(line, file, operation->correlation),
+                       (profi_arrows){PROFI_ARROW_NONE});
+        return;
+    }
+    if (!is_held(held, file, origin, operation->correlation)) {
+        release_launch(line);
+        held->origin = *origin;
+        held->file = file;
+    }
+    held->origin.first |= origin->first;
+    held->origin.call_ns = PROFI_MAX(held->origin.call_ns, origin->call_ns);
+    profi_operation *copy = profi_vector_push(&held->operations, sizeof *copy);
+    if (profi_export_need(line->job, copy))
+        *copy = *operation;
+}
+
+static void plot_values(timeline *line, const profi_vector *values, uint64_t time_ns)
+{
+    for (size_t i = 0; i < values->count; i++) {
+        const profi_user_value *each = (const profi_user_value *)values->items + i;
+        double value = profi_value_as_double(each->name->counter_type, each->value);
+        if (isfinite(value))
+            plot(line, profi_tracks_counter(line->tracks, each->name), time_ns, value);
+    }
+}
+
+static void describe_region(timeline *line, const profi_region *region, profi_slice *slice)
+{
+    bool has_room =
+        profi_vector_reserve(&line->details, sizeof *slice->details, 3 + region->values.count);
+    profi_slice_detail *end = profi_export_need(line->job, has_room ? line->details.items : NULL);
+    if (!(slice->details = end))
+        return;
+    if (region->has_event)
+        *end++ = detail(line, KEY_EVENT_TIME, region->event_ns);
+    if (region->own_work_whole) {
+        *end++ = detail(line, KEY_GPU_TIME, region->work.gpu_ns);
+        *end++ = detail(line, KEY_OPERATIONS, profi_work_operations(&region->work));
+    }
+    for (size_t i = 0; i < region->values.count; i++) {
+        const profi_user_value *each = (const profi_user_value *)region->values.items + i;
+        if (profi_value_is_finite(each->name->counter_type, each->value))
+            *end++ = (profi_slice_detail){profi_texts_get(&line->keys, each->name, false),
+                                          each->name->counter_type, each->value, NULL};
+    }
+    slice->detail_count = (size_t)(end - slice->details);
+}
+
+/* NULL unless the name is PyTorch's for a step, less the number that recording took off. */
+static profi_text *numbered_step(timeline *line, const prof_name *name)
+{
+    if (!line->format->numbers_steps ||
+        (strcmp(name->text, STEP_NAME) != 0 && strcmp(name->text, STEP_NAME "#") != 0))
+        return NULL;
+    char text[sizeof STEP_NAME + PROFI_NUMBER_BYTES];
+    snprintf(text, sizeof text, STEP_NAME "#%" PRIu64,
+             line->processes[line->job->trace->current_file].steps++);
+    return profi_texts_make(&line->names, text);
+}
+
+static void on_region(void *context, const profi_region *region, unsigned steps)
+{
+    (void)steps;
+    timeline *line = context;
+    release_launch(line);
+    uint32_t depth = 0;
+    for (const profi_path *path = region->path; path->parent; path = path->parent)
+        depth++;
+    profi_text *step = numbered_step(line, region->path->name);
+    profi_slice slice = {.category = line->words[CATEGORY_REGION],
+                         .name =
+                             step ? step : profi_texts_get(&line->names, region->path->name, false),
+                         .span = {region->start_ns, region->start_ns + region->host_ns}};
+    describe_region(line, region, &slice);
+    if (region->detached)
+        draw(line, &slice, (profi_row_key){PROFI_ROW_RANGES, region->thread, 0}, 0);
+    else if (!region->replayed)
+        draw(line, &slice, (profi_row_key){PROFI_ROW_THREAD, region->thread, 0}, depth);
+    plot_values(line, &region->values, slice.span.end_ns);
+
+    /* On a device, a region and its first child begin together, so each depth has its own row. */
+    if (region->own_work_whole && profi_work_operations(&region->work)) {
+        slice.category = line->words[CATEGORY_PROJECTED];
+        slice.span =
+            (profi_period){region->gpu_start_ns, region->gpu_start_ns + region->gpu_span_ns};
+        slice.detail_count = region->replayed ? slice.detail_count : 0;
+        draw(line, &slice, (profi_row_key){PROFI_ROW_PROJECTED, region->device, depth}, 0);
+    }
+    free(step);
+}
+
+static void on_sync(void *context, const profi_sync *sync)
+{
+    timeline *line = context;
+    release_launch(line);
+    profi_slice slice = {.category = line->words[CATEGORY_CALL],
+                         .name = line->words[NAME_SYNC],
+                         .span = {sync->start_ns, sync->start_ns + sync->ns}};
+    draw(line, &slice, (profi_row_key){PROFI_ROW_CALLS, sync->thread, 0}, 0);
+}
+
+static void on_reading(void *context, const profi_reading *reading)
+{
+    release_launch(context);
+    if (!reading->kernel) /* one track cannot hold the counters of different kernels */
+        plot_values(context, &reading->values, reading->time_ns);
+}
+
+/* Only changes are plotted, so a device that copied nothing has no track for that. */
+static void plot_load(timeline *line, uint32_t device, const profi_load *load, bool copies)
+{
+    const profi_track *track = NULL;
+    double shown = 0, period_ns = ldexp(1, (int)load->period_bits);
+    for (uint64_t i = 0; i <= PROFI_LOAD_PERIODS; i++) {
+        profi_load_period period =
+            i < PROFI_LOAD_PERIODS ? load->periods[i] : (profi_load_period){0};
+        double value = (copies ? period.copied_bytes : period.operation_ns) / period_ns;
+        if (value == shown)
+            continue;
+        if (!track)
+            track = profi_tracks_add_device_counter(
+                line->tracks, device, copies ? "Copy bandwidth (GB/s)" : "Operations running");
+        plot(line, track, load->start_ns + (i << load->period_bits), shown = value);
+    }
+}
+
+static void plot_loads(timeline *line, uint32_t file)
+{
+    profi_tracks_select(line->tracks, file);
+    const profi_vector *devices = &line->job->trace->devices;
+    for (size_t i = 0; i < devices->count; i++) {
+        uint32_t id = ((const profi_trace_device *)devices->items)[i].id;
+        const profi_load *load = profi_map_get(&line->processes[file].loads, id);
+        if (load) {
+            plot_load(line, id, load, false);
+            plot_load(line, id, load, true);
+        }
+    }
+}
+
+/* As long as the whole timeline, so that it cannot be overlooked. */
+static void draw_warning(void *context, const char *sentence)
+{
+    timeline *line = context;
+    const profi_run_state *state = line->job->state;
+    profi_text *name = profi_texts_make(&line->names, sentence);
+    profi_slice slice = {.category = line->words[CATEGORY_NOTE],
+                         .name = name,
+                         .span = {state->start_ns, PROFI_MAX(state->start_ns, state->now_ns)}};
+    profi_tracks_select(line->tracks, 0);
+    draw(line, &slice, (profi_row_key){.kind = PROFI_ROW_WARNINGS}, 0);
+    free(name);
+}
+
+static prof_status draw_all(timeline *line)
+{
+    profi_export *job = line->job;
+    for (int i = 0; i < WORDS; i++)
+        line->words[i] = profi_texts_make(i >= FIRST_KEY    ? &line->keys
+                                          : i >= FIRST_NAME ? &line->names
+                                                            : &line->categories,
+                                          spellings[i]);
+    profi_sink sink = {line, .operation = on_operation, .region = on_region, .sync = on_sync,
+                       .reading = on_reading};
+    prof_status status = profi_export_walk(job, &sink);
+    release_launch(line);
+    for (uint32_t file = 0; file < job->trace->file_count; file++)
+        plot_loads(line, file);
+    profi_export_warnings(job, draw_warning, line);
+    return status;
+}
+
+prof_status profi_export_timeline(profi_export *job, const profi_timeline_format *format)
+{
+    timeline line = {job,
+                     format,
+                     profi_tracks_create(job, format),
+                     .names = {job, format->escape, .added = format->name_added},
+                     .categories = {job, format->escape, .added = format->category_added},
+                     .keys = {job, format->escape, .added = format->key_added},
+                     .processes = calloc(job->trace->file_count, sizeof(process))};
+    prof_status status = line.tracks && line.processes ? draw_all(&line) : PROFI_FAIL_NO_MEMORY();
+    for (size_t file = 0; line.processes && file < job->trace->file_count; file++)
+        profi_map_free(&line.processes[file].loads, free);
+    free(line.processes);
+    for (int i = 0; i < WORDS; i++)
+        free(line.words[i]);
+    profi_texts_free(&line.names);
+    profi_texts_free(&line.keys);
+    profi_vector_free(&line.held.operations);
+    profi_vector_free(&line.details);
+    profi_tracks_destroy(line.tracks);
+    return status;
+}

@@ -1,0 +1,67 @@
+/* A trace as tracks, slices and counters, for the formats that draw a timeline. */
+#ifndef PROFI_EXPORT_TIMELINE_H
+#define PROFI_EXPORT_TIMELINE_H
+
+#include "export/text.h"
+
+typedef enum {
+    PROFI_TRACK_PROCESS, /* a process, or its share of one device */
+    PROFI_TRACK_THREAD,
+    PROFI_TRACK_SLICES,
+    PROFI_TRACK_COUNTER
+} profi_track_kind;
+
+typedef struct profi_track {
+    profi_track_kind kind;
+    uint32_t id;       /* from 1 */
+    uint32_t pid, tid; /* made up where there is none, or two processes have the same */
+    const struct profi_track *parent;
+    profi_text *name;
+} profi_track;
+
+typedef struct {
+    const profi_text *key;
+    prof_counter_type type;
+    profi_value value;      /* finite */
+    const uint32_t *triple; /* in place of the value, unless NULL */
+} profi_slice_detail;
+
+typedef enum {
+    PROFI_ARROW_NONE,
+    PROFI_ARROW_STARTS,
+    PROFI_ARROW_ENDS
+} profi_arrow_role;
+
+/* The arrows of one launch are numbered from `launch` on. A slice has `count`, from `first`. */
+typedef struct {
+    profi_arrow_role role;
+    uint64_t launch, first;
+    size_t count;
+    int64_t delay_ns; /* since the launch; clock skew can make it negative */
+} profi_arrows;
+
+typedef struct {
+    const profi_track *track;
+    const profi_text *category, *name;
+    profi_period span;
+    const profi_slice_detail *details;
+    size_t detail_count;
+    profi_arrows arrows;
+} profi_slice;
+
+/* Texts and tracks are given to a format before their first use. */
+typedef struct {
+    profi_escape escape;
+    void (*name_added)(const profi_texts *texts, const profi_text *text);
+    void (*category_added)(const profi_texts *texts, const profi_text *text);
+    void (*key_added)(const profi_texts *texts, const profi_text *text);
+    void (*track)(profi_export *job, const profi_track *track);
+    void (*slice)(profi_export *job, const profi_slice *slice);
+    void (*counter)(profi_export *job, const profi_track *track, uint64_t time_ns, double value);
+    bool nests_by_time; /* a thread's regions and calls can share a track, in any order */
+    bool numbers_steps; /* its readers refuse a "ProfilerStep" that has no number */
+} profi_timeline_format;
+
+prof_status profi_export_timeline(profi_export *job, const profi_timeline_format *format);
+
+#endif

@@ -1,0 +1,66 @@
+#include "report/report.h"
+
+#include "core/float_traps.h"
+#include "core/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+prof_status profi_report_build(const profi_view *view, profi_report_data *report)
+{
+    PROFI_HOLD_FLOAT_TRAPS();
+    *report = (profi_report_data){.pending = view->state->pending, .bold = "", .plain = ""};
+    bool failed = profi_sample_finish(profi_view_regions(view), &report->regions) ||
+                  profi_sample_finish(profi_view_tree(view), &report->tree) ||
+                  profi_sample_finish(profi_view_kernels(view), &report->kernels) ||
+                  profi_sample_finish(profi_view_transfers(view), &report->transfers) ||
+                  profi_sample_finish(profi_view_devices(view), &report->devices) ||
+                  profi_sample_finish(profi_view_health(view), &report->health);
+    return failed ? PROF_ERR_NO_MEMORY : PROF_OK;
+}
+
+void profi_report_free(profi_report_data *report)
+{
+    prof_sample_free(report->regions);
+    prof_sample_free(report->tree);
+    prof_sample_free(report->kernels);
+    prof_sample_free(report->transfers);
+    prof_sample_free(report->devices);
+    prof_sample_free(report->health);
+    prof_sample_free(report->gaps);
+    prof_sample_free(report->processes);
+    prof_sample_free(report->spread);
+    prof_sample_free(report->flame);
+}
+
+prof_status profi_report_check(prof_report_format format, FILE *out)
+{
+    if (format != PROF_REPORT_TEXT && format != PROF_REPORT_JSON)
+        return PROFI_FAIL(PROF_ERR_INVALID,
+                          "the format is %d; it must be PROF_REPORT_TEXT or PROF_REPORT_JSON",
+                          (int)format);
+    return out ? PROF_OK : PROFI_FAIL_NULL("output stream");
+}
+
+/* In one write, so that it is not torn by other output, nor slowed by an unbuffered stream. */
+prof_status profi_report_write(const profi_report_data *report, prof_report_format format,
+                               FILE *out)
+{
+    PROFI_HOLD_FLOAT_TRAPS();
+    char *text = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+    if (!memory)
+        return PROFI_FAIL_NO_MEMORY();
+    locale_t callers = profi_c_locale_begin();
+    (format == PROF_REPORT_JSON ? profi_report_write_json : profi_report_write_text)(report,
+                                                                                     memory);
+    profi_c_locale_end(callers);
+
+    bool failed = ferror(memory);
+    prof_status status = fclose(memory) || failed || !text ? PROFI_FAIL_NO_MEMORY() : PROF_OK;
+    if (status == PROF_OK && (fwrite(text, 1, size, out) != size || fflush(out)))
+        status = PROFI_FAIL(PROF_ERR_IO, "the report could not be written: %s", strerror(errno));
+    free(text);
+    return status;
+}

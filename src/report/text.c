@@ -1,0 +1,499 @@
+/* Names stand last in each row, so that no name, however wide, can upset the columns. */
+#include "report/report.h"
+
+#include "analysis/demangle.h"
+#include "core/units.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CELL " %10s"
+#define MAX_KERNELS 15
+#define MAX_GAPS 5
+#define MAX_SIBLINGS 25
+#define MAX_ROWS 200
+#define MAX_INDENT 24
+
+typedef struct {
+    const char *heading;
+    const char *counter;
+    bool shown;
+} column;
+
+static void write_title(FILE *out, const profi_report_data *report, const char *title)
+{
+    fprintf(out, "\n%s%s%s\n", report->bold, title, report->plain);
+}
+
+static size_t most_rows(const profi_report_data *report, size_t usual)
+{
+    return report->top ? report->top : usual;
+}
+
+static void write_rest(FILE *out, size_t count, size_t shown)
+{
+    if (count > shown)
+        fprintf(out, "  ... and %zu more\n", count - shown);
+}
+
+static void write_headings(FILE *out, const column *columns, const char *last)
+{
+    for (; columns->heading; columns++)
+        if (columns->shown)
+            fprintf(out, CELL, columns->heading);
+    fprintf(out, "  %s\n", last);
+}
+
+/* Without a row, the cells are blank. */
+static void write_cells(FILE *out, const column *columns, const prof_sample *row)
+{
+    for (; columns->heading; columns++)
+        if (columns->shown)
+            fprintf(out, CELL,
+                    row ? profi_figure_of(prof_sample_find(row, columns->counter)).text : "");
+}
+
+static bool any_row_has(const prof_sample *table, const char *counter)
+{
+    for (size_t i = 0; i < prof_sample_child_count(table); i++)
+        if (prof_sample_find(prof_sample_child(table, i), counter))
+            return true;
+    return false;
+}
+
+static bool other_threads_matter(const prof_sample *regions)
+{
+    const prof_sample *row;
+    for (size_t i = 0; (row = prof_sample_child(regions, i)); i++)
+        if (profi_sample_uint(row, "other_threads_gpu_ns.total") >
+            profi_sample_uint(row, "gpu_ns.total") / 10)
+            return true;
+    return false;
+}
+
+typedef struct {
+    uint64_t weight;
+    size_t index;
+} ranked_row;
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const ranked_row *a = left, *b = right;
+    return a->weight != b->weight ? PROFI_ORDER(b->weight, a->weight)
+                                  : PROFI_ORDER(a->index, b->index);
+}
+
+static int in_order_of_use(const void *a, const void *b)
+{
+    return PROFI_ORDER(((const ranked_row *)a)->index, ((const ranked_row *)b)->index);
+}
+
+/* Picks the `most` children that took longest, in their own order. Returns how many. */
+static size_t pick_rows(const prof_sample *parent, size_t most, ranked_row picked[MAX_SIBLINGS + 1])
+{
+    size_t count = 0;
+    const prof_sample *row;
+    for (size_t i = 0; most && (row = prof_sample_child(parent, i)); i++) {
+        uint64_t gpu_ns = profi_sample_uint(row, "gpu_ns.total");
+        uint64_t event_ns = profi_sample_uint(row, "event_ns.total");
+        uint64_t host_ns = profi_sample_uint(row, "host_ns.total");
+        picked[count] = (ranked_row){PROFI_MAX(PROFI_MAX(gpu_ns, event_ns), host_ns), i};
+        if (count < most || picked[count].weight > picked[count - 1].weight)
+            qsort(picked, count + 1, sizeof *picked, heaviest_first);
+        count += count < most;
+    }
+    qsort(picked, count, sizeof *picked, in_order_of_use);
+    return count;
+}
+
+static void write_branch(FILE *out, const profi_report_data *report, const column *columns,
+                         const prof_sample *parent, int depth, size_t *rows_left)
+{
+    ranked_row picked[MAX_SIBLINGS + 1];
+    size_t most = PROFI_MIN(*rows_left, most_rows(report, MAX_SIBLINGS));
+    size_t count = report->sorted ? PROFI_MIN(most, prof_sample_child_count(parent))
+                                  : pick_rows(parent, most, picked);
+    int indent = 2 + 2 * PROFI_MIN(depth, MAX_INDENT);
+    *rows_left -= count;
+    for (size_t i = 0; i < count; i++) {
+        const prof_sample *row = prof_sample_child(parent, report->sorted ? i : picked[i].index);
+        write_cells(out, columns, row);
+        fprintf(out, "%*s%s\n", indent, "", profi_label_of(row->name).text);
+        write_branch(out, report, columns, row, depth + 1, rows_left);
+    }
+    if (count < prof_sample_child_count(parent)) {
+        write_cells(out, columns, NULL);
+        fprintf(out, "%*s... and %zu more\n", indent, "", prof_sample_child_count(parent) - count);
+    }
+}
+
+static bool events_are_partial(const prof_sample *row)
+{
+    uint64_t timed = profi_sample_uint(row, "event_ns.count");
+    bool partial = timed && timed < profi_sample_uint(row, "calls");
+    for (size_t i = 0; !partial && i < prof_sample_child_count(row); i++)
+        partial = events_are_partial(prof_sample_child(row, i));
+    return partial;
+}
+
+static void write_tree(FILE *out, const profi_report_data *report)
+{
+    if (!prof_sample_child_count(report->tree)) {
+        fputs("\nNo regions to show.\n", out);
+        return;
+    }
+    bool traced = any_row_has(report->tree, "gpu_ns.total");
+    bool partly_timed = events_are_partial(report->tree);
+    bool with_others = other_threads_matter(report->regions);
+    const column columns[] = {
+        {"calls", "calls", true},
+        {"host", "host_ns.total", true},
+        {"host/call", "host_ns.mean", !traced},
+        {"events", "event_ns.total", any_row_has(report->regions, "event_ns.total")},
+        {"timed", "event_ns.count", partly_timed},
+        {"gpu", "gpu_ns.total", traced},
+        {"gpu/call", "gpu_ns.mean", traced},
+        {"other gpu", "other_threads_gpu_ns.total", with_others},
+        {"sync", "sync_ns.total", any_row_has(report->regions, "sync_ns.total")},
+        {"gpu ops", "operations", traced},
+        {0},
+    };
+    write_title(out, report, "Regions");
+    write_headings(out, columns, "region");
+    size_t rows_left = report->top ? SIZE_MAX : MAX_ROWS;
+    write_branch(out, report, columns, report->tree, 0, &rows_left);
+    if (partly_timed)
+        fputs("  timed: the calls that the column \"events\" covers\n", out);
+    if (with_others)
+        fputs("  other gpu: work launched meanwhile by threads that were in no region\n", out);
+}
+
+/* A user counter's parts follow its total: count, min, max, mean. */
+static void write_user_counter(FILE *out, const prof_sample *row, size_t total_at,
+                               profi_label owner)
+{
+    static const size_t parts[] = {1, 0, 4, 2, 3};
+    for (size_t i = 0; i < PROFI_COUNT(parts); i++) {
+        prof_counter_type type = prof_sample_counter(row, total_at + 2)->type;
+        bool summed_ratio =
+            !parts[i] && (type == PROF_COUNTER_PERCENT || type == PROF_COUNTER_THROUGHPUT);
+        const prof_counter *part = prof_sample_counter(row, total_at + parts[i]);
+        fprintf(out, CELL, profi_figure_of(summed_ratio ? NULL : part).text);
+    }
+    profi_label name = profi_label_of(prof_sample_counter(row, total_at)->name);
+    *strrchr(name.text, '.') = '\0';
+    fprintf(out, "  %s: %s\n", owner.text, name.text);
+}
+
+static profi_label label_of_row(const prof_sample *row)
+{
+    return row->source == PROF_SOURCE_KERNEL ? profi_kernel_label(row->name)
+                                             : profi_label_of(row->name);
+}
+
+/* The regions, then the kernels. */
+static const prof_sample *counted_row(const profi_report_data *report, size_t index)
+{
+    size_t regions = prof_sample_child_count(report->regions);
+    return index < regions ? prof_sample_child(report->regions, index)
+                           : prof_sample_child(report->kernels, index - regions);
+}
+
+static void write_user_counters(FILE *out, const profi_report_data *report)
+{
+    size_t found = 0;
+    const prof_sample *row;
+    const prof_counter *counter;
+    for (size_t i = 0; (row = counted_row(report, i)); i++) {
+        for (size_t at = 0; (counter = prof_sample_counter(row, at)); at++) {
+            if (!counter->owns_name || strcmp(strrchr(counter->name, '.'), ".total") != 0)
+                continue;
+            if (!found) {
+                write_title(out, report, "Counters");
+                fprintf(out, CELL CELL CELL CELL CELL "  owner: counter\n", "count", "total",
+                        "mean", "min", "max");
+            }
+            if (found++ < MAX_ROWS)
+                write_user_counter(out, row, at, label_of_row(row));
+        }
+    }
+    write_rest(out, found, MAX_ROWS);
+}
+
+static void write_verdicts(FILE *out, const profi_report_data *report)
+{
+    static const column columns[] = {{"FLOP/s", "flops_per_second", true},
+                                     {"bandwidth", "bandwidth", true},
+                                     {"of peak", "bandwidth_of_peak", true},
+                                     {0}};
+    size_t found = 0;
+    const prof_sample *row;
+    for (size_t i = 0; (row = counted_row(report, i)); i++) {
+        bool has_rate =
+            prof_sample_find(row, "flops_per_second") || prof_sample_find(row, "bandwidth");
+        if ((!row->verdict && !has_rate) || found++ >= MAX_ROWS)
+            continue;
+        if (found == 1) {
+            write_title(out, report, "Speed");
+            write_headings(out, columns, "owner: verdict");
+        }
+        write_cells(out, columns, row);
+        fprintf(out, "  %s%s%s\n", label_of_row(row).text, row->verdict ? ": " : "",
+                prof_sample_verdict(row));
+    }
+    write_rest(out, found, MAX_ROWS);
+}
+
+static void write_shape(FILE *out, const prof_sample *row)
+{
+    if (!profi_sample_uint(row, "grid_x")) {
+        fputs(" (other shapes)", out);
+        return;
+    }
+    static const char *const parts[][2] = {
+        {" <<<(", "grid_x"}, {",", "grid_y"},  {",", "grid_z"},        {"), (", "block_x"},
+        {",", "block_y"},    {",", "block_z"}, {"), ", "shared_bytes"}};
+    for (size_t i = 0; i < PROFI_COUNT(parts); i++)
+        fprintf(out, "%s%" PRIu64, parts[i][0], profi_sample_uint(row, parts[i][1]));
+    fputs(">>>", out);
+}
+
+static void write_kernels(FILE *out, const profi_report_data *report, bool communication)
+{
+    static const column columns[] = {
+        {"calls", "calls", true},    {"total", "gpu_ns.total", true}, {"mean", "gpu_ns.mean", true},
+        {"min", "gpu_ns.min", true}, {"max", "gpu_ns.max", true},     {0},
+    };
+    double all_ns = (double)PROFI_MAX(profi_sample_uint(report->tree, "kernel_ns"), 1);
+    size_t found = 0, most = most_rows(report, MAX_KERNELS);
+    const prof_sample *row;
+    for (size_t i = 0; (row = prof_sample_child(report->kernels, i)); i++) {
+        if (profi_sample_uint(row, "communication") != communication || found++ >= most)
+            continue;
+        if (found == 1) {
+            write_title(out, report, communication ? "Communication kernels" : "Kernels");
+            write_headings(out, columns, " share  kernel");
+        }
+        write_cells(out, columns, row);
+        if (prof_sample_find(row, "gpu_ns.total"))
+            fprintf(out, "  %5.1f%%",
+                    100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns);
+        else
+            fprintf(out, "%8s", "-");
+        fprintf(out, "  %s", profi_kernel_label(row->name).text);
+        if (report->by_shape)
+            write_shape(out, row);
+        fputc('\n', out);
+    }
+    write_rest(out, found, most);
+}
+
+typedef struct {
+    const char *title;
+    const column *columns;
+    const char *last_heading;
+    void (*write_last)(FILE *out, const prof_sample *row);
+} table;
+
+static void write_table(FILE *out, const profi_report_data *report, const table *layout,
+                        const prof_sample *rows, size_t most)
+{
+    if (!prof_sample_child_count(rows))
+        return;
+    write_title(out, report, layout->title);
+    write_headings(out, layout->columns, layout->last_heading);
+    const prof_sample *row;
+    for (size_t i = 0; i < most && (row = prof_sample_child(rows, i)); i++) {
+        write_cells(out, layout->columns, row);
+        fputs("  ", out);
+        layout->write_last(out, row);
+        fputc('\n', out);
+    }
+    write_rest(out, prof_sample_child_count(rows), most);
+}
+
+static void write_name(FILE *out, const prof_sample *row)
+{
+    fputs(profi_label_of(row->name).text, out);
+}
+
+static void write_name_and_detail(FILE *out, const prof_sample *row)
+{
+    write_name(out, row);
+    if (*row->detail)
+        fprintf(out, " (%s)", profi_label_of(row->detail).text);
+}
+
+static void write_transfers(FILE *out, const profi_report_data *report)
+{
+    static const column columns[] = {{"calls", "calls", true},
+                                     {"total", "gpu_ns.total", true},
+                                     {"size", "bytes", true},
+                                     {"bandwidth", "throughput", true},
+                                     {0}};
+    write_table(out, report, &(table){"Copies and sets", columns, "operation", write_name},
+                report->transfers, most_rows(report, MAX_ROWS));
+}
+
+static void write_time_summary(FILE *out, const profi_report_data *report)
+{
+    const prof_sample *run = report->tree;
+    uint64_t communication_ns = profi_sample_uint(run, "communication_ns");
+    const struct {
+        uint64_t ns;
+        const char *what;
+    } parts[] = {
+        {profi_sample_uint(run, "kernel_ns") - communication_ns, "GPU: compute kernels"},
+        {communication_ns, "GPU: communication kernels (NCCL), waiting included"},
+        {profi_sample_uint(run, "memcpy_ns") + profi_sample_uint(run, "memset_ns"),
+         "GPU: copies and sets"},
+        {profi_sample_uint(run, "sync_ns"), "host: blocked in synchronisation"},
+    };
+    if (!prof_sample_child_count(report->devices))
+        return;
+    write_title(out, report, "Where the time went");
+    for (size_t i = 0; i < PROFI_COUNT(parts); i++)
+        if (parts[i].ns)
+            fprintf(out, CELL "  %s\n", profi_figure_ns(parts[i].ns).text, parts[i].what);
+}
+
+static void write_devices(FILE *out, const profi_report_data *report)
+{
+    static const column columns[] = {{"span", "span_ns", true},
+                                     {"busy/span", "utilization", true},
+                                     {"delay p50", "launch_delay_ns.p50", true},
+                                     {"delay p99", "launch_delay_ns.p99", true},
+                                     {0}};
+    if (!prof_sample_child_count(report->devices))
+        return;
+    write_title(out, report, "Devices");
+    fprintf(out, CELL CELL, "busy", "idle");
+    write_headings(out, columns, "device");
+    const prof_sample *row;
+    for (size_t i = 0; (row = prof_sample_child(report->devices, i)); i++) {
+        uint64_t busy_ns = profi_sample_uint(row, "busy_ns");
+        uint64_t span_ns = profi_sample_uint(row, "span_ns");
+        bool skipped = span_ns && !prof_sample_find(row, "utilization");
+        fprintf(out, CELL CELL, profi_figure_ns(busy_ns).text,
+                skipped ? "-" : profi_figure_ns(span_ns - busy_ns).text);
+        write_cells(out, columns, row);
+        fprintf(out, "  %" PRIu64 ": %s", profi_sample_uint(row, "id"),
+                profi_label_of(row->name).text);
+        if (skipped)
+            fputs(" (idle time is unknown: recording was paused or switched off for a while)", out);
+        if (profi_sample_uint(row, "late_operations"))
+            fprintf(out, " (busy at least: %" PRIu64 " operations came too late to be placed)",
+                    profi_sample_uint(row, "late_operations"));
+        fputc('\n', out);
+    }
+    fputs("  delay: from a kernel's launch to its start, time in the queue included\n", out);
+}
+
+static void write_gap_region(FILE *out, const prof_sample *gap)
+{
+    write_name(out, gap);
+    if (profi_sample_uint(gap, "already_launched"))
+        fputs(" (the next operation was already launched)", out);
+}
+
+static void write_gaps(FILE *out, const profi_report_data *report)
+{
+    static const column columns[] = {{"idle", "idle_ns", true},
+                                     {"at", "start_ns", true},
+                                     {"device", "device", true},
+                                     {"in region", "in_region_ns", true},
+                                     {0}};
+    write_table(out, report,
+                &(table){"Largest idle gaps", columns, "the host's region", write_gap_region},
+                report->gaps, most_rows(report, MAX_GAPS));
+}
+
+static void write_processes(FILE *out, const profi_report_data *report)
+{
+    static const column columns[] = {{"work", "work_ns", true},
+                                     {"comm", "communication_ns", true},
+                                     {"run", "run_ns", true},
+                                     {0}};
+    static const column spread[] = {{"processes", "processes", true},
+                                    {"min", "work_ns.min", true},
+                                    {"median", "work_ns.median", true},
+                                    {"max", "work_ns.max", true},
+                                    {0}};
+    const prof_sample *all = report->processes;
+    write_table(
+        out, report,
+        &(table){"Processes, slowest first", columns, "process (host)", write_name_and_detail}, all,
+        most_rows(report, MAX_SIBLINGS));
+    fputs(strcmp(all->detail, "gpu")
+              ? "  work: host time in regions, less that in MPI_* and nccl* regions (comm)\n"
+              : "  work: GPU time, less that of NCCL kernels (comm)\n",
+          out);
+    if (*all->name)
+        fprintf(out, "  Slowest: %s, with %s; the median is %s and the least %s\n",
+                profi_label_of(all->name).text,
+                profi_figure_of(prof_sample_find(all, "work_ns.max")).text,
+                profi_figure_of(prof_sample_find(all, "work_ns.median")).text,
+                profi_figure_of(prof_sample_find(all, "work_ns.min")).text);
+    if (profi_sample_uint(all, "approximate"))
+        fputs("  Times between hosts are approximate; that does not affect these durations.\n",
+              out);
+    write_table(
+        out, report,
+        &(table){"Work across processes", spread, "region (slowest)", write_name_and_detail},
+        report->spread, most_rows(report, MAX_KERNELS));
+}
+
+static void write_notes(FILE *out, const profi_report_data *report)
+{
+    const prof_sample *health = report->health, *source;
+    fprintf(out, "\nRecords lost: %" PRIu64, profi_sample_uint(health, "lost"));
+    const prof_counter *counter;
+    for (size_t i = 0; (counter = prof_sample_counter(health, i)); i++)
+        if (!strncmp(counter->name, "lost.", strlen("lost.")) && counter->value.u)
+            fprintf(out, "; %s %" PRIu64, counter->name + strlen("lost."), counter->value.u);
+    fputc('\n', out);
+
+    uint64_t failed = 0;
+    for (size_t i = 0; i < prof_sample_child_count(report->tree); i++)
+        failed += profi_sample_uint(prof_sample_child(report->tree, i), "failed_launches");
+    if (failed)
+        fprintf(out, "Failed launches: %" PRIu64 "\n", failed);
+    if (profi_sample_uint(health, "folded"))
+        fprintf(out,
+                "Put under (other) or (other places), for lack of room: %" PRIu64
+                "; raise table_bytes\n",
+                profi_sample_uint(health, "folded"));
+    if (profi_sample_uint(report->tree, "disturbed"))
+        fputs("Collecting hardware counters lengthened host and event times, and the kernels that\n"
+              "were measured are left out of the GPU times; gpu__time_duration.sum has theirs.\n",
+              out);
+    if (report->pending)
+        fputs("Some GPU work was still pending, and is left out.\n", out);
+    for (size_t i = 0; (source = prof_sample_child(health, i)); i++) {
+        bool on = profi_sample_uint(source, "on");
+        if (on && !profi_sample_uint(source, "warning"))
+            continue;
+        fprintf(out, "Source \"%s\" is %s: ", source->name, on ? "on, but" : "off");
+        profi_write_plain(out, source->detail);
+        fputc('\n', out);
+    }
+}
+
+void profi_report_write_text(const profi_report_data *report, FILE *out)
+{
+    fprintf(out, "gpuprof report, after %s\n",
+            profi_figure_ns(profi_sample_uint(report->tree, "run_ns")).text);
+    write_tree(out, report);
+    write_user_counters(out, report);
+    write_verdicts(out, report);
+    write_kernels(out, report, false);
+    write_kernels(out, report, true);
+    write_transfers(out, report);
+    write_time_summary(out, report);
+    write_devices(out, report);
+    write_gaps(out, report);
+    if (report->processes)
+        write_processes(out, report);
+    write_notes(out, report);
+}

@@ -1,0 +1,113 @@
+/* The public calls that read a trace as a live program reads itself. */
+#include "core/float_traps.h"
+#include "core/text.h"
+#include "report/report.h"
+#include "trace/trace.h"
+
+static prof_status begin(prof_trace *trace, bool named, const char *region, profi_view *view)
+{
+    size_t length = 0;
+    if (!trace)
+        return PROFI_FAIL_NULL("trace");
+    prof_status status = named ? profi_name_check(region, &length) : PROF_OK;
+    if (status != PROF_OK || (status = profi_trace_view(trace, NULL, view)) != PROF_OK || !named)
+        return status;
+    view->region =
+        profi_totals_of_name(&trace->totals, profi_names_find(&trace->names, region, length));
+    return view->region ? PROF_OK
+                        : PROFI_FAIL(PROF_ERR_NOT_FOUND, "the trace has no region named \"%s\"",
+                                     profi_label_of(region).text);
+}
+
+static prof_status read_view(prof_trace *trace, bool named, const char *region,
+                             prof_sample *(*make)(const profi_view *), prof_sample **result)
+{
+    PROFI_HOLD_FLOAT_TRAPS();
+    if (!result)
+        return PROFI_FAIL_NULL("result pointer");
+    *result = NULL;
+    profi_view view;
+    prof_status status = begin(trace, named, region, &view);
+    return status == PROF_OK ? profi_sample_finish(make(&view), result) : status;
+}
+
+prof_status prof_trace_read(prof_trace *trace, const char *region, prof_sample **totals)
+{
+    return read_view(trace, true, region, profi_view_region, totals);
+}
+
+prof_status prof_trace_read_tree(prof_trace *trace, prof_sample **tree)
+{
+    return read_view(trace, false, NULL, profi_view_tree, tree);
+}
+
+prof_status prof_trace_read_kernels(prof_trace *trace, const char *region, prof_sample **table)
+{
+    return read_view(trace, region != NULL, region, profi_view_kernels, table);
+}
+
+prof_status prof_trace_read_devices(prof_trace *trace, prof_sample **table)
+{
+    return read_view(trace, false, NULL, profi_view_devices, table);
+}
+
+prof_status prof_trace_read_health(prof_trace *trace, prof_sample **health)
+{
+    return read_view(trace, false, NULL, profi_view_health, health);
+}
+
+prof_status prof_trace_report(prof_trace *trace, prof_report_format format, FILE *out)
+{
+    profi_view view;
+    profi_report_data report = {0};
+    prof_status status = profi_report_check(format, out);
+    if (status == PROF_OK && (status = begin(trace, false, NULL, &view)) == PROF_OK &&
+        (status = profi_report_build(&view, &report)) == PROF_OK)
+        status = profi_report_write(&report, format, out);
+    profi_report_free(&report);
+    return status;
+}
+
+typedef struct {
+    prof_subscriber subscriber;
+    void *context;
+    uint64_t lost;
+    prof_status status;
+} replay;
+
+static void hand_out(replay *to, prof_sample *sample)
+{
+    if (profi_sample_finish(sample, &sample) == PROF_OK)
+        to->subscriber(sample, to->context);
+    else
+        to->status = PROF_ERR_NO_MEMORY;
+    prof_sample_free(sample);
+}
+
+static void on_region(void *context, const profi_region *region, unsigned steps)
+{
+    (void)steps;
+    hand_out(context,
+             profi_region_sample(region, region->path->name, true, ((replay *)context)->lost));
+}
+
+static void on_reading(void *context, const profi_reading *reading)
+{
+    if (!reading->kernel)
+        hand_out(context, profi_tick_sample(reading, ((replay *)context)->lost));
+}
+
+prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, void *context)
+{
+    if (!trace || !subscriber)
+        return PROFI_FAIL_NULL(trace ? "subscriber" : "trace");
+    /* The first sample's `lost` must cover the damage in the last block. */
+    profi_view view;
+    prof_status status = profi_trace_view(trace, NULL, &view);
+    if (status != PROF_OK)
+        return status;
+    replay to = {subscriber, context, profi_run_state_lost(view.state), PROF_OK};
+    status = profi_trace_walk(trace, trace->window,
+                              &(profi_sink){&to, .region = on_region, .reading = on_reading});
+    return status == PROF_OK ? to.status : status;
+}

@@ -1,0 +1,47 @@
+/* Writing flight records as traces, within a disk budget. */
+#ifndef PROFI_FLIGHT_FILES_H
+#define PROFI_FLIGHT_FILES_H
+
+#include "trace/block_ring.h"
+
+#define PROFI_CAUSE_BYTES 512
+
+typedef struct {
+    profi_vector blocks; /* from profi_ring_recall() */
+    uint64_t from_ns;
+    uint64_t slow_from_ns; /* when the region that caused it began; else UINT64_MAX */
+    uint64_t records;      /* of the run by then, so that a dropped last block is missed */
+    bool pending;
+    char cause[PROFI_CAUSE_BYTES];
+} profi_flight_record;
+
+typedef struct profi_flight_files profi_flight_files;
+
+/* Fails unless a file can be created there. */
+prof_status profi_flight_files_create(const char *pattern, uint64_t budget,
+                                      profi_flight_files **files);
+
+/* A thread that is stuck in a save cleans up when it returns. */
+void profi_flight_files_release(profi_flight_files *files);
+
+/* For any thread. Takes the blocks over. With a pattern, the file is the caller's, and outside the
+ * budget. */
+prof_status profi_flight_files_save(profi_flight_files *files, profi_flight_record *record,
+                                    const char *pattern);
+
+/* The same on a thread of its own. Only when no such save is under way. */
+void profi_flight_files_save_apart(profi_flight_files *files, profi_flight_record *record);
+
+/* These never wait for the disk. */
+bool profi_flight_files_busy(const profi_flight_files *files);
+uint64_t profi_flight_files_progress(const profi_flight_files *files);
+
+typedef struct {
+    uint64_t saves, failed, deleted;
+    bool last_failed;
+    char last[PROFI_MESSAGE_BYTES]; /* the last save's path or failure; before any, the path */
+} profi_flight_history;
+
+void profi_flight_files_history(profi_flight_files *files, profi_flight_history *history);
+
+#endif

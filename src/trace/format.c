@@ -1,0 +1,128 @@
+#include "trace/format.h"
+
+/* FNV-1a. */
+uint32_t profi_block_checksum(const profi_block_header *header)
+{
+    uint32_t hash = 2166136261U;
+    for (size_t i = 0; i < offsetof(profi_block_header, checksum); i++)
+        hash = (hash ^ ((const uint8_t *)header)[i]) * 16777619U;
+    return hash;
+}
+
+enum {
+    ENDED = 1,
+    PENDING = 2,
+    TRACED = 4
+};
+
+void profi_summary_put(profi_bytes *bytes, const profi_trace_summary *summary)
+{
+    const profi_process_info *process = &summary->process;
+    const profi_run_state *state = &summary->state;
+    profi_put_text(bytes, process->host);
+    profi_put_text(bytes, process->boot);
+    profi_put_text(bytes, process->program);
+    profi_put(bytes, process->pid);
+    profi_put(bytes, (uint64_t)process->rank + 1);
+    profi_put(bytes, (uint64_t)process->wall_offset_ns);
+    profi_put(bytes, state->start_ns);
+    profi_put(bytes, state->now_ns);
+    profi_put(bytes, (summary->ended ? ENDED : 0U) | (state->pending ? PENDING : 0U) |
+                         (state->traced ? TRACED : 0U));
+    profi_put(bytes, state->folded);
+    profi_put(bytes, PROFI_LOSS_CAUSES);
+    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
+        profi_put(bytes, state->lost[cause]);
+    profi_put(bytes, PROFI_SOURCES);
+    for (int i = 0; i < PROFI_SOURCES; i++) {
+        profi_put(bytes, state->sources[i].on + 2U * state->sources[i].warning);
+        profi_put_text(bytes, state->sources[i].reason);
+    }
+    const profi_listed_device *devices = summary->devices.items;
+    profi_put(bytes, summary->devices.count);
+    for (size_t i = 0; i < summary->devices.count; i++) {
+        profi_put(bytes, devices[i].id);
+        profi_put_text(bytes, devices[i].identity.name);
+        profi_put_text(bytes, devices[i].identity.uuid);
+        profi_put(bytes, PROFI_DEVICE_PROPERTIES);
+        for (int at = 0; at < PROFI_DEVICE_PROPERTIES; at++)
+            profi_put(bytes, devices[i].identity.properties[at]);
+    }
+    profi_put(bytes, state->skipped.start_ns);
+    profi_put(bytes, state->skipped.end_ns);
+}
+
+static uint64_t get_count(profi_cursor *cursor, uint64_t most)
+{
+    uint64_t count = profi_get(cursor);
+    *cursor->failed |= count > most;
+    return count > most ? 0 : count;
+}
+
+void profi_summary_get(profi_cursor *cursor, profi_trace_summary *summary)
+{
+    profi_process_info *process = &summary->process;
+    profi_run_state *state = &summary->state;
+    profi_get_text(cursor, process->host, sizeof process->host);
+    profi_get_text(cursor, process->boot, sizeof process->boot);
+    profi_get_text(cursor, process->program, sizeof process->program);
+    process->pid = (uint32_t)profi_get(cursor);
+    process->rank = (int32_t)get_count(cursor, INT32_MAX) - 1;
+    process->wall_offset_ns = (int64_t)profi_get(cursor);
+    *state = (profi_run_state){.start_ns = profi_get(cursor)};
+    state->now_ns = profi_get(cursor);
+    uint64_t flags = profi_get(cursor);
+    summary->ended = flags & ENDED;
+    state->pending = flags & PENDING;
+    state->traced = flags & TRACED;
+    state->folded = profi_get(cursor);
+    for (uint64_t i = 0, count = get_count(cursor, PROFI_LOSS_CAUSES); i < count; i++)
+        state->lost[i] = profi_get(cursor);
+    for (uint64_t i = 0, count = get_count(cursor, PROFI_SOURCES); i < count; i++) {
+        flags = profi_get(cursor);
+        state->sources[i].on = flags & 1;
+        state->sources[i].warning = flags & 2;
+        profi_get_text(cursor, state->sources[i].reason, sizeof state->sources[i].reason);
+    }
+    summary->devices.count = 0;
+    for (uint64_t left = get_count(cursor, PROFI_MAX_TRACE_DEVICES); left; left--) {
+        profi_listed_device *device = profi_vector_push(&summary->devices, sizeof *device);
+        if (!device) {
+            *cursor->failed = true;
+            return;
+        }
+        *device = (profi_listed_device){.id = (uint32_t)profi_get(cursor)};
+        profi_get_text(cursor, device->identity.name, sizeof device->identity.name);
+        profi_get_text(cursor, device->identity.uuid, sizeof device->identity.uuid);
+        for (uint64_t at = 0, count = get_count(cursor, PROFI_DEVICE_PROPERTIES); at < count; at++)
+            device->identity.properties[at] = get_count(cursor, UINT32_MAX);
+    }
+    if (cursor->at != cursor->end) { /* since version 2 */
+        state->skipped.start_ns = profi_get(cursor);
+        state->skipped.end_ns = profi_get(cursor);
+    }
+}
+
+void profi_work_put(profi_bytes *bytes, const profi_work *work)
+{
+    for (int kind = 0; kind < PROFI_OPERATION_KINDS; kind++)
+        profi_put(bytes, work->operations[kind]);
+    profi_put(bytes, work->gpu_ns);
+    profi_put(bytes, work->memcpy_bytes);
+    profi_put(bytes, work->failed_launches);
+    profi_put(bytes, work->other_threads_gpu_ns);
+    profi_put(bytes, work->sync_ns);
+    profi_put(bytes, work->disturbed);
+}
+
+void profi_work_get(profi_cursor *cursor, profi_work *work)
+{
+    for (int kind = 0; kind < PROFI_OPERATION_KINDS; kind++)
+        work->operations[kind] = profi_get(cursor);
+    work->gpu_ns = profi_get(cursor);
+    work->memcpy_bytes = profi_get(cursor);
+    work->failed_launches = profi_get(cursor);
+    work->other_threads_gpu_ns = profi_get(cursor);
+    work->sync_ns = profi_get(cursor);
+    work->disturbed = profi_get(cursor);
+}

@@ -1,0 +1,391 @@
+#include "trace/writer.h"
+
+#include "core/text.h"
+#include "core/thread.h"
+#include "trace/list.h"
+#include "trace/output.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define QUEUE_BYTES (32 * PROFI_MIB)
+/* A killed process may lose a second. The rest of it is for CUPTI's flush, and a busy machine. */
+#define BLOCK_AGE_NS (500 * PROFI_MS)
+#define BLOCK_TEXT_BYTES (4 * PROFI_MIB)
+/* Space is given back a block at a time, so a block must be a small part of any budget. */
+#define BUDGET_PER_RECORD 256
+#define BUDGET_PER_TEXT_BYTE 16
+#define BLOCKS_PER_WINDOW 4
+
+typedef struct cut_block {
+    profi_raw_block *raw;
+    profi_block_context context;
+    struct cut_block *next;
+} cut_block;
+
+struct profi_trace_writer {
+    profi_sink sink;
+    profi_summary_source source;
+    profi_block_encoder encoder;
+    profi_block_context open; /* of the block in the encoder */
+    profi_trace_summary summary;
+    profi_map device_places; /* in the summary's list, from 1, as pointers */
+    uint64_t cut_at_ns, block_age_ns;
+    uint64_t most_records, most_text_bytes; /* of a block */
+
+    _Atomic(profi_trace_output *) output;
+    profi_block_ring ring;
+    _Atomic uint64_t ring_budget;
+
+    pthread_t thread;
+    uint64_t records_kept; /* the thread's own: where its last block ends */
+    _Atomic uint64_t queued, packed, lost, queued_bytes;
+    atomic_bool lacked_memory;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    cut_block *oldest, *newest;
+    bool closing;
+};
+
+static cut_block *next_block(profi_trace_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    while (!writer->oldest && !writer->closing)
+        pthread_cond_wait(&writer->changed, &writer->lock);
+    cut_block *block = writer->oldest;
+    if (block)
+        writer->oldest = block->next;
+    pthread_mutex_unlock(&writer->lock);
+    return block;
+}
+
+static void pack_and_hand_on(profi_trace_writer *writer, profi_packer *packer, const cut_block *cut)
+{
+    profi_packed_block *block = profi_pack(packer, cut->raw);
+    if (!block) {
+        writer->lacked_memory = true;
+        writer->lost += cut->raw->header.records;
+        return;
+    }
+    block->context = cut->context;
+    block->context.records_kept_before = writer->records_kept;
+    writer->records_kept = block->header.records_before + block->header.records;
+    if (writer->ring_budget)
+        profi_ring_add(&writer->ring, block, writer->ring_budget);
+    if (writer->output)
+        profi_output_add(writer->output, block);
+    profi_packed_release(block);
+}
+
+static void *pack_blocks(void *argument)
+{
+    profi_trace_writer *writer = argument;
+    profi_packer packer = {0};
+    for (cut_block *cut; (cut = next_block(writer)); writer->packed++) {
+        pack_and_hand_on(writer, &packer, cut);
+        writer->queued_bytes -= profi_raw_block_bytes(cut->raw);
+        profi_raw_block_free(cut->raw);
+        free(cut);
+    }
+    profi_packer_destroy(&packer);
+    if (writer->output)
+        profi_output_close(writer->output, writer->packed + 1);
+    writer->packed++;
+    return NULL;
+}
+
+/* Brings the summary up to date, and makes that the state before the next block. */
+static void summarise(profi_trace_writer *writer)
+{
+    profi_trace_summary *summary = &writer->summary;
+    writer->source.state(writer->source.context, &summary->state);
+    profi_listed_device *devices = summary->devices.items;
+    for (size_t i = 0; i < summary->devices.count; i++)
+        devices[i].identity = writer->source.identify(writer->source.context, devices[i].id);
+    writer->open = (profi_block_context){.from_ns = summary->state.now_ns,
+                                         .first_operation_ns = UINT64_MAX,
+                                         .folded_before = summary->state.folded};
+    memcpy(writer->open.lost_before, summary->state.lost, sizeof summary->state.lost);
+}
+
+static void queue_block(profi_trace_writer *writer)
+{
+    profi_block_context context = writer->open;
+    summarise(writer);
+    context.to_ns = writer->summary.state.now_ns;
+    context.ends_run = writer->summary.ended;
+
+    uint32_t records = writer->encoder.block.header.records;
+    profi_raw_block *raw = profi_encoder_finish(&writer->encoder, &writer->summary);
+    writer->cut_at_ns = profi_real_ns();
+    bool has_room = writer->queued_bytes <= QUEUE_BYTES || context.ends_run;
+    cut_block *block = raw && has_room ? malloc(sizeof *block) : NULL;
+    if (!block) {
+        writer->lacked_memory |= has_room;
+        writer->lost += records;
+        profi_raw_block_free(raw);
+        return;
+    }
+    writer->queued_bytes += profi_raw_block_bytes(raw);
+    context.sequence = ++writer->queued;
+    *block = (cut_block){raw, context, NULL};
+    pthread_mutex_lock(&writer->lock);
+    *(writer->oldest ? &writer->newest->next : &writer->oldest) = block;
+    writer->newest = block;
+    pthread_cond_signal(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+static void cut_if_full(profi_trace_writer *writer)
+{
+    if (PROFI_UNLIKELY(writer->encoder.block.header.records >= writer->most_records ||
+                       profi_encoder_text_bytes(&writer->encoder) >= writer->most_text_bytes))
+        queue_block(writer);
+}
+
+static void fit_blocks_to(profi_trace_writer *writer, uint64_t budget)
+{
+    writer->most_records = PROFI_MIN(writer->most_records, budget / BUDGET_PER_RECORD);
+    writer->most_text_bytes = PROFI_MIN(writer->most_text_bytes, budget / BUDGET_PER_TEXT_BYTE);
+}
+
+static bool on_path_added(void *context, const profi_path *path)
+{
+    profi_encode_path(&((profi_trace_writer *)context)->encoder, path);
+    cut_if_full(context);
+    return true;
+}
+
+static PROFI_NOINLINE bool add_device(profi_trace_writer *writer, uint32_t id)
+{
+    profi_vector *devices = &writer->summary.devices;
+    if (devices->count == PROFI_MAX_TRACE_DEVICES || !profi_map_make_room(&writer->device_places))
+        return false;
+    profi_listed_device *device = profi_vector_push(devices, sizeof *device);
+    if (device)
+        device->id = id;
+    return device && profi_map_put(&writer->device_places, id, (void *)(uintptr_t)devices->count);
+}
+
+static void list_device(profi_trace_writer *writer, uint32_t id)
+{
+    if (PROFI_UNLIKELY(!profi_map_get(&writer->device_places, id)) && !add_device(writer, id))
+        writer->encoder.failed = true;
+}
+
+static void on_operation(void *context, const profi_origin *origin,
+                         const profi_operation *operation)
+{
+    profi_trace_writer *writer = context;
+    list_device(writer, operation->device);
+    writer->open.first_operation_ns =
+        PROFI_MIN(writer->open.first_operation_ns, operation->start_ns);
+    profi_encode_operation(&writer->encoder, origin, operation);
+    cut_if_full(writer);
+}
+
+static void on_other_work(void *context, const profi_path *path, uint64_t time_ns,
+                          const profi_work *work)
+{
+    profi_encode_other_work(&((profi_trace_writer *)context)->encoder, path, time_ns, work);
+    cut_if_full(context);
+}
+
+static void on_region(void *context, const profi_region *region, unsigned steps)
+{
+    profi_trace_writer *writer = context;
+    if (!(steps & PROFI_REGION_RESOLVED))
+        return;
+    if (profi_work_operations(&region->work))
+        list_device(writer, region->device);
+    profi_encode_region(&writer->encoder, region);
+    cut_if_full(writer);
+}
+
+static void on_leaves(void *context, const profi_leaves *all)
+{
+    profi_trace_writer *writer = context;
+    for (profi_leaves rest = *all; rest.count;) {
+        size_t count = profi_encode_leaves(&writer->encoder, &rest);
+        rest.items += count;
+        rest.count -= count;
+        cut_if_full(writer);
+    }
+}
+
+static void on_sync(void *context, const profi_sync *sync)
+{
+    profi_encode_sync(&((profi_trace_writer *)context)->encoder, sync);
+    cut_if_full(context);
+}
+
+static void on_reading(void *context, const profi_reading *reading)
+{
+    profi_encode_reading(&((profi_trace_writer *)context)->encoder, reading);
+    cut_if_full(context);
+}
+
+prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_writer **result)
+{
+    profi_trace_writer *writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return PROFI_FAIL_NO_MEMORY();
+    writer->sink = (profi_sink){writer,  on_path_added, on_operation, on_other_work, on_region,
+                                on_sync, on_reading,    on_leaves,    NULL};
+    writer->source = source;
+    writer->summary.process = profi_process_info_now();
+    writer->block_age_ns = BLOCK_AGE_NS;
+    writer->most_records = PROFI_MAX_BLOCK_RECORDS;
+    writer->most_text_bytes = BLOCK_TEXT_BYTES;
+    summarise(writer);
+    profi_ring_init(&writer->ring);
+    pthread_mutex_init(&writer->lock, NULL);
+    pthread_cond_init(&writer->changed, NULL);
+    if (!profi_thread_start(&writer->thread, "gpuprof-pack", pack_blocks, writer)) {
+        free(writer);
+        return PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused a thread");
+    }
+    *result = writer;
+    return PROF_OK;
+}
+
+prof_status profi_trace_writer_start_file(profi_trace_writer *writer, const char *pattern,
+                                          uint64_t budget)
+{
+    profi_trace_output *output;
+    prof_status status =
+        profi_output_open(pattern, &writer->summary.process, budget, !writer->ring_budget, &output);
+    if (status != PROF_OK) {
+        profi_trace_list_failure(profi_last_error());
+        return status;
+    }
+    writer->output = output;
+    if (budget)
+        fit_blocks_to(writer, budget);
+    queue_block(writer); /* so that even the shortest run leaves a trace that opens */
+    return PROF_OK;
+}
+
+profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t budget,
+                                          uint64_t window_ns)
+{
+    writer->ring_budget = budget;
+    fit_blocks_to(writer, budget);
+    writer->block_age_ns = PROFI_MIN(BLOCK_AGE_NS, window_ns / BLOCKS_PER_WINDOW);
+    return &writer->ring;
+}
+
+profi_sink *profi_trace_writer_sink(profi_trace_writer *writer)
+{
+    return &writer->sink;
+}
+
+void profi_trace_writer_cut(profi_trace_writer *writer, bool now)
+{
+    if (!writer->encoder.block.header.records)
+        writer->cut_at_ns = profi_real_ns();
+    else if (now || profi_real_ns() - writer->cut_at_ns >= writer->block_age_ns)
+        queue_block(writer);
+}
+
+uint64_t profi_trace_writer_mark(profi_trace_writer *writer)
+{
+    if (!writer->summary.ended)
+        queue_block(writer);
+    return writer->encoder.block.header.records_before;
+}
+
+static void close_queue(profi_trace_writer *writer)
+{
+    writer->queued++; /* closing the file counts as one more block */
+    pthread_mutex_lock(&writer->lock);
+    writer->closing = true;
+    pthread_cond_signal(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+void profi_trace_writer_end(profi_trace_writer *writer)
+{
+    writer->summary.ended = true;
+    queue_block(writer);
+    writer->sink = (profi_sink){.next = writer->sink.next};
+    close_queue(writer);
+}
+
+static profi_output_state output_of(const profi_trace_writer *writer)
+{
+    return profi_output_state_of(writer ? writer->output : NULL);
+}
+
+const char *profi_trace_writer_path(const profi_trace_writer *writer)
+{
+    return output_of(writer).path;
+}
+
+uint64_t profi_trace_writer_queued(const profi_trace_writer *writer)
+{
+    return writer ? writer->queued : 0;
+}
+
+uint64_t profi_trace_writer_packed(const profi_trace_writer *writer)
+{
+    return writer ? writer->packed : 0;
+}
+
+uint64_t profi_trace_writer_written(const profi_trace_writer *writer)
+{
+    /* In this order: a block is with the output before it counts as packed. */
+    uint64_t packed = profi_trace_writer_packed(writer);
+    uint64_t awaited = output_of(writer).awaited;
+    return awaited ? PROFI_MIN(packed, awaited - 1) : packed;
+}
+
+uint64_t profi_trace_writer_lost(const profi_trace_writer *writer)
+{
+    return writer ? writer->lost + output_of(writer).lost : 0;
+}
+
+uint64_t profi_trace_writer_bytes(const profi_trace_writer *writer)
+{
+    return writer ? writer->queued_bytes + output_of(writer).bytes : 0;
+}
+
+void profi_trace_writer_trouble(const profi_trace_writer *writer, profi_source_state *source)
+{
+    profi_output_state output = output_of(writer);
+    int error = output.error ? output.error : writer && writer->lacked_memory ? ENOMEM : 0;
+    if (!error && !profi_trace_writer_lost(writer))
+        return;
+    source->on = source->warning = true;
+    snprintf(source->reason, sizeof source->reason, "parts of %s could not be written: %s",
+             *output.path ? profi_path_label_of(output.path).text : "the flight record",
+             error         ? strerror(error)
+             : output.lost ? "the disk did not keep up"
+                           : "compression did not keep up");
+}
+
+void profi_trace_writer_disown(profi_trace_writer *writer)
+{
+    if (writer)
+        profi_output_disown(writer->output);
+}
+
+void profi_trace_writer_release(profi_trace_writer *writer)
+{
+    if (!writer)
+        return;
+    if (!writer->summary.ended)
+        close_queue(writer);
+    pthread_join(writer->thread, NULL);
+    profi_source_state trouble = {0};
+    profi_trace_writer_trouble(writer, &trouble);
+    if (trouble.warning)
+        profi_trace_list_failure(trouble.reason);
+    profi_output_release(writer->output);
+    profi_ring_destroy(&writer->ring);
+    profi_encoder_destroy(&writer->encoder);
+    profi_vector_free(&writer->summary.devices);
+    profi_map_free(&writer->device_places, NULL);
+    free(writer);
+}

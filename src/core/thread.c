@@ -3,6 +3,7 @@
 #include "core/float_traps.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -74,7 +75,7 @@ void profi_bell_ring(profi_bell *bell)
 
 void profi_bell_wait(profi_bell *bell, uint64_t timeout_ns)
 {
-    struct timespec deadline = to_timespec(profi_real_ns() + timeout_ns);
+    struct timespec deadline = to_timespec(profi_real_ns() + PROFI_MIN(timeout_ns, INT64_MAX));
     pthread_mutex_lock(&bell->lock);
     if (!atomic_load(&bell->rung))
         pthread_cond_timedwait(&bell->changed, &bell->lock, &deadline);
@@ -82,26 +83,134 @@ void profi_bell_wait(profi_bell *bell, uint64_t timeout_ns)
     pthread_mutex_unlock(&bell->lock);
 }
 
+/* Comes before each item in a queue. */
+typedef struct {
+    uint64_t size;  /* with this header and padding */
+    uint64_t bytes; /* that the item counts for */
+} item_header;
+
+bool profi_worker_post(profi_worker *worker, const void *item, size_t size, uint64_t held_bytes,
+                       unsigned flags)
+{
+    size_t padded = sizeof(item_header) + (size + 7) / 8 * 8;
+    profi_vector *queue = &worker->queue;
+    pthread_mutex_lock(&worker->bell->lock);
+    bool taken = worker->running &&
+                 (worker->bytes <= worker->queue_bytes || (flags & PROFI_POST_ALWAYS)) &&
+                 profi_vector_reserve(queue, 1, queue->count + padded);
+    if (taken) {
+        item_header *header = (void *)((char *)queue->items + queue->count);
+        *header = (item_header){padded, padded + held_bytes};
+        memcpy(header + 1, item, size);
+        queue->count += padded;
+        worker->bytes += header->bytes;
+        worker->posted++;
+    } else {
+        worker->dropped++;
+    }
+    pthread_mutex_unlock(&worker->bell->lock);
+    if (taken && !(flags & PROFI_POST_QUIETLY))
+        profi_worker_wake(worker);
+    return taken;
+}
+
+void profi_worker_wake(profi_worker *worker)
+{
+    profi_bell_ring(worker->bell);
+}
+
+void profi_worker_note_progress(profi_worker *worker)
+{
+    worker->busy_since_ns = profi_real_ns();
+}
+
+uint64_t profi_worker_stalled_ns(const profi_worker *worker)
+{
+    uint64_t since_ns = worker->busy_since_ns;
+    return since_ns ? profi_real_ns() - since_ns : 0;
+}
+
+static void handle_queue(profi_worker *worker)
+{
+    pthread_mutex_lock(&worker->bell->lock);
+    profi_vector taken = worker->queue;
+    worker->queue = (profi_vector){0};
+    pthread_mutex_unlock(&worker->bell->lock);
+    for (size_t at = 0; at < taken.count;) {
+        item_header *header = (void *)((char *)taken.items + at);
+        worker->handle(worker->context, header + 1);
+        profi_worker_note_progress(worker);
+        at += header->size;
+        worker->bytes -= header->bytes;
+        worker->done++;
+    }
+    profi_vector_free(&taken);
+}
+
+/* The owner and the thread each call this once. The later one finds the count at 0, and frees. */
+static void let_go(profi_worker *worker)
+{
+    if (atomic_fetch_sub(&worker->threads, 1) == 0)
+        worker->destroy(worker->context);
+}
+
 static void *run_worker(void *argument)
 {
     profi_worker *worker = argument;
-    while (atomic_load(&worker->running))
-        profi_bell_wait(worker->bell, worker->step(worker->argument));
+    for (;;) {
+        /* Read first, so that the queue then holds all that was posted before a stop. */
+        bool running = worker->running;
+        profi_worker_note_progress(worker);
+        if (worker->handle)
+            handle_queue(worker);
+        if (!running)
+            break;
+        uint64_t sleep_ns = worker->step ? worker->step(worker->context) : PROFI_FOR_EVER;
+        worker->busy_since_ns = 0;
+        profi_bell_wait(worker->bell, sleep_ns);
+    }
+    if (worker->finish)
+        worker->finish(worker->context);
+    worker->busy_since_ns = 0;
+    worker->finished = true;
+    let_go(worker);
     return NULL;
 }
 
 bool profi_worker_start(profi_worker *worker, const char *name)
 {
-    if (!atomic_exchange(&worker->running, true) &&
-        !profi_thread_start(&worker->thread, name, run_worker, worker))
-        atomic_store(&worker->running, false);
-    return atomic_load(&worker->running);
+    if (worker->running)
+        return true;
+    if (!worker->bell)
+        profi_bell_init(worker->bell = &worker->own_bell);
+    worker->finished = false;
+    worker->running = true;
+    worker->threads++;
+    if (profi_thread_start(&worker->thread, name, run_worker, worker))
+        return true;
+    worker->running = false;
+    worker->threads--;
+    return false;
 }
 
-void profi_worker_stop(profi_worker *worker)
+bool profi_worker_stop(profi_worker *worker)
 {
     if (!atomic_exchange(&worker->running, false))
-        return;
-    profi_bell_ring(worker->bell);
+        return true;
+    profi_worker_wake(worker);
+    for (uint64_t since_ns = profi_real_ns(); worker->patience_ns && !worker->finished;) {
+        if (profi_worker_stalled_ns(worker) >= worker->patience_ns) {
+            pthread_detach(worker->thread);
+            return false;
+        }
+        profi_poll_pause(since_ns, PROFI_FOR_EVER);
+    }
     pthread_join(worker->thread, NULL);
+    return true;
+}
+
+void profi_worker_release(profi_worker *worker)
+{
+    profi_worker_stop(worker);
+    let_go(worker);
 }

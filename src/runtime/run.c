@@ -162,7 +162,7 @@ profi_run *profi_run_create(const prof_options *options)
     run->wait_ns = (uint64_t)options->wait_ms * PROFI_MS;
     run->window = window_of(options);
     run->collector_thread =
-        (profi_worker){.step = collector_step, .argument = run, .bell = &recorder->collector_bell};
+        (profi_worker){.step = collector_step, .context = run, .bell = &recorder->collector_bell};
     pthread_mutex_init(&run->lock, NULL);
     profi_collector_init(&run->collector, recorder, profi_totals_sink(&run->totals));
     run->started_ns = run->collector.clock.latest.ns;

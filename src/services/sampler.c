@@ -219,7 +219,7 @@ static profi_sampler *create(void)
         return NULL;
     pthread_mutex_init(&self->lock, NULL);
     profi_bell_init(&self->bell);
-    self->worker = (profi_worker){.step = step, .argument = self, .bell = &self->bell};
+    self->worker = (profi_worker){.step = step, .context = self, .bell = &self->bell};
     if (profi_worker_start(&self->worker, "gpuprof-sample"))
         return self;
     free(self);

@@ -162,7 +162,10 @@ def measure(name):
         began = time.perf_counter()
         next(steps)
         result = {load: during[load] - before[load] for load in LOADS}
-        result |= {"stop": 1000 * (time.perf_counter() - began), "memory": peak_megabytes() - memory}
+        result |= {
+            "stop": 1000 * (time.perf_counter() - began),
+            "memory": peak_megabytes() - memory,
+        }
         result["file"] = sum(file.stat().st_size for file in Path(folder).iterdir()) / 1e6
         print(json.dumps(result | {"kernels": next(steps), "plain": before["empty"]}))
 
@@ -173,18 +176,26 @@ def cell(values, digits):
 
 
 def main(rounds="3"):
-    names = [n for n, (module, _) in PROFILERS.items() if not module or importlib.util.find_spec(module)]
+    names = [
+        n for n, (module, _) in PROFILERS.items() if not module or importlib.util.find_spec(module)
+    ]
     results = {name: [] for name in names}
     for name in names * int(rounds):
-        done = subprocess.run([sys.executable, __file__, "--measure", name], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, __file__, "--measure", name], capture_output=True, text=True
+        )
         if done.returncode == 0:
             results[name].append(json.loads(done.stdout.splitlines()[-1]))
         else:
-            print(f"{name} failed with {done.returncode}:\n{done.stdout[-300:]}{done.stderr[-1200:]}")
+            print(
+                f"{name} failed with {done.returncode}:\n{done.stdout[-300:]}{done.stderr[-1200:]}"
+            )
 
     launched = REPEATS * sum(count for count, _, _ in LOADS.values())
     plain = statistics.median(run["plain"] for run in results["no profiler"])
-    print(f"Added ns a kernel (an empty one takes {plain:.0f} ns), then costs for {launched} kernels.")
+    print(
+        f"Added ns a kernel (an empty one takes {plain:.0f} ns), then costs for {launched} kernels."
+    )
     headings = [*LOADS, "stop, ms", "memory, MB", "file, MB", "recorded"]
     print(f"{'':29}" + "".join(f"{heading:>13}" for heading in headings))
     complete = {}

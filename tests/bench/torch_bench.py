@@ -65,7 +65,9 @@ def run(profiler):
     """Returns the median step times, and the number of kernels recorded."""
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder, "trace")
-        before = [GPUPROF, "run", "--cuda-profiler", "-o", trace] if profiler == "gpuprof run" else []
+        before = (
+            [GPUPROF, "run", "--cuda-profiler", "-o", trace] if profiler == "gpuprof run" else []
+        )
         after = [trace] if profiler == "Kineto" else []
         command = [*before, sys.executable, __file__, "--measure", *after]
         output = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)

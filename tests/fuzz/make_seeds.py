@@ -31,7 +31,8 @@ def activity_seeds():
     # The recording has no record of a whole graph. One may begin on the host.
     graphs = b"".join(
         struct.pack("<IIQQIIIIQII", GRAPH_TRACE, 19, now, now + 5000, device, 1, 1, 7, 0, 0, 1)
-        for device in (0, 2**31 - 1, 1))
+        for device in (0, 2**31 - 1, 1)
+    )
     for option in (b"0", b"1"):
         yield PART_MARK.join((option + program, b"", graphs + buffers[0][:512]))
 
@@ -40,8 +41,14 @@ def option_seeds():
     """Each variable that the library reads, with values of each kind."""
     source = (ROOT / "src/runtime/options.c").read_text()
     for name in sorted(set(re.findall(r'"(?:GPUPROF_)?([A-Z][A-Z_]+)"', source)) - {"GPUPROF_"}):
-        for value in (" On ", "1.5 MiB", "250ms", "out/%h.%p.%r.gpuprof", "gemm*, layer[0]",
-                      "request > 50ms, SIGUSR1"):
+        for value in (
+            " On ",
+            "1.5 MiB",
+            "250ms",
+            "out/%h.%p.%r.gpuprof",
+            "gemm*, layer[0]",
+            "request > 50ms, SIGUSR1",
+        ):
             yield f"GPUPROF_{name}={value}\nRANK=3\nWORLD_SIZE=8".encode()
     yield PART_MARK + bytes([8, 0, 0, 0, 1, 0, 0, 0])
     yield b"a*, b" + PART_MARK + bytes([0, 1]) + bytes(254)

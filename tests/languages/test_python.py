@@ -29,8 +29,10 @@ class Python(ProgramTest):
                 self.profiler.record("real", step / 4)
                 self.assertRaises(OverflowError, self.profiler.record, "whole", 2**63)
         totals = self.profiler.read("größe")
-        self.assertEqual([totals[name] for name in ("calls", "whole.total", "real.total")],
-                         [2, -(2**61) - 3, 0.75])
+        self.assertEqual(
+            [totals[name] for name in ("calls", "whole.total", "real.total")],
+            [2, -(2**61) - 3, 0.75],
+        )
 
     def test_regions_close_after_an_error(self):
         with self.assertRaises(KeyError), self.profiler.region("raises"):

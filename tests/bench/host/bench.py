@@ -30,7 +30,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from rows import ALWAYS, K, M, ROWS
+from rows import ALWAYS, ROWS, K, M
 
 MOST_ROUNDS_IF_LONG = 3
 LIMIT_S = 300
@@ -48,8 +48,9 @@ class Runner:
     def __init__(self, options, folder):
         self.options, self.folder = options, Path(folder)
         self.programs = options.build / "tests/bench"
-        self.environment = {name: value for name, value in os.environ.items()
-                            if not name.startswith("GPUPROF_")}
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("GPUPROF_")
+        }
 
     def call(self, variables, words):
         variables = [f"GPUPROF_TEST_SEED={self.options.seed}", *ALWAYS, *variables]
@@ -57,8 +58,9 @@ class Runner:
         if self.options.verbose:
             print(shlex.join(variables + words), file=sys.stderr)
         environment = self.environment | dict(variable.split("=", 1) for variable in variables)
-        return subprocess.run(words, env=environment, capture_output=True, text=True, check=True,
-                              timeout=LIMIT_S).stdout
+        return subprocess.run(
+            words, env=environment, capture_output=True, text=True, check=True, timeout=LIMIT_S
+        ).stdout
 
     def trace(self, operations):
         path = self.folder / f"{operations}.gpuprof"
@@ -68,13 +70,27 @@ class Runner:
 
     def cost(self, case):
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-            places = {"build": self.options.build, "scratch": scratch,
-                      "trace": self.trace(case.trace)}
-            return json.loads(self.call(
-                [variable.format(**places) for variable in case.variables],
-                [self.programs / f"bench_{case.linking}", case.job, case.count, case.threads,
-                 case.names, case.depth, case.launches_in_region, case.history,
-                 *(word.format(**places) for word in case.arguments.split())]))
+            places = {
+                "build": self.options.build,
+                "scratch": scratch,
+                "trace": self.trace(case.trace),
+            }
+            return json.loads(
+                self.call(
+                    [variable.format(**places) for variable in case.variables],
+                    [
+                        self.programs / f"bench_{case.linking}",
+                        case.job,
+                        case.count,
+                        case.threads,
+                        case.names,
+                        case.depth,
+                        case.launches_in_region,
+                        case.history,
+                        *(word.format(**places) for word in case.arguments.split()),
+                    ],
+                )
+            )
 
 
 def measure(rows, runner, rounds):
@@ -95,8 +111,14 @@ def measure(rows, runner, rounds):
 
 
 def as_time(ns):
-    scale, unit = next(((scale, unit) for scale, unit in [(1e9, "s"), (1e6, "ms"), (1e3, "µs")]
-                        if abs(ns) >= scale), (1, "ns"))
+    scale, unit = next(
+        (
+            (scale, unit)
+            for scale, unit in [(1e9, "s"), (1e6, "ms"), (1e3, "µs")]
+            if abs(ns) >= scale
+        ),
+        (1, "ns"),
+    )
     return f"{ns / scale:.1f} {unit:2}"
 
 
@@ -104,8 +126,11 @@ def summarise(row, costs):
     """The row's cells, and whether it meets its target; None if it has none."""
     figure, own = FIGURES[row.figure], costs[row.case]
     values = [figure(row.case, cost) for cost in own]
-    floors = ([figure(row.smaller, cost) for cost in costs[row.smaller]] if row.smaller else
-              [cost["floor_ns" if row.figure == "ns" else "clock_ns"] for cost in own])
+    floors = (
+        [figure(row.smaller, cost) for cost in costs[row.smaller]]
+        if row.smaller
+        else [cost["floor_ns" if row.figure == "ns" else "clock_ns"] for cost in own]
+    )
     ratios = [value / floor for value, floor in zip(values, floors)]
     value, ratio = median(values), median(ratios)
     extra = median(value - floor for value, floor in zip(values, floors))
@@ -117,11 +142,15 @@ def summarise(row, costs):
         met, target = ratio <= row.most_ratio, f"{row.most_ratio} times"
     elif row.most_extra:
         met, target = extra <= row.most_extra, f"adds {show(extra)} of {show(row.most_extra)}"
-    return [show(value), show(median(floors)), f"{ratio:,.{2 if ratio < 100 else 0}f}",
-            f"±{(max(ratios) - min(ratios)) / 2 / ratio:.0%}",
-            as_time(median(cost["background_ns"] for cost in own)),
-            f"{median(FIGURES['memory'](row.case, cost) for cost in own):.0f}",
-            {None: "", True: f"met: {target}", False: f"MISSED: {target}"}[met]], met
+    return [
+        show(value),
+        show(median(floors)),
+        f"{ratio:,.{2 if ratio < 100 else 0}f}",
+        f"±{(max(ratios) - min(ratios)) / 2 / ratio:.0%}",
+        as_time(median(cost["background_ns"] for cost in own)),
+        f"{median(FIGURES['memory'](row.case, cost) for cost in own):.0f}",
+        {None: "", True: f"met: {target}", False: f"MISSED: {target}"}[met],
+    ], met
 
 
 def print_table(rows, costs, failures):
@@ -142,24 +171,48 @@ def print_table(rows, costs, failures):
 
 
 def shrunk(case):
-    return case and replace(case, count=K if case.count >= K else 1, names=min(case.names, 20),
-                            history=K, trace=min(case.trace, K))
+    return case and replace(
+        case,
+        count=K if case.count >= K else 1,
+        names=min(case.names, 20),
+        history=K,
+        trace=min(case.trace, K),
+    )
 
 
 def read_options():
-    parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__,
-                                     formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("pattern", nargs="?", default="",
-                        help="a regular expression; only the rows whose names match are run")
-    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**9),
-                        help="for the inputs (default: a fresh one)")
-    parser.add_argument("--rounds", type=int, default=5,
-                        help=f"default: 5; the longest rows take at most {MOST_ROUNDS_IF_LONG}")
+    parser = argparse.ArgumentParser(
+        prog="tests/bench/run.sh",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "pattern",
+        nargs="?",
+        default="",
+        help="a regular expression; only the rows whose names match are run",
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=secrets.randbelow(10**9),
+        help="for the inputs (default: a fresh one)",
+    )
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        default=5,
+        help=f"default: 5; the longest rows take at most {MOST_ROUNDS_IF_LONG}",
+    )
     parser.add_argument("--verbose", action="store_true", help="show each process's command")
-    parser.add_argument("--smoke", action="store_true",
-                        help="only check that the rows work: tiny sizes, one round, no targets")
-    parser.add_argument("--build", type=lambda text: Path(text).resolve(), required=True,
-                        help="the build folder")
+    parser.add_argument(
+        "--smoke",
+        action="store_true",
+        help="only check that the rows work: tiny sizes, one round, no targets",
+    )
+    parser.add_argument(
+        "--build", type=lambda text: Path(text).resolve(), required=True, help="the build folder"
+    )
     options = parser.parse_args()
     try:
         rows = [row for row in ROWS if re.search(options.pattern, row.name, re.IGNORECASE)]
@@ -177,14 +230,19 @@ def main():
     if options.smoke:
         options.rounds = 1
         rows = [replace(row, case=shrunk(row.case), smaller=shrunk(row.smaller)) for row in rows]
-    print(f"--seed {options.seed}, on {len(os.sched_getaffinity(0))} cores with a load of "
-          f"{os.getloadavg()[0]:.1f}", flush=True)
+    print(
+        f"--seed {options.seed}, on {len(os.sched_getaffinity(0))} cores with a load of "
+        f"{os.getloadavg()[0]:.1f}",
+        flush=True,
+    )
     began = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="bench.", dir=options.build) as folder:
         costs, failures = measure(rows, Runner(options, folder), options.rounds)
     verdicts = print_table(rows, costs, failures)
-    print(f"{sum(verdicts)} of {len(verdicts)} targets met and {len(failures)} processes failed, "
-          f"in {time.monotonic() - began:.0f} s")
+    print(
+        f"{sum(verdicts)} of {len(verdicts)} targets met and {len(failures)} processes failed, "
+        f"in {time.monotonic() - began:.0f} s"
+    )
     return 2 if failures else int(not options.smoke and not all(verdicts))
 
 

@@ -21,6 +21,7 @@ ALWAYS = ("GPUPROF_ACTIVITY_BYTES=8M",)
 @dataclass(frozen=True)
 class Case:
     """One process. The job is in one of the C files' tables, and job.h describes the numbers."""
+
     job: str
     count: int
     threads: int = 1
@@ -71,10 +72,14 @@ def regions():
         (", 50k names", {"names": MANY_NAMES}, 3),
     ]:
         yield Row(f"region{label}", replace(plain, **changes))
-        yield Row(f"region{label}, trace", replace(plain, variables=TRACE, **changes),
-                  most_ratio=target)
-    yield Row("region, 50k names at random, trace",
-              replace(plain, job="shuffled_region", names=MANY_NAMES, variables=TRACE), most_ratio=3)
+        yield Row(
+            f"region{label}, trace", replace(plain, variables=TRACE, **changes), most_ratio=target
+        )
+    yield Row(
+        "region, 50k names at random, trace",
+        replace(plain, job="shuffled_region", names=MANY_NAMES, variables=TRACE),
+        most_ratio=3,
+    )
     yield Row("region, flight recorder", replace(plain, variables=FLIGHT))
     yield Row("region, subscriber", Case("subscribed_region", 100 * K))
     yield Row("region, registered", Case("registered_region", 3 * M))
@@ -88,13 +93,21 @@ def other_recording():
     yield Row("NVTX start and end", Case("nvtx_free_range", M, variables=NVTX))
     yield Row("prof_span_begin and end", Case("span", M))
     yield Row("prof_span_begin, enter, leave and end", Case("entered_span", M))
-    yield Row("prof_span_begin, enter, leave and end, trace",
-              Case("entered_span", M, variables=TRACE))
+    yield Row(
+        "prof_span_begin, enter, leave and end, trace", Case("entered_span", M, variables=TRACE)
+    )
     for label, threads in [("", 1), (", 2 threads", 2), (", 64 threads", 64)]:
         yield Row(f"prof_span_enter and leave{label}", Case("enter_span", M, threads))
         yield Row(f"prof_gauge_add{label}", Case("gauge_add", M, threads))
-    for call in ["gauge_set", "gauge_set_double", "gauge_add_double",
-                 "record_int", "record_uint", "record_double", "record_percent"]:
+    for call in [
+        "gauge_set",
+        "gauge_set_double",
+        "gauge_add_double",
+        "record_int",
+        "record_uint",
+        "record_double",
+        "record_percent",
+    ]:
         yield Row(f"prof_{call}", Case(call, M))
     yield Row("prof_record_uint, static", Case("record_uint", M, linking="static"))
     yield Row("prof_name_register, a known name", Case("register_again", 100 * K))
@@ -113,9 +126,12 @@ def launches():
     timed = Case("timed_region", 5 * K, variables=NO_KERNELS)
     yield Row("event-timed region", timed, most_extra=50)
     yield Row("event-timed region, static", replace(timed, linking="static"), most_extra=50)
-    yield Row("event-timed region, 1 in 100, with the fake driver",
-              Case("sometimes_timed_region", 200 * K,
-                   variables=NO_KERNELS + ("GPUPROF_EVENTS_EVERY=100",)))
+    yield Row(
+        "event-timed region, 1 in 100, with the fake driver",
+        Case(
+            "sometimes_timed_region", 200 * K, variables=NO_KERNELS + ("GPUPROF_EVENTS_EVERY=100",)
+        ),
+    )
     yield Row("prof_timer_start and stop", Case("timer", 10 * K))
     yield Row("prof_measure", Case("measure", 1))
     yield Row("prof_switch_kernels, off and on", Case("switch_kernels", 10))
@@ -131,31 +147,47 @@ def collector():
     each = replace(traced, count=500 * K, launches_in_region=1)
     yield Row("collector, trace, depth 100", replace(traced, depth=100), "background")
     yield Row("collector, trace, a region each", each, "background")
-    yield Row("collector, trace, a region each, 50k names",
-              replace(each, names=MANY_NAMES, variables=TRACE + LARGE_TABLES), "background")
+    yield Row(
+        "collector, trace, a region each, 50k names",
+        replace(each, names=MANY_NAMES, variables=TRACE + LARGE_TABLES),
+        "background",
+    )
     # The fake CUPTI has a thread of its own here, and drops records if it gets no buffer.
     graph = Case("replay_graph", 200 * K, variables=TRACE + ("GPUPROF_ACTIVITY_BYTES=256M",))
     for nodes in [50, 4]:
-        yield Row(f"collector, trace, graphs of {100 // nodes} regions, alone",
-                  replace(graph, launches_in_region=nodes), "collector")
-    yield from growth("collecting, trace", [replace(traced, count=size) for size in SIZES],
-                      figure="background")
+        yield Row(
+            f"collector, trace, graphs of {100 // nodes} regions, alone",
+            replace(graph, launches_in_region=nodes),
+            "collector",
+        )
+    yield from growth(
+        "collecting, trace", [replace(traced, count=size) for size in SIZES], figure="background"
+    )
 
 
 def reading():
     for history in [K, 100 * K, 10 * M]:
-        yield Row(f"prof_read, after {short(history)}", Case("read", 10 * K, history=history),
-                  most=5000)
+        yield Row(
+            f"prof_read, after {short(history)}", Case("read", 10 * K, history=history), most=5000
+        )
     yield Row("prof_read, static", Case("read", 10 * K, linking="static"), most=5000)
     yield Row("prof_read, depth 100", Case("read", 10 * K, depth=100), most=5000)
     yield Row("prof_read, 2 threads", Case("read", 10 * K, threads=2))
-    wide = {"names": MANY_NAMES, "history": MANY_NAMES, "launches_in_region": 1,
-            "variables": LARGE_TABLES}
+    wide = {
+        "names": MANY_NAMES,
+        "history": MANY_NAMES,
+        "launches_in_region": 1,
+        "variables": LARGE_TABLES,
+    }
     yield Row("prof_read, 50k names", Case("read", MANY_NAMES, **wide), most=5000)
     for call in ["read_last", "read_devices", "read_health", "read_gauges", "flush"]:
         yield Row(f"prof_{call}", Case(call, K))
-    for name, job in [("prof_read_tree", "read_tree"), ("prof_read_kernels", "read_kernels"),
-                      ("prof_report, text", "report_text"), ("prof_report, JSON", "report_json")]:
+    for name, job in [
+        ("prof_read_tree", "read_tree"),
+        ("prof_read_kernels", "read_kernels"),
+        ("prof_report, text", "report_text"),
+        ("prof_report, JSON", "report_json"),
+    ]:
         yield Row(name, Case(job, 20))
         yield Row(f"{name}, 50k names", Case(job, 1, **wide))
     yield Row("prof_flush, 100 launches pending", Case("flush_pending", 50))
@@ -169,9 +201,12 @@ def reading():
 
 
 def lifecycle():
-    for label, changes in [("", {}), (", static", {"linking": "static"}),
-                           (", trace", {"variables": TRACE}),
-                           (", flight recorder", {"variables": FLIGHT})]:
+    for label, changes in [
+        ("", {}),
+        (", static", {"linking": "static"}),
+        (", trace", {"variables": TRACE}),
+        (", flight recorder", {"variables": FLIGHT}),
+    ]:
         yield Row(f"prof_init{label}", Case("start_run", 1, **changes), most=2 * M)
         yield Row(f"prof_shutdown{label}", Case("end_run", 1, **changes))
 
@@ -182,31 +217,55 @@ def through_trace(job, arguments, size):
 
 def traces():
     yield Row("prof_trace_open and close", Case("trace_open", 20, arguments="{trace}", trace=M))
-    yield from growth("prof_trace_read, first",
-                      [through_trace("trace_sum", "{trace}", size) for size in SIZES])
+    yield from growth(
+        "prof_trace_read, first", [through_trace("trace_sum", "{trace}", size) for size in SIZES]
+    )
     for call in ["read", "read_tree", "read_kernels", "read_devices", "read_health", "report"]:
-        yield Row(f"prof_trace_{call}, again",
-                  Case(f"trace_{call}", 10, history=100 * K, arguments="{trace}", trace=100 * K))
+        yield Row(
+            f"prof_trace_{call}, again",
+            Case(f"trace_{call}", 10, history=100 * K, arguments="{trace}", trace=100 * K),
+        )
     yield Row("prof_trace_replay", through_trace("trace_replay", "{trace}", M))
     yield Row("prof_trace_export, Perfetto", through_trace("trace_export", "{trace}", M), most=200)
 
 
 def commands():
     for words, target in [
-        ("report", 60), ("report --json", 60), ("report --by-shape", None),
-        ("report --html=-", None), ("diff {trace}", None),
-        ("export --format perfetto", 200), ("export --format chrome", 400),
-        ("export --format pprof", None), ("export --format csv", None),
+        ("report", 60),
+        ("report --json", 60),
+        ("report --by-shape", None),
+        ("report --html=-", None),
+        ("diff {trace}", None),
+        ("export --format perfetto", 200),
+        ("export --format chrome", 400),
+        ("export --format pprof", None),
+        ("export --format csv", None),
         ("export --format prometheus", None),
     ]:
-        cases = [through_trace("command", f"{{build}}/gpuprof {words} {{trace}}", size)
-                 for size in SIZES[-2:]]
+        cases = [
+            through_trace("command", f"{{build}}/gpuprof {words} {{trace}}", size)
+            for size in SIZES[-2:]
+        ]
         name = "gpuprof " + words.replace(" {trace}", " of a trace with itself")
         yield from growth(name, cases, most=target)
     for words in ["--version", "run -q -o {scratch}/out true", "doctor", "metrics --presets"]:
-        yield Row("gpuprof " + words.split()[0],
-                  Case("short_command", 1, arguments="{build}/gpuprof " + words))
+        yield Row(
+            "gpuprof " + words.split()[0],
+            Case("short_command", 1, arguments="{build}/gpuprof " + words),
+        )
 
 
-ROWS = [row for group in [regions, other_recording, launches, collector, reading, lifecycle, traces,
-                          commands] for row in group()]
+ROWS = [
+    row
+    for group in [
+        regions,
+        other_recording,
+        launches,
+        collector,
+        reading,
+        lifecycle,
+        traces,
+        commands,
+    ]
+    for row in group()
+]

@@ -49,7 +49,9 @@ def noise_percent(a, b):
         size = 1
         while len(times) > 32 * size:
             size *= 2
-        means = [statistics.fmean(times[at:at + size]) for at in range(0, len(times) - size + 1, size)]
+        means = [
+            statistics.fmean(times[at : at + size]) for at in range(0, len(times) - size + 1, size)
+        ]
         variances.append(statistics.variance(means) * size / len(times))
         freedoms.append(len(means) - 1)
     freedom = sum(variances) ** 2 / sum(v * v / f for v, f in zip(variances, freedoms))
@@ -72,8 +74,9 @@ class Diff(CommandTest):
             a, b = noisy(MS, count_a, 1), noisy(1.1 * MS, count_b, 2, 0.05)
             rows = self.rows(steps(a), steps(b))
             for row in rows["gemm", "gpu_ns"], rows["step", "gpu_ns"]:
-                self.assertAlmostEqual(row["change_percent"],
-                                       100 * (statistics.fmean(b) / statistics.fmean(a) - 1))
+                self.assertAlmostEqual(
+                    row["change_percent"], 100 * (statistics.fmean(b) / statistics.fmean(a) - 1)
+                )
                 self.assertAlmostEqual(row["noise_percent"] / noise_percent(a, b), 1, delta=0.001)
 
     def test_like_runs_seldom_differ_even_if_neighbouring_times_are_alike(self):
@@ -94,7 +97,9 @@ class Diff(CommandTest):
         before = self.trace(steps(noisy(MS, 200, 1)))
         text = self.gate(before, steps(noisy(1.1 * MS, 200, 2)), FAILED, "kernel gemm")
         self.assertRegex(text, r"200 +200 .* \+\d+\.\d% +0\.\d%  slower +gpu +gemm\n")
-        self.assertIn("slower", self.gate(before, steps(noisy(1.03 * MS, 200, 3)), PASSED, "passed"))
+        self.assertIn(
+            "slower", self.gate(before, steps(noisy(1.03 * MS, 200, 3)), PASSED, "passed")
+        )
         self.assertIn("faster", self.gate(before, steps(noisy(0.5 * MS, 200, 4)), PASSED, "passed"))
         self.gate(before, steps([MS // 2, 2 * MS, MS]), PASSED, "within the noise")
         self.gate(before, before, PASSED, "passed")
@@ -113,11 +118,15 @@ class Diff(CommandTest):
         self.assertEqual(row["verdict"], "within noise")
 
     def test_a_longer_run_is_no_regression_but_more_launches_in_a_step_are(self):
-        self.assertIn("calls differ", self.gate(steps([MS] * 9), steps([MS] * 20), PASSED, "passed"))
+        self.assertIn(
+            "calls differ", self.gate(steps([MS] * 9), steps([MS] * 20), PASSED, "passed")
+        )
         self.gate(steps([MS] * 9), steps([MS] * 9, launches=2), FAILED, "region step")
 
     def test_a_slower_kernel_under_another_name_fails_its_region(self):
-        text = self.gate(steps([MS] * 9), steps([2 * MS] * 9, "gemm2"), FAILED, "region step", "--top", 1)
+        text = self.gate(
+            steps([MS] * 9), steps([2 * MS] * 9, "gemm2"), FAILED, "region step", "--top", 1
+        )
         self.assertRegex(text, r"only in B +gpu +gemm2\n.*only in A +gpu +gemm\n")
 
     def test_more_work_in_no_region_does_not_pass(self):
@@ -145,11 +154,19 @@ class Diff(CommandTest):
         self.gate(steps([MS] * 9), after, PASSED, "passed")
 
     def test_more_launches_in_a_region_that_the_window_leaves_out_do_not_pass(self):
-        self.gate(steps([MS], launches=9), steps([MS], launches=18), UNDECIDED,
-                  "outside the compared", "--from", "1us")
+        self.gate(
+            steps([MS], launches=9),
+            steps([MS], launches=18),
+            UNDECIDED,
+            "outside the compared",
+            "--from",
+            "1us",
+        )
 
     def test_one_call_proves_nothing(self):
-        self.assertIn("noise unknown", self.gate(steps([MS]), steps([2 * MS]), UNDECIDED, "one call"))
+        self.assertIn(
+            "noise unknown", self.gate(steps([MS]), steps([2 * MS]), UNDECIDED, "one call")
+        )
         self.gate(steps([MS]), steps([MS + US]), PASSED, "passed")
 
     def test_what_b_did_not_measure_does_not_pass(self):
@@ -162,7 +179,9 @@ class Diff(CommandTest):
     def test_a_cut_trace_does_not_pass(self):
         whole, cut = self.long_run(1500), self.folder / "cut.gpuprof"
         cut.write_bytes(whole.read_bytes()[: whole.stat().st_size * 3 // 4])
-        self.assertIn("(incomplete)", self.gate(whole, cut, UNDECIDED, "cut short", "--filter", "kernel"))
+        self.assertIn(
+            "(incomplete)", self.gate(whole, cut, UNDECIDED, "cut short", "--filter", "kernel")
+        )
 
     def test_a_window_leaves_warm_up_out(self):
         a, b = steps([MS] * 45), steps([2 * MS] * 15 + [MS] * 15)

@@ -28,10 +28,23 @@ class Page(CommandTest):
             end.write(f"<script>{PROBE}</script>")
         # No host name resolves, so the page has to do without a network.
         result = subprocess.run(
-            [BROWSER, "--headless", "--no-sandbox", "--disable-gpu", "--window-size=1280,900",
-             "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-             f"--user-data-dir={self.folder}/browser", "--enable-logging=stderr", "--dump-dom",
-             page.as_uri()], capture_output=True, encoding="utf-8", check=True)
+            [
+                BROWSER,
+                "--headless",
+                "--no-sandbox",
+                "--disable-gpu",
+                "--window-size=1280,900",
+                "--disable-background-networking",
+                "--host-resolver-rules=MAP * ~NOTFOUND",
+                f"--user-data-dir={self.folder}/browser",
+                "--enable-logging=stderr",
+                "--dump-dom",
+                page.as_uri(),
+            ],
+            capture_output=True,
+            encoding="utf-8",
+            check=True,
+        )
         self.assertEqual(re.findall(".*CONSOLE.*", result.stderr), [])
         return json.loads(html.unescape(re.search("<pre>(.*)</pre>", result.stdout, re.S)[1]))
 
@@ -52,9 +65,17 @@ class Page(CommandTest):
         timeline, (series,) = seen["timeline"], seen["timeline"]["devices"]
         starts = [timeline["start_ns"] + i * timeline["slice_ns"] for i in range(1000)]
         for key, left_out in ("busy_ns", None), ("compute_ns", NCCL):
-            self.assertEqual(series[key], [
-                sum(max(0, min(each.end, start + timeline["slice_ns"]) - max(each.start, start))
-                    for each in work.operations if each.name != left_out) for start in starts])
+            self.assertEqual(
+                series[key],
+                [
+                    sum(
+                        max(0, min(each.end, start + timeline["slice_ns"]) - max(each.start, start))
+                        for each in work.operations
+                        if each.name != left_out
+                    )
+                    for start in starts
+                ],
+            )
         self.assertEqual(seen["charts"], 1)
 
     def test_names_stay_text(self):
@@ -63,7 +84,10 @@ class Page(CommandTest):
         self.assertEqual(seen["title"], f"gpuprof report: {trace.name}")
         self.assertFalse(seen["injected"] or seen["overflows"])
         expected = HOSTILE_NAMES[:3] + [
-            "\\u001b[2J\\u202eevil\\xff \u65e5\u672c\U0001f680", "__proto__", "x" * 600 + "\u2026"]
+            "\\u001b[2J\\u202eevil\\xff \u65e5\u672c\U0001f680",
+            "__proto__",
+            "x" * 600 + "\u2026",
+        ]
         self.assertEqual(first_cells(seen["tables"]["Regions"]), expected)
         self.assertCountEqual(first_cells(seen["tables"]["Kernels"]), expected)
 

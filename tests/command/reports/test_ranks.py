@@ -53,12 +53,16 @@ class Ranks(CommandTest):
         self.assertEqual(spread(balance), expected_spread(50 * US))
         self.assertEqual(
             [(row["rank"], row["communication_ns"]) for row in report["processes"]],
-            [(rank, STEPS * (MS - COMPUTE_NS[rank])) for rank in (5, 7, 6, 4, 3, 2, 1, 0)])
-        self.assertEqual({row["name"]: spread(row) for row in report["spread"]}, {
-            "step": expected_spread(50 * US),
-            "solve": expected_spread(0),
-            "norm": [STEPS * 50 * US] * 3,
-        })
+            [(rank, STEPS * (MS - COMPUTE_NS[rank])) for rank in (5, 7, 6, 4, 3, 2, 1, 0)],
+        )
+        self.assertEqual(
+            {row["name"]: spread(row) for row in report["spread"]},
+            {
+                "step": expected_spread(50 * US),
+                "solve": expected_spread(0),
+                "norm": [STEPS * 50 * US] * 3,
+            },
+        )
         self.assertEqual(report["spread"][0]["slowest"], "rank 5")
         self.assertIn("Slowest: rank 5, with 3.75 ms", self.text(*traces))
 
@@ -69,8 +73,9 @@ class Ranks(CommandTest):
         self.check(on_host, "host")
 
     def test_a_process_without_gpu_work_is_listed_but_not_compared(self):
-        report = self.report(self.trace(on_host(US)), self.trace(on_gpu(US), 0),
-                             self.trace(on_gpu(US), 1))
+        report = self.report(
+            self.trace(on_host(US)), self.trace(on_gpu(US), 0), self.trace(on_gpu(US), 1)
+        )
         self.assertEqual((report["balance"]["processes"], report["balance"]["slowest"]), (2, ""))
         self.assertRegex(names(report["processes"])[2], r"^replay, pid \d+$")
         self.assertNotIn("work_ns", report["processes"][2])

@@ -25,8 +25,13 @@ def random_workload(seed):
     dice, work = random.Random(seed), Workload()
     for _ in range(6000):
         work.wait(dice.randrange(20 * US))
-        work.launch(dice.choice(["a", "b", "c"]), dice.randrange(30 * US), dice.randrange(200 * US),
-                    device=dice.randrange(2), grid=dice.randrange(1, 5))
+        work.launch(
+            dice.choice(["a", "b", "c"]),
+            dice.randrange(30 * US),
+            dice.randrange(200 * US),
+            device=dice.randrange(2),
+            grid=dice.randrange(1, 5),
+        )
     return work
 
 
@@ -49,8 +54,9 @@ class Gaps(CommandTest):
             work.stay("collate", 300 * US)
             work.run("a", US)
         (gap,) = self.gaps(work)
-        self.assertEqual((gap["name"], gap["in_region_ns"], gap["already_launched"]),
-                         ("decode", 600 * US, 0))
+        self.assertEqual(
+            (gap["name"], gap["in_region_ns"], gap["already_launched"]), ("decode", 600 * US, 0)
+        )
 
     def test_the_thread_that_launches_next_comes_before_a_deeper_one(self):
         work = Workload()
@@ -104,15 +110,19 @@ class Tables(CommandTest):
             expected[kernel.name, kernel.grid] += kernel.end - kernel.start
         trace = self.trace(work)
         rows = self.report("--by-shape", trace)["kernels"]
-        self.assertEqual([((row["name"], row["grid_x"]), row["gpu_ns.total"]) for row in rows],
-                         expected.most_common())
+        self.assertEqual(
+            [((row["name"], row["grid_x"]), row["gpu_ns.total"]) for row in rows],
+            expected.most_common(),
+        )
         self.assertIn("a <<<(3,1,1), (32,2,1), 0>>>", self.text("--by-shape", trace))
 
     def test_endless_shapes_share_a_row_and_lose_nothing(self):
         work = Workload()
         for grid in range(1, 50011):
             work.launch("a", 10, grid=grid)
-        self.assertRegex(self.text("--by-shape", self.trace(work)), r" 10 +100 ns .*\(other shapes\)")
+        self.assertRegex(
+            self.text("--by-shape", self.trace(work)), r" 10 +100 ns .*\(other shapes\)"
+        )
 
     def test_sort_and_top(self):
         trace = self.trace(training())
@@ -137,8 +147,10 @@ class Tables(CommandTest):
     def test_a_window_holds_what_was_launched_in_it(self):
         work = random_workload(4)
         report = self.report("--from", "10ms", "--to", "0.03", "--by-shape", self.trace(work))
-        self.assertEqual(sum(row["calls"] for row in report["kernels"]),
-                         sum(10 * MS <= kernel.launch < 30 * MS for kernel in work.operations))
+        self.assertEqual(
+            sum(row["calls"] for row in report["kernels"]),
+            sum(10 * MS <= kernel.launch < 30 * MS for kernel in work.operations),
+        )
 
 
 class Manners(CommandTest):
@@ -160,17 +172,25 @@ class Manners(CommandTest):
         self.assertIn("is a trace", self.command("report", "-o", out, trace, code=2).stderr)
 
     def test_errors_name_the_cause(self):
-        for arguments, cause in [([], "no trace file"), (["--sort", "size", "x"], "total, mean"),
-                                 (["--top", "0", "x"], "--top"), (["absent"], "absent"),
-                                 (["--html", "p", "--json", "x"], "--html")]:
+        for arguments, cause in [
+            ([], "no trace file"),
+            (["--sort", "size", "x"], "total, mean"),
+            (["--top", "0", "x"], "--top"),
+            (["absent"], "absent"),
+            (["--html", "p", "--json", "x"], "--html"),
+        ]:
             self.assertIn(cause, self.command("report", *arguments, code=2).stderr)
 
     def test_headings_are_bold_on_a_terminal_unless_no_color_is_set(self):
         trace = self.trace(training())
         for no_color, heading in [("", b"\n\033[1mRegions\033[0m\r"), ("1", b"\nRegions\r")]:
             screen, terminal = pty.openpty()
-            subprocess.run([os.environ["GPUPROF"], "report", "--top", "1", trace], stdout=terminal,
-                           env=os.environ | {"TERM": "xterm", "NO_COLOR": no_color}, check=True)
+            subprocess.run(
+                [os.environ["GPUPROF"], "report", "--top", "1", trace],
+                stdout=terminal,
+                env=os.environ | {"TERM": "xterm", "NO_COLOR": no_color},
+                check=True,
+            )
             shown = b""
             while b"Records lost" not in shown:
                 shown += os.read(screen, 4096)

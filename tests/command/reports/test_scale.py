@@ -29,11 +29,16 @@ class Scale(CommandTest):
     def test_a_long_trace_takes_no_more_memory_and_keeps_its_largest_gap(self):
         steps = 100000
         short, long = self.long_run(steps // 10), self.long_run(steps)
-        reports = [["report", *options] for options in ([], ["--json"], ["--by-shape"], ["--html=-"])]
+        reports = [
+            ["report", *options] for options in ([], ["--json"], ["--by-shape"], ["--html=-"])
+        ]
         for command in reports + [["diff"]]:
             files = 2 if command == ["diff"] else 1
-            self.assertLess(most_kib(command + [long] * files),
-                            most_kib(command + [short] * files) + MOST_GROWTH_KIB, command)
+            self.assertLess(
+                most_kib(command + [long] * files),
+                most_kib(command + [short] * files) + MOST_GROWTH_KIB,
+                command,
+            )
         report = self.report("--gaps", long)
         self.assertEqual(report["totals"]["kernels"], steps * OPERATIONS_A_STEP)
         self.assertEqual(report["idle_gaps"][0]["name"], "stall")

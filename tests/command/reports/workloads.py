@@ -63,12 +63,24 @@ class Workload:
         """A kernel, or with `size` a copy. The call takes 100 ns."""
         start = self.now + delay
         self.operations.append(Operation(name, self.now, start, start + ns, device, grid))
-        self.rows.append({
-            "kind": "memcpy" if size else "kernel", "thread": thread, "name": name,
-            "host_start_ns": self.now, "host_end_ns": self.now + 100, "api": "cudaLaunchKernel",
-            "correlation": len(self.rows) + 1, "device": device, "stream": 7, "bytes": size or "",
-            "gpu_start_ns": start, "gpu_end_ns": start + ns, "grid": f"{grid},1,1", "block": "32,2,1",
-        })
+        self.rows.append(
+            {
+                "kind": "memcpy" if size else "kernel",
+                "thread": thread,
+                "name": name,
+                "host_start_ns": self.now,
+                "host_end_ns": self.now + 100,
+                "api": "cudaLaunchKernel",
+                "correlation": len(self.rows) + 1,
+                "device": device,
+                "stream": 7,
+                "bytes": size or "",
+                "gpu_start_ns": start,
+                "gpu_end_ns": start + ns,
+                "grid": f"{grid},1,1",
+                "block": "32,2,1",
+            }
+        )
         self.wait(100)
 
     def run(self, name, ns, **details):
@@ -118,20 +130,28 @@ class CommandTest(unittest.TestCase):
         stem.with_suffix(".tsv").write_bytes(work.table())
         if rank is not None:
             variables |= {"RANK": str(rank), "WORLD_SIZE": "8"}
-        subprocess.run([os.environ["REPLAY"], f"{stem}.tsv", f"{stem}.gpuprof"], check=True,
-                       env=os.environ | variables, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [os.environ["REPLAY"], f"{stem}.tsv", f"{stem}.gpuprof"],
+            check=True,
+            env=os.environ | variables,
+            stdout=subprocess.DEVNULL,
+        )
         (path,) = self.folder.glob(f"{stem.name}.*gpuprof")
         return path
 
     def long_run(self, steps, host="host"):
         path = self.folder / f"long{next(self.numbers)}.gpuprof"
-        subprocess.run([os.environ["LONG_RUN"], str(steps), path], check=True,
-                       env=os.environ | {"TEST_HOST": host})
+        subprocess.run(
+            [os.environ["LONG_RUN"], str(steps), path],
+            check=True,
+            env=os.environ | {"TEST_HOST": host},
+        )
         return path
 
     def command(self, *arguments, code=0):
-        result = subprocess.run([os.environ["GPUPROF"], *map(str, arguments)],
-                                capture_output=True, encoding="utf-8")
+        result = subprocess.run(
+            [os.environ["GPUPROF"], *map(str, arguments)], capture_output=True, encoding="utf-8"
+        )
         self.assertEqual(result.returncode, code, result.stderr)
         return result
 

@@ -46,8 +46,13 @@ def trace_warning(report):
 class ProgramTest(CommandTest):
     def start(self, *arguments, variables=None, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen(list(map(str, arguments)), cwd=self.folder, encoding="utf-8",
-                                   env=environment(**variables or {}), **pipes | options)
+        process = subprocess.Popen(
+            list(map(str, arguments)),
+            cwd=self.folder,
+            encoding="utf-8",
+            env=environment(**variables or {}),
+            **pipes | options,
+        )
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process

@@ -21,16 +21,26 @@ class Injection(ProgramTest):
         self.check((), "cuInit kernel a kernel a kernel b", {"a": 2, "b": 1}, {})
 
     def test_kernels_belong_to_the_ranges_that_launched_them(self):
-        self.check((), "cuInit push outer kernel a push inner kernel b pop pop kernel b",
-                   {"a": 1, "b": 2}, {"outer": 2, "inner": 1})
+        self.check(
+            (),
+            "cuInit push outer kernel a push inner kernel b pop pop kernel b",
+            {"a": 1, "b": 2},
+            {"outer": 2, "inner": 1},
+        )
 
     def test_a_range_that_opens_before_cuda_starts(self):
-        self.check((), "push main cuInit push step kernel a pop kernel a pop",
-                   {"a": 2}, {"main": 2, "step": 1})
+        self.check(
+            (),
+            "push main cuInit push step kernel a pop kernel a pop",
+            {"a": 2},
+            {"main": 2, "step": 1},
+        )
 
     def test_only_between_the_cuda_profiler_calls(self):
-        steps = ("cuInit push early kernel a pop cuProfilerStart push inside kernel b pop "
-                 "cuProfilerStop push late kernel c pop")
+        steps = (
+            "cuInit push early kernel a pop cuProfilerStart push inside kernel b pop "
+            "cuProfilerStop push late kernel c pop"
+        )
         self.check(["--cuda-profiler"], steps, {"b": 1}, {"inside": 1})
 
 

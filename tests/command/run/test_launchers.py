@@ -7,8 +7,10 @@ from running import GPUPROF, MS, ProgramTest, nvtx_program
 
 STEPS = nvtx_program("STEPS")
 # Rank 5 works longest, and the others wait longer still.
-RANK = ('if [ "$OMPI_COMM_WORLD_RANK" = 5 ]; then set 1000 0; else set 0 1200; fi; '
-        'exec "$0" push step push solve sleep $1 pop push MPI_Barrier sleep $2 pop pop')
+RANK = (
+    'if [ "$OMPI_COMM_WORLD_RANK" = 5 ]; then set 1000 0; else set 0 1200; fi; '
+    'exec "$0" push step push solve sleep $1 pop push MPI_Barrier sleep $2 pop pop'
+)
 MPIRUN = "mpirun"
 HAS_OPEN_MPI = "Open MPI" in subprocess.getoutput(f"{MPIRUN} --version")
 
@@ -27,8 +29,9 @@ class OpenMpi(ProgramTest):
         self.assertGreater(report["balance"]["work_ns.max"], 990 * MS)
 
     def test_a_command_for_each_rank(self):
-        result = self.call(*self.mpirun, GPUPROF, "run", "-o", "job.gpuprof",
-                           "sh", "-c", RANK, STEPS)
+        result = self.call(
+            *self.mpirun, GPUPROF, "run", "-o", "job.gpuprof", "sh", "-c", RANK, STEPS
+        )
         self.check_job(result)
         self.assertIn("rank 0 alone", result.err)
 
@@ -40,8 +43,11 @@ class OpenMpi(ProgramTest):
     def test_a_program_that_links_the_library(self):
         variables = {"GPUPROF_OUTPUT": "job.gpuprof", "GPUPROF_REPORT": "text"}
         script = RANK.replace("push", "start").replace("pop", "stop")
-        self.check_job(self.call(*self.mpirun, "sh", "-c", script, nvtx_program("STEPS_SHARED"),
-                                 variables=variables))
+        self.check_job(
+            self.call(
+                *self.mpirun, "sh", "-c", script, nvtx_program("STEPS_SHARED"), variables=variables
+            )
+        )
 
 
 class Variables(ProgramTest):
@@ -53,9 +59,12 @@ class Variables(ProgramTest):
         (self.folder / name).unlink()
 
     def test_each_launcher(self):
-        for rank, size in (("RANK", "WORLD_SIZE"), ("PMI_RANK", "PMI_SIZE"),
-                           ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-                           ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")):
+        for rank, size in (
+            ("RANK", "WORLD_SIZE"),
+            ("PMI_RANK", "PMI_SIZE"),
+            ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+            ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+        ):
             self.check(0, **{rank: 0, size: 4})
             self.check(3, **{rank: 3, size: 4})
             self.check(None, **{rank: 0, size: 1})

@@ -20,8 +20,9 @@ class Manners(ProgramTest):
         self.assertEqual(self.call(GPUPROF, code=2).err, overview)
 
     def test_the_version_is_the_projects(self):
-        self.assertEqual(self.call(GPUPROF, "--version").out.split()[:2],
-                         ["gpuprof", os.environ["VERSION"]])
+        self.assertEqual(
+            self.call(GPUPROF, "--version").out.split()[:2], ["gpuprof", os.environ["VERSION"]]
+        )
 
     def test_mistakes_are_named(self):
         mistakes = {

@@ -14,14 +14,26 @@ class Calls(ProgramTest):
         depths = self.profile(nvtx_program("NVTX_CALLS")).out.split()
         self.assertEqual(list(map(int, depths)), [0, 1, 2, 2, 1, 0, -1, 0, 0, 0, 0])
         wide = "push A/push W \u00e9\u65e5\U0001f680"
-        once = ["push A", wide, f"{wide}/push Ex", "start A", "start W", "start Ex", "net:read",
-                "net:send", "disk:first", "disk:first/net:second", "after",
-                *(f"{wide}/push Ex/mark {kind}" for kind in ("A", "W", "Ex"))]
+        once = [
+            "push A",
+            wide,
+            f"{wide}/push Ex",
+            "start A",
+            "start W",
+            "start Ex",
+            "net:read",
+            "net:send",
+            "disk:first",
+            "disk:first/net:second",
+            "after",
+            *(f"{wide}/push Ex/mark {kind}" for kind in ("A", "W", "Ex")),
+        ]
         self.assertEqual(self.tree(), dict.fromkeys(once, 1) | {"(unnamed)": 4, "disk:read": 2})
 
         regions = self.whole_report()["regions"]
-        first, second = (named(regions, name)["host_ns.total"]
-                         for name in ("disk:first", "net:second"))
+        first, second = (
+            named(regions, name)["host_ns.total"] for name in ("disk:first", "net:second")
+        )
         self.assertGreater(second, 190 * MS)
         self.assertLess(first, second, "a range that is popped out of turn ends at its pop")
 
@@ -36,8 +48,9 @@ class Calls(ProgramTest):
             "ProfilerStep#{0}": "ProfilerStep",
             "aten::mm, seq = {0}": "aten::mm",
             "MmBackward0, stashed seq = {0}, seq = -{0}": "MmBackward0",
-            "aten::add, op_id = {0}, sizes = [[2, 3]], input_op_ids = [({0},0), (0,-1)]":
-                "aten::add, sizes = [[2, 3]]",
+            "aten::add, op_id = {0}, sizes = [[2, 3]], input_op_ids = [({0},0), (0,-1)]": (
+                "aten::add, sizes = [[2, 3]]"
+            ),
         }
         kept = ["Optimizer.step#SGD.step", "layer 1", "layer 2", "GPU#0", "#1", "a, seq = b"]
         numbered = [name.format(number) for name in names for number in (7, 12, 3456)]
@@ -45,8 +58,21 @@ class Calls(ProgramTest):
         self.assertEqual(self.tree(), dict.fromkeys(names.values(), 3) | dict.fromkeys(kept, 1))
 
     def test_what_cannot_be_recorded_is_counted_and_keeps_the_nesting(self):
-        self.profile(STEPS, "push", "outer", "push", "x" * 70000, "pop", "mark", "inner", "pop",
-                     *["push", "deep"] * 260, *["pop"] * 260, "push", "never popped")
+        self.profile(
+            STEPS,
+            "push",
+            "outer",
+            "push",
+            "x" * 70000,
+            "pop",
+            "mark",
+            "inner",
+            "pop",
+            *["push", "deep"] * 260,
+            *["pop"] * 260,
+            "push",
+            "never popped",
+        )
         report = self.report(self.folder / "steps.gpuprof")
         self.assertEqual(instances(report["tree"])["outer/inner"], 1)
         self.assertEqual(named(report["regions"], "deep")["calls"], 256)
@@ -55,9 +81,11 @@ class Calls(ProgramTest):
 
     @unittest.skipIf(os.environ["SANITIZE"], "Python cannot load a sanitized library")
     def test_a_module_that_python_loads(self):
-        script = ("import ctypes, sys\n"
-                  "words = (ctypes.c_char_p * 4)(b'', b'mark', b'from Python', None)\n"
-                  "ctypes.CDLL(sys.argv[1]).main(3, words)")
+        script = (
+            "import ctypes, sys\n"
+            "words = (ctypes.c_char_p * 4)(b'', b'mark', b'from Python', None)\n"
+            "ctypes.CDLL(sys.argv[1]).main(3, words)"
+        )
         self.profile(sys.executable, "-c", script, nvtx_program("STEPS_MODULE"))
         self.assertEqual(self.tree(), {"from Python": 1})
 
@@ -72,9 +100,25 @@ class Window(ProgramTest):
         self.assertEqual(self.tree(), {})
 
     def test_recording_starts_and_stops_while_the_program_runs(self):
-        self.profile("--delay", "1.5s", "--duration", "1.5s", STEPS,
-                     "push", "early", "sleep", 2000, "push", "inside", "sleep", 2000,
-                     "mark", "late", "pop", "pop")
+        self.profile(
+            "--delay",
+            "1.5s",
+            "--duration",
+            "1.5s",
+            STEPS,
+            "push",
+            "early",
+            "sleep",
+            2000,
+            "push",
+            "inside",
+            "sleep",
+            2000,
+            "mark",
+            "late",
+            "pop",
+            "pop",
+        )
         self.assertEqual(self.tree(), {"inside": 1})
 
     def test_a_delay_counts_from_the_commands_start(self):
@@ -86,8 +130,9 @@ class Linked(ProgramTest):
     def check(self, steps, tree):
         for way in ("SHARED", "STATIC", "EXPORTED"):
             with self.subTest(way):
-                result = self.profile("-o", f"{way}.gpuprof", nvtx_program(f"STEPS_{way}"),
-                                      *steps.split())
+                result = self.profile(
+                    "-o", f"{way}.gpuprof", nvtx_program(f"STEPS_{way}"), *steps.split()
+                )
                 self.assertEqual(result.err.count("Trace: "), 1)
                 self.assertEqual(self.tree(f"{way}*"), tree)
 
@@ -105,8 +150,9 @@ class Linked(ProgramTest):
         self.check("init mark before shutdown mark after", {"before": 1, "after": 1})
 
     def test_a_pause_holds_for_nvtx_too(self):
-        self.check("start own pause push unseen resume pop mark seen stop",
-                   {"own": 1, "own/seen": 1})
+        self.check(
+            "start own pause push unseen resume pop mark seen stop", {"own": 1, "own/seen": 1}
+        )
 
 
 if __name__ == "__main__":

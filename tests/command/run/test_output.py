@@ -13,9 +13,14 @@ class Output(ProgramTest):
         self.profile(STEPS, "mark", "default")
         self.profile(STEPS, "mark", "variable", variables=variables)
         self.profile("-o", "option.gpuprof", STEPS, "mark", "option", variables=variables)
-        self.assertEqual({name: list(self.tree(name)) for name in self.files()},
-                         {"steps.gpuprof": ["default"], "variable.gpuprof": ["variable"],
-                          "option.gpuprof": ["option"]})
+        self.assertEqual(
+            {name: list(self.tree(name)) for name in self.files()},
+            {
+                "steps.gpuprof": ["default"],
+                "variable.gpuprof": ["variable"],
+                "option.gpuprof": ["option"],
+            },
+        )
 
     def test_a_percent_sign_in_the_folder_or_the_program_is_no_pattern(self):
         self.folder /= "100%p"
@@ -31,25 +36,37 @@ class Output(ProgramTest):
         self.assertEqual(self.tree("*"), {"older": 1, "newer": 1})
 
     def test_a_bad_path_stops_the_command_before_the_program_starts(self):
-        for path, cause in (("absent/t.gpuprof", "absent/t.gpuprof cannot be written: No such"),
-                            (".", "is a folder"), ("%q", "unknown pattern"),
-                            ("x" * 5000, "too long")):
+        for path, cause in (
+            ("absent/t.gpuprof", "absent/t.gpuprof cannot be written: No such"),
+            (".", "is a folder"),
+            ("%q", "unknown pattern"),
+            ("x" * 5000, "too long"),
+        ):
             self.assertIn(cause, self.profile("-o", path, "touch", "ran", code=2).err)
         self.assertEqual(self.files(), [])
 
     def test_a_trace_that_the_program_cannot_create_is_named_with_the_cause(self):
         for options, variables in (((), {}), (("-q",), {}), ((), {"RANK": 1, "WORLD_SIZE": 2})):
             (self.folder / "gone").mkdir()
-            result = self.profile(*options, "-o", "gone/%r.gpuprof", "sh", "-c",
-                                  'rmdir gone; "$0" mark work exit 42', STEPS,
-                                  code=42, variables=variables)
+            result = self.profile(
+                *options,
+                "-o",
+                "gone/%r.gpuprof",
+                "sh",
+                "-c",
+                'rmdir gone; "$0" mark work exit 42',
+                STEPS,
+                code=42,
+                variables=variables,
+            )
             self.assertRegex(result.err, r"gone/\d.gpuprof cannot be written: No such file")
             self.assertNotIn("neither CUDA nor NVTX", result.err)
 
     def test_a_trace_that_runs_out_of_room_is_named_with_the_cause(self):
         names = [word for number in range(2000) for word in ("mark", hash((number, 1)))]
-        result = self.profile("-q", "sh", "-c", 'ulimit -f 4; exec "$0" "$@" exit 42', STEPS,
-                              *names, code=42)
+        result = self.profile(
+            "-q", "sh", "-c", 'ulimit -f 4; exec "$0" "$@" exit 42', STEPS, *names, code=42
+        )
         self.assertIn("sh.gpuprof could not be written: File too large", result.err)
 
 

@@ -13,8 +13,16 @@ STEPS = nvtx_program("STEPS")
 
 class Passing(ProgramTest):
     def test_the_report_goes_to_stderr_and_the_programs_streams_are_its_own(self):
-        result = self.profile("-o", "t.gpuprof", "sh", "-c", 'cat; echo "$1" >&2; "$0" mark work',
-                              STEPS, "--help", stdin="typed")
+        result = self.profile(
+            "-o",
+            "t.gpuprof",
+            "sh",
+            "-c",
+            'cat; echo "$1" >&2; "$0" mark work',
+            STEPS,
+            "--help",
+            stdin="typed",
+        )
         trace = self.folder.resolve() / "t.gpuprof"
         self.assertEqual(result.out, "typed")
         self.assertEqual(result.err, f"--help\n\n{self.text(trace)}Trace: {trace}\n")
@@ -35,8 +43,9 @@ class Passing(ProgramTest):
         self.profile(STEPS, "mark", "work", "exit", 42, code=42, stderr=writer)
 
     def test_the_exit_code_survives_a_report_that_fails(self):
-        result = self.profile("sh", "-c", '"$0" mark work; echo junk >sh.gpuprof; exit 42', STEPS,
-                              code=42)
+        result = self.profile(
+            "sh", "-c", '"$0" mark work; echo junk >sh.gpuprof; exit 42', STEPS, code=42
+        )
         self.assertIn("sh.gpuprof: this is not a gpuprof trace", result.err)
 
     def test_a_program_that_is_killed_kills_the_command_likewise(self):
@@ -45,8 +54,9 @@ class Passing(ProgramTest):
             self.assertIn("was cut short", result.err)
 
     def start_waiting(self, number, **options):
-        process = self.start(GPUPROF, "run", STEPS, "push", "work", "await", int(number), "pop",
-                             **options)
+        process = self.start(
+            GPUPROF, "run", STEPS, "push", "work", "await", int(number), "pop", **options
+        )
         self.assertEqual(process.stdout.readline(), "waiting\n")
         return process
 
@@ -62,8 +72,10 @@ class Passing(ProgramTest):
         keyboard, terminal = os.openpty()
         self.addCleanup(os.close, terminal)
         return open(keyboard, "wb", buffering=0), self.start_waiting(
-            number, start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0))
+            number,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0),
+        )
 
     def test_control_c_leaves_the_command_to_report(self):
         keyboard, process = self.start_on_terminal(signal.SIGINT)
@@ -91,8 +103,20 @@ class Passing(ProgramTest):
 class Children(ProgramTest):
     @unittest.skipIf(os.environ["SANITIZE"], "the sanitizers' own locks do not survive a fork")
     def test_a_forked_child_has_its_own_trace(self):
-        result = self.profile(STEPS, "mark", "before", "push", "parent",
-                              "fork", "mark", "child", "pop", "exit", 0, "pop")
+        result = self.profile(
+            STEPS,
+            "mark",
+            "before",
+            "push",
+            "parent",
+            "fork",
+            "mark",
+            "child",
+            "pop",
+            "exit",
+            0,
+            "pop",
+        )
         self.assertEqual(self.tree("steps.gpuprof"), {"before": 1, "parent": 1})
         self.assertEqual(self.tree("steps.1.gpuprof"), {"child": 1})
         self.assertEqual(result.err.count("gpuprof report, after"), 1)
@@ -108,8 +132,10 @@ class Children(ProgramTest):
         self.assertIn("steps.gpuprof was cut short", result.err)
 
     def test_children_in_turn_and_at_once_in_other_folders(self):
-        script = ('cd /; for i in 1 2 3; do "$0" mark turn; done; '
-                  'for i in 1 2 3 4 5 6 7; do "$0" mark once & done; wait')
+        script = (
+            'cd /; for i in 1 2 3; do "$0" mark turn; done; '
+            'for i in 1 2 3 4 5 6 7; do "$0" mark once & done; wait'
+        )
         result = self.profile("sh", "-c", script, STEPS, variables={"TMPDIR": "."})
         self.assertEqual(len(self.files()), 10)
         self.assertEqual(self.tree(), {"turn": 3, "once": 7})

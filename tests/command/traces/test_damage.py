@@ -50,21 +50,27 @@ class Damage(ProgramTest):
 
     def check_without(self, data, *lost):
         missing = sum(block.records for block in lost)
-        report = self.check(data, [block for block in STEPS if block not in lost],
-                            f"{missing} of {RECORDS} records are missing")
+        report = self.check(
+            data,
+            [block for block in STEPS if block not in lost],
+            f"{missing} of {RECORDS} records are missing",
+        )
         self.assertEqual(report["health"]["lost"], missing)
 
     def test_cuts(self):
         for length in (place for block in BLOCKS for place in places_in(block)):
             with self.subTest(length):
-                self.check(WHOLE[:length], [block for block in STEPS if block.end <= length],
-                           "was cut short")
+                self.check(
+                    WHOLE[:length],
+                    [block for block in STEPS if block.end <= length],
+                    "was cut short",
+                )
 
     def test_a_flipped_bit_costs_its_block(self):
         for block in BLOCKS:
             for place in places_in(block):
                 with self.subTest(place):
-                    data = WHOLE[:place] + bytes([WHOLE[place] ^ 4]) + WHOLE[place + 1:]
+                    data = WHOLE[:place] + bytes([WHOLE[place] ^ 4]) + WHOLE[place + 1 :]
                     if block == BLOCKS[-1]:
                         self.check(data, STEPS, "was cut short")
                     else:
@@ -73,27 +79,30 @@ class Damage(ProgramTest):
     def test_bytes_that_are_lost_added_or_zeroed(self):
         first, second = STEPS[2:4]
         middle = first.end - 30
-        self.check_without(WHOLE[:first.start] + WHOLE[first.end:], first)
-        self.check_without(WHOLE[:middle] + WHOLE[middle + 7:], first)
-        self.check_without(WHOLE[:middle] + bytes(60) + WHOLE[middle + 60:], first, second)
+        self.check_without(WHOLE[: first.start] + WHOLE[first.end :], first)
+        self.check_without(WHOLE[:middle] + WHOLE[middle + 7 :], first)
+        self.check_without(WHOLE[:middle] + bytes(60) + WHOLE[middle + 60 :], first, second)
         self.check_without(WHOLE[:middle] + bytes(200000) + WHOLE[middle:], first)
         # The search for the next block reads 64 KiB at a time.
         inside = first.end - first.start - BLOCK_HEADER.size
         for gap in range(65536 - inside - 9, 65536 - inside + 1):
-            self.check_without(WHOLE[:first.end] + bytes(gap) + WHOLE[first.end:])
+            self.check_without(WHOLE[: first.end] + bytes(gap) + WHOLE[first.end :])
 
     def test_a_block_that_is_there_twice_counts_once(self):
         block = STEPS[2]
-        self.check_without(WHOLE[:block.end] + WHOLE[block.start:])
+        self.check_without(WHOLE[: block.end] + WHOLE[block.start :])
 
     def test_a_lost_beginning(self):
         self.check_without(b"?" + WHOLE[1:])
-        self.check_without(WHOLE[STEPS[0].start + 1:], STEPS[0])
+        self.check_without(WHOLE[STEPS[0].start + 1 :], STEPS[0])
 
     def test_the_text_report_says_it_and_other_files_are_unharmed(self):
         self.call(os.environ["RECORD_ROUNDS"], "sound.gpuprof", stdin="sound")
-        text = self.text(self.folder / "sound.gpuprof", self.save(WHOLE[:20], "a.gpuprof"),
-                         self.save(WHOLE[:STEPS[1].end], "b.gpuprof"))
+        text = self.text(
+            self.folder / "sound.gpuprof",
+            self.save(WHOLE[:20], "a.gpuprof"),
+            self.save(WHOLE[: STEPS[1].end], "b.gpuprof"),
+        )
         self.assertRegex(text, r"(?m)  sound$")
         self.assertRegex(text, "a.gpuprof was cut short.* 1 more")
 
@@ -111,8 +120,13 @@ class Refusals(ProgramTest):
 
     def test_other_kinds_of_file(self):
         self.check(b"", "empty")
-        for data in (b'{"traceEvents": []}', b"x", random.Random(1).randbytes(200000),
-                     gzip.compress(b"trace"), b"\xb7gpblock" * 1000):
+        for data in (
+            b'{"traceEvents": []}',
+            b"x",
+            random.Random(1).randbytes(200000),
+            gzip.compress(b"trace"),
+            b"\xb7gpblock" * 1000,
+        ):
             self.check(data, "not a gpuprof trace")
 
     def test_traces_that_were_joined_into_one_file(self):

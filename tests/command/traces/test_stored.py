@@ -28,20 +28,25 @@ class Version1(ProgramTest):
         self.assertEqual((report["health"]["lost"], trace_warning(report)), (0, ""))
         self.assertEqual(instances(report["tree"]), {"step": 8, "step/load": 8, "step/forward": 8})
         step = named(report["regions"], "step")
-        self.assertEqual([step[f"{key}.total"] for key in ("host_ns", "items", "loss", "gpu_ns")],
-                         [8000 * US, 255, 4.0, GEMM_NS + 8 * (50 + 20) * US])
+        self.assertEqual(
+            [step[f"{key}.total"] for key in ("host_ns", "items", "loss", "gpu_ns")],
+            [8000 * US, 255, 4.0, GEMM_NS + 8 * (50 + 20) * US],
+        )
         kernels = {row["name"]: (row["calls"], row["gpu_ns.total"]) for row in report["kernels"]}
         self.assertEqual(kernels, {"gemm(float*)": (8, GEMM_NS), "relu": (16, 160 * US)})
         (copies,) = report["transfers"]
-        self.assertEqual([copies[key] for key in ("calls", "bytes", "gpu_ns.total")],
-                         [8, 8 * 4096, 400 * US])
+        self.assertEqual(
+            [copies[key] for key in ("calls", "bytes", "gpu_ns.total")], [8, 8 * 4096, 400 * US]
+        )
         self.assertEqual(report["totals"]["sync_ns"], 800 * US)
         self.assertEqual([row["uuid"] for row in report["devices"]], ["GPU-0"])
 
     def test_its_readings(self):
         rows = csv.DictReader(self.command("export", "--format", "csv", V1).stdout.splitlines())
-        self.assertEqual([float(row["value"]) for row in rows if row["name"] == "power_w"],
-                         [300 + i for i in range(8)])
+        self.assertEqual(
+            [float(row["value"]) for row in rows if row["name"] == "power_w"],
+            [300 + i for i in range(8)],
+        )
 
 
 class Version2(ProgramTest):
@@ -50,8 +55,10 @@ class Version2(ProgramTest):
         self.assertEqual((report["health"]["lost"], trace_warning(report)), (0, ""))
         self.assertEqual(instances(report["tree"]), {"request": 3, "request/layer": 3})
         layer = named(report["regions"], "layer")
-        self.assertEqual([layer.get(f"{key}.total") for key in ("host_ns", "gpu_ns", "flops")],
-                         [None, 900 * US, 21000])
+        self.assertEqual(
+            [layer.get(f"{key}.total") for key in ("host_ns", "gpu_ns", "flops")],
+            [None, 900 * US, 21000],
+        )
         self.assertIn("saved", named(report["sources"], "flight")["reason"])
 
 

@@ -29,8 +29,12 @@ class Paths(WritingTest):
         self.record("alone-%r")
         self.record("plain.gpuprof", variables=ranked)
         self.record("./bare", variables=ranked)
-        names = [f"{socket.gethostname()}-{pid}-3-100%.gpuprof", "alone-0", "plain.rank3.gpuprof",
-                 "bare.rank3"]
+        names = [
+            f"{socket.gethostname()}-{pid}-3-100%.gpuprof",
+            "alone-0",
+            "plain.rank3.gpuprof",
+            "bare.rank3",
+        ]
         self.assertEqual(self.files(), sorted(names))
         self.assertEqual(self.tree("*"), {"work": 4})
 
@@ -76,9 +80,14 @@ class Failures(WritingTest):
     def test_a_path_that_cannot_be_used_is_an_error_and_the_program_goes_on(self):
         os.mkfifo(self.folder / "unread")
         (self.folder / "full").symlink_to("/dev/full")
-        causes = {"absent/t": "absent/t cannot be written: No such file", ".": "Is a directory",
-                  "unread": "unread cannot be written", "full": "No space left",
-                  "t%": "unknown pattern", "x" * 5000: "too long"}
+        causes = {
+            "absent/t": "absent/t cannot be written: No such file",
+            ".": "Is a directory",
+            "unread": "unread cannot be written",
+            "full": "No space left",
+            "t%": "unknown pattern",
+            "x" * 5000: "too long",
+        }
         for path, cause in causes.items():
             with self.subTest(cause):
                 asked = self.record(path, "a b")
@@ -101,8 +110,10 @@ class Failures(WritingTest):
         room = path.stat().st_size + 60
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (room, NO_LIMIT[1]))
         self.round(process, "full")
-        self.assertEqual(self.round(process, "full"),
-                         (3, 2, "parts of t.gpuprof could not be written: File too large"))
+        self.assertEqual(
+            self.round(process, "full"),
+            (3, 2, "parts of t.gpuprof could not be written: File too large"),
+        )
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, NO_LIMIT)
         self.finish(process, stdin="after")
 
@@ -117,8 +128,9 @@ class Failures(WritingTest):
         process = self.start(RECORD, "pipe")
         self.round(process, "read")
         os.close(reader)
-        self.assertEqual(self.round(process, "unread"),
-                         (2, 1, "parts of pipe could not be written: Broken pipe"))
+        self.assertEqual(
+            self.round(process, "unread"), (2, 1, "parts of pipe could not be written: Broken pipe")
+        )
         self.finish(process)
 
     def test_what_was_flushed_survives_a_kill(self):

@@ -157,7 +157,7 @@ class Fleet(unittest.TestCase):
         self.assertEqual(self.query("sum(gpuprof_lost_records_total)"), 0)
         self.assertEqual(self.query('sum(gpuprof_source_on{source="host"})'), len(RANKS))
         self.assertEqual(self.query('sum(gpuprof_source_on{source="kernels"})'), 0)
-        series = self.query('count(count_over_time(gpuprof_process_id[1h]))')
+        series = self.query("count(count_over_time(gpuprof_process_id[1h]))")
 
         processes["app"].kill()
         processes["app"].wait()

@@ -37,8 +37,10 @@ class Command(ProgramTest):
         self.profile("-o", "t.gpuprof", "--output-bytes", "1M", REQUESTS, 300, 3)
         (self.folder / "t.4.gpuprof").write_text("no trace")
         self.profile("-o", "t.gpuprof", REQUESTS, 2, 1)
-        self.assertEqual([name for name in self.files() if name.endswith(".gpuprof")],
-                         ["t.1.gpuprof", "t.2024.gpuprof", "t.4.gpuprof", "t.gpuprof"])
+        self.assertEqual(
+            [name for name in self.files() if name.endswith(".gpuprof")],
+            ["t.1.gpuprof", "t.2024.gpuprof", "t.4.gpuprof", "t.gpuprof"],
+        )
         self.assertEqual(self.tree("t.1.gpuprof"), {"request": 2})
         self.assertEqual(self.tree("*.gpuprof.1"), {"request": 1200})
 
@@ -48,15 +50,29 @@ class Command(ProgramTest):
         self.assertEqual(self.files(), [saved, "t.gpuprof"])
         self.assertEqual(self.tree(), {"request": 1})
 
-        result = self.profile("-o", os.devnull, "--flight-when", "* > 0ns", "--flight-time", "1h",
-                              "--flight-output", "only", "sh", "-c", 'cd /; "$0" 1', REQUESTS)
+        result = self.profile(
+            "-o",
+            os.devnull,
+            "--flight-when",
+            "* > 0ns",
+            "--flight-time",
+            "1h",
+            "--flight-output",
+            "only",
+            "sh",
+            "-c",
+            'cd /; "$0" 1',
+            REQUESTS,
+        )
         self.assertEqual(result.err, f"Flight record: {(self.folder / 'only').resolve()}\n")
         self.assertEqual(self.tree("only"), {"request": 1})
 
     def test_a_bad_flag_stops_the_command_before_the_program_starts(self):
-        for flag, value, cause in (("--flight-when", "request > 5", "with its unit"),
-                                   ("--flight-output", "absent/f", "cannot be written"),
-                                   ("--output-bytes", "5", "1M or more")):
+        for flag, value, cause in (
+            ("--flight-when", "request > 5", "with its unit"),
+            ("--flight-output", "absent/f", "cannot be written"),
+            ("--output-bytes", "5", "1M or more"),
+        ):
             self.assertIn(cause, self.profile(flag, value, "touch", "ran", code=2).err)
         self.assertEqual(self.files(), [])
 

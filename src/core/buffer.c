@@ -1,6 +1,4 @@
-#include "core/buffer.h"
-
-#include "core/status.h"
+#include "core/pool.h"
 
 #include <stdlib.h>
 #include <string.h>

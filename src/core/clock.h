@@ -1,8 +1,18 @@
-/* Ticks, which are cheap to read, and their conversion to CLOCK_MONOTONIC. */
 #ifndef PROFI_CLOCK_H
 #define PROFI_CLOCK_H
 
-#include "core/clock_source.h"
+#include "core/base.h"
+
+/* Where recorded times come from. Tests link their own source in place of this one. */
+
+uint64_t profi_monotonic_ns(void);
+
+/* The wall clock, on which CUPTI reports, less the monotonic one. Changes only in steps. */
+int64_t profi_wall_offset_ns(void);
+
+bool profi_tsc_is_invariant(void);
+
+/* Ticks, which are cheap to read, and their conversion to CLOCK_MONOTONIC. */
 
 #define PROFI_RATE_BITS 48
 

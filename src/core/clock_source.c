@@ -1,4 +1,4 @@
-#include "core/clock_source.h"
+#include "core/clock.h"
 
 #include <time.h>
 #ifdef __x86_64__

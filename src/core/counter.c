@@ -1,5 +1,4 @@
 #include "core/sample.h"
-#include "core/status.h"
 #include "core/text.h"
 
 #include <string.h>

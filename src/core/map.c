@@ -1,4 +1,4 @@
-#include "core/map.h"
+#include "core/containers.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,6 @@
 #include "core/names.h"
 
-#include "core/map.h"
-#include "core/status.h"
+#include "core/containers.h"
 
 #include <stdlib.h>
 #include <string.h>

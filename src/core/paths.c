@@ -1,4 +1,4 @@
-#include "core/paths.h"
+#include "core/names.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "core/patterns.h"
+#include "core/text.h"
 
 #include <fnmatch.h>
 #include <string.h>

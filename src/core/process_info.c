@@ -1,6 +1,6 @@
 #include "core/process_info.h"
 
-#include "core/clock_source.h"
+#include "core/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

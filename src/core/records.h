@@ -2,7 +2,7 @@
 #ifndef PROFI_RECORDS_H
 #define PROFI_RECORDS_H
 
-#include "core/paths.h"
+#include "core/names.h"
 #include "core/sample.h"
 
 /* Later than any real time, and early enough that sums of two stay in range. */

@@ -4,7 +4,6 @@
 
 #include "core/periods.h"
 #include "core/records.h"
-#include "core/status.h"
 
 typedef enum {
     PROFI_SOURCE_HOST,

@@ -1,7 +1,5 @@
 #include "core/sample.h"
 
-#include "core/status.h"
-
 #include <stdlib.h>
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #ifndef PROFI_SAMPLE_H
 #define PROFI_SAMPLE_H
 
-#include "core/vector.h"
+#include "core/containers.h"
 
 typedef union {
     int64_t i;

@@ -1,4 +1,4 @@
-#include "core/status.h"
+#include "core/base.h"
 
 #include <pthread.h>
 #include <stdarg.h>

@@ -1,7 +1,5 @@
 #include "core/thread.h"
 
-#include "core/float_traps.h"
-
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>

@@ -1,4 +1,4 @@
-#include "core/units.h"
+#include "core/text.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "core/vector.h"
+#include "core/containers.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "cuda/allocations.h"
+#include "cuda/gauges.h"
 
-#include "core/map.h"
+#include "core/containers.h"
 #include "record/gate.h"
 
 #include <stdlib.h>

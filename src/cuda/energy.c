@@ -1,6 +1,6 @@
-#include "cuda/energy.h"
+#include "cuda/gauges.h"
 
-#include "core/vector.h"
+#include "core/containers.h"
 #include "cuda/device.h"
 
 #include <pthread.h>

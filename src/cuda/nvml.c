@@ -1,8 +1,8 @@
 /* A toolkit may lack nvml.h, so the little that is needed of it is written out. */
-#include "cuda/nvml.h"
+#include "cuda/gauges.h"
 
 #include "cuda/device.h"
-#include "cuda/symbols.h"
+#include "cuda/process.h"
 
 #define SM_CLOCK 1
 #define MEMORY_CLOCK 2

@@ -1,6 +1,6 @@
-#include "cuda/pairs.h"
+#include "cuda/events.h"
 
-#include "core/slots.h"
+#include "core/pool.h"
 
 /* Free pairs are kept by context id. Those of a destroyed context lie untouched until another
  * context needs their slots. */

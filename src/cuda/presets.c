@@ -1,4 +1,4 @@
-#include "cuda/presets.h"
+#include "cuda/metrics.h"
 
 #define E PROFI_OF_ELAPSED " "
 #define A PROFI_OF_ACTIVE " "

@@ -3,7 +3,6 @@
 #ifndef PROFI_TRACING_H
 #define PROFI_TRACING_H
 
-#include "core/status.h"
 #include "record/recorder.h"
 
 /* Either way, `reason` says how things stand. Loading takes the dynamic loader's lock, under which

@@ -1,7 +1,7 @@
 #ifndef PROFI_NVTX_NAMES_H
 #define PROFI_NVTX_NAMES_H
 
-#include "core/vector.h"
+#include "core/containers.h"
 
 #include <wchar.h>
 

@@ -1,6 +1,5 @@
 #include "runtime/api.h"
 
-#include "core/status.h"
 #include "cuda/process.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,3 @@
-#include "core/float_traps.h"
 #include "runtime/api.h"
 #include "runtime/reading.h"
 #include "runtime/run_wait.h"

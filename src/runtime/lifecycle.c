@@ -1,7 +1,7 @@
 /* Which run is current: prof_init, prof_shutdown, automatic starts, exit and fork. */
 #include "runtime/lifecycle.h"
 
-#include "cuda/energy.h"
+#include "cuda/gauges.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
 #include "record/gate.h"

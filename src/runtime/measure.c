@@ -1,10 +1,9 @@
 /* prof_measure: timing one piece of work well. */
 #include "analysis/derived.h"
-#include "core/float_traps.h"
 #include "core/text.h"
 #include "cuda/device.h"
 #include "cuda/events.h"
-#include "cuda/nvml.h"
+#include "cuda/gauges.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
 #include "runtime/api.h"

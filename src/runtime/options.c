@@ -1,9 +1,6 @@
 #include "runtime/options.h"
 
-#include "core/float_traps.h"
-#include "core/patterns.h"
 #include "core/process_info.h"
-#include "core/status.h"
 #include "core/text.h"
 #include "services/flight_triggers.h"
 

@@ -1,6 +1,5 @@
 #include "runtime/reading.h"
 
-#include "core/float_traps.h"
 #include "core/text.h"
 #include "report/report.h"
 #include "runtime/api.h"

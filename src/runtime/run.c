@@ -1,6 +1,5 @@
 #include "runtime/run.h"
 
-#include "core/float_traps.h"
 #include "cuda/device.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"

@@ -1,5 +1,4 @@
 /* The calls for regions that cross threads: spans, and NVTX's ranges. */
-#include "core/status.h"
 #include "runtime/api.h"
 #include "runtime/recording.h"
 

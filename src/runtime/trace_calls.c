@@ -1,5 +1,4 @@
 /* The public calls that read a trace as a live program reads itself. */
-#include "core/float_traps.h"
 #include "core/text.h"
 #include "report/report.h"
 #include "trace/trace.h"

@@ -2,8 +2,8 @@
 #ifndef PROFI_COUNTER_SESSION_H
 #define PROFI_COUNTER_SESSION_H
 
-#include "core/map.h"
-#include "cuda/profilers.h"
+#include "core/containers.h"
+#include "cuda/metrics.h"
 
 typedef struct {
     profi_gathering gathering;

@@ -3,7 +3,7 @@
 #include "analysis/built_in_counters.h"
 #include "core/names.h"
 #include "core/text.h"
-#include "cuda/nvml.h"
+#include "cuda/gauges.h"
 #include "runtime/api.h"
 
 #include <stdlib.h>

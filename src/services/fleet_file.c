@@ -1,6 +1,5 @@
 #include "services/fleet_file.h"
 
-#include "core/status.h"
 #include "core/text.h"
 #include "core/write.h"
 #include "trace/path.h"

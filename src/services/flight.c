@@ -1,7 +1,6 @@
 #include "services/flight.h"
 
 #include "core/text.h"
-#include "core/units.h"
 #include "cuda/poller.h"
 #include "runtime/api.h"
 #include "runtime/reading.h"

@@ -1,6 +1,6 @@
 #include "services/flight_signals.h"
 
-#include "core/patterns.h"
+#include "core/text.h"
 
 #include <signal.h>
 #include <stdlib.h>

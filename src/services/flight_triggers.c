@@ -1,7 +1,5 @@
 #include "services/flight_triggers.h"
 
-#include "core/patterns.h"
-#include "core/status.h"
 #include "core/text.h"
 #include "runtime/options.h"
 #include "services/flight_signals.h"

@@ -1,12 +1,10 @@
 #include "services/gauges.h"
 
 #include "analysis/built_in_counters.h"
-#include "core/patterns.h"
 #include "core/text.h"
-#include "cuda/allocations.h"
 #include "cuda/device.h"
 #include "cuda/events.h"
-#include "cuda/nvml.h"
+#include "cuda/gauges.h"
 #include "cuda/process.h"
 #include "cuda/tracing.h"
 #include "runtime/api.h"

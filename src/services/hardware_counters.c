@@ -1,7 +1,7 @@
 #include "services/hardware_counters.h"
 
 #include "analysis/demangle.h"
-#include "core/patterns.h"
+#include "core/text.h"
 #include "cuda/events.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"

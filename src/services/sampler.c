@@ -1,10 +1,8 @@
 #include "services/sampler.h"
 
-#include "core/patterns.h"
 #include "core/text.h"
-#include "cuda/energy.h"
-#include "cuda/presets.h"
-#include "cuda/profilers.h"
+#include "cuda/gauges.h"
+#include "cuda/metrics.h"
 #include "record/gate.h"
 #include "runtime/api.h"
 #include "runtime/reading.h"

@@ -1,7 +1,6 @@
 #include "services/subscribers.h"
 
 #include "analysis/region_totals.h"
-#include "core/status.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 #ifndef PROFI_BYTES_H
 #define PROFI_BYTES_H
 
+#include "core/containers.h"
 #include "core/varint.h"
-#include "core/vector.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef PROFI_OWN_FILES_H
 #define PROFI_OWN_FILES_H
 
-#include "core/vector.h"
+#include "core/containers.h"
 
 typedef struct {
     profi_vector files; /* oldest first */

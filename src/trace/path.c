@@ -1,6 +1,5 @@
 #include "trace/path.h"
 
-#include "core/status.h"
 #include "core/text.h"
 
 #include <dirent.h>

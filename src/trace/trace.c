@@ -1,8 +1,6 @@
 #include "trace/trace.h"
 
-#include "core/float_traps.h"
 #include "core/text.h"
-#include "core/units.h"
 #include "trace/parts.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Resolves any variables and fields, and gives the texts to the parsers that they are for. It
  * starts no run and opens no file. An input is lines of the environment, then a prof_options. */
-#include "core/patterns.h"
+#include "core/text.h"
 #include "fuzz.h"
 #include "runtime/options.h"
 #include "services/flight_triggers.h"

@@ -3,7 +3,7 @@
 #include "test_clock.h"
 #include "workload.h"
 
-#include "core/map.h"
+#include "core/containers.h"
 
 #include <err.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "test_clock.h"
 
-#include "core/clock_source.h"
+#include "core/clock.h"
 
 static _Atomic uint64_t now_ns = TEST_CLOCK_START_NS;
 static _Thread_local uint64_t lead_ns;

@@ -3,7 +3,7 @@
 #include "fake_gpu.h"
 
 #include "analysis/derived.h"
-#include "cuda/presets.h"
+#include "cuda/metrics.h"
 
 #include <time.h>
 

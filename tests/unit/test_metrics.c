@@ -1,7 +1,7 @@
 /* `gpuprof metrics` against the real libcupti, which needs no GPU for this. */
 #include "checks.h"
 
-#include "cuda/presets.h"
+#include "cuda/metrics.h"
 
 #include <sys/wait.h>
 

@@ -5,7 +5,7 @@
 #include "test_clock.h"
 #include "ticks.h"
 
-#include "cuda/energy.h"
+#include "cuda/gauges.h"
 
 #define WATTS 300
 #define METERED 2 /* the device */

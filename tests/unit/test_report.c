@@ -3,7 +3,7 @@
 
 #include "analysis/busy.h"
 #include "analysis/demangle.h"
-#include "core/units.h"
+#include "core/text.h"
 #include "report/report.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* For a build without CUPTI's profiling headers: loading fails, so the rest is never used. */
-#include "cuda/profilers.h"
+#include "cuda/metrics.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */

@@ -1,8 +1,7 @@
 #include "cuda/profiling/catalog.h"
 
-#include "core/patterns.h"
 #include "core/text.h"
-#include "cuda/presets.h"
+#include "cuda/metrics.h"
 
 #include <stdlib.h>
 #include <string.h>

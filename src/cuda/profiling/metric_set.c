@@ -1,7 +1,7 @@
 #include "cuda/profiling/catalog.h"
 
-#include "core/patterns.h"
-#include "cuda/presets.h"
+#include "core/text.h"
+#include "cuda/metrics.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "cuda/profiling/profiling_api.h"
 
-#include "cuda/symbols.h"
+#include "cuda/process.h"
 
 #include <limits.h>
 #include <stdlib.h>

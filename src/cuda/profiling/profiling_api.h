@@ -2,7 +2,7 @@
 #ifndef PROFI_PROFILING_API_H
 #define PROFI_PROFILING_API_H
 
-#include "cuda/profilers.h"
+#include "cuda/metrics.h"
 #include "cuda/toolkit/cupti_library.h"
 
 #include <cupti_pmsampling.h>

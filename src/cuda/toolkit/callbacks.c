@@ -1,7 +1,7 @@
 #include "cuda/toolkit/callbacks.h"
 
-#include "cuda/allocations.h"
 #include "cuda/batches.h"
+#include "cuda/gauges.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
 #include "cuda/toolkit/graph_calls.h"

@@ -2,7 +2,7 @@
 #ifndef PROFI_CUPTI_LIBRARY_H
 #define PROFI_CUPTI_LIBRARY_H
 
-#include "core/status.h"
+#include "core/base.h"
 
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>

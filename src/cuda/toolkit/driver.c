@@ -1,7 +1,6 @@
 #include "cuda/toolkit/driver.h"
 
 #include "cuda/process.h"
-#include "cuda/symbols.h"
 
 #define SYMBOL(name, field)                                                                        \
     {                                                                                              \

@@ -2,7 +2,7 @@
 #ifndef PROFI_DRIVER_H
 #define PROFI_DRIVER_H
 
-#include "core/status.h"
+#include "core/base.h"
 
 #include <cuda.h>
 

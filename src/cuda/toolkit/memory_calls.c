@@ -1,6 +1,6 @@
 #include "cuda/toolkit/memory_calls.h"
 
-#include "cuda/allocations.h"
+#include "cuda/gauges.h"
 
 #include <string.h>
 

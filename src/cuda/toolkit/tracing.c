@@ -1,7 +1,7 @@
 #include "cuda/tracing.h"
 
-#include "cuda/allocations.h"
 #include "cuda/device.h"
+#include "cuda/gauges.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
 #include "cuda/toolkit/callbacks.h"

@@ -4,9 +4,9 @@
 #include "child.h"
 #include "injector.h"
 
-#include "core/patterns.h"
+#include "core/base.h"
 #include "core/sample.h"
-#include "core/status.h"
+#include "core/text.h"
 
 #include <math.h>
 #include <pthread.h>

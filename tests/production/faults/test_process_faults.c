@@ -4,7 +4,7 @@
 #include "child.h"
 #include "fake_gpu.h"
 
-#include "core/map.h"
+#include "core/containers.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

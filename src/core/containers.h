@@ -1,0 +1,114 @@
+#ifndef PROFI_CONTAINERS_H
+#define PROFI_CONTAINERS_H
+
+#include "core/base.h"
+
+/* A growing array. All zero is an empty one. Growth moves the items. */
+
+typedef struct {
+    void *items;
+    size_t count;
+    size_t capacity;
+} profi_vector;
+
+bool profi_vector_reserve(profi_vector *vector, size_t item_bytes, size_t capacity);
+
+/* Adds zeroed items until there are at least `count`. False without memory. */
+bool profi_vector_extend(profi_vector *vector, size_t item_bytes, size_t count);
+
+/* Copies the items. Without memory, the vector is left empty. */
+bool profi_vector_assign(profi_vector *vector, const profi_vector *from, size_t item_bytes);
+
+/* Returns a new, zeroed item at `index`, or NULL without memory. */
+void *profi_vector_insert(profi_vector *vector, size_t item_bytes, size_t index);
+void profi_vector_remove(profi_vector *vector, size_t item_bytes, size_t index);
+void profi_vector_free(profi_vector *vector);
+
+/* Returns a new item at the end, for the caller to fill, or NULL without memory. */
+static inline void *profi_vector_push(profi_vector *vector, size_t item_bytes)
+{
+    if (PROFI_UNLIKELY(vector->count == vector->capacity) &&
+        !profi_vector_reserve(vector, item_bytes, vector->count + 1))
+        return NULL;
+    return (char *)vector->items + vector->count++ * item_bytes;
+}
+
+/* For a vector of pointers. */
+static inline bool profi_vector_push_pointer(profi_vector *vector, void *pointer)
+{
+    void **item = profi_vector_push(vector, sizeof pointer);
+    if (item)
+        *item = pointer;
+    return item != NULL;
+}
+
+static inline void *profi_vector_pointer(const profi_vector *vector, size_t index)
+{
+    return ((void *const *)vector->items)[index];
+}
+
+/* A hash table from 64-bit keys to pointers that are not NULL. All zero is an empty one. */
+
+typedef struct {
+    uint64_t key;
+    void *value;
+} profi_map_slot;
+
+typedef struct {
+    profi_map_slot *slots;
+    uint32_t capacity; /* a power of two, at least twice the count */
+    uint32_t count;
+} profi_map;
+
+#define PROFI_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+static inline uint64_t profi_map_key(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+/* Where the search for a key begins. The map must have a capacity. */
+static inline size_t profi_map_home(const profi_map *map, uint64_t key)
+{
+    return key * PROFI_GOLDEN_RATIO >> (64 - __builtin_ctz(map->capacity));
+}
+
+/* The key's slot, or the empty one that it would take. */
+static inline profi_map_slot *profi_map_probe(const profi_map *map, uint64_t key)
+{
+    for (size_t at = profi_map_home(map, key);; at++) {
+        profi_map_slot *slot = &map->slots[at & (map->capacity - 1)];
+        if (slot->key == key || !slot->value)
+            return slot;
+    }
+}
+
+static inline void *profi_map_get(const profi_map *map, uint64_t key)
+{
+    return map->count ? profi_map_probe(map, key)->value : NULL;
+}
+
+/* After this, the next profi_map_put() cannot fail. */
+bool profi_map_make_room(profi_map *map);
+
+/* Adds or replaces. False without memory. */
+bool profi_map_put(profi_map *map, uint64_t key, void *value);
+
+/* Returns the value that the key had, or NULL. */
+void *profi_map_remove(profi_map *map, uint64_t key);
+
+/* Adds a zeroed value of `bytes` from the heap under a new key, and returns it. */
+void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes);
+
+/* Walks the values: start with *cursor at 0, and stop at NULL. */
+void *profi_map_next(const profi_map *map, uint32_t *cursor);
+const profi_map_slot *profi_map_next_slot(const profi_map *map, uint32_t *cursor);
+
+/* Lists the values in an empty vector, sorted as qsort() sorts pointers. False without memory. */
+bool profi_map_sorted(const profi_map *map, int (*compare)(const void *, const void *),
+                      profi_vector *values);
+
+/* Calls `release`, unless NULL, on each value. */
+void profi_map_free(profi_map *map, void (*release)(void *value));
+
+#endif

@@ -2,7 +2,7 @@
 //
 // Usage: counter_contract CHECK [DIR]
 // Exits 0 (pass), 1 (fail) or 77 (skip); the last line printed is the finding. Given DIR, `range`
-// and `pm` save the recordings that test_counter_recordings.c evaluates.
+// and `pm` save the recordings that test_hardware_counters.c reads.
 #include <cuda_runtime.h>
 #include <cupti.h>
 #include <cupti_pmsampling.h>

@@ -55,7 +55,7 @@ symbols)
     ;;
 fetched)
     mkdir repository
-    cp -r "$root"/{CMakeLists.txt,LICENSE,cmake,include,src} repository
+    cp -r "$root"/{CMakeLists.txt,LICENSE,include,src} repository
     git -C repository init -q -b main
     git -C repository add .
     git -C repository -c user.name=test -c user.email=test@localhost commit -qm test

@@ -52,13 +52,6 @@ add_unit_test(activity_recording recordings test_clock fake_cupti)
 
 # CUPTI loads its metrics library in a way that the sanitizers refuse.
 if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0 AND NOT GPUPROF_SANITIZE)
-    add_unit_test(counter_recordings recordings ${GPUPROF_CUPTI_LIBRARY})
-    # For the stand-in of a C++ header that CUPTI includes.
-    target_include_directories(test_counter_recordings PRIVATE ../../src/cuda/profiling)
-    cmake_path(GET GPUPROF_CUPTI_LIBRARY PARENT_PATH cupti_folder)
-    set_tests_properties(counter_recordings PROPERTIES
-        ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_append:${cupti_folder})
-
     add_unit_test(metrics)
     add_dependencies(test_metrics gpuprof_command)
     target_compile_definitions(test_metrics PRIVATE

@@ -1,22 +1,10 @@
 /* Timing one instance in N, switching kernel tracing, and detaching, against the fakes. */
-#include "checks.h"
-#include "fake_gpu.h"
+#include "gpu_test.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 #define ANOTHER_SUBSCRIBER 39
-
-static fake_stream stream;
-
-static int begin_test(UNUSED_STATE)
-{
-    fake_use_device(0);
-    stream = fake_stream_create();
-    return 0;
-}
-
-#define COST_TEST(function) cmocka_unit_test_setup_teardown(function, begin_test, end_test)
 
 static void timed_kernel(const char *region, uint64_t ns)
 {
@@ -216,16 +204,16 @@ static void detaching_waits_for_no_kernel_and_breaks_no_capture(UNUSED_STATE)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        COST_TEST(one_instance_of_each_name_in_n_gets_events),
-        COST_TEST(tracing_switches_off_and_on),
-        COST_TEST(time_that_was_not_recorded_is_not_called_idle),
-        COST_TEST(a_run_without_tracing_can_begin_it),
-        COST_TEST(switching_off_gives_up_unfinished_work_and_says_so),
-        COST_TEST(under_load_each_instance_is_right_or_has_no_gpu_time),
-        COST_TEST(detaching_takes_cupti_out_and_events_go_on),
-        COST_TEST(detaching_after_a_run_spares_another_tool),
-        COST_TEST(detaching_ends_the_memory_figures),
-        COST_TEST(detaching_waits_for_no_kernel_and_breaks_no_capture),
+        GPU_TEST(one_instance_of_each_name_in_n_gets_events),
+        GPU_TEST(tracing_switches_off_and_on),
+        GPU_TEST(time_that_was_not_recorded_is_not_called_idle),
+        GPU_TEST(a_run_without_tracing_can_begin_it),
+        GPU_TEST(switching_off_gives_up_unfinished_work_and_says_so),
+        GPU_TEST(under_load_each_instance_is_right_or_has_no_gpu_time),
+        GPU_TEST(detaching_takes_cupti_out_and_events_go_on),
+        GPU_TEST(detaching_after_a_run_spares_another_tool),
+        GPU_TEST(detaching_ends_the_memory_figures),
+        GPU_TEST(detaching_waits_for_no_kernel_and_breaks_no_capture),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,20 +1,8 @@
 /* Regions inside CUDA graphs, against the fakes. */
-#include "checks.h"
-#include "fake_gpu.h"
+#include "gpu_test.h"
 #include "puppets.h"
 
 #include <unistd.h>
-
-static fake_stream stream;
-
-static int begin_test(UNUSED_STATE)
-{
-    fake_use_device(0);
-    stream = fake_stream_create();
-    return 0;
-}
-
-#define GRAPH_TEST(function) cmocka_unit_test_setup_teardown(function, begin_test, end_test)
 
 static void kernel_in(const char *region, uint64_t ns)
 {
@@ -380,23 +368,23 @@ static void memory_is_flat_over_100000_recaptures(UNUSED_STATE)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        GRAPH_TEST(each_replay_is_an_instance_and_the_capture_is_none),
-        GRAPH_TEST(a_read_waits_for_replays),
-        GRAPH_TEST(regions_around_a_capture_stay_ordinary),
-        GRAPH_TEST(an_update_rebinds_later_launches_only),
-        GRAPH_TEST(a_clone_keeps_the_regions_and_a_reused_handle_does_not),
-        GRAPH_TEST(failed_and_paused_launches_replay_nothing),
-        GRAPH_TEST(other_threads_can_capture_and_launch),
-        GRAPH_TEST(a_region_with_a_child_graph_has_no_gpu_time),
-        GRAPH_TEST(a_loop_counts_in_full_or_its_region_has_no_gpu_time),
-        GRAPH_TEST(whole_graphs_give_one_record_a_launch),
-        GRAPH_TEST(graphs_are_followed_while_tracing_is_off),
-        GRAPH_TEST(a_graph_from_before_the_run_belongs_to_its_launcher),
-        GRAPH_TEST(a_run_can_start_inside_a_capture),
-        GRAPH_TEST(a_full_log_during_another_capture_leaves_a_graph_its_regions),
-        GRAPH_TEST(a_replay_past_the_greatest_depth_is_counted),
-        GRAPH_TEST(a_saved_trace_gives_the_same_report),
-        GRAPH_TEST(memory_is_flat_over_100000_recaptures),
+        GPU_TEST(each_replay_is_an_instance_and_the_capture_is_none),
+        GPU_TEST(a_read_waits_for_replays),
+        GPU_TEST(regions_around_a_capture_stay_ordinary),
+        GPU_TEST(an_update_rebinds_later_launches_only),
+        GPU_TEST(a_clone_keeps_the_regions_and_a_reused_handle_does_not),
+        GPU_TEST(failed_and_paused_launches_replay_nothing),
+        GPU_TEST(other_threads_can_capture_and_launch),
+        GPU_TEST(a_region_with_a_child_graph_has_no_gpu_time),
+        GPU_TEST(a_loop_counts_in_full_or_its_region_has_no_gpu_time),
+        GPU_TEST(whole_graphs_give_one_record_a_launch),
+        GPU_TEST(graphs_are_followed_while_tracing_is_off),
+        GPU_TEST(a_graph_from_before_the_run_belongs_to_its_launcher),
+        GPU_TEST(a_run_can_start_inside_a_capture),
+        GPU_TEST(a_full_log_during_another_capture_leaves_a_graph_its_regions),
+        GPU_TEST(a_replay_past_the_greatest_depth_is_counted),
+        GPU_TEST(a_saved_trace_gives_the_same_report),
+        GPU_TEST(memory_is_flat_over_100000_recaptures),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

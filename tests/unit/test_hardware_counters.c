@@ -7,23 +7,45 @@
 
 #include <cupti_result.h>
 #include <dlfcn.h>
+#include <math.h>
 
 #define BYTES_READ "dram__bytes_read.sum"
 #define DRAM_SHARE "dram__throughput.avg.pct_of_peak_sustained_elapsed"
 #define RANGES RECORDINGS_DIR "/range.tsv"
+#define PM_SAMPLES RECORDINGS_DIR "/pm.tsv"
+
+typedef struct {
+    char range[64], metric[128];
+    double value;
+} recorded_row;
+
+static bool read_row(FILE *table, recorded_row *row)
+{
+    assert_non_null(table);
+    return fscanf(table, "%63s %127s %lf", row->range, row->metric, &row->value) == 3;
+}
 
 static double recorded(const char *path, const char *range, const char *metric)
 {
     FILE *table = fopen(path, "r");
-    assert_non_null(table);
-    char name[64], row_metric[128];
-    double value = 0;
-    bool found = false;
-    while (!found && fscanf(table, "%63s %127s %lf", name, row_metric, &value) == 3)
-        found = !strcmp(name, range) && !strcmp(row_metric, metric);
+    recorded_row row;
+    do
+        assert_true(read_row(table, &row));
+    while (strcmp(row.range, range) != 0 || strcmp(row.metric, metric) != 0);
     fclose(table);
-    assert_true(found);
-    return value;
+    return row.value;
+}
+
+/* What the GPU could not measure is NaN in a recording, and must be absent from a sample. */
+static void assert_as_recorded(const prof_sample *sample, const char *counter, double value)
+{
+    if (isnan(value))
+        assert_null(prof_sample_find(sample, counter));
+    else if (type_in(sample, counter) == PROF_COUNTER_UNSIGNED_INT ||
+             type_in(sample, counter) == PROF_COUNTER_THROUGHPUT)
+        assert_int_equal(uint_of(sample, counter), llround(value));
+    else
+        assert_close(double_of(sample, counter), value);
 }
 
 static uint64_t bytes_of_a_copy(void)
@@ -92,6 +114,20 @@ static void a_region_gets_each_metric_in_its_proper_type(UNUSED_STATE)
     assert_contains(info.description, "DRAM");
     assert_ok(prof_shutdown());
     assert_false(fake_profiling_holds_hardware());
+}
+
+static void regions_get_every_value_that_the_recording_machine_got(UNUSED_STATE)
+{
+    INIT(.metrics = "default");
+    kernel_in("copy");
+    assert_ok(prof_start("empty", NULL));
+    assert_ok(prof_stop());
+    FILE *table = fopen(RANGES, "r");
+    for (recorded_row row; read_row(table, &row);)
+        assert_as_recorded(last_of(row.range), row.metric, row.value);
+    assert_true(feof(table));
+    fclose(table);
+    assert_true(bytes_of_a_copy() > 0); /* A recording of nothing would agree with itself. */
 }
 
 static void a_copy_is_judged_memory_bound(UNUSED_STATE)
@@ -306,13 +342,20 @@ static void pm_samples_become_ticks(UNUSED_STATE)
 {
     ticks_listen();
     assert_ok(prof_sample_every("pm", 1));
-    /* Sample 0 covers an unknown time, and is left out. */
-    const prof_sample *first = next_tick_with("gpu0." BYTES_READ);
-    const prof_sample *second = next_tick_with("gpu0." BYTES_READ);
-    assert_close((double)uint_of(first, "gpu0." BYTES_READ),
-                 recorded(RECORDINGS_DIR "/pm.tsv", "1", BYTES_READ));
-    assert_close(double_of(second, "gpu0." DRAM_SHARE),
-                 recorded(RECORDINGS_DIR "/pm.tsv", "2", DRAM_SHARE));
+    FILE *table = fopen(PM_SAMPLES, "r");
+    const prof_sample *tick = NULL;
+    long index = 0;
+    for (recorded_row row; read_row(table, &row);) {
+        for (; index < strtol(row.range, NULL, 10); index++)
+            tick = next_tick_with("gpu0." BYTES_READ);
+        char counter[sizeof "gpu0." + sizeof row.metric];
+        snprintf(counter, sizeof counter, "gpu0.%s", row.metric);
+        /* Sample 0 covers an unknown time, and is left out. The duration is not asked for. */
+        if (tick && strcmp(row.metric, "gpu__time_duration.sum") != 0)
+            assert_as_recorded(tick, counter, row.value);
+    }
+    assert_true(feof(table) && index > 1);
+    fclose(table);
     assert_ok(prof_sample_every(NULL, 0));
     AWAIT(!fake_profiling_holds_hardware());
 }
@@ -322,6 +365,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(nothing_is_loaded_until_it_is_asked_for),
         TEST(a_region_gets_each_metric_in_its_proper_type),
+        TEST(regions_get_every_value_that_the_recording_machine_got),
         TEST(a_copy_is_judged_memory_bound),
         TEST(a_region_with_no_kernel_has_no_verdict),
         TEST(a_larger_set_gives_its_values_with_the_last_pass),

@@ -1,20 +1,9 @@
 /* Kernels, copies and sets through the fake CUPTI, under the test clock. */
-#include "checks.h"
-#include "fake_gpu.h"
+#include "gpu_test.h"
 #include "puppets.h"
 #include "test_clock.h"
 
 #include "collect/launches.h"
-
-static fake_stream stream;
-
-static int begin_test(UNUSED_STATE)
-{
-    fake_cupti_behave((fake_cupti_behaviour){0});
-    fake_use_device(0);
-    stream = fake_stream_create();
-    return 0;
-}
 
 static void start(const char *name)
 {
@@ -443,33 +432,31 @@ static void a_buffer_that_comes_after_the_shutdown_does_no_harm(UNUSED_STATE)
     }
 }
 
-#define TRACING_TEST(function) cmocka_unit_test_setup_teardown(function, begin_test, end_test)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TRACING_TEST(operations_come_with_all_their_details),
-        TRACING_TEST(a_kernel_name_is_read_anew_in_each_buffer),
-        TRACING_TEST(a_graph_across_several_buffers_is_one_whole_instance),
-        TRACING_TEST(bad_times_are_counted_and_kept_out),
-        TRACING_TEST(an_unmatched_operation_still_counts_for_its_kernel_and_device),
-        TRACING_TEST(ids_may_wrap_and_the_newest_wins),
-        TRACING_TEST(a_long_kernel_keeps_its_region_however_much_follows),
-        TRACING_TEST(an_endless_kernel_is_given_up_to_free_those_behind_it),
-        TRACING_TEST(dropped_records_are_counted_once_and_spoil_their_instances),
-        TRACING_TEST(a_silent_cupti_is_reported_and_gives_no_zero),
-        TRACING_TEST(a_step_of_the_wall_clock_spoils_only_what_it_falls_in),
-        TRACING_TEST(work_launched_in_a_pause_is_neither_counted_nor_lost),
-        TRACING_TEST(an_interval_has_only_its_own_gpu_work),
-        TRACING_TEST(kernels_without_room_fold_and_keep_the_sums),
-        TRACING_TEST(a_full_tree_leaves_the_totals_by_name_exact),
-        TRACING_TEST(threads_that_come_and_go_do_not_exhaust_the_buffers),
-        TRACING_TEST(waiting_for_the_gpu_is_timed),
-        TRACING_TEST(capture_can_follow_the_cuda_profiler_calls),
-        TRACING_TEST(the_embedded_preset_leaves_cupti_alone_until_asked),
-        TRACING_TEST(each_failure_to_attach_is_explained_and_events_go_on),
-        TRACING_TEST(after_a_fatal_error_cupti_is_not_called_again),
-        TRACING_TEST(a_buffer_that_comes_after_the_shutdown_does_no_harm),
+        GPU_TEST(operations_come_with_all_their_details),
+        GPU_TEST(a_kernel_name_is_read_anew_in_each_buffer),
+        GPU_TEST(a_graph_across_several_buffers_is_one_whole_instance),
+        GPU_TEST(bad_times_are_counted_and_kept_out),
+        GPU_TEST(an_unmatched_operation_still_counts_for_its_kernel_and_device),
+        GPU_TEST(ids_may_wrap_and_the_newest_wins),
+        GPU_TEST(a_long_kernel_keeps_its_region_however_much_follows),
+        GPU_TEST(an_endless_kernel_is_given_up_to_free_those_behind_it),
+        GPU_TEST(dropped_records_are_counted_once_and_spoil_their_instances),
+        GPU_TEST(a_silent_cupti_is_reported_and_gives_no_zero),
+        GPU_TEST(a_step_of_the_wall_clock_spoils_only_what_it_falls_in),
+        GPU_TEST(work_launched_in_a_pause_is_neither_counted_nor_lost),
+        GPU_TEST(an_interval_has_only_its_own_gpu_work),
+        GPU_TEST(kernels_without_room_fold_and_keep_the_sums),
+        GPU_TEST(a_full_tree_leaves_the_totals_by_name_exact),
+        GPU_TEST(threads_that_come_and_go_do_not_exhaust_the_buffers),
+        GPU_TEST(waiting_for_the_gpu_is_timed),
+        GPU_TEST(capture_can_follow_the_cuda_profiler_calls),
+        GPU_TEST(the_embedded_preset_leaves_cupti_alone_until_asked),
+        GPU_TEST(each_failure_to_attach_is_explained_and_events_go_on),
+        GPU_TEST(after_a_fatal_error_cupti_is_not_called_again),
+        GPU_TEST(a_buffer_that_comes_after_the_shutdown_does_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,5 @@
 /* Awkward GPUs, clocks and other tools, through the fakes and under the test clock. */
-#include "checks.h"
-#include "fake_gpu.h"
+#include "gpu_test.h"
 #include "test_clock.h"
 
 #include "core/base.h"
@@ -12,16 +11,6 @@
 #define THREADS 8
 #define LAUNCHES_EACH 3000 /* several buffers' worth */
 #define HOUR_NS (3600000 * MS)
-
-static fake_stream stream;
-
-static int begin_test(UNUSED_STATE)
-{
-    fake_cupti_behave((fake_cupti_behaviour){0});
-    fake_use_device(0);
-    stream = fake_stream_create();
-    return 0;
-}
 
 static void launch_in(const char *region, const char *function, fake_operation operation)
 {
@@ -262,8 +251,6 @@ static void regions_after_a_device_reset_are_whole(UNUSED_STATE)
     }
     prof_timer_destroy(timer);
 }
-
-#define GPU_TEST(function) cmocka_unit_test_setup_teardown(function, begin_test, end_test)
 
 int main(void)
 {

@@ -1,11 +1,17 @@
 /* Processes die at random moments. Each trace must open, say that it was cut short, and hold every
- * request, with its kernel, that had finished a second earlier. */
+ * request, with its kernel, that had finished a second earlier.
+ *
+ * A starved machine can make any thread late, so a process's age is counted in beats. A beat lasts
+ * at least BEAT_MS, and ends only when each thread has run until it slept again. On an idle machine
+ * the beats keep time with the clock; on a busy one, no thread is blamed for waiting its turn. */
 #include "saved_files.h"
 
 #include "core/thread.h"
 #include "fake_gpu.h"
 #include "noise.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -21,10 +27,9 @@
 #define AT_ONCE (44 / ONE_IN)
 #define LONGEST_LIFE_NS (2200 * MS)
 #define STARTUP_NS (4 * MS)
-#define PERIOD_MS 20
+#define BEAT_MS 20
+#define BEAT_NS (BEAT_MS * MS)
 #define MOST_REQUESTS 120 /* which fit the budget, so that no segment is deleted */
-/* A starved machine can make any one process late; a fault makes the same moment late again. */
-#define MOST_TRIES 5
 
 typedef enum {
     BY_KILL,
@@ -35,19 +40,52 @@ typedef enum {
 /* In memory that the child shares. */
 typedef struct {
     death death;
-    bool rotates;
-    uint64_t life_ns, born_ns;
+    bool rotates, was_killed;
+    uint64_t life_ns;
     pid_t pid;
     atomic_bool started;
-    _Atomic uint64_t died_ns, requests;
-    uint64_t finished_ns[MOST_REQUESTS];
+    _Atomic uint64_t requests; /* one in each beat */
+    _Atomic uint64_t due_ns;   /* when it is to die; 0 until its last beat begins */
 } victim;
 
-static void die_if_due(victim *self)
+/* A thread that has ended counts as asleep. */
+static bool is_asleep(const char *thread)
 {
-    if (self->death == BY_KILL || profi_real_ns() < self->born_ns + self->life_ns)
+    char path[300], status[64] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%s/stat", thread);
+    int file = open(path, O_RDONLY);
+    ssize_t size = read(file, status, sizeof status - 1);
+    close(file);
+    return size <= 0 || strstr(status, ") S ");
+}
+
+static void finish_beat(void)
+{
+    sleep_ms(BEAT_MS);
+    DIR *threads = opendir("/proc/self/task");
+    assert_non_null(threads);
+    for (struct dirent *entry; (entry = readdir(threads));)
+        if (entry->d_name[0] != '.' && strtol(entry->d_name, NULL, 10) != getpid())
+            AWAIT(is_asleep(entry->d_name));
+    closedir(threads);
+}
+
+/* Death comes at a random point of the last beat, so that it can find the threads at work. */
+static void begin_beat(victim *self)
+{
+    if (!self->due_ns && self->requests == self->life_ns / BEAT_NS)
+        self->due_ns = profi_real_ns() + self->life_ns % BEAT_NS;
+}
+
+static bool is_due(const victim *one)
+{
+    return one->due_ns && profi_real_ns() >= one->due_ns;
+}
+
+static void die_if_due(const victim *self)
+{
+    if (self->death == BY_KILL || !is_due(self))
         return;
-    self->died_ns = profi_real_ns();
     if (self->death == BY_EXIT)
         _exit(0);
     signal(SIGSEGV, SIG_DFL);
@@ -64,7 +102,8 @@ static _Noreturn void live(victim *self, const char *path)
     self->started = true;
     fake_use_device(0);
     uint64_t random = self->life_ns;
-    for (;; sleep_ms(PERIOD_MS)) {
+    for (;; finish_beat()) {
+        begin_beat(self);
         die_if_due(self);
         if (self->requests == MOST_REQUESTS)
             continue;
@@ -73,16 +112,13 @@ static _Noreturn void live(victim *self, const char *path)
         prof_record_uint("serial", self->requests);
         record_noise(self->rotates ? 600 : 0, &random);
         prof_stop();
-        self->finished_ns[self->requests] = profi_real_ns();
         self->requests++;
     }
 }
 
 static void begin_life(victim *one)
 {
-    one->started = false;
-    one->died_ns = one->requests = 0;
-    one->born_ns = profi_real_ns();
+    begin_beat(one);
     pid_t pid = fork();
     assert_true(pid >= 0);
     if (!pid)
@@ -90,14 +126,21 @@ static void begin_life(victim *one)
     one->pid = pid;
 }
 
+/* Its status is left to be collected. */
+static bool has_ended(const victim *one)
+{
+    siginfo_t ending = {0};
+    return waitid(P_PID, (id_t)one->pid, &ending, WEXITED | WNOHANG | WNOWAIT) || ending.si_pid;
+}
+
 /* Returns whether it is still to be killed. */
 static bool kill_if_due(victim *one)
 {
-    if (one->death != BY_KILL || one->died_ns)
+    if (one->death != BY_KILL || one->was_killed)
         return false;
-    if (profi_real_ns() < one->born_ns + one->life_ns)
+    if (!is_due(one) && !has_ended(one))
         return true;
-    one->died_ns = profi_real_ns();
+    one->was_killed = true;
     kill(one->pid, SIGKILL);
     return false;
 }
@@ -131,7 +174,7 @@ static void note_request(const prof_sample *request, void *found)
     ((bool *)found)[serial] = true;
 }
 
-/* How long before its death the first request that the trace lacks had finished. */
+/* The time, in beats, from the first request that the trace lacks to the end of the last beat. */
 static uint64_t check_trace(const victim *one)
 {
     char pattern[32];
@@ -145,7 +188,7 @@ static uint64_t check_trace(const victim *one)
     prof_trace_close(trace);
     for (uint64_t i = 0; i < one->requests; i++)
         if (!found[i])
-            return one->died_ns - PROFI_MIN(one->finished_ns[i], one->died_ns);
+            return (one->requests - i) * BEAT_NS;
     return 0;
 }
 
@@ -157,7 +200,7 @@ static void a_trace_lacks_less_than_its_last_second(UNUSED_STATE)
     victim *victims = mmap(NULL, ALL * sizeof *victims, PROT_READ | PROT_WRITE,
                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_true(victims != MAP_FAILED);
-    uint64_t random = random_seed(0), longest_ns = 0, repeats = 0;
+    uint64_t random = random_seed(0), longest_ns = 0;
     for (size_t i = 0; i < ALL; i++) {
         victims[i].death = i < KILLS ? BY_KILL : i % 2 ? BY_EXIT : BY_CRASH;
         victims[i].rotates = i % 11 == 0;
@@ -166,16 +209,12 @@ static void a_trace_lacks_less_than_its_last_second(UNUSED_STATE)
     for (size_t first = 0; first < ALL; first += AT_ONCE)
         live_and_die(victims + first, PROFI_MIN(AT_ONCE, ALL - first));
     for (size_t i = 0; i < ALL; i++) {
-        uint64_t lacks_ns;
-        for (int tries = 1; (lacks_ns = check_trace(&victims[i])) >= PROFI_SECOND; tries++) {
-            assert_true(tries < MOST_TRIES);
-            live_and_die(&victims[i], 1);
-            repeats++;
-        }
+        uint64_t lacks_ns = check_trace(&victims[i]);
         longest_ns = PROFI_MAX(longest_ns, lacks_ns);
     }
-    print_message("%zu files lack at most %" PRIu64 " ms; %" PRIu64 " deaths were repeated\n",
-                  count_files("*.t.gpuprof"), longest_ns / MS, repeats);
+    print_message("%zu files lack at most %" PRIu64 " ms\n", count_files("*.t.gpuprof"),
+                  longest_ns / MS);
+    assert_true(longest_ns < PROFI_SECOND);
     munmap(victims, ALL * sizeof *victims);
 }
 

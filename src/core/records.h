@@ -170,6 +170,7 @@ typedef struct {
     const prof_name *kernel; /* NULL for a periodic sample */
 } profi_reading;
 
+/* Traces store these by position, so a new one goes last. */
 typedef enum {
     PROFI_LOST_LOG_FULL,
     PROFI_LOST_REFUSED,
@@ -185,6 +186,17 @@ typedef enum {
     PROFI_LOST_SAMPLES,
     PROFI_LOSS_CAUSES
 } profi_loss_cause;
+
+/* The counter of the health sample that shows a cause. */
+static inline const char *profi_loss_name(int cause)
+{
+    static const char *const names[] = {"lost.log_full",  "lost.refused", "lost.unfinished",
+                                        "lost.events",    "lost.dropped", "lost.invalid",
+                                        "lost.unmatched", "lost.missing", "lost.subscriber",
+                                        "lost.no_room",   "lost.trace",   "lost.samples"};
+    _Static_assert(PROFI_COUNT(names) == PROFI_LOSS_CAUSES, "each cause needs a name");
+    return names[cause];
+}
 
 typedef struct {
     _Atomic uint64_t by_cause[PROFI_LOSS_CAUSES];

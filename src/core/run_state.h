@@ -5,6 +5,7 @@
 #include "core/periods.h"
 #include "core/records.h"
 
+/* Traces store these by position, so a new one goes last. */
 typedef enum {
     PROFI_SOURCE_HOST,
     PROFI_SOURCE_EVENTS,
@@ -16,6 +17,14 @@ typedef enum {
     PROFI_SOURCE_PROMETHEUS,
     PROFI_SOURCES
 } profi_source;
+
+static inline const char *profi_source_name(int source)
+{
+    static const char *const names[] = {"host",     "events",   "kernels", "trace",
+                                        "counters", "sampling", "flight",  "prometheus"};
+    _Static_assert(PROFI_COUNT(names) == PROFI_SOURCES, "each source needs a name");
+    return names[source];
+}
 
 typedef struct {
     bool on;

@@ -14,8 +14,12 @@ typedef struct {
 } profi_trace_device;
 
 struct prof_trace {
-    profi_trace_file *files; /* one for each process, which stands for all its parts */
-    size_t file_count;
+    union {
+        profi_trace_file *processes, *files;
+    };
+    union {
+        size_t process_count, file_count;
+    };
     struct profi_trace_part *parts; /* the files as they were given; places refer to these */
     size_t part_count;
     profi_vector devices; /* profi_trace_device; one for each host and UUID */
@@ -25,7 +29,9 @@ struct prof_trace {
     profi_period window;  /* the part that was asked for */
 
     /* During a walk: the file that the records come from. */
-    uint32_t current_file;
+    union {
+        uint32_t current_process, current_file;
+    };
     /* If there are any, a walk passes over the blocks that touch none of these times. */
     const profi_period *only;
     size_t only_count;

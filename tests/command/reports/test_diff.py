@@ -43,7 +43,7 @@ def critical_t(freedom):
 
 
 def noise_percent(a, b):
-    """The statistic, as docs/report.md gives it."""
+    """The statistic, as docs/command.md gives it."""
     variances, freedoms = [], []
     for times in a, b:
         size = 1

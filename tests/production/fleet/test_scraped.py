@@ -17,7 +17,7 @@ from pathlib import Path
 
 PROGRAM = sys.argv.pop(1)
 NODE_EXPORTER = shutil.which("prometheus-node-exporter") or shutil.which("node_exporter")
-MANUAL = Path(__file__).resolve().parents[3] / "docs" / "fleet-metrics.md"
+MANUAL = Path(__file__).resolve().parents[3] / "docs" / "production.md"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
 RANKS = {"app": None, "app.1": None, "app.rank0": 0, "app.rank1": 1}
 BUCKETS = 'gpuprof_region_host_latency_seconds_bucket{region="request"}'

@@ -1,13 +1,303 @@
 #include "collect/collector.h"
 
-#include "collect/join.h"
-#include "collect/lanes.h"
+#include "collect/launches.h"
+#include "collect/regions.h"
 #include "collect/replays.h"
 #include "cuda/tracing.h"
 
 #include <stdlib.h>
 
 #define RECENTLY_NS (100 * PROFI_MS)
+#define NOTHING_DUE UINT64_MAX
+
+/* A log, and the order of its next entry. */
+typedef struct {
+    uint64_t order;
+    profi_known_thread *thread;
+} due_log;
+
+static void on_read_value(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    profi_user_value *value = profi_vector_push(&thread->reading, sizeof *value);
+    if (value)
+        *value = (profi_user_value){profi_entry_subject(entry), {.u = entry->value}, 1};
+    else
+        profi_collector_lose(collector, PROFI_LOST_NO_ROOM, 1);
+}
+
+static void on_reading(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    if (thread->reading.count)
+        PROFI_EMIT(&collector->sink, reading,
+                   &(profi_reading){entry->value, thread->reading, profi_entry_subject(entry)});
+    thread->reading.count = 0;
+}
+
+static void on_capture_begin(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    bool began_unseen = profi_entry_number(entry);
+    profi_graphs_begin_capture(&collector->graphs, &thread->captures, began_unseen ? 0 : collector->instances.boundaries);
+}
+
+static void on_capture_end(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    (void)entry;
+    profi_graphs_end_capture(&collector->graphs, &thread->captures);
+}
+
+static void on_node(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    profi_graphs_add_node(&collector->graphs, &thread->captures, thread->innermost, profi_entry_number(entry));
+}
+
+static void on_graph_cloned(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    profi_graphs_clone(&collector->graphs, (uint32_t)profi_entry_number(entry), (uint32_t)profi_known_take_argument(thread));
+}
+
+static void on_graph_destroyed(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    (void)thread;
+    profi_graphs_destroy(&collector->graphs, (uint32_t)profi_entry_number(entry));
+}
+
+static void on_graph_hides_work(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    (void)thread;
+    if (!profi_map_put(&collector->graphs.hiding_work, profi_entry_number(entry), &collector->graphs))
+        profi_collector_lose(collector, PROFI_LOST_NO_ROOM, 1);
+}
+
+static void on_graphs_unknown(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    (void)thread;
+    profi_graphs_forget(&collector->graphs, profi_entry_number(entry));
+}
+
+static void on_graph_bound(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    uint64_t ids = profi_known_take_argument(thread);
+    profi_graphs_bind(&collector->graphs, profi_entry_number(entry), (uint32_t)(ids >> 32), (uint32_t)ids);
+}
+
+static void on_argument(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    (void)collector;
+    thread->argument = entry->value;
+}
+
+static void note_gap(profi_collector *collector, profi_known_thread *thread, uint32_t depth)
+{
+    thread->reading.count = thread->argument = 0;
+    profi_launches_assume_return(collector, thread);
+    profi_regions_note_gap(collector, thread, depth);
+}
+
+static void on_gap(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    note_gap(collector, thread, (uint32_t)entry->value);
+}
+
+/* When an entry is read, relative to the entries of other threads. */
+typedef enum {
+    AT_ONCE,   /* straight after the entry before it in its own log */
+    AT_TICKS,  /* in the order of its value, which is ticks */
+    AFTER_TICKS /* likewise but last within a tick, so a region owns a launch at its start and not
+                 * one at its stop */
+} entry_timing;
+
+static const struct {
+    profi_entry_reader *read;
+    entry_timing timing;
+} readers[PROFI_ENTRY_KINDS] = {
+    [PROFI_ENTRY_START] = {profi_on_start, AT_TICKS},
+    [PROFI_ENTRY_STOP] = {profi_on_stop, AT_TICKS},
+    [PROFI_ENTRY_PAST_STOP] = {profi_on_past_stop, AT_ONCE},
+    [PROFI_ENTRY_VALUE] = {profi_on_value, AT_ONCE},
+    [PROFI_ENTRY_RANGE_START] = {profi_on_range_start, AT_TICKS},
+    [PROFI_ENTRY_RANGE_END] = {profi_on_range_end, AT_TICKS},
+    [PROFI_ENTRY_SPAN_BEGIN] = {profi_on_span_begin, AT_TICKS},
+    [PROFI_ENTRY_SPAN_ENTER] = {profi_on_span_enter, AT_TICKS},
+    [PROFI_ENTRY_SPAN_MISSED] = {profi_on_span_missed, AT_TICKS},
+    [PROFI_ENTRY_SPAN_END] = {profi_on_span_end, AT_TICKS},
+    [PROFI_ENTRY_LAUNCH] = {profi_on_launch, AFTER_TICKS},
+    [PROFI_ENTRY_RETURN] = {profi_on_return, AT_ONCE},
+    [PROFI_ENTRY_SYNC] = {profi_on_sync, AT_ONCE},
+    [PROFI_ENTRY_MEMORY] = {profi_on_memory, AT_TICKS},
+    [PROFI_ENTRY_DISTURBED] = {profi_on_disturbed, AT_TICKS},
+    [PROFI_ENTRY_READ_VALUE] = {on_read_value, AT_ONCE},
+    [PROFI_ENTRY_READING] = {on_reading, AT_ONCE},
+    [PROFI_ENTRY_CAPTURE_BEGIN] = {on_capture_begin, AT_TICKS},
+    [PROFI_ENTRY_CAPTURE_END] = {on_capture_end, AT_TICKS},
+    [PROFI_ENTRY_NODE] = {on_node, AT_TICKS},
+    [PROFI_ENTRY_GRAPH_CLONED] = {on_graph_cloned, AT_TICKS},
+    [PROFI_ENTRY_GRAPH_DESTROYED] = {on_graph_destroyed, AT_TICKS},
+    [PROFI_ENTRY_GRAPH_HIDES_WORK] = {on_graph_hides_work, AT_TICKS},
+    [PROFI_ENTRY_GRAPHS_UNKNOWN] = {on_graphs_unknown, AT_TICKS},
+    [PROFI_ENTRY_GRAPH_BOUND] = {on_graph_bound, AT_TICKS},
+    [PROFI_ENTRY_ARGUMENT] = {on_argument, AT_ONCE},
+    [PROFI_ENTRY_GAP] = {on_gap, AT_ONCE},
+    [PROFI_ENTRY_LINK] = {NULL, AT_ONCE}, /* read_log() follows links itself */
+};
+
+static uint64_t order_of(entry_timing timing, uint64_t ticks)
+{
+    return timing == AT_ONCE ? 0 : 2 * ticks + (timing == AFTER_TICKS);
+}
+
+/* Reads up to `last_order`, and returns the order of the first entry left, or NOTHING_DUE. */
+static uint64_t read_log(profi_collector *collector, profi_known_thread *thread, uint64_t last_order)
+{
+    profi_log *log = thread->log;
+    profi_entry *entry = log->unread;
+    uint64_t entries = 0;
+    uint64_t next_order = NOTHING_DUE;
+    while (entry != thread->published) {
+        profi_entry_kind kind = profi_entry_kind_of(entry);
+        uint64_t order = order_of(readers[kind].timing, entry->value);
+        if (order > last_order) {
+            next_order = order;
+            break;
+        }
+        size_t leaves = profi_entry_starts_leaf(entry, thread->published)
+                            ? profi_regions_read_leaves(collector, thread, entry, last_order / 2) : 0;
+        if (leaves) {
+            entry += 2 * leaves;
+            entries += 2 * leaves;
+        } else if (kind == PROFI_ENTRY_LINK) {
+            log->unread = entry;
+            profi_log_follow_link(log);
+            entry = log->unread;
+        } else {
+            readers[kind].read(collector, thread, entry);
+            profi_log_consume(entry++);
+            entries++;
+        }
+    }
+    log->unread = entry;
+    collector->delivered_bytes += entries * sizeof *entry;
+    return next_order;
+}
+
+static void sift_down(due_log *heap, size_t count, size_t at)
+{
+    due_log item = heap[at];
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && heap[child + 1].order < heap[child].order;
+        if (item.order <= heap[child].order)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = item;
+}
+
+/* Reads the logs in order of time, because a launch made in no region must meet the other threads'
+ * regions as they stood at that moment. */
+static void merge(profi_collector *collector, due_log *heap, size_t count, uint64_t last_order)
+{
+    for (size_t i = count / 2; i--;)
+        sift_down(heap, count, i);
+    while (count && heap[0].order <= last_order) {
+        uint64_t until = last_order;
+        for (size_t child = 1; child < count && child <= 2; child++)
+            until = PROFI_MIN(until, heap[child].order);
+        heap[0].order = read_log(collector, heap[0].thread, until);
+        if (heap[0].order == NOTHING_DUE)
+            heap[0] = heap[--count];
+        sift_down(heap, count, 0);
+    }
+}
+
+static void adopt_new_logs(profi_collector *collector)
+{
+    profi_log *log = atomic_exchange(&collector->recorder->new_logs, NULL);
+    collector->has_unread_log = false;
+    for (profi_log *next; log; log = next) {
+        next = log->next;
+        profi_known_thread *thread = calloc(1, sizeof *thread);
+        if (thread &&
+            profi_vector_reserve(&collector->merge_heap, sizeof(due_log),
+                                 collector->threads.count + 1) &&
+            profi_vector_push_pointer(&collector->threads, thread)) {
+            *thread = (profi_known_thread){.log = log, .id = log->thread};
+        } else {
+            free(thread);
+            profi_log_offer(log);
+            collector->has_unread_log = true;
+            profi_recorder_note_gap(collector->recorder);
+        }
+    }
+}
+
+/* Notes how far each log goes. Returns whether one thread's entries can bear on another's. */
+static bool look_at_logs(profi_collector *collector)
+{
+    bool any_launch = false;
+    for (size_t i = 0; i < collector->threads.count; i++) {
+        profi_known_thread *thread = profi_known_at(collector, i);
+        if (thread->log) {
+            thread->published = profi_log_published(thread->log);
+            any_launch |= atomic_load(&thread->log->launches) != thread->launches_read;
+        }
+    }
+    return any_launch || collector->tracks_memory || atomic_load(&collector->recorder->needs_order);
+}
+
+/* Reads every entry made up to `ticks`. */
+static void read_logs(profi_collector *collector, uint64_t ticks)
+{
+    adopt_new_logs(collector);
+    uint64_t last_order = order_of(AFTER_TICKS, ticks);
+    bool in_order = look_at_logs(collector);
+    due_log *heap = collector->merge_heap.items;
+    size_t count = 0;
+    for (size_t i = 0; i < collector->threads.count; i++) {
+        profi_known_thread *thread = profi_known_at(collector, i);
+        if (!thread->log || thread->published == thread->log->unread)
+            continue;
+        thread->active_ns = collector->clock.latest.ns;
+        uint64_t order = read_log(collector, thread, in_order ? 0 : last_order);
+        /* An entry from the future means that the counter was reset, as sleep can do. */
+        if (order != NOTHING_DUE && order > last_order && order / 2 > profi_ticks())
+            order = read_log(collector, thread, NOTHING_DUE);
+        if (order != NOTHING_DUE)
+            heap[count++] = (due_log){order, thread};
+    }
+    merge(collector, heap, count, last_order);
+}
+
+static void free_thread(profi_known_thread *thread)
+{
+    profi_map_free(&thread->last, NULL);
+    profi_vector_free(&thread->ranges);
+    profi_vector_free(&thread->reading);
+    free(thread);
+}
+
+/* Forgets the threads that have ended and await nothing. */
+static void retire_threads(profi_collector *collector)
+{
+    profi_known_thread **threads = collector->threads.items;
+    for (size_t i = collector->threads.count; i--;) {
+        profi_known_thread *thread = threads[i];
+        profi_log *log = thread->log;
+        bool ended = log && atomic_load(&log->ended);
+        uint32_t dropping = log ? atomic_load(&log->dropping) : 0;
+        bool drained = log && log->unread == profi_log_published(log);
+        /* A thread that goes idle after a drop would never write the gap down. */
+        if (drained && (ended || dropping))
+            note_gap(collector, thread, ended ? 0 : dropping - 1);
+        if (drained && ended) {
+            profi_regions_end_thread(collector, thread);
+            profi_log_destroy(log);
+            thread->log = NULL;
+        }
+        if (!thread->log && !thread->oldest_launch && !thread->ranges.count) {
+            free_thread(thread);
+            threads[i] = threads[--collector->threads.count];
+        }
+    }
+}
 
 void profi_collector_init(profi_collector *collector, profi_recorder *recorder, profi_sink sink)
 {
@@ -27,7 +317,14 @@ void profi_collector_init(profi_collector *collector, profi_recorder *recorder, 
 
 void profi_collector_destroy(profi_collector *collector)
 {
-    profi_lanes_destroy(collector);
+    for (size_t i = 0; i < collector->threads.count; i++) {
+        profi_known_thread *thread = profi_known_at(collector, i);
+        if (thread->log) /* its thread may still be writing */
+            profi_log_offer(thread->log);
+        free_thread(thread);
+    }
+    profi_vector_free(&collector->threads);
+    profi_vector_free(&collector->merge_heap);
     profi_replays_destroy(collector);
     profi_graphs_forget(&collector->graphs, true);
     profi_map_free(&collector->open_spans, NULL);
@@ -46,23 +343,23 @@ static void note_drops(profi_collector *collector)
         return;
     collector->suspect_ns = profi_clock_ns(&collector->clock, profi_ticks());
     collector->dropped += records;
-    profi_lose(&collector->recorder->losses, PROFI_LOST_DROPPED, records);
+    profi_collector_lose(collector, PROFI_LOST_DROPPED, records);
 }
 
-static void mark(profi_instance *open, bool whole)
+static void set_whole(profi_instance *open, bool whole)
 {
     open->region.own_work_whole = open->region.other_work_whole = whole;
 }
 
-static void mark_open_regions(profi_collector *collector, bool whole)
+static void set_open_regions_whole(profi_collector *collector, bool whole)
 {
     profi_instance *open;
-    for (size_t i = 0; i < collector->lanes.count; i++) {
-        const profi_lane *lane = profi_collector_lane(collector, i);
-        for (open = lane->innermost; open; open = open->parent)
-            mark(open, whole);
-        for (size_t at = 0; at < lane->ranges.count; at++)
-            mark(profi_vector_pointer(&lane->ranges, at), whole);
+    for (size_t i = 0; i < collector->threads.count; i++) {
+        const profi_known_thread *thread = profi_known_at(collector, i);
+        for (open = thread->innermost; open; open = open->parent)
+            set_whole(open, whole);
+        for (size_t at = 0; at < thread->ranges.count; at++)
+            set_whole(profi_vector_pointer(&thread->ranges, at), whole);
     }
     for (uint32_t cursor = 0; (open = profi_map_next(&collector->open_spans, &cursor));)
         open->region.own_work_whole = whole;
@@ -71,47 +368,47 @@ static void mark_open_regions(profi_collector *collector, bool whole)
 static void end_tracing(profi_collector *collector)
 {
     collector->tracing = false;
-    profi_join_note_skipping(collector, true, collector->clock.latest.ns);
-    mark_open_regions(collector, false);
+    profi_launches_note_skipping(collector, true, collector->clock.latest.ns);
+    set_open_regions_whole(collector, false);
 }
 
 uint64_t profi_collector_pass(profi_collector *collector)
 {
     uint64_t bytes_before = collector->delivered_bytes;
-    /* Batches first: the launch of every record in them is then already in some log. */
+    /* Take the batches first, so that the launch of each of their records is already in a log. */
     profi_batch *batch = collector->tracing ? profi_batches_take_delivered() : NULL;
     profi_clock_update(&collector->clock);
     uint64_t ticks = profi_ticks();
     if (collector->tracing && profi_tracing_failure())
         end_tracing(collector);
-    profi_lanes_read(collector, ticks);
+    read_logs(collector, ticks);
     for (; batch; batch = profi_batch_recycle(batch)) {
-        profi_join_batch(collector, batch);
+        profi_launches_join(collector, batch);
         collector->delivered_bytes += batch->used_bytes;
     }
     if (collector->tracing)
         note_drops(collector);
-    profi_join_settle(collector, !collector->tracing);
+    profi_launches_settle(collector, !collector->tracing);
     profi_instances_take_event_times(&collector->instances, false);
     profi_instances_take_energy(&collector->instances);
-    profi_lanes_retire(collector);
+    retire_threads(collector);
     return collector->delivered_bytes - bytes_before;
 }
 
 void profi_collector_begin_tracing(profi_collector *collector, bool nothing_has_run)
 {
     profi_clock_update(&collector->clock);
-    profi_lanes_read(collector, profi_ticks());
+    read_logs(collector, profi_ticks());
     collector->tracing = true;
     if (nothing_has_run)
-        mark_open_regions(collector, true);
+        set_open_regions_whole(collector, true);
 }
 
 void profi_collector_end_tracing(profi_collector *collector)
 {
     profi_collector_pass(collector);
     end_tracing(collector);
-    profi_join_settle(collector, true);
+    profi_launches_settle(collector, true);
 }
 
 void profi_collector_end_gpu_work(profi_collector *collector)
@@ -128,12 +425,12 @@ void profi_collector_forget_device(profi_collector *collector)
     collector->device_bytes = 0;
 }
 
-bool profi_collector_others_active(const profi_collector *collector, uint32_t thread)
+bool profi_collector_others_active(const profi_collector *collector, uint32_t thread_id)
 {
-    for (size_t i = 0; i < collector->lanes.count; i++) {
-        const profi_lane *lane = profi_collector_lane(collector, i);
-        if (lane->log && lane->thread != thread &&
-            collector->clock.latest.ns - lane->active_ns < RECENTLY_NS)
+    for (size_t i = 0; i < collector->threads.count; i++) {
+        const profi_known_thread *thread = profi_known_at(collector, i);
+        if (thread->log && thread->id != thread_id &&
+            collector->clock.latest.ns - thread->active_ns < RECENTLY_NS)
             return true;
     }
     return false;
@@ -143,5 +440,20 @@ uint64_t profi_collector_bytes(const profi_collector *collector)
 {
     return profi_launches_bytes(&collector->launches) +
            collector->instances.allocated_count * sizeof(profi_instance) +
-           collector->lanes.count * (sizeof(profi_lane) + sizeof(profi_log));
+           collector->threads.count * (sizeof(profi_known_thread) + sizeof(profi_log));
+}
+
+bool profi_collector_launches_pending(const profi_collector *collector, uint32_t thread_id, uint64_t ns)
+{
+    return profi_launches_pending(collector, thread_id, ns);
+}
+
+bool profi_collector_replays_pending(const profi_collector *collector, const prof_name *name, uint64_t ns)
+{
+    return name->in_graph && profi_replays_pending(collector, ns);
+}
+
+profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name, uint32_t thread_id)
+{
+    return profi_regions_last(collector, name, thread_id);
 }

@@ -7,7 +7,7 @@
 #define NODE_COST (2 * sizeof(uint32_t))
 #define GRAPH_COST (sizeof(profi_graph) + 4 * (size_t)PROFI_ENTRY_OVERHEAD)
 
-/* An instance has several if it adds a child graph, or takes part in two captures. */
+/* An instance's number in one graph. It has several if it adds a child graph, or takes part in two captures. */
 typedef struct {
     uint32_t graph_id, number;
 } membership;
@@ -72,14 +72,14 @@ static profi_graph *create(profi_graphs *graphs, profi_map *table, uint64_t key,
     return graph;
 }
 
-void profi_graphs_begin_capture(profi_graphs *graphs, profi_captures *own, uint64_t changes)
+void profi_graphs_begin_capture(profi_graphs *graphs, profi_captures *own, uint64_t boundaries)
 {
-    if (!graphs->captures.open) /* they may have been forgotten */
+    if (!graphs->captures.open) /* profi_graphs_forget() resets only the total */
         own->open = 0;
     if (!own->open++)
-        own->since = changes;
+        own->since = boundaries;
     if (!graphs->captures.open++)
-        graphs->captures.since = changes;
+        graphs->captures.since = boundaries;
 }
 
 void profi_graphs_end_capture(profi_graphs *graphs, profi_captures *own)
@@ -93,10 +93,11 @@ static bool lies_in_capture(const profi_graphs *graphs, const profi_captures *ow
                             const profi_instance *instance)
 {
     return instance && graphs->captures.open &&
-           instance->changes >= (own->open ? own : &graphs->captures)->since;
+           instance->opened_at >= (own->open ? own : &graphs->captures)->since;
 }
 
-/* Adds it, and the regions around it, if need be. 0 if it is not one of this graph's. */
+/* The instance's number in the graph, or 0 if it lies outside the capture. If it is new to the
+ * graph, it is added, and so are the regions around it. */
 static uint32_t number_of(profi_graphs *graphs, const profi_captures *own, profi_graph *graph,
                           uint32_t id, profi_instance *instance)
 {
@@ -125,7 +126,7 @@ static uint32_t number_of(profi_graphs *graphs, const profi_captures *own, profi
     return added.number;
 }
 
-static bool place_node(profi_graphs *graphs, profi_graph *graph, size_t place, uint32_t number)
+static bool assign_node(profi_graphs *graphs, profi_graph *graph, size_t place, uint32_t number)
 {
     profi_vector *nodes = &graph->nodes;
     size_t added = place + 1 - PROFI_MIN(nodes->count, place + 1);
@@ -152,7 +153,7 @@ void profi_graphs_add_node(profi_graphs *graphs, const profi_captures *own,
         return;
     profi_graph_region(graph, number)->holds_graph |= holds_graph;
     profi_graph_region(graph, number)->operations += !holds_graph;
-    if (!place_node(graphs, graph, profi_node_place(node), number))
+    if (!assign_node(graphs, graph, profi_node_place(node), number))
         give_up_on(graphs, graph);
 }
 

@@ -1,21 +1,20 @@
 /* The regions that were captured into CUDA graphs, and the executable graphs that replay them.
  *
- * A node's id is its graph's id above its place in that graph. Instantiating or cloning a graph
- * changes the first and keeps the second. */
+ * The high half of a node's id is its graph's id, and the low half is its place in that graph.
+ * Instantiating or cloning a graph changes the graph's id and keeps the places. */
 #ifndef PROFI_GRAPHS_H
 #define PROFI_GRAPHS_H
 
 #include "collect/instances.h"
-#include "record/entry.h"
-#include "record/recorder.h"
+#include "record/log.h"
 
 typedef struct {
     prof_name *name;
     profi_vector values; /* profi_user_value */
-    uint32_t parent;     /* its number, from 1, or 0 */
+    uint32_t parent;     /* the parent's number, or 0; a graph numbers its regions from 1 */
     uint32_t operations; /* nodes of its own that give a record */
     bool closed;         /* before the capture ended; otherwise it is not replayed */
-    bool holds_graph;    /* a child graph or conditional node, whose records cannot be placed */
+    bool holds_graph;    /* a child graph or conditional node, whose records match no node */
 } profi_captured_region;
 
 typedef struct {
@@ -24,7 +23,7 @@ typedef struct {
     profi_vector nodes;   /* uint32_t: by place, the number of the node's region, or 0 */
     uint64_t charged_bytes;
     uint32_t references;
-    uint32_t executable_id; /* that its records carry; 0 if CUPTI cannot tell */
+    uint32_t executable_id; /* the id that its records carry; 0 if CUPTI cannot tell */
     bool holds_graph;
     bool incomplete; /* something found no room, so nothing is replayed */
 } profi_graph;
@@ -32,7 +31,7 @@ typedef struct {
 /* Captures that are open, on one thread or on any. */
 typedef struct {
     uint32_t open;
-    uint64_t since; /* the instances' `changes` when the first began */
+    uint64_t since; /* the count of region boundaries when the first of them began */
 } profi_captures;
 
 typedef struct {
@@ -41,7 +40,6 @@ typedef struct {
     profi_map by_id;         /* as they are being built */
     profi_map by_executable; /* copies, which never change */
     profi_map hiding_work;   /* executables with nodes whose records name no launch */
-    profi_map replays;       /* by the launch's slot */
 } profi_graphs;
 
 /* Replays in progress keep their graphs. */
@@ -49,7 +47,7 @@ void profi_graphs_forget(profi_graphs *graphs, bool executables_too);
 void profi_graph_release(profi_graphs *graphs, profi_graph *graph);
 
 /* `own` is the calling thread's captures, and `innermost` its region. */
-void profi_graphs_begin_capture(profi_graphs *graphs, profi_captures *own, uint64_t changes);
+void profi_graphs_begin_capture(profi_graphs *graphs, profi_captures *own, uint64_t boundaries);
 void profi_graphs_end_capture(profi_graphs *graphs, profi_captures *own);
 void profi_graphs_add_node(profi_graphs *graphs, const profi_captures *own,
                            profi_instance *innermost, uint64_t node);
@@ -61,7 +59,8 @@ bool profi_graphs_take_region(profi_graphs *graphs, const profi_captures *own,
 void profi_graphs_clone(profi_graphs *graphs, uint32_t id, uint32_t original_id);
 void profi_graphs_destroy(profi_graphs *graphs, uint32_t id);
 
-/* From now on the executable replays what that graph holds now, or with the id 0 it is gone. */
+/* From now on the executable replays what the graph `id` holds now. The id 0 means that the
+ * executable has been destroyed. */
 void profi_graphs_bind(profi_graphs *graphs, uint64_t executable, uint32_t executable_id,
                        uint32_t id);
 

@@ -33,11 +33,9 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
 {
     profi_instance *instance = instances->free;
     if (PROFI_LIKELY(instance))
-        instances->free = instance->newer;
+        instances->free = instance->next_free;
     else if (!(instance = allocate(instances)))
         return NULL;
-    if (instances->free)
-        profi_instance_prefetch(instances->free);
 
     profi_region *region = &instance->region;
     region->path = path;
@@ -53,9 +51,9 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     instance->tracks_memory = instance->asked_for_energy = false;
     instance->gave_nothing = instance->unlisted = instance->lacks_values = false;
     instance->span = NULL;
-    instance->leaf_sort = 0;
+    instance->role = PROFI_ROLE_REGION;
     instance->graphs.count = 0;
-    instance->changes = instances->changes;
+    instance->opened_at = instances->boundaries;
     if (parent)
         parent->awaited++;
     return instance;
@@ -65,7 +63,7 @@ static void recycle(profi_instances *instances, profi_instance *instance)
 {
     if (instance->awaited || instance->holders)
         return;
-    instance->newer = instances->free;
+    instance->next_free = instances->free;
     instances->free = instance;
 }
 
@@ -96,7 +94,8 @@ static PROFI_NOINLINE void resolve_visit(profi_instances *instances, const profi
     profi_instance_count_down(instances, visit->span);
 }
 
-/* Reports `steps` too. Returns the parent, which has yet to be counted down. */
+/* Reports the instance as resolved, along with any other `steps`. Returns its parent, which the
+ * caller must count down. */
 static profi_instance *resolve(profi_instances *instances, profi_instance *instance, unsigned steps)
 {
     profi_region *region = &instance->region;
@@ -104,18 +103,18 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
     if (parent) {
         pass_own_work(instance, parent);
         parent->region.other_work_whole &= region->other_work_whole;
-        /* The tree cannot carry its work to the regions around it. */
+        /* Its path is not beneath its parent's, so the totals would not pass its work up. */
         if (PROFI_UNLIKELY(region->path->unplaced) && region->path != parent->region.path)
             PROFI_EMIT(instances->sink, other_work, parent->region.path, region->start_ns,
                        &region->work);
     }
-    /* Such work has not been measured: it has not run, or another tool got its records. */
+    /* Its launches were not measured: they have not run, or another tool got their records. */
     if (instance->gave_nothing && !profi_work_operations(&region->work))
         region->own_work_whole = false;
     region->gpu_start_ns = instance->first_ns;
     region->gpu_span_ns = instance->last_ns - instance->first_ns;
     report(instances, instance, steps | PROFI_REGION_RESOLVED);
-    if (PROFI_UNLIKELY(instance->span))
+    if (PROFI_UNLIKELY(instance->role == PROFI_ROLE_VISIT))
         resolve_visit(instances, instance);
     recycle(instances, instance);
     return parent;
@@ -123,9 +122,9 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
 
 static void resolve_share(profi_instances *instances, profi_instance *share)
 {
-    if (*share->share_of == share)
-        *share->share_of = NULL;
-    bool of_ranges = share->share_of != &instances->open_share;
+    if (*share->kept_in == share)
+        *share->kept_in = NULL;
+    bool of_ranges = share->role == PROFI_ROLE_RANGES_SHARE;
     profi_work others = {.other_threads_gpu_ns = share->region.work.gpu_ns};
     for (size_t i = 0; i < share->sharers.count; i++) {
         profi_instance *sharer = profi_vector_pointer(&share->sharers, i);
@@ -157,7 +156,7 @@ static bool awaits_energy(profi_instances *instances, profi_instance *instance)
         return false;
     instance->asked_for_energy = true;
     instance->awaited++;
-    instance->next_timed = instances->metered;
+    instance->next_metered = instances->metered;
     instances->metered = instance;
     return true;
 }
@@ -167,12 +166,12 @@ void profi_instances_take_energy(profi_instances *instances)
     profi_instance *waiting = instances->metered;
     instances->metered = NULL;
     for (profi_instance *instance; (instance = waiting);) {
-        waiting = instance->next_timed;
+        waiting = instance->next_metered;
         profi_user_value *energy = &instance->region.energy;
         prof_status status = profi_energy_between(instance->region.device, instance->first_ns,
                                                   instance->last_ns, &energy->value.d);
         if (status == PROF_PENDING) {
-            instance->next_timed = instances->metered;
+            instance->next_metered = instances->metered;
             instances->metered = instance;
             continue;
         }
@@ -185,7 +184,7 @@ void profi_instances_take_energy(profi_instances *instances)
 void profi_instance_count_down(profi_instances *instances, profi_instance *instance)
 {
     while (instance && !--instance->awaited) {
-        if (!instance->region.path) {
+        if (instance->role == PROFI_ROLE_RANGES_SHARE || instance->role == PROFI_ROLE_OTHERS_SHARE) {
             resolve_share(instances, instance);
             return;
         }

@@ -15,49 +15,64 @@ enum {
     PROFI_MEMORY_FIGURES
 };
 
-/* Without a path, it is a share instead: launches whose work goes to several regions. Those are the
- * open ranges of the launching thread, or for launches in no region, other threads' regions. */
+typedef enum {
+    PROFI_ROLE_REGION, /* one execution of a region, range or span */
+    PROFI_ROLE_VISIT,  /* a thread's stay in a span, to which it passes its work */
+    PROFI_ROLE_LEAF,   /* a leaf that has been reported, and is kept only for prof_read_last */
+    /* A share has no path. It owns launches whose work goes to several regions, its sharers. */
+    PROFI_ROLE_RANGES_SHARE, /* the sharers are open ranges of the launching thread */
+    PROFI_ROLE_OTHERS_SHARE  /* the launch is in no region, and the sharers are other threads' */
+} profi_instance_role;
+
 struct profi_instance {
-    uint32_t leaf_sort; /* 0 unless it only keeps a leaf for prof_read_last; see lane_leaves.c */
+    profi_instance_role role;
     profi_region region;
     profi_instance *parent;
     uint64_t first_ns, last_ns; /* of its operations */
     uint64_t sequence;          /* rises in the order of closing; 0 while open */
-    uint64_t awaited;           /* its stop, event, launches, shares and children */
-    uint64_t holders;
+    uint64_t opened_at;         /* the count of boundaries when it was opened */
+    uint64_t awaited;           /* how many of its stop, event, launches, shares and children are due */
+    uint64_t holders;           /* while it has any, it is not reused */
     bool gave_nothing; /* some launch went into a graph, or had no record */
     bool tracks_memory;
     bool asked_for_energy;
     bool lacks_values;    /* some may have been dropped */
-    bool unlisted;        /* not reported, though its work passes to its parent */
-    bool reenters;        /* a visit inside another to the same span, which passes the work on */
-    profi_instance *span; /* if it is a thread's visit to one */
-    profi_vector graphs;  /* in which it has a node; see graphs.c */
-    uint64_t changes;     /* the count of those when it was opened */
-
+    bool unlisted;        /* it is not reported, though its work passes to its parent */
+    profi_vector graphs;  /* the graphs in which it has a node; see graphs.c */
     profi_pair *pair;
-    profi_vector sharers;          /* of a share: profi_instance * */
-    profi_instance *older, *newer; /* while pending; `newer` also links the free ones */
-    profi_instance **share_of;     /* of a share: where it is kept while it takes launches */
-    uint64_t visits, end_ns;       /* of a span; the second once it has been ended */
-    profi_instance *next_timed;
-    profi_instance *next_allocated;
+
+    /* For a visit. */
+    profi_instance *span;
+    bool reenters; /* it lies inside another visit to the same span, which passes the work on */
+
+    /* For a span. */
+    bool has_ended;
+    uint64_t end_ns;
+    uint64_t visits; /* that are open */
+
+    /* For a share. */
+    profi_vector sharers;      /* profi_instance * */
+    profi_instance **kept_in; /* the variable that points to it while it takes launches */
+
+    /* Its links in the lists of profi_instances. */
+    profi_instance *older, *newer;
+    profi_instance *next_timed, *next_metered, *next_free, *next_allocated;
+
     uint64_t memory[PROFI_MEMORY_FIGURES];
 };
 
 typedef struct {
     const profi_sink *sink;
     profi_losses *losses;
-    profi_instance *oldest, *newest; /* pending: closed, and still awaiting something */
     profi_names *names;
-    profi_instance *metered; /* awaiting an energy reading from after their work */
+    profi_instance *oldest, *newest; /* pending: closed, and still awaiting something */
     profi_instance *timed;   /* awaiting their events */
-    uint64_t changes;        /* counts starts and stops, each of which outdates the open shares */
-    profi_instance *open_share; /* takes the launches made in no region */
+    profi_instance *metered; /* awaiting an energy reading from after their work */
     profi_instance *free;
     profi_instance *allocated;
     uint64_t allocated_count;
     uint64_t closed_count;
+    uint64_t boundaries; /* counts starts and stops; each makes the existing shares outdated */
 } profi_instances;
 
 void profi_instances_destroy(profi_instances *instances);
@@ -81,24 +96,18 @@ void profi_instance_note_gap(profi_instance *instance);
 /* One thing that it awaited has come. After the last, it is reported and passed to its parent. */
 void profi_instance_count_down(profi_instances *instances, profi_instance *instance);
 
-/* Undoes `holders++`, which keeps a resolved instance from being reused. */
+/* Undoes `holders++`. */
 void profi_instance_release(profi_instances *instances, profi_instance *instance);
 
 /* With `give_up`, the pairs that are still pending count as lost. */
 void profi_instances_take_event_times(profi_instances *instances, bool give_up);
 void profi_instances_take_energy(profi_instances *instances);
 
-/* Whether any instance closed up to `sequence`, with this name or with NULL any, is pending. */
+/* Whether an instance that closed up to `sequence` is pending. A NULL name matches every name. */
 bool profi_instances_pending(const profi_instances *instances, const prof_name *name,
                              uint64_t sequence);
 
-/* With a region for each launch, those that await records outgrow the cache. It may be NULL. */
-static inline void profi_instance_prefetch(const profi_instance *instance)
-{
-    for (size_t at = 0; at < offsetof(profi_instance, next_allocated); at += PROFI_CACHE_LINE)
-        __builtin_prefetch((const void *)((uintptr_t)instance + at), 1);
-}
-
+/* Widens the stretch of time in which its operations ran. */
 static inline void profi_instance_cover(profi_instance *instance, uint64_t from_ns, uint64_t to_ns,
                                         uint32_t device)
 {

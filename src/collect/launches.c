@@ -1,34 +1,79 @@
 #include "collect/launches.h"
 
+#include "collect/replays.h"
+#include "cuda/poller.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#define MOST_LAUNCHES (PROFI_LAUNCHES_KEPT << 2)
 #define HUGE_PAGE_BYTES (2 * PROFI_MIB)
+/* How long after its launch a kernel's record is awaited, if its batches came without it. */
+#define GRACE_NS (2 * PROFI_SECOND)
+/* A graph waits for a flush, because the kernels of conditional nodes reserve no record at launch. */
+#define GRAPH_GRACE_NS (200 * PROFI_MS)
+/* This is over a year. A few longer operations would add up to more than a trace can hold. */
+#define LONGEST_OPERATION_NS (UINT64_C(1) << 55)
+#define MOST_RECORDLESS_LAUNCHES 16
 
-static bool allocate_table(profi_launches *launches)
+typedef struct profi_launch {
+    const profi_path *path;
+    profi_instance *owner;  /* until settled */
+    profi_instance *ranges; /* likewise: the share of the thread's open ranges */
+    uint64_t start_ns;
+    uint32_t call_ns, ticket; /* once returned */
+    uint32_t thread;
+    uint32_t correlation;
+    uint32_t older_in_bucket;
+    uint32_t next_of_thread;
+    uint32_t flags;
+} profi_launch;
+
+/* The collector's flags, above those of the log. */
+enum {
+    LAUNCH_RETURNED = 1 << 8,
+    LAUNCH_HAS_RECORD = 1 << 9,
+    LAUNCH_UNSETTLED = 1 << 10,
+    LAUNCH_MISSING = 1 << 11,
+    LAUNCH_REPORTED = 1 << 12,
+    LAUNCH_FLAWED = 1 << 13, /* a record had bad times */
+    LAUNCH_REPLAYS = 1 << 14
+};
+
+/* Ids rise, so neighbours in time stay neighbours in memory. */
+static uint32_t *bucket_of(const profi_launch_table *launches, uint32_t correlation)
 {
-    /* Address space only, until the hand gets there. */
+    uint32_t folded = correlation ^ correlation >> PROFI_LAUNCH_BUCKET_BITS;
+    return &launches->buckets[folded % PROFI_LAUNCHES_KEPT];
+}
+
+static bool allocate_table(profi_launch_table *launches)
+{
+    /* A slot takes no physical memory until it is first filled. */
     launches->slots =
-        calloc(PROFI_MAX_LAUNCHES + 1 + PROFI_LAUNCHES_AHEAD, sizeof *launches->slots);
+        calloc(MOST_LAUNCHES + 1, sizeof *launches->slots);
     launches->buckets = calloc(PROFI_LAUNCHES_KEPT, sizeof *launches->buckets);
     if (!launches->slots || !launches->buckets) {
         profi_launches_free(launches);
         return false;
     }
-    /* A fresh page that is read and then written faults twice, and interrupts the other cores. */
+    /* Touch the buckets now: a fresh page that is read and then written faults twice, and
+     * interrupts the other cores. */
     explicit_bzero(launches->buckets, PROFI_LAUNCHES_KEPT * sizeof *launches->buckets);
-    /* The hand sweeps 16 MiB. A short run stays in the small pages at their start. */
+    /* A long run sweeps 16 MiB of slots, so it gets huge pages. The first slots keep small pages,
+     * so that a short run stays small. */
     uintptr_t huge = ((uintptr_t)launches->slots / HUGE_PAGE_BYTES + 2) * HUGE_PAGE_BYTES;
-    madvise((void *)huge, (uintptr_t)(launches->slots + PROFI_MAX_LAUNCHES) - huge, MADV_HUGEPAGE);
+    madvise((void *)huge, (uintptr_t)(launches->slots + MOST_LAUNCHES) - huge, MADV_HUGEPAGE);
     launches->capacity = PROFI_LAUNCHES_KEPT;
     return true;
 }
 
-/* An id is in its bucket at most once. Takes it out, if it is in `only_slot` or that is 0. */
-static uint32_t *forget_id(profi_launches *launches, uint32_t correlation, uint32_t only_slot)
+/* Takes the id out of its bucket, where it is at most once, and returns the bucket. If `only_slot`
+ * is not 0, the id stays unless its launch is in that slot. */
+static uint32_t *forget_id(profi_launch_table *launches, uint32_t correlation, uint32_t only_slot)
 {
-    uint32_t *bucket = profi_launches_bucket(launches, correlation);
+    uint32_t *bucket = bucket_of(launches, correlation);
     for (uint32_t *link = bucket; *link; link = &launches->slots[*link].older_in_bucket) {
         const profi_launch *launch = &launches->slots[*link];
         if (launch->correlation == correlation) {
@@ -40,14 +85,15 @@ static uint32_t *forget_id(profi_launches *launches, uint32_t correlation, uint3
     return bucket;
 }
 
-uint32_t profi_launches_add(profi_launches *launches, uint32_t correlation)
+/* Returns the slot of a new, unsettled launch, which replaces the oldest settled one; 0 if full. */
+static uint32_t add_launch(profi_launch_table *launches, uint32_t correlation)
 {
     if (PROFI_UNLIKELY(!launches->capacity && !allocate_table(launches)))
         return 0;
     if (PROFI_UNLIKELY(launches->unsettled > launches->capacity / 4 * 3)) {
-        if (launches->capacity < PROFI_MAX_LAUNCHES)
+        if (launches->capacity < MOST_LAUNCHES)
             launches->capacity *= 2;
-        else if (launches->unsettled > PROFI_MAX_LAUNCHES / 16 * 15)
+        else if (launches->unsettled > MOST_LAUNCHES / 16 * 15)
             return 0;
     }
 
@@ -55,33 +101,337 @@ uint32_t profi_launches_add(profi_launches *launches, uint32_t correlation)
     do {
         launches->hand = launches->hand == launches->capacity ? 1 : launches->hand + 1;
         launch = &launches->slots[launches->hand];
-    } while (launches->hand <= launches->used && launch->flags & PROFI_LAUNCH_UNSETTLED);
-    profi_prefetch_ahead(launch);
+    } while (launches->hand <= launches->used && launch->flags & LAUNCH_UNSETTLED);
     if (launches->hand <= launches->used)
-        profi_prefetch_ahead(forget_id(launches, launch->correlation, launches->hand));
+        forget_id(launches, launch->correlation, launches->hand);
     else
         launches->used++;
 
     uint32_t *bucket = forget_id(launches, correlation, 0);
-    profi_prefetch_ahead(bucket);
     *launch = (profi_launch){
-        .correlation = correlation, .older_in_bucket = *bucket, .flags = PROFI_LAUNCH_UNSETTLED};
+        .correlation = correlation, .older_in_bucket = *bucket, .flags = LAUNCH_UNSETTLED};
     *bucket = launches->hand;
     launches->unsettled++;
     return launches->hand;
 }
 
-void profi_launches_free(profi_launches *launches)
+/* The newest launch with this id, or NULL. */
+static profi_launch *find_launch(const profi_launch_table *launches,
+                                                uint32_t correlation)
+{
+    if (!launches->capacity || !correlation)
+        return NULL;
+    const uint32_t *bucket = bucket_of(launches, correlation);
+    uint32_t slot = *bucket;
+    while (slot && launches->slots[slot].correlation != correlation)
+        slot = launches->slots[slot].older_in_bucket;
+    return slot ? &launches->slots[slot] : NULL;
+}
+
+void profi_launches_free(profi_launch_table *launches)
 {
     free(launches->slots);
     free(launches->buckets);
-    *launches = (profi_launches){0};
+    *launches = (profi_launch_table){0};
 }
 
-uint64_t profi_launches_bytes(const profi_launches *launches)
+uint64_t profi_launches_bytes(const profi_launch_table *launches)
 {
     if (!launches->capacity)
         return 0;
     return launches->used * sizeof *launches->slots +
            PROFI_LAUNCHES_KEPT * sizeof *launches->buckets;
+}
+
+static profi_launch *launch_at(const profi_collector *collector, uint32_t slot)
+{
+    return slot ? &collector->launches.slots[slot] : NULL;
+}
+
+/* A share takes launches only until the next start or stop on any thread. */
+static bool is_current(const profi_collector *collector, const profi_instance *share)
+{
+    return share && share->opened_at == collector->instances.boundaries;
+}
+
+/* Makes the share first, if it is still NULL. */
+static void add_sharer(profi_collector *collector, profi_instance **share, profi_instance *sharer, uint64_t start_ns)
+{
+    if (!*share && (*share = profi_instance_open(&collector->instances, NULL, NULL, true))) {
+        (*share)->role = share == &collector->others_share ? PROFI_ROLE_OTHERS_SHARE : PROFI_ROLE_RANGES_SHARE;
+        (*share)->awaited = 0; /* it has no stop */
+        (*share)->kept_in = share;
+        (*share)->region.start_ns = start_ns;
+    }
+    if (*share && profi_vector_push_pointer(&(*share)->sharers, sharer))
+        sharer->awaited++;
+    else
+        sharer->region.own_work_whole = sharer->region.other_work_whole = false;
+}
+
+/* The owner for a launch made in no region, or NULL if no other thread is in one. */
+static profi_instance *share_with_other_threads(profi_collector *collector, uint64_t start_ns)
+{
+    profi_instance **share = &collector->others_share;
+    if (is_current(collector, *share))
+        return *share;
+    *share = NULL;
+    if (collector->no_regions_at == collector->instances.boundaries)
+        return NULL;
+    for (size_t i = 0; i < collector->threads.count; i++) {
+        const profi_known_thread *thread = profi_known_at(collector, i);
+        if (thread->innermost)
+            add_sharer(collector, share, thread->innermost, start_ns);
+        for (size_t at = 0; at < thread->ranges.count; at++)
+            add_sharer(collector, share, profi_vector_pointer(&thread->ranges, at), start_ns);
+    }
+    if (!*share)
+        collector->no_regions_at = collector->instances.boundaries;
+    return *share;
+}
+
+/* The thread must have a range open. Outside any region, its newest range owns the launch, and so
+ * is no sharer. */
+static profi_instance *share_with_ranges(profi_collector *collector, profi_known_thread *thread)
+{
+    profi_instance **share = &thread->ranges_share;
+    if (is_current(collector, *share))
+        return *share;
+    *share = NULL;
+    size_t sharers = thread->ranges.count - (thread->innermost ? 0 : 1);
+    for (size_t at = 0; at < sharers; at++)
+        add_sharer(collector, share, profi_vector_pointer(&thread->ranges, at), thread->now_ns);
+    return *share;
+}
+
+/* Runs the statement with `owner` as each of the launch's owners. */
+#define FOR_OWNERS(launch, statement)                                                              \
+    do {                                                                                           \
+        profi_instance *both[] = {(launch)->owner, (launch)->ranges};                              \
+        for (size_t which = 0; which < PROFI_COUNT(both) && both[which]; which++) {                \
+            profi_instance *owner = both[which];                                                   \
+            statement;                                                                             \
+        }                                                                                          \
+    } while (0)
+
+void profi_launches_assume_return(profi_collector *collector, profi_known_thread *thread)
+{
+    profi_launch *launch = launch_at(collector, thread->newest_launch);
+    if (launch && !(launch->flags & LAUNCH_RETURNED)) {
+        launch->flags |= LAUNCH_RETURNED | PROFI_LAUNCH_UNCERTAIN;
+        launch->ticket = (uint32_t)atomic_load(&profi_newest_ticket);
+    }
+}
+
+void profi_launches_note_skipping(profi_collector *collector, bool skipping, uint64_t ns)
+{
+    collector->is_skipping = skipping;
+    if (collector->any_launch && skipping && !collector->skipped.start_ns)
+        collector->skipped.start_ns = ns;
+    if (collector->any_launch && !skipping)
+        collector->skipped.end_ns = ns;
+}
+
+void profi_on_launch(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    profi_launches_assume_return(collector, thread);
+    thread->launches_read++;
+    uint64_t argument = profi_known_take_argument(thread);
+    uint32_t slot = add_launch(&collector->launches, profi_entry_id(entry));
+    profi_launch untracked = {0};
+    profi_launch *launch = slot ? &collector->launches.slots[slot] : &untracked;
+    profi_instance *region = profi_known_owner(thread);
+    launch->path = profi_path_or_root(collector, region);
+    launch->start_ns = profi_known_time(collector, thread, entry->value);
+    launch->thread = thread->id;
+    launch->flags |= profi_entry_flags(entry);
+    bool skipped = launch->flags & PROFI_LAUNCH_PAUSED || !collector->tracing;
+    if (PROFI_UNLIKELY(skipped != collector->is_skipping))
+        profi_launches_note_skipping(collector, skipped, launch->start_ns);
+    collector->any_launch |= !skipped;
+    if (!(launch->flags & PROFI_LAUNCH_PAUSED)) {
+        launch->owner = region ? region : share_with_other_threads(collector, launch->start_ns);
+        launch->ranges = thread->ranges.count ? share_with_ranges(collector, thread) : NULL;
+    }
+    FOR_OWNERS(launch, owner->awaited++);
+
+    if (PROFI_UNLIKELY(!slot)) {
+        /* Its operations will be counted as unmatched. */
+        FOR_OWNERS(launch, owner->region.own_work_whole = false;
+                   profi_instance_count_down(&collector->instances, owner));
+        return;
+    }
+    if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_GRAPH)) {
+        uint64_t executable = argument & PROFI_ENTRY_NUMBER_MASK;
+        if (profi_map_get(&collector->graphs.hiding_work, executable))
+            FOR_OWNERS(launch, owner->region.own_work_whole = false);
+        if (!(launch->flags & PROFI_LAUNCH_PAUSED) && profi_replay_begin(collector, slot, executable, launch->path, launch->start_ns, thread->id))
+            launch->flags |= LAUNCH_REPLAYS;
+    }
+    profi_launch *previous = launch_at(collector, thread->newest_launch);
+    *(previous ? &previous->next_of_thread : &thread->oldest_launch) = slot;
+    thread->newest_launch = slot;
+}
+
+void profi_on_return(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+{
+    profi_launch *launch = launch_at(collector, thread->newest_launch);
+    if (!launch || launch->flags & LAUNCH_RETURNED)
+        return;
+    launch->flags |= LAUNCH_RETURNED | profi_entry_flags(entry);
+    launch->ticket = profi_entry_id(entry);
+    uint64_t end_ns = profi_clock_ns(&collector->clock, entry->value);
+    launch->call_ns = (uint32_t)PROFI_MIN(end_ns - PROFI_MIN(launch->start_ns, end_ns), UINT32_MAX);
+    if ((launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_PAUSED)) == PROFI_LAUNCH_FAILED) {
+        FOR_OWNERS(launch, owner->region.work.failed_launches++);
+        PROFI_EMIT(&collector->sink, other_work, launch->path, launch->start_ns,
+                   &(profi_work){.failed_launches = 1});
+    }
+}
+
+/* Moves its times to the monotonic clock. False, and a counted loss, if they are bad. */
+static bool convert_times(profi_collector *collector, profi_operation *operation,
+                          uint64_t launch_ns)
+{
+    if (PROFI_LIKELY(operation->start_ns &&
+                     operation->end_ns - operation->start_ns < LONGEST_OPERATION_NS &&
+                     profi_clock_from_wall(&collector->clock, launch_ns, &operation->start_ns,
+                                           &operation->end_ns) &&
+                     operation->start_ns < PROFI_LATEST_NS))
+        return true;
+    profi_collector_lose(collector, PROFI_LOST_INVALID, 1);
+    return false;
+}
+
+static void join_operation(profi_collector *collector, profi_operation *operation)
+{
+    profi_launch *launch = find_launch(&collector->launches, operation->correlation);
+    if (PROFI_UNLIKELY(!launch)) {
+        if (convert_times(collector, operation, collector->clock.base.ns)) {
+            profi_collector_lose(collector, PROFI_LOST_UNMATCHED, 1);
+            PROFI_EMIT(&collector->sink, operation, NULL, operation);
+        }
+        return;
+    }
+    collector->missing -= (launch->flags & LAUNCH_MISSING) != 0;
+    launch->flags = (launch->flags & ~(uint32_t)LAUNCH_MISSING) | LAUNCH_HAS_RECORD;
+    if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_PAUSED))
+        return;
+    if (!convert_times(collector, operation, launch->start_ns)) {
+        launch->flags |= LAUNCH_FLAWED;
+        return;
+    }
+    FOR_OWNERS(launch, profi_instance_add_operation(owner, operation));
+    const profi_path *path = launch->path;
+    if (launch->flags & LAUNCH_REPLAYS)
+        path = profi_replay_add(collector, (uint32_t)(launch - collector->launches.slots), operation);
+    profi_origin origin = {path, launch->start_ns,
+                           launch->call_ns,
+                           launch->thread,
+                           (launch->flags & PROFI_LAUNCH_KERNEL) != 0,
+                           !(launch->flags & LAUNCH_REPORTED)};
+    launch->flags |= LAUNCH_REPORTED;
+    PROFI_EMIT(&collector->sink, operation, &origin, operation);
+}
+
+void profi_launches_join(profi_collector *collector, profi_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        join_operation(collector, &batch->operations[i]);
+    collector->silent &= !batch->count;
+    collector->any_record |= batch->count != 0;
+}
+
+static bool is_suspect(const profi_collector *collector, const profi_launch *launch)
+{
+    return launch->start_ns <= collector->suspect_ns || (launch->flags & PROFI_LAUNCH_UNCERTAIN);
+}
+
+static bool lacks_records(const profi_launch *launch)
+{
+    return !(launch->flags & (LAUNCH_HAS_RECORD | PROFI_LAUNCH_FAILED |
+                              PROFI_LAUNCH_CAPTURED | PROFI_LAUNCH_PAUSED));
+}
+
+static bool is_ready(const profi_collector *collector, const profi_launch *launch,
+                     uint64_t oldest_ticket)
+{
+    if (!(launch->flags & LAUNCH_RETURNED) || launch->ticket >= oldest_ticket)
+        return false;
+    if (!lacks_records(launch) || !(launch->flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_GRAPH)) ||
+        collector->silent || is_suspect(collector, launch))
+        return true;
+    return collector->clock.latest.ns >=
+           launch->start_ns + (launch->flags & PROFI_LAUNCH_KERNEL ? GRACE_NS : GRAPH_GRACE_NS);
+}
+
+/* Returns whether everything that the launch ran has been seen, and counts it if it is missing. */
+static bool judge(profi_collector *collector, profi_launch *launch, bool cut_short)
+{
+    bool suspect = cut_short || is_suspect(collector, launch);
+    if (launch->flags & LAUNCH_HAS_RECORD)
+        collector->recordless_launches = 0;
+    if (!lacks_records(launch))
+        return !suspect || (launch->flags &
+                            (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED));
+    bool needs_records = launch->flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_GRAPH);
+    if (needs_records && !(launch->flags & PROFI_LAUNCH_UNCERTAIN)) {
+        launch->flags |= LAUNCH_MISSING;
+        collector->missing++;
+    }
+    /* An empty copy or graph gives no record. Believe that only while CUPTI is seen to work. */
+    collector->silent |=
+        !suspect && (launch->flags & PROFI_LAUNCH_KERNEL || !collector->any_record ||
+                     ++collector->recordless_launches > MOST_RECORDLESS_LAUNCHES);
+    return !needs_records && !suspect && !collector->silent;
+}
+
+static void settle_thread(profi_collector *collector, profi_known_thread *thread, bool give_up)
+{
+    uint64_t oldest_ticket = profi_batches_oldest_for(&collector->held_batches, thread->id);
+    for (profi_launch *launch; (launch = launch_at(collector, thread->oldest_launch));) {
+        bool ready = is_ready(collector, launch, oldest_ticket);
+        if (!ready && !give_up)
+            return;
+        if (!(launch->flags & LAUNCH_RETURNED))
+            launch->flags |= PROFI_LAUNCH_UNCERTAIN;
+        bool whole = judge(collector, launch, !ready) && !(launch->flags & LAUNCH_FLAWED);
+        if (PROFI_UNLIKELY(launch->flags & LAUNCH_REPLAYS))
+            profi_replay_end(collector, thread, thread->oldest_launch, !(launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED)), whole);
+        FOR_OWNERS(launch, owner->region.own_work_whole &= whole;
+                   owner->gave_nothing |=
+                   launch->flags & PROFI_LAUNCH_CAPTURED || lacks_records(launch);
+                   profi_instance_count_down(&collector->instances, owner));
+        thread->oldest_launch = launch->next_of_thread;
+        launch->flags &= ~(uint32_t)(LAUNCH_UNSETTLED | LAUNCH_REPLAYS);
+        launch->owner = launch->ranges = NULL;
+        collector->launches.unsettled--;
+    }
+    thread->newest_launch = 0;
+}
+
+void profi_launches_settle(profi_collector *collector, bool give_up)
+{
+    if (collector->launches.unsettled &&
+        (profi_batches_list_held(&collector->held_batches) || give_up))
+        for (size_t i = 0; i < collector->threads.count; i++)
+            if (profi_known_at(collector, i)->oldest_launch)
+                settle_thread(collector, profi_known_at(collector, i), give_up);
+    profi_poller_set_crowded(collector->launches.unsettled > MOST_LAUNCHES / 2);
+
+    /* A kernel whose record CUPTI dropped is also missing, and must not be counted twice. */
+    atomic_store(&collector->recorder->losses.by_cause[PROFI_LOST_MISSING],
+                 collector->missing - PROFI_MIN(collector->missing, collector->dropped));
+}
+
+bool profi_launches_pending(const profi_collector *collector, uint32_t thread_id,
+                                      uint64_t ns)
+{
+    for (size_t i = 0; i < collector->threads.count; i++) {
+        const profi_known_thread *thread = profi_known_at(collector, i);
+        if ((!thread_id || thread->id == thread_id) && thread->oldest_launch &&
+            launch_at(collector, thread->oldest_launch)->start_ns <= ns)
+            return true;
+    }
+    return false;
 }

@@ -1,81 +1,34 @@
-/* The newest launches, by correlation id. A launch is kept after its records have come, since a
- * graph gives any number of them, and for as long as it still awaits them. */
+/* Joins operations to their launches, and decides when a launch has given all its records. From
+ * then on the launch is settled. */
 #ifndef PROFI_LAUNCHES_H
 #define PROFI_LAUNCHES_H
 
-#include "core/paths.h"
+#include "collect/state.h"
+#include "cuda/batches.h"
 
+/* The table keeps this many of the newest launches, settled or not, because a graph gives any
+ * number of records. It grows only if most of them are unsettled. */
 #define PROFI_LAUNCH_BUCKET_BITS 18
 #define PROFI_LAUNCHES_KEPT (1U << PROFI_LAUNCH_BUCKET_BITS)
-#define PROFI_LAUNCHES_AHEAD 6 /* spare slots, so that any may look this far ahead */
-#define PROFI_MAX_LAUNCHES (PROFI_LAUNCHES_KEPT << 2)
 
-typedef struct {
-    const profi_path *path;
-    struct profi_instance *owner;  /* until settled */
-    struct profi_instance *ranges; /* likewise: the share of the thread's other regions */
-    uint64_t start_ns;
-    uint32_t call_ns, ticket; /* once returned */
-    uint32_t thread;
-    uint32_t correlation;
-    uint32_t older_in_bucket;
-    uint32_t next_in_lane;
-    uint32_t flags;
-} profi_launch;
+profi_entry_reader profi_on_launch, profi_on_return;
 
-/* The collector's flags, above those of the log. */
-enum {
-    PROFI_LAUNCH_RETURNED = 1 << 8,
-    PROFI_LAUNCH_HAS_RECORD = 1 << 9,
-    PROFI_LAUNCH_UNSETTLED = 1 << 10,
-    PROFI_LAUNCH_MISSING = 1 << 11,
-    PROFI_LAUNCH_REPORTED = 1 << 12,
-    PROFI_LAUNCH_FLAWED = 1 << 13, /* a record had bad times */
-    PROFI_LAUNCH_REPLAYS = 1 << 14
-};
+/* Says that from this time on, launches go unrecorded or are recorded again. */
+void profi_launches_note_skipping(profi_collector *collector, bool skipping, uint64_t ns);
 
-/* All zero is an empty table. */
-typedef struct {
-    profi_launch *slots; /* from 1 */
-    uint32_t *buckets;
-    uint32_t capacity;
-    uint32_t used; /* the slots past this one have never been touched */
-    uint32_t hand; /* the slot that was filled last */
-    uint32_t unsettled;
-} profi_launches;
+/* Stops waiting for the return of the thread's newest launch, which may have been dropped. */
+void profi_launches_assume_return(profi_collector *collector, profi_known_thread *thread);
 
-/* Returns the slot of a new, unsettled launch, which replaces the oldest settled one; 0 if none. */
-uint32_t profi_launches_add(profi_launches *launches, uint32_t correlation);
-void profi_launches_free(profi_launches *launches);
-uint64_t profi_launches_bytes(const profi_launches *launches);
+/* The launches of the batch's operations must have been read. */
+void profi_launches_join(profi_collector *collector, profi_batch *batch);
 
-/* Ids rise, so neighbours in time stay neighbours in memory. */
-static inline uint32_t *profi_launches_bucket(const profi_launches *launches, uint32_t correlation)
-{
-    uint32_t folded = correlation ^ correlation >> PROFI_LAUNCH_BUCKET_BITS;
-    return &launches->buckets[folded % PROFI_LAUNCHES_KEPT];
-}
+/* Settles the launches whose batches have all been joined, or with `give_up` all launches. */
+void profi_launches_settle(profi_collector *collector, bool give_up);
 
-/* The newest launch with this id, or NULL. */
-static inline profi_launch *profi_launches_find(const profi_launches *launches,
-                                                uint32_t correlation)
-{
-    if (!launches->capacity || !correlation)
-        return NULL;
-    const uint32_t *bucket = profi_launches_bucket(launches, correlation);
-    uint32_t slot = *bucket;
-    profi_prefetch_ahead(bucket);
-    profi_prefetch_ahead(&launches->slots[slot]);
-    while (slot && launches->slots[slot].correlation != correlation)
-        slot = launches->slots[slot].older_in_bucket;
-    return slot ? &launches->slots[slot] : NULL;
-}
+/* As profi_collector_launches_pending(). */
+bool profi_launches_pending(const profi_collector *collector, uint32_t thread_id, uint64_t ns);
 
-static inline void profi_launches_settle(profi_launches *launches, profi_launch *launch)
-{
-    launch->flags &= ~(uint32_t)PROFI_LAUNCH_UNSETTLED;
-    launch->owner = launch->ranges = NULL;
-    launches->unsettled--;
-}
+void profi_launches_free(profi_launch_table *launches);
+uint64_t profi_launches_bytes(const profi_launch_table *launches);
 
 #endif

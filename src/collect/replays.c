@@ -1,6 +1,6 @@
 #include "collect/replays.h"
 
-#include "collect/lane_regions.h"
+#include "collect/regions.h"
 
 #include <stdlib.h>
 
@@ -12,70 +12,67 @@ typedef struct {
 
 typedef struct {
     profi_graph *graph;
+    const profi_path *path; /* of the launch */
     uint64_t start_ns;
-    /* By number. Made at the first record, so that a launch that waits its turn costs little. */
+    uint32_t thread_id;
+    /* Indexed by number. It is allocated at the first record, so a queued launch costs little. */
     replayed_region *regions;
     bool was_opened;
-    bool has_strays; /* records that could be any node's */
+    bool has_strays; /* some records matched no node, so they could be any node's */
 } replay;
 
-static uint64_t slot_of(const profi_collector *collector, const profi_launch *launch)
-{
-    return (uint64_t)(launch - collector->launches.slots);
-}
-
-void profi_replay_begin(profi_collector *collector, profi_launch *launch, uint64_t executable)
+bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable, const profi_path *path, uint64_t start_ns, uint32_t thread_id)
 {
     profi_graph *graph = profi_map_get(&collector->graphs.by_executable, executable);
     if (!graph)
-        return;
+        return false;
     replay *begun =
-        profi_map_emplace(&collector->graphs.replays, slot_of(collector, launch), sizeof *begun);
+        profi_map_emplace(&collector->replays, slot, sizeof *begun);
     if (!begun) {
-        profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, graph->closing.count);
-        return;
+        profi_collector_lose(collector, PROFI_LOST_NO_ROOM, graph->closing.count);
+        return false;
     }
-    *begun = (replay){.graph = graph, .start_ns = launch->start_ns};
+    *begun = (replay){.graph = graph, .path = path, .start_ns = start_ns, .thread_id = thread_id};
     graph->references++;
-    launch->flags |= PROFI_LAUNCH_REPLAYS;
+    return true;
 }
 
 /* The launch's own regions get its operations directly, so the outermost has no parent. */
-static profi_instance *open_instance(profi_collector *collector, const profi_launch *launch,
+static profi_instance *open_instance(profi_collector *collector, const replay *self,
                                      const profi_captured_region *captured, profi_instance *parent)
 {
     const profi_path *path = profi_paths_child(
-        &collector->paths, parent ? parent->region.path : launch->path, captured->name);
+        &collector->paths, parent ? parent->region.path : self->path, captured->name);
     profi_instance *instance =
         path ? profi_instance_open(&collector->instances, parent, path, true) : NULL;
     if (!instance ||
         !profi_vector_assign(&instance->region.values, &captured->values, sizeof(profi_user_value)))
-        profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
+        profi_collector_lose(collector, PROFI_LOST_NO_ROOM, 1);
     if (!instance)
         return NULL;
     instance->region.replayed = true;
     instance->region.other_work_whole = false;
-    instance->region.start_ns = launch->start_ns;
-    instance->region.thread = launch->thread;
+    instance->region.start_ns = self->start_ns;
+    instance->region.thread = self->thread_id;
     return instance;
 }
 
 /* False without memory. */
-static bool open_regions(profi_collector *collector, const profi_launch *launch, replay *self)
+static bool open_regions(profi_collector *collector, replay *self)
 {
     if (self->was_opened)
         return self->regions != NULL;
     self->was_opened = true;
     const profi_graph *graph = self->graph;
     if (!(self->regions = calloc(graph->regions.count + 1, sizeof *self->regions))) {
-        profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, graph->closing.count);
+        profi_collector_lose(collector, PROFI_LOST_NO_ROOM, graph->closing.count);
         return false;
     }
     for (size_t number = 1; number <= graph->regions.count; number++) {
         const profi_captured_region *captured = profi_graph_region(graph, number);
         profi_instance *parent = self->regions[captured->parent].instance;
         profi_instance *own =
-            captured->closed ? open_instance(collector, launch, captured, parent) : NULL;
+            captured->closed ? open_instance(collector, self, captured, parent) : NULL;
         self->regions[number] = (replayed_region){own ? own : parent, .is_own = own != NULL};
     }
     return true;
@@ -86,25 +83,25 @@ static bool is_node_of(const profi_graph *graph, uint64_t node)
     return graph->executable_id ? node >> 32 == graph->executable_id : node && !graph->holds_graph;
 }
 
-const profi_path *profi_replay_add(profi_collector *collector, const profi_launch *launch,
+const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
                                    const profi_operation *operation)
 {
-    replay *self = profi_map_get(&collector->graphs.replays, slot_of(collector, launch));
+    replay *self = profi_map_get(&collector->replays, slot);
     const profi_vector *nodes = &self->graph->nodes;
     uint32_t place = (uint32_t)operation->node;
     bool is_node = is_node_of(self->graph, operation->node);
     self->has_strays |= !is_node;
-    if (!is_node || place >= nodes->count || !open_regions(collector, launch, self))
-        return launch->path;
+    if (!is_node || place >= nodes->count || !open_regions(collector, self))
+        return self->path;
     replayed_region *region = &self->regions[((const uint32_t *)nodes->items)[place]];
     if (!region->instance)
-        return launch->path;
+        return self->path;
     region->operations++;
     profi_instance_add_operation(region->instance, operation);
     return region->instance->region.path;
 }
 
-static void close_regions(profi_collector *collector, profi_lane *lane, const replay *self,
+static void close_regions(profi_collector *collector, profi_known_thread *thread, const replay *self,
                           bool whole)
 {
     const profi_graph *graph = self->graph;
@@ -119,7 +116,7 @@ static void close_regions(profi_collector *collector, profi_lane *lane, const re
     for (size_t i = 0; i < graph->closing.count; i++) {
         const replayed_region *region = &self->regions[((const uint32_t *)graph->closing.items)[i]];
         if (region->is_own)
-            profi_lane_finish(collector, lane, region->instance, NULL, self->start_ns);
+            profi_regions_finish(collector, thread, region->instance, NULL, self->start_ns);
     }
 }
 
@@ -130,32 +127,30 @@ static void destroy(profi_collector *collector, replay *self)
     free(self);
 }
 
-void profi_replay_end(profi_collector *collector, profi_lane *lane, profi_launch *launch,
+void profi_replay_end(profi_collector *collector, profi_known_thread *thread, uint32_t slot, bool launched,
                       bool whole)
 {
-    replay *self = profi_map_remove(&collector->graphs.replays, slot_of(collector, launch));
-    launch->flags &= ~(uint32_t)PROFI_LAUNCH_REPLAYS;
-    bool ran = self->was_opened || !(launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED));
-    if (ran && open_regions(collector, launch, self))
-        close_regions(collector, lane, self, whole);
+    replay *self = profi_map_remove(&collector->replays, slot);
+    if ((launched || self->was_opened) && open_regions(collector, self))
+        close_regions(collector, thread, self, whole);
     destroy(collector, self);
 }
 
 void profi_replays_destroy(profi_collector *collector)
 {
     replay *each;
-    for (uint32_t cursor = 0; (each = profi_map_next(&collector->graphs.replays, &cursor));)
+    for (uint32_t cursor = 0; (each = profi_map_next(&collector->replays, &cursor));)
         destroy(collector, each);
-    profi_map_free(&collector->graphs.replays, NULL);
+    profi_map_free(&collector->replays, NULL);
 }
 
-bool profi_collector_replays_pending(const profi_collector *collector, const prof_name *name,
+bool profi_replays_pending(const profi_collector *collector,
                                      uint64_t ns)
 {
-    const profi_map *replays = &collector->graphs.replays;
+    const profi_map *replays = &collector->replays;
     const replay *each;
     for (uint32_t cursor = 0;
-         name->in_graph && replays->count && (each = profi_map_next(replays, &cursor));)
+         replays->count && (each = profi_map_next(replays, &cursor));)
         if (each->start_ns <= ns)
             return true;
     return false;

@@ -1,19 +1,22 @@
-/* One launch of a graph makes one instance of each region that was captured into it. */
+/* One launch of a graph makes one instance of each region that was captured into it. A replay is
+ * known by the slot of its launch. */
 #ifndef PROFI_REPLAYS_H
 #define PROFI_REPLAYS_H
 
-#include "collect/collector.h"
+#include "collect/state.h"
 
-/* Gives the launch PROFI_LAUNCH_REPLAYS, if that executable graph has regions. */
-void profi_replay_begin(profi_collector *collector, profi_launch *launch, uint64_t executable);
+/* Returns whether a replay has begun: it has if the executable graph holds regions. */
+bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable, const profi_path *path, uint64_t start_ns, uint32_t thread_id);
 
-/* Returns the place in the tree to which the operation belongs. */
-const profi_path *profi_replay_add(profi_collector *collector, const profi_launch *launch,
-                                   const profi_operation *operation);
+/* Returns the path to which the operation belongs. */
+const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot, const profi_operation *operation);
 
-/* When the launch is settled. `whole` says whether all its records have been seen. */
-void profi_replay_end(profi_collector *collector, profi_lane *lane, profi_launch *launch,
-                      bool whole);
+/* For a launch that is settled. `launched` is false if the call failed or was itself captured, and
+ * `whole` says whether all its records have been seen. */
+void profi_replay_end(profi_collector *collector, profi_known_thread *thread, uint32_t slot, bool launched, bool whole);
+
+/* Whether any replay that began up to this time has yet to end. */
+bool profi_replays_pending(const profi_collector *collector, uint64_t ns);
 
 void profi_replays_destroy(profi_collector *collector);
 

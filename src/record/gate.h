@@ -14,7 +14,7 @@ extern PROFI_HIDDEN _Atomic uint32_t profi_gate;
 
 typedef struct {
     profi_log *log;
-    uint32_t epoch; /* the gate at which the log is current; 0, which is no gate, without one */
+    uint32_t epoch; /* the gate without its flags when the log was made; 0 if there is no log */
 } profi_thread_state;
 
 extern PROFI_HIDDEN PROFI_THREAD_LOCAL profi_thread_state profi_this_thread;
@@ -35,12 +35,13 @@ enum {
 void profi_gate_set(profi_recorder *recorder, unsigned pauses);
 void profi_gate_pause(unsigned cause, bool paused);
 
-/* Lasts until the run ends. */
+/* Sends every start down the general path, until the run ends. */
 void profi_gate_detour(void);
 
 /* For the child of a fork: closes the gate without touching what other threads held. */
 void profi_gate_reset(void);
 
+/* The slow half of profi_gate_join(). */
 profi_log *profi_gate_rejoin(void);
 
 PROFI_INLINE bool profi_gate_is_current(uint32_t gate)
@@ -55,7 +56,7 @@ PROFI_INLINE profi_log *profi_gate_join(void)
                                                                  : profi_gate_rejoin();
 }
 
-/* Counts one loss in the open run, for code that has none at hand. */
+/* Counts one loss in the open run, for code that has no pointer to the run. */
 static inline void profi_gate_lose(profi_loss_cause cause)
 {
     profi_log *log = profi_gate_join();

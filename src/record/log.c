@@ -6,6 +6,42 @@
 #define FULL_POOL_TIMEOUT_NS PROFI_SECOND
 #define ENTRIES_PER_BUFFER (PROFI_LOG_BUFFER_BYTES / sizeof(profi_entry))
 
+profi_recorder *profi_recorder_create(uint64_t log_bytes, uint64_t table_bytes)
+{
+    profi_recorder *recorder = calloc(1, sizeof *recorder);
+    if (!recorder)
+        return NULL;
+    recorder->references = 1;
+    recorder->budget.limit = table_bytes;
+    recorder->budget_buffers = (uint32_t)(log_bytes / PROFI_LOG_BUFFER_BYTES);
+    profi_bell_init(&recorder->collector_bell);
+    if (profi_names_init(&recorder->names, &recorder->budget, PROFI_PATH_COST) &&
+        profi_pool_init(&recorder->pool, PROFI_LOG_BUFFER_BYTES, recorder->budget_buffers,
+                        recorder->budget_buffers + PROFI_MAX_THREADS))
+        return recorder;
+    profi_recorder_release(recorder);
+    return NULL;
+}
+
+profi_recorder *profi_recorder_retain(profi_recorder *recorder)
+{
+    atomic_fetch_add(&recorder->references, 1);
+    return recorder;
+}
+
+void profi_recorder_release(profi_recorder *recorder)
+{
+    if (!recorder || atomic_fetch_sub(&recorder->references, 1) != 1)
+        return;
+    for (profi_log *log = recorder->new_logs, *next; log; log = next) {
+        next = log->next;
+        profi_log_destroy(log);
+    }
+    profi_names_destroy(&recorder->names);
+    profi_pool_destroy(&recorder->pool);
+    free(recorder);
+}
+
 static profi_entry *entries_of(profi_log *log, uint32_t slot)
 {
     return log->recorder->pool.buffers[slot].data;
@@ -23,7 +59,7 @@ static uint32_t take_buffer(profi_recorder *recorder, bool may_wait)
 {
     profi_pool *pool = &recorder->pool;
     uint32_t slot = profi_pool_take(pool);
-    /* The collector keeps its own pace unless a burst has caught it asleep. */
+    /* Wake the collector only when a burst has used up an eighth of the buffers. */
     uint32_t left = atomic_load(&pool->limit) - atomic_load(&pool->taken);
     if (!slot || left < recorder->budget_buffers - recorder->budget_buffers / 8)
         profi_bell_ring(&recorder->collector_bell);

@@ -1,18 +1,69 @@
-/* One thread's log: a chain of pooled buffers that it writes and the collector reads in place. */
+/* The thread logs of a run. A log is a chain of pooled buffers. One thread writes it, and the
+ * collector reads it without copying. */
 #ifndef PROFI_LOG_H
 #define PROFI_LOG_H
 
+#include "core/clock.h"
+#include "core/pool.h"
+#include "core/records.h"
+#include "core/thread.h"
 #include "record/entry.h"
-#include "record/recorder.h"
 
+#define PROFI_LOG_BUFFER_BYTES (16 * PROFI_KIB)
+#define PROFI_MAX_THREADS 65536
 #define PROFI_NAME_CACHE_BITS 8
+
+typedef struct profi_log profi_log;
+
+/* What the recording threads of one run share. Each holds a reference, so a run can end while a
+ * thread is still in the middle of a call. */
+typedef struct {
+    profi_pool pool; /* the budget, and one buffer more for each thread */
+    profi_budget budget;
+    profi_names names;
+    profi_losses losses;
+    profi_bell collector_bell;
+    uint32_t budget_buffers;
+    uint32_t events_every;
+    bool waits_when_full;
+    bool follows_cuda_profiler; /* cudaProfilerStart and Stop resume and pause */
+    atomic_bool needs_order;    /* something crosses threads, so the logs must be read in order */
+    _Atomic uint64_t gap_ticks; /* when entries last went unrecorded or unread, or 0 */
+    /* Takes back the event pair of a region that will never be closed. */
+    void (*release_timing)(void *timing);
+    void (*abandon_measurement)(void); /* likewise, for its hardware counters */
+
+    _Atomic(profi_log *) new_logs; /* not yet taken over by the collector */
+    _Atomic uint32_t references;
+} profi_recorder;
+
+profi_recorder *profi_recorder_create(uint64_t log_bytes, uint64_t table_bytes);
+profi_recorder *profi_recorder_retain(profi_recorder *recorder);
+void profi_recorder_release(profi_recorder *recorder);
+
+static inline void profi_recorder_require_order(profi_recorder *recorder)
+{
+    if (!atomic_load(&recorder->needs_order))
+        atomic_store(&recorder->needs_order, true);
+}
+
+/* Some of a thread's entries are missing, and they may have belonged to any open span. */
+static inline void profi_recorder_note_gap(profi_recorder *recorder)
+{
+    atomic_store(&recorder->gap_ticks, profi_ticks());
+}
+
+static inline uint32_t profi_recorder_threads(const profi_recorder *recorder)
+{
+    return atomic_load(&recorder->pool.limit) - recorder->budget_buffers;
+}
 
 /* What a region needs at its stop. Most need nothing, and have no frame. */
 typedef struct {
     void *timing;
     uint32_t skipped_outside; /* unrecorded regions between this one and its recorded parent */
     uint32_t outer_frame_depth;
-    uint32_t spans; /* entered one inside the other; 0 for a region */
+    uint32_t spans; /* how many directly nested spans share this frame; 0 for a region */
     bool measured;  /* it holds the counter hardware */
 } profi_frame;
 
@@ -27,9 +78,9 @@ struct profi_log {
     profi_entry *end;     /* leaves room for the link */
     uint32_t depth;       /* open regions that are recorded */
     uint32_t frame_depth; /* the depth of the innermost one with a frame, or 0 */
-    uint32_t
-        shared_depth; /* what spans that share a frame add to both; it counts toward no limit */
-    _Atomic uint32_t dropping; /* while entries are being dropped, the depth plus 1 */
+    /* How much of both depths comes from spans that share a frame. No limit counts this part. */
+    uint32_t shared_depth;
+    _Atomic uint32_t dropping; /* 0, or while entries are being dropped, the depth plus 1 */
     _Atomic uint32_t launches; /* counted before each is written */
     atomic_bool ended;         /* the writer will never touch the log again */
     uint32_t thread;
@@ -60,7 +111,7 @@ void profi_log_offer(profi_log *log);
 
 bool profi_log_extend(profi_log *log);
 
-/* The innermost, of which there must be one. */
+/* The innermost frame. The log must have one. */
 static inline profi_frame *profi_log_frame(profi_log *log)
 {
     return &log->frames[log->frame_depth - log->shared_depth - 1];
@@ -113,13 +164,12 @@ static inline const profi_entry *profi_log_published(profi_log *log)
     return atomic_load_explicit(&log->cursor, memory_order_acquire);
 }
 
-/* For the reader, when done with an entry. Writing takes its cache line away from the writer's
- * core. Left shared, it costs the writer 50 ns a region at its next use, if the cores share no
- * cache. */
+/* For the reader, when it is done with an entry. The store takes the cache line away from the
+ * writer's core. If the line stayed shared between cores with no common cache, the writer would pay
+ * 50 ns a region when it reused the buffer. */
 PROFI_INLINE void profi_log_consume(profi_entry *entry)
 {
     entry->head = 0;
-    profi_prefetch_ahead(entry);
 }
 
 /* For the reader, at a link: returns the buffer to the pool and moves to the next. */

@@ -1,0 +1,121 @@
+/* The data that the collector's files share. Each file uses only those after it in this list:
+ * collector, launches, replays, regions, graphs, instances. */
+#ifndef PROFI_COLLECT_STATE_H
+#define PROFI_COLLECT_STATE_H
+
+#include "collect/graphs.h"
+#include "core/periods.h"
+
+/* What the collector knows of one thread. */
+typedef struct {
+    uint32_t id;
+    profi_log *log; /* NULL once the thread has ended and its log has been read */
+    const profi_entry *published; /* where this pass stops reading */
+    uint64_t active_ns; /* when its log last had something new */
+    uint64_t now_ns;    /* the time of its last entry */
+    uint64_t argument; /* from a PROFI_ENTRY_ARGUMENT, until the next entry takes it */
+    profi_vector reading; /* profi_user_value, of the reading being written */
+
+    profi_instance *innermost;
+    uint32_t depth;
+    uint32_t untracked; /* how many of its innermost regions found no memory for an instance */
+    profi_map last;     /* by name id: the instance that closed last */
+    profi_vector ranges; /* profi_instance *: the open ranges that it started, oldest first */
+    uint32_t ranges_started;
+    profi_captures captures;
+
+    profi_instance *ranges_share;
+    uint32_t launches_read;
+    uint32_t oldest_launch, newest_launch; /* the slots of its unsettled launches, or 0 */
+} profi_known_thread;
+
+/* The newest launches, by correlation id; see launches.c. All zero is an empty table. */
+typedef struct {
+    struct profi_launch *slots; /* from 1 */
+    uint32_t *buckets;
+    uint32_t capacity;
+    uint32_t used; /* the slots past this one have never been touched */
+    uint32_t hand; /* the slot that was filled last */
+    uint32_t unsettled; /* launches that may still give records */
+} profi_launch_table;
+
+typedef struct {
+    profi_recorder *recorder;
+    profi_sink sink;
+    profi_clock clock;
+    uint64_t delivered_bytes;
+
+    profi_vector threads; /* profi_known_thread * */
+    profi_vector merge_heap;
+    bool has_unread_log; /* a new thread's log waits, because there was no memory to track it */
+
+    profi_paths paths;
+    profi_instances instances;
+    profi_map shared_last;             /* `last`, of the threads that have ended or found no room */
+    profi_map open_ranges, open_spans; /* by id */
+    bool tracks_memory;
+    uint64_t device_bytes;
+
+    profi_graphs graphs;
+    profi_map replays; /* by the slot of their launch */
+
+    profi_launch_table launches;
+    profi_vector held_batches;
+    profi_instance *others_share; /* takes the launches made in no region */
+    uint64_t no_regions_at; /* the count of boundaries when no thread was last seen in a region */
+    bool tracing;        /* launches and their records are both coming in */
+    uint64_t suspect_ns; /* records were dropped up to this time */
+    uint64_t dropped; /* records that CUPTI says it dropped */
+    uint64_t missing; /* launches that should have given a record and did not */
+    profi_period skipped; /* as in profi_run_state */
+    bool is_skipping; /* launches are going unrecorded */
+    bool any_launch, any_record; /* whether one has been seen in this run */
+    uint64_t recordless_launches;     /* since the last launch that had a record */
+    bool silent; /* the last kernel that should have given a record gave none */
+} profi_collector;
+
+/* Takes in one entry of a thread's log. */
+typedef void profi_entry_reader(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry);
+
+static inline void profi_collector_lose(const profi_collector *collector, profi_loss_cause cause, uint64_t count)
+{
+    profi_lose(&collector->recorder->losses, cause, count);
+}
+
+/* The instance's path, or for NULL the root. */
+static inline const profi_path *profi_path_or_root(const profi_collector *collector, const profi_instance *instance)
+{
+    return instance ? instance->region.path : &collector->paths.root;
+}
+
+/* Converts the ticks of the thread's next entry. The result is never earlier than the thread's last
+ * entry, so its regions nest even if the clock's rate has been corrected. */
+static inline uint64_t profi_known_time(const profi_collector *collector, profi_known_thread *thread,
+                                       uint64_t ticks)
+{
+    uint64_t ns = profi_clock_ns(&collector->clock, ticks);
+    return thread->now_ns = PROFI_MAX(ns, thread->now_ns);
+}
+
+/* The region that owns what the thread does now: its innermost, else its newest range,
+ * else NULL. */
+static inline profi_instance *profi_known_owner(const profi_known_thread *thread)
+{
+    if (thread->innermost || !thread->ranges.count)
+        return thread->innermost;
+    return profi_vector_pointer(&thread->ranges, thread->ranges.count - 1);
+}
+
+static inline uint64_t profi_known_take_argument(profi_known_thread *thread)
+{
+    uint64_t argument = thread->argument;
+    thread->argument = 0;
+    return argument;
+}
+
+static inline profi_known_thread *profi_known_at(const profi_collector *collector, size_t index)
+{
+    return profi_vector_pointer(&collector->threads, index);
+}
+
+#endif

@@ -11,7 +11,6 @@ option(GPUPROF_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEV
 option(GPUPROF_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GPUPROF_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(GPUPROF_WERROR "Treat warnings as errors" OFF)
-option(GPUPROF_UNITY "Compile the collector as one unit, which makes it faster" ON)
 set(GPUPROF_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -21,10 +21,6 @@ target_include_directories(gpuprof_objects SYSTEM PRIVATE
 target_include_directories(gpuprof_objects PRIVATE . ../include)
 set_target_properties(gpuprof_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-# The collector's files become one unit, so that its inner loop has no calls.
-set_source_files_properties(collect/instances.c collect/join.c collect/lane_leaves.c collect/lane_regions.c
-    collect/lanes.c collect/launches.c PROPERTIES UNITY_GROUP collector)
-set_target_properties(gpuprof_objects PROPERTIES UNITY_BUILD ${GPUPROF_UNITY} UNITY_BUILD_MODE GROUP)
 # A parent project with no build type must not get a slow profiler.
 target_compile_options(gpuprof_objects PRIVATE $<$<CONFIG:>:-O2> -fno-plt)
 # Pairing 8-byte fields into vectors stalls on the narrow stores that have just filled them.

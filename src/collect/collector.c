@@ -16,7 +16,8 @@ typedef struct {
     profi_known_thread *thread;
 } due_log;
 
-static void on_read_value(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_read_value(profi_collector *collector, profi_known_thread *thread,
+                          const profi_entry *entry)
 {
     profi_user_value *value = profi_vector_push(&thread->reading, sizeof *value);
     if (value)
@@ -25,7 +26,8 @@ static void on_read_value(profi_collector *collector, profi_known_thread *thread
         profi_collector_lose(collector, PROFI_LOST_NO_ROOM, 1);
 }
 
-static void on_reading(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_reading(profi_collector *collector, profi_known_thread *thread,
+                       const profi_entry *entry)
 {
     if (thread->reading.count)
         PROFI_EMIT(&collector->sink, reading,
@@ -33,54 +35,68 @@ static void on_reading(profi_collector *collector, profi_known_thread *thread, c
     thread->reading.count = 0;
 }
 
-static void on_capture_begin(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_capture_begin(profi_collector *collector, profi_known_thread *thread,
+                             const profi_entry *entry)
 {
     bool began_unseen = profi_entry_number(entry);
-    profi_graphs_begin_capture(&collector->graphs, &thread->captures, began_unseen ? 0 : collector->instances.boundaries);
+    profi_graphs_begin_capture(&collector->graphs, &thread->captures,
+                               began_unseen ? 0 : collector->instances.boundaries);
 }
 
-static void on_capture_end(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_capture_end(profi_collector *collector, profi_known_thread *thread,
+                           const profi_entry *entry)
 {
     (void)entry;
     profi_graphs_end_capture(&collector->graphs, &thread->captures);
 }
 
-static void on_node(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_node(profi_collector *collector, profi_known_thread *thread,
+                    const profi_entry *entry)
 {
-    profi_graphs_add_node(&collector->graphs, &thread->captures, thread->innermost, profi_entry_number(entry));
+    profi_graphs_add_node(&collector->graphs, &thread->captures, thread->innermost,
+                          profi_entry_number(entry));
 }
 
-static void on_graph_cloned(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_graph_cloned(profi_collector *collector, profi_known_thread *thread,
+                            const profi_entry *entry)
 {
-    profi_graphs_clone(&collector->graphs, (uint32_t)profi_entry_number(entry), (uint32_t)profi_known_take_argument(thread));
+    profi_graphs_clone(&collector->graphs, (uint32_t)profi_entry_number(entry),
+                       (uint32_t)profi_known_take_argument(thread));
 }
 
-static void on_graph_destroyed(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_graph_destroyed(profi_collector *collector, profi_known_thread *thread,
+                               const profi_entry *entry)
 {
     (void)thread;
     profi_graphs_destroy(&collector->graphs, (uint32_t)profi_entry_number(entry));
 }
 
-static void on_graph_hides_work(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_graph_hides_work(profi_collector *collector, profi_known_thread *thread,
+                                const profi_entry *entry)
 {
     (void)thread;
-    if (!profi_map_put(&collector->graphs.hiding_work, profi_entry_number(entry), &collector->graphs))
+    if (!profi_map_put(&collector->graphs.hiding_work, profi_entry_number(entry),
+                       &collector->graphs))
         profi_collector_lose(collector, PROFI_LOST_NO_ROOM, 1);
 }
 
-static void on_graphs_unknown(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_graphs_unknown(profi_collector *collector, profi_known_thread *thread,
+                              const profi_entry *entry)
 {
     (void)thread;
     profi_graphs_forget(&collector->graphs, profi_entry_number(entry));
 }
 
-static void on_graph_bound(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_graph_bound(profi_collector *collector, profi_known_thread *thread,
+                           const profi_entry *entry)
 {
     uint64_t ids = profi_known_take_argument(thread);
-    profi_graphs_bind(&collector->graphs, profi_entry_number(entry), (uint32_t)(ids >> 32), (uint32_t)ids);
+    profi_graphs_bind(&collector->graphs, profi_entry_number(entry), (uint32_t)(ids >> 32),
+                      (uint32_t)ids);
 }
 
-static void on_argument(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+static void on_argument(profi_collector *collector, profi_known_thread *thread,
+                        const profi_entry *entry)
 {
     (void)collector;
     thread->argument = entry->value;
@@ -100,8 +116,8 @@ static void on_gap(profi_collector *collector, profi_known_thread *thread, const
 
 /* When an entry is read, relative to the entries of other threads. */
 typedef enum {
-    AT_ONCE,   /* straight after the entry before it in its own log */
-    AT_TICKS,  /* in the order of its value, which is ticks */
+    AT_ONCE,    /* straight after the entry before it in its own log */
+    AT_TICKS,   /* in the order of its value, which is ticks */
     AFTER_TICKS /* likewise but last within a tick, so a region owns a launch at its start and not
                  * one at its stop */
 } entry_timing;
@@ -146,7 +162,8 @@ static uint64_t order_of(entry_timing timing, uint64_t ticks)
 }
 
 /* Reads up to `last_order`, and returns the order of the first entry left, or NOTHING_DUE. */
-static uint64_t read_log(profi_collector *collector, profi_known_thread *thread, uint64_t last_order)
+static uint64_t read_log(profi_collector *collector, profi_known_thread *thread,
+                         uint64_t last_order)
 {
     profi_log *log = thread->log;
     profi_entry *entry = log->unread;
@@ -160,7 +177,8 @@ static uint64_t read_log(profi_collector *collector, profi_known_thread *thread,
             break;
         }
         size_t leaves = profi_entry_starts_leaf(entry, thread->published)
-                            ? profi_regions_read_leaves(collector, thread, entry, last_order / 2) : 0;
+                            ? profi_regions_read_leaves(collector, thread, entry, last_order / 2)
+                            : 0;
         if (leaves) {
             entry += 2 * leaves;
             entries += 2 * leaves;
@@ -443,17 +461,20 @@ uint64_t profi_collector_bytes(const profi_collector *collector)
            collector->threads.count * (sizeof(profi_known_thread) + sizeof(profi_log));
 }
 
-bool profi_collector_launches_pending(const profi_collector *collector, uint32_t thread_id, uint64_t ns)
+bool profi_collector_launches_pending(const profi_collector *collector, uint32_t thread_id,
+                                      uint64_t ns)
 {
     return profi_launches_pending(collector, thread_id, ns);
 }
 
-bool profi_collector_replays_pending(const profi_collector *collector, const prof_name *name, uint64_t ns)
+bool profi_collector_replays_pending(const profi_collector *collector, const prof_name *name,
+                                     uint64_t ns)
 {
     return name->in_graph && profi_replays_pending(collector, ns);
 }
 
-profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name, uint32_t thread_id)
+profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name,
+                                     uint32_t thread_id)
 {
     return profi_regions_last(collector, name, thread_id);
 }

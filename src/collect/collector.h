@@ -32,7 +32,8 @@ bool profi_collector_replays_pending(const profi_collector *collector, const pro
                                      uint64_t ns);
 
 /* The instance that this thread closed last; else the newest of any thread; else NULL. */
-profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name, uint32_t thread_id);
+profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name,
+                                     uint32_t thread_id);
 
 /* Whether a living thread other than this one has recorded in the last moments. */
 bool profi_collector_others_active(const profi_collector *collector, uint32_t thread_id);

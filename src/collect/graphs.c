@@ -7,7 +7,8 @@
 #define NODE_COST (2 * sizeof(uint32_t))
 #define GRAPH_COST (sizeof(profi_graph) + 4 * (size_t)PROFI_ENTRY_OVERHEAD)
 
-/* An instance's number in one graph. It has several if it adds a child graph, or takes part in two captures. */
+/* An instance's number in one graph. It has several if it adds a child graph, or takes part in two
+ * captures. */
 typedef struct {
     uint32_t graph_id, number;
 } membership;

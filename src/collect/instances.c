@@ -1,6 +1,6 @@
 #include "collect/instances.h"
 
-#include "cuda/energy.h"
+#include "cuda/gauges.h"
 
 #include <stdlib.h>
 
@@ -184,7 +184,8 @@ void profi_instances_take_energy(profi_instances *instances)
 void profi_instance_count_down(profi_instances *instances, profi_instance *instance)
 {
     while (instance && !--instance->awaited) {
-        if (instance->role == PROFI_ROLE_RANGES_SHARE || instance->role == PROFI_ROLE_OTHERS_SHARE) {
+        if (instance->role == PROFI_ROLE_RANGES_SHARE ||
+            instance->role == PROFI_ROLE_OTHERS_SHARE) {
             resolve_share(instances, instance);
             return;
         }

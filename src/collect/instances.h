@@ -3,7 +3,7 @@
 #define PROFI_INSTANCES_H
 
 #include "core/sink.h"
-#include "cuda/pairs.h"
+#include "cuda/events.h"
 
 typedef struct profi_instance profi_instance;
 
@@ -31,14 +31,14 @@ struct profi_instance {
     uint64_t first_ns, last_ns; /* of its operations */
     uint64_t sequence;          /* rises in the order of closing; 0 while open */
     uint64_t opened_at;         /* the count of boundaries when it was opened */
-    uint64_t awaited;           /* how many of its stop, event, launches, shares and children are due */
-    uint64_t holders;           /* while it has any, it is not reused */
+    uint64_t awaited;  /* how many of its stop, event, launches, shares and children are due */
+    uint64_t holders;  /* while it has any, it is not reused */
     bool gave_nothing; /* some launch went into a graph, or had no record */
     bool tracks_memory;
     bool asked_for_energy;
-    bool lacks_values;    /* some may have been dropped */
-    bool unlisted;        /* it is not reported, though its work passes to its parent */
-    profi_vector graphs;  /* the graphs in which it has a node; see graphs.c */
+    bool lacks_values;   /* some may have been dropped */
+    bool unlisted;       /* it is not reported, though its work passes to its parent */
+    profi_vector graphs; /* the graphs in which it has a node; see graphs.c */
     profi_pair *pair;
 
     /* For a visit. */
@@ -51,7 +51,7 @@ struct profi_instance {
     uint64_t visits; /* that are open */
 
     /* For a share. */
-    profi_vector sharers;      /* profi_instance * */
+    profi_vector sharers;     /* profi_instance * */
     profi_instance **kept_in; /* the variable that points to it while it takes launches */
 
     /* Its links in the lists of profi_instances. */
@@ -66,8 +66,8 @@ typedef struct {
     profi_losses *losses;
     profi_names *names;
     profi_instance *oldest, *newest; /* pending: closed, and still awaiting something */
-    profi_instance *timed;   /* awaiting their events */
-    profi_instance *metered; /* awaiting an energy reading from after their work */
+    profi_instance *timed;           /* awaiting their events */
+    profi_instance *metered;         /* awaiting an energy reading from after their work */
     profi_instance *free;
     profi_instance *allocated;
     uint64_t allocated_count;

@@ -11,7 +11,8 @@
 #define HUGE_PAGE_BYTES (2 * PROFI_MIB)
 /* How long after its launch a kernel's record is awaited, if its batches came without it. */
 #define GRACE_NS (2 * PROFI_SECOND)
-/* A graph waits for a flush, because the kernels of conditional nodes reserve no record at launch. */
+/* A graph waits for a flush, because the kernels of conditional nodes reserve no record at launch.
+ */
 #define GRAPH_GRACE_NS (200 * PROFI_MS)
 /* This is over a year. A few longer operations would add up to more than a trace can hold. */
 #define LONGEST_OPERATION_NS (UINT64_C(1) << 55)
@@ -51,8 +52,7 @@ static uint32_t *bucket_of(const profi_launch_table *launches, uint32_t correlat
 static bool allocate_table(profi_launch_table *launches)
 {
     /* A slot takes no physical memory until it is first filled. */
-    launches->slots =
-        calloc(MOST_LAUNCHES + 1, sizeof *launches->slots);
+    launches->slots = calloc(MOST_LAUNCHES + 1, sizeof *launches->slots);
     launches->buckets = calloc(PROFI_LAUNCHES_KEPT, sizeof *launches->buckets);
     if (!launches->slots || !launches->buckets) {
         profi_launches_free(launches);
@@ -116,8 +116,7 @@ static uint32_t add_launch(profi_launch_table *launches, uint32_t correlation)
 }
 
 /* The newest launch with this id, or NULL. */
-static profi_launch *find_launch(const profi_launch_table *launches,
-                                                uint32_t correlation)
+static profi_launch *find_launch(const profi_launch_table *launches, uint32_t correlation)
 {
     if (!launches->capacity || !correlation)
         return NULL;
@@ -155,10 +154,12 @@ static bool is_current(const profi_collector *collector, const profi_instance *s
 }
 
 /* Makes the share first, if it is still NULL. */
-static void add_sharer(profi_collector *collector, profi_instance **share, profi_instance *sharer, uint64_t start_ns)
+static void add_sharer(profi_collector *collector, profi_instance **share, profi_instance *sharer,
+                       uint64_t start_ns)
 {
     if (!*share && (*share = profi_instance_open(&collector->instances, NULL, NULL, true))) {
-        (*share)->role = share == &collector->others_share ? PROFI_ROLE_OTHERS_SHARE : PROFI_ROLE_RANGES_SHARE;
+        (*share)->role =
+            share == &collector->others_share ? PROFI_ROLE_OTHERS_SHARE : PROFI_ROLE_RANGES_SHARE;
         (*share)->awaited = 0; /* it has no stop */
         (*share)->kept_in = share;
         (*share)->region.start_ns = start_ns;
@@ -232,7 +233,8 @@ void profi_launches_note_skipping(profi_collector *collector, bool skipping, uin
         collector->skipped.end_ns = ns;
 }
 
-void profi_on_launch(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_launch(profi_collector *collector, profi_known_thread *thread,
+                     const profi_entry *entry)
 {
     profi_launches_assume_return(collector, thread);
     thread->launches_read++;
@@ -265,7 +267,9 @@ void profi_on_launch(profi_collector *collector, profi_known_thread *thread, con
         uint64_t executable = argument & PROFI_ENTRY_NUMBER_MASK;
         if (profi_map_get(&collector->graphs.hiding_work, executable))
             FOR_OWNERS(launch, owner->region.own_work_whole = false);
-        if (!(launch->flags & PROFI_LAUNCH_PAUSED) && profi_replay_begin(collector, slot, executable, launch->path, launch->start_ns, thread->id))
+        if (!(launch->flags & PROFI_LAUNCH_PAUSED) &&
+            profi_replay_begin(collector, slot, executable, launch->path, launch->start_ns,
+                               thread->id))
             launch->flags |= LAUNCH_REPLAYS;
     }
     profi_launch *previous = launch_at(collector, thread->newest_launch);
@@ -273,7 +277,8 @@ void profi_on_launch(profi_collector *collector, profi_known_thread *thread, con
     thread->newest_launch = slot;
 }
 
-void profi_on_return(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_return(profi_collector *collector, profi_known_thread *thread,
+                     const profi_entry *entry)
 {
     profi_launch *launch = launch_at(collector, thread->newest_launch);
     if (!launch || launch->flags & LAUNCH_RETURNED)
@@ -324,8 +329,10 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
     FOR_OWNERS(launch, profi_instance_add_operation(owner, operation));
     const profi_path *path = launch->path;
     if (launch->flags & LAUNCH_REPLAYS)
-        path = profi_replay_add(collector, (uint32_t)(launch - collector->launches.slots), operation);
-    profi_origin origin = {path, launch->start_ns,
+        path =
+            profi_replay_add(collector, (uint32_t)(launch - collector->launches.slots), operation);
+    profi_origin origin = {path,
+                           launch->start_ns,
                            launch->call_ns,
                            launch->thread,
                            (launch->flags & PROFI_LAUNCH_KERNEL) != 0,
@@ -349,8 +356,8 @@ static bool is_suspect(const profi_collector *collector, const profi_launch *lau
 
 static bool lacks_records(const profi_launch *launch)
 {
-    return !(launch->flags & (LAUNCH_HAS_RECORD | PROFI_LAUNCH_FAILED |
-                              PROFI_LAUNCH_CAPTURED | PROFI_LAUNCH_PAUSED));
+    return !(launch->flags & (LAUNCH_HAS_RECORD | PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED |
+                              PROFI_LAUNCH_PAUSED));
 }
 
 static bool is_ready(const profi_collector *collector, const profi_launch *launch,
@@ -397,7 +404,9 @@ static void settle_thread(profi_collector *collector, profi_known_thread *thread
             launch->flags |= PROFI_LAUNCH_UNCERTAIN;
         bool whole = judge(collector, launch, !ready) && !(launch->flags & LAUNCH_FLAWED);
         if (PROFI_UNLIKELY(launch->flags & LAUNCH_REPLAYS))
-            profi_replay_end(collector, thread, thread->oldest_launch, !(launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED)), whole);
+            profi_replay_end(collector, thread, thread->oldest_launch,
+                             !(launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED)),
+                             whole);
         FOR_OWNERS(launch, owner->region.own_work_whole &= whole;
                    owner->gave_nothing |=
                    launch->flags & PROFI_LAUNCH_CAPTURED || lacks_records(launch);
@@ -424,8 +433,7 @@ void profi_launches_settle(profi_collector *collector, bool give_up)
                  collector->missing - PROFI_MIN(collector->missing, collector->dropped));
 }
 
-bool profi_launches_pending(const profi_collector *collector, uint32_t thread_id,
-                                      uint64_t ns)
+bool profi_launches_pending(const profi_collector *collector, uint32_t thread_id, uint64_t ns)
 {
     for (size_t i = 0; i < collector->threads.count; i++) {
         const profi_known_thread *thread = profi_known_at(collector, i);

@@ -1,6 +1,6 @@
 #include "collect/regions.h"
 
-#include "cuda/allocations.h"
+#include "cuda/gauges.h"
 
 #include <stdlib.h>
 
@@ -47,7 +47,8 @@ static void remember(profi_collector *collector, profi_map *last, profi_instance
     instance->holders++;
 }
 
-static void remember_for_thread(profi_collector *collector, profi_known_thread *thread, profi_instance *instance)
+static void remember_for_thread(profi_collector *collector, profi_known_thread *thread,
+                                profi_instance *instance)
 {
     remember(collector, thread->log ? &thread->last : &collector->shared_last, instance);
 }
@@ -72,7 +73,7 @@ void profi_regions_end_thread(profi_collector *collector, profi_known_thread *th
 }
 
 profi_instance *profi_regions_last(const profi_collector *collector, const prof_name *name,
-                                     uint32_t thread_id)
+                                   uint32_t thread_id)
 {
     profi_instance *newest = profi_map_get(&collector->shared_last, name->id);
     for (size_t i = 0; i < collector->threads.count; i++) {
@@ -93,7 +94,8 @@ static void raise_peak(profi_instance *instance, uint64_t bytes)
     instance->memory[PROFI_PEAK_BYTES] = PROFI_MAX(instance->memory[PROFI_PEAK_BYTES], bytes);
 }
 
-void profi_on_memory(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_memory(profi_collector *collector, profi_known_thread *thread,
+                     const profi_entry *entry)
 {
     uint64_t flags = profi_entry_number(entry), bytes = flags >> PROFI_MEMORY_FLAG_BITS;
     bool freed = flags & PROFI_MEMORY_FREED;
@@ -163,15 +165,15 @@ static PROFI_NOINLINE const profi_path *unplaced_path(profi_collector *collector
 
 /* NULL if there is no room for it. */
 static const profi_path *path_for(profi_collector *collector, const profi_instance *parent,
-                                      prof_name *name)
+                                  prof_name *name)
 {
-    const profi_path *path = profi_paths_child(
-        &collector->paths, profi_path_or_root(collector, parent), name);
+    const profi_path *path =
+        profi_paths_child(&collector->paths, profi_path_or_root(collector, parent), name);
     return PROFI_LIKELY(path) ? path : unplaced_path(collector, parent, name);
 }
 
 static void stamp(profi_collector *collector, profi_known_thread *thread, profi_instance *instance,
-                      uint64_t ticks)
+                  uint64_t ticks)
 {
     instance->region.start_ns = profi_known_time(collector, thread, ticks);
     instance->region.thread = thread->id;
@@ -183,12 +185,12 @@ static void stamp(profi_collector *collector, profi_known_thread *thread, profi_
 /* Opens the thread's new innermost region. Without a path or memory, the loss is counted and the
  * result is NULL, but the region still pairs with its stop. */
 static profi_instance *push(profi_collector *collector, profi_known_thread *thread,
-                                const profi_path *path, uint64_t ticks, bool unlisted)
+                            const profi_path *path, uint64_t ticks, bool unlisted)
 {
-    profi_instance *instance =
-        thread->untracked || !path
-            ? NULL
-            : profi_instance_open(&collector->instances, thread->innermost, path, collector->tracing);
+    profi_instance *instance = thread->untracked || !path
+                                   ? NULL
+                                   : profi_instance_open(&collector->instances, thread->innermost,
+                                                         path, collector->tracing);
     thread->depth++;
     if (PROFI_UNLIKELY(!instance)) {
         profi_collector_lose(collector, PROFI_LOST_NO_ROOM, 1);
@@ -200,8 +202,8 @@ static profi_instance *push(profi_collector *collector, profi_known_thread *thre
     return thread->innermost = instance;
 }
 
-void profi_regions_finish(profi_collector *collector, profi_known_thread *thread, profi_instance *instance,
-                       profi_pair *pair, uint64_t end_ns)
+void profi_regions_finish(profi_collector *collector, profi_known_thread *thread,
+                          profi_instance *instance, profi_pair *pair, uint64_t end_ns)
 {
     instance->region.host_ns = end_ns - PROFI_MIN(instance->region.start_ns, end_ns);
     if (PROFI_UNLIKELY(instance->graphs.count))
@@ -217,8 +219,8 @@ void profi_regions_finish(profi_collector *collector, profi_known_thread *thread
 /* Ranges and spans. */
 
 /* Opens a range or span. Without room, it counts a loss and returns NULL. */
-static profi_instance *open_detached(profi_collector *collector, profi_known_thread *thread, prof_name *name,
-                                     uint64_t ticks, bool has_room)
+static profi_instance *open_detached(profi_collector *collector, profi_known_thread *thread,
+                                     prof_name *name, uint64_t ticks, bool has_room)
 {
     const profi_path *path = has_room ? path_for(collector, NULL, name) : NULL;
     profi_instance *instance =
@@ -237,14 +239,16 @@ static uint64_t next_id(profi_known_thread *thread)
     return profi_range_id(thread->log->serial, ++thread->ranges_started);
 }
 
-void profi_on_range_start(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_range_start(profi_collector *collector, profi_known_thread *thread,
+                          const profi_entry *entry)
 {
     uint64_t id = next_id(thread);
     bool has_room = collector->open_ranges.count < MOST_OPEN &&
                     profi_vector_reserve(&thread->ranges, sizeof(void *), thread->ranges.count + 1);
     open_range *range =
         has_room ? profi_map_emplace(&collector->open_ranges, id, sizeof *range) : NULL;
-    profi_instance *instance = open_detached(collector, thread, profi_entry_subject(entry), entry->value, range != NULL);
+    profi_instance *instance =
+        open_detached(collector, thread, profi_entry_subject(entry), entry->value, range != NULL);
     if (!range || !instance) {
         free(profi_map_remove(&collector->open_ranges, id));
         return;
@@ -253,7 +257,8 @@ void profi_on_range_start(profi_collector *collector, profi_known_thread *thread
     profi_vector_push_pointer(&thread->ranges, instance);
 }
 
-void profi_on_range_end(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_range_end(profi_collector *collector, profi_known_thread *thread,
+                        const profi_entry *entry)
 {
     (void)thread;
     open_range *range = profi_map_remove(&collector->open_ranges, profi_entry_number(entry));
@@ -265,16 +270,18 @@ void profi_on_range_end(profi_collector *collector, profi_known_thread *thread, 
     profi_vector_remove(&range->thread->ranges, sizeof(void *), at);
     collector->instances.boundaries++;
     profi_regions_finish(collector, range->thread, range->instance, NULL,
-                      profi_clock_ns(&collector->clock, entry->value));
+                         profi_clock_ns(&collector->clock, entry->value));
     free(range);
 }
 
-void profi_on_span_begin(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_span_begin(profi_collector *collector, profi_known_thread *thread,
+                         const profi_entry *entry)
 {
     uint64_t id = next_id(thread);
     profi_map *spans = &collector->open_spans;
-    profi_instance *span = open_detached(collector, thread, profi_entry_subject(entry), entry->value,
-                                         spans->count < MOST_OPEN && profi_map_make_room(spans));
+    profi_instance *span =
+        open_detached(collector, thread, profi_entry_subject(entry), entry->value,
+                      spans->count < MOST_OPEN && profi_map_make_room(spans));
     if (!span)
         return;
     span->region.other_work_whole = false; /* a span belongs to no thread, so it has no others */
@@ -299,9 +306,11 @@ static bool is_in(const profi_known_thread *thread, const profi_instance *span)
     return open != NULL;
 }
 
-void profi_on_span_enter(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_span_enter(profi_collector *collector, profi_known_thread *thread,
+                         const profi_entry *entry)
 {
-    profi_instance *span = profi_map_get(&collector->open_spans, profi_entry_number(entry)), *outer = thread->innermost;
+    profi_instance *span = profi_map_get(&collector->open_spans, profi_entry_number(entry)),
+                   *outer = thread->innermost;
     const profi_path *around = profi_path_or_root(collector, outer);
     if (!span) {
         profi_collector_lose(collector, PROFI_LOST_REFUSED, 1);
@@ -326,7 +335,8 @@ void profi_on_span_enter(profi_collector *collector, profi_known_thread *thread,
     span->awaited++;
 }
 
-void profi_on_span_missed(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_span_missed(profi_collector *collector, profi_known_thread *thread,
+                          const profi_entry *entry)
 {
     (void)thread;
     profi_instance *span = profi_map_get(&collector->open_spans, profi_entry_number(entry));
@@ -334,7 +344,8 @@ void profi_on_span_missed(profi_collector *collector, profi_known_thread *thread
         profi_instance_note_gap(span);
 }
 
-static void finish_if_left(profi_collector *collector, profi_known_thread *thread, profi_instance *span)
+static void finish_if_left(profi_collector *collector, profi_known_thread *thread,
+                           profi_instance *span)
 {
     if (!span->has_ended || span->visits)
         return;
@@ -344,7 +355,8 @@ static void finish_if_left(profi_collector *collector, profi_known_thread *threa
     profi_regions_finish(collector, thread, span, NULL, span->end_ns);
 }
 
-static void leave_span(profi_collector *collector, profi_known_thread *thread, profi_instance *visit)
+static void leave_span(profi_collector *collector, profi_known_thread *thread,
+                       profi_instance *visit)
 {
     profi_instance *span = visit->span;
     /* The span moves to the path that holds its work, unless that path is recursive, where its
@@ -362,7 +374,8 @@ static void leave_span(profi_collector *collector, profi_known_thread *thread, p
     finish_if_left(collector, thread, span);
 }
 
-void profi_on_span_end(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_span_end(profi_collector *collector, profi_known_thread *thread,
+                       const profi_entry *entry)
 {
     profi_instance *span = profi_map_remove(&collector->open_spans, profi_entry_number(entry));
     if (!span) {
@@ -376,13 +389,13 @@ void profi_on_span_end(profi_collector *collector, profi_known_thread *thread, c
 
 /* A thread's nested regions, and what happens inside them. */
 
-void profi_on_start(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_start(profi_collector *collector, profi_known_thread *thread,
+                    const profi_entry *entry)
 {
     profi_instance *parent = thread->innermost;
     const profi_path *outer = profi_path_or_root(collector, parent);
     const profi_path *path = path_for(collector, parent, profi_entry_subject(entry));
-    if (push(collector, thread, path ? path : outer, entry->value, !path) &&
-        PROFI_UNLIKELY(!path))
+    if (push(collector, thread, path ? path : outer, entry->value, !path) && PROFI_UNLIKELY(!path))
         profi_collector_lose(collector, PROFI_LOST_NO_ROOM, 1);
 }
 
@@ -408,25 +421,31 @@ void profi_on_stop(profi_collector *collector, profi_known_thread *thread, const
     profi_pair *pair = profi_entry_subject(entry);
     profi_instance *instance = pop(collector, thread);
     if (PROFI_LIKELY(instance))
-        profi_regions_finish(collector, thread, instance, pair, profi_known_time(collector, thread, entry->value));
+        profi_regions_finish(collector, thread, instance, pair,
+                             profi_known_time(collector, thread, entry->value));
     else if (pair)
         profi_pair_release(pair);
 }
 
-void profi_on_past_stop(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_past_stop(profi_collector *collector, profi_known_thread *thread,
+                        const profi_entry *entry)
 {
     profi_instance *instance = pop(collector, thread);
     if (!instance)
         return;
     instance->region.detached = true;
-    profi_regions_finish(collector, thread, instance, NULL, profi_clock_ns(&collector->clock, entry->value));
+    profi_regions_finish(collector, thread, instance, NULL,
+                         profi_clock_ns(&collector->clock, entry->value));
 }
 
-void profi_on_value(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_value(profi_collector *collector, profi_known_thread *thread,
+                    const profi_entry *entry)
 {
     profi_instance *open = thread->innermost;
     if (!thread->untracked)
-        profi_instance_add_value(&collector->instances, open->role == PROFI_ROLE_VISIT ? open->span : open, profi_entry_subject(entry), (profi_value){.u = entry->value});
+        profi_instance_add_value(&collector->instances,
+                                 open->role == PROFI_ROLE_VISIT ? open->span : open,
+                                 profi_entry_subject(entry), (profi_value){.u = entry->value});
 }
 
 void profi_on_sync(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
@@ -435,14 +454,15 @@ void profi_on_sync(profi_collector *collector, profi_known_thread *thread, const
     uint64_t end_ns = profi_known_time(collector, thread, entry->value + profi_entry_number(entry));
     uint64_t start_ns = profi_clock_ns(&collector->clock, entry->value);
     start_ns = PROFI_MIN(PROFI_MAX(start_ns, owner ? owner->region.start_ns : 0), end_ns);
-    profi_sync sync = {profi_path_or_root(collector, owner), start_ns,
-                       end_ns - start_ns, thread->id};
+    profi_sync sync = {profi_path_or_root(collector, owner), start_ns, end_ns - start_ns,
+                       thread->id};
     if (owner)
         owner->region.work.sync_ns += sync.ns;
     PROFI_EMIT(&collector->sink, sync, &sync);
 }
 
-void profi_on_disturbed(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
+void profi_on_disturbed(profi_collector *collector, profi_known_thread *thread,
+                        const profi_entry *entry)
 {
     profi_instance *owner = profi_known_owner(thread);
     if (owner)
@@ -465,16 +485,16 @@ void profi_regions_note_gap(profi_collector *collector, profi_known_thread *thre
 
 /* Leaves. */
 
-static size_t take_leaves(profi_collector *collector, profi_known_thread *thread, profi_entry *entry,
-                          uint64_t last_ticks, profi_leaf *leaves)
+static size_t take_leaves(profi_collector *collector, profi_known_thread *thread,
+                          profi_entry *entry, uint64_t last_ticks, profi_leaf *leaves)
 {
-    const profi_path *outer =
-        profi_path_or_root(collector, thread->innermost);
+    const profi_path *outer = profi_path_or_root(collector, thread->innermost);
     const profi_entry *published = thread->published;
     const profi_clock clock = collector->clock;
     uint64_t now_ns = thread->now_ns;
     size_t count = 0;
-    for (; count < PROFI_MOST_LEAVES && profi_entry_starts_leaf(entry, published) && entry[1].value <= last_ticks;
+    for (; count < PROFI_MOST_LEAVES && profi_entry_starts_leaf(entry, published) &&
+           entry[1].value <= last_ticks;
          entry += 2) {
         const profi_path *path =
             profi_paths_find(&collector->paths, outer, profi_entry_subject(entry));
@@ -518,7 +538,8 @@ static void remember_leaves(profi_collector *collector, profi_known_thread *thre
 {
     for (const profi_leaf *leaf = leaves->items; leaf < leaves->items + leaves->count; leaf++) {
         profi_instance *last = profi_map_get(&thread->last, leaf->path->name->id);
-        if (PROFI_UNLIKELY(!last || last->role != PROFI_ROLE_LEAF || last->region.own_work_whole != leaves->traced)) {
+        if (PROFI_UNLIKELY(!last || last->role != PROFI_ROLE_LEAF ||
+                           last->region.own_work_whole != leaves->traced)) {
             remember_anew(collector, thread, leaves, leaf);
             continue;
         }
@@ -529,7 +550,7 @@ static void remember_leaves(profi_collector *collector, profi_known_thread *thre
 }
 
 size_t profi_regions_read_leaves(profi_collector *collector, profi_known_thread *thread,
-                                             profi_entry *entry, uint64_t last_ticks)
+                                 profi_entry *entry, uint64_t last_ticks)
 {
     if (thread->untracked || collector->tracks_memory)
         return 0;

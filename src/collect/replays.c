@@ -21,13 +21,13 @@ typedef struct {
     bool has_strays; /* some records matched no node, so they could be any node's */
 } replay;
 
-bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable, const profi_path *path, uint64_t start_ns, uint32_t thread_id)
+bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable,
+                        const profi_path *path, uint64_t start_ns, uint32_t thread_id)
 {
     profi_graph *graph = profi_map_get(&collector->graphs.by_executable, executable);
     if (!graph)
         return false;
-    replay *begun =
-        profi_map_emplace(&collector->replays, slot, sizeof *begun);
+    replay *begun = profi_map_emplace(&collector->replays, slot, sizeof *begun);
     if (!begun) {
         profi_collector_lose(collector, PROFI_LOST_NO_ROOM, graph->closing.count);
         return false;
@@ -101,8 +101,8 @@ const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
     return region->instance->region.path;
 }
 
-static void close_regions(profi_collector *collector, profi_known_thread *thread, const replay *self,
-                          bool whole)
+static void close_regions(profi_collector *collector, profi_known_thread *thread,
+                          const replay *self, bool whole)
 {
     const profi_graph *graph = self->graph;
     for (size_t number = 1; number <= graph->regions.count; number++) {
@@ -127,8 +127,8 @@ static void destroy(profi_collector *collector, replay *self)
     free(self);
 }
 
-void profi_replay_end(profi_collector *collector, profi_known_thread *thread, uint32_t slot, bool launched,
-                      bool whole)
+void profi_replay_end(profi_collector *collector, profi_known_thread *thread, uint32_t slot,
+                      bool launched, bool whole)
 {
     replay *self = profi_map_remove(&collector->replays, slot);
     if ((launched || self->was_opened) && open_regions(collector, self))
@@ -144,13 +144,11 @@ void profi_replays_destroy(profi_collector *collector)
     profi_map_free(&collector->replays, NULL);
 }
 
-bool profi_replays_pending(const profi_collector *collector,
-                                     uint64_t ns)
+bool profi_replays_pending(const profi_collector *collector, uint64_t ns)
 {
     const profi_map *replays = &collector->replays;
     const replay *each;
-    for (uint32_t cursor = 0;
-         replays->count && (each = profi_map_next(replays, &cursor));)
+    for (uint32_t cursor = 0; replays->count && (each = profi_map_next(replays, &cursor));)
         if (each->start_ns <= ns)
             return true;
     return false;

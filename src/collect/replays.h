@@ -6,14 +6,17 @@
 #include "collect/state.h"
 
 /* Returns whether a replay has begun: it has if the executable graph holds regions. */
-bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable, const profi_path *path, uint64_t start_ns, uint32_t thread_id);
+bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable,
+                        const profi_path *path, uint64_t start_ns, uint32_t thread_id);
 
 /* Returns the path to which the operation belongs. */
-const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot, const profi_operation *operation);
+const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
+                                   const profi_operation *operation);
 
 /* For a launch that is settled. `launched` is false if the call failed or was itself captured, and
  * `whole` says whether all its records have been seen. */
-void profi_replay_end(profi_collector *collector, profi_known_thread *thread, uint32_t slot, bool launched, bool whole);
+void profi_replay_end(profi_collector *collector, profi_known_thread *thread, uint32_t slot,
+                      bool launched, bool whole);
 
 /* Whether any replay that began up to this time has yet to end. */
 bool profi_replays_pending(const profi_collector *collector, uint64_t ns);

@@ -9,17 +9,17 @@
 /* What the collector knows of one thread. */
 typedef struct {
     uint32_t id;
-    profi_log *log; /* NULL once the thread has ended and its log has been read */
+    profi_log *log;               /* NULL once the thread has ended and its log has been read */
     const profi_entry *published; /* where this pass stops reading */
-    uint64_t active_ns; /* when its log last had something new */
-    uint64_t now_ns;    /* the time of its last entry */
-    uint64_t argument; /* from a PROFI_ENTRY_ARGUMENT, until the next entry takes it */
-    profi_vector reading; /* profi_user_value, of the reading being written */
+    uint64_t active_ns;           /* when its log last had something new */
+    uint64_t now_ns;              /* the time of its last entry */
+    uint64_t argument;            /* from a PROFI_ENTRY_ARGUMENT, until the next entry takes it */
+    profi_vector reading;         /* profi_user_value, of the reading being written */
 
     profi_instance *innermost;
     uint32_t depth;
-    uint32_t untracked; /* how many of its innermost regions found no memory for an instance */
-    profi_map last;     /* by name id: the instance that closed last */
+    uint32_t untracked;  /* how many of its innermost regions found no memory for an instance */
+    profi_map last;      /* by name id: the instance that closed last */
     profi_vector ranges; /* profi_instance *: the open ranges that it started, oldest first */
     uint32_t ranges_started;
     profi_captures captures;
@@ -34,8 +34,8 @@ typedef struct {
     struct profi_launch *slots; /* from 1 */
     uint32_t *buckets;
     uint32_t capacity;
-    uint32_t used; /* the slots past this one have never been touched */
-    uint32_t hand; /* the slot that was filled last */
+    uint32_t used;      /* the slots past this one have never been touched */
+    uint32_t hand;      /* the slot that was filled last */
     uint32_t unsettled; /* launches that may still give records */
 } profi_launch_table;
 
@@ -63,35 +63,38 @@ typedef struct {
     profi_vector held_batches;
     profi_instance *others_share; /* takes the launches made in no region */
     uint64_t no_regions_at; /* the count of boundaries when no thread was last seen in a region */
-    bool tracing;        /* launches and their records are both coming in */
-    uint64_t suspect_ns; /* records were dropped up to this time */
-    uint64_t dropped; /* records that CUPTI says it dropped */
-    uint64_t missing; /* launches that should have given a record and did not */
-    profi_period skipped; /* as in profi_run_state */
-    bool is_skipping; /* launches are going unrecorded */
-    bool any_launch, any_record; /* whether one has been seen in this run */
-    uint64_t recordless_launches;     /* since the last launch that had a record */
-    bool silent; /* the last kernel that should have given a record gave none */
+    bool tracing;           /* launches and their records are both coming in */
+    uint64_t suspect_ns;    /* records were dropped up to this time */
+    uint64_t dropped;       /* records that CUPTI says it dropped */
+    uint64_t missing;       /* launches that should have given a record and did not */
+    profi_period skipped;   /* as in profi_run_state */
+    bool is_skipping;       /* launches are going unrecorded */
+    bool any_launch, any_record;  /* whether one has been seen in this run */
+    uint64_t recordless_launches; /* since the last launch that had a record */
+    bool silent;                  /* the last kernel that should have given a record gave none */
 } profi_collector;
 
 /* Takes in one entry of a thread's log. */
-typedef void profi_entry_reader(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry);
+typedef void profi_entry_reader(profi_collector *collector, profi_known_thread *thread,
+                                const profi_entry *entry);
 
-static inline void profi_collector_lose(const profi_collector *collector, profi_loss_cause cause, uint64_t count)
+static inline void profi_collector_lose(const profi_collector *collector, profi_loss_cause cause,
+                                        uint64_t count)
 {
     profi_lose(&collector->recorder->losses, cause, count);
 }
 
 /* The instance's path, or for NULL the root. */
-static inline const profi_path *profi_path_or_root(const profi_collector *collector, const profi_instance *instance)
+static inline const profi_path *profi_path_or_root(const profi_collector *collector,
+                                                   const profi_instance *instance)
 {
     return instance ? instance->region.path : &collector->paths.root;
 }
 
 /* Converts the ticks of the thread's next entry. The result is never earlier than the thread's last
  * entry, so its regions nest even if the clock's rate has been corrected. */
-static inline uint64_t profi_known_time(const profi_collector *collector, profi_known_thread *thread,
-                                       uint64_t ticks)
+static inline uint64_t profi_known_time(const profi_collector *collector,
+                                        profi_known_thread *thread, uint64_t ticks)
 {
     uint64_t ns = profi_clock_ns(&collector->clock, ticks);
     return thread->now_ns = PROFI_MAX(ns, thread->now_ns);

@@ -3,7 +3,7 @@
 #ifndef PROFI_TRACING_H
 #define PROFI_TRACING_H
 
-#include "record/recorder.h"
+#include "record/log.h"
 
 /* Either way, `reason` says how things stand. Loading takes the dynamic loader's lock, under which
  * another thread may be calling the library: so no lock may be held around it. */

@@ -131,7 +131,8 @@ static inline profi_entry_kind profi_entry_kind_of(const profi_entry *entry)
 
 static inline void *profi_entry_subject(const profi_entry *entry)
 {
-    return (void *)(uintptr_t)((entry->head & ~(uint64_t)PROFI_ENTRY_KIND_MASK) >> PROFI_ENTRY_SUBJECT_SHIFT);
+    return (void *)(uintptr_t)((entry->head & ~(uint64_t)PROFI_ENTRY_KIND_MASK) >>
+                               PROFI_ENTRY_SUBJECT_SHIFT);
 }
 
 static inline uint32_t profi_entry_id(const profi_entry *entry)
@@ -143,5 +144,13 @@ static inline uint32_t profi_entry_flags(const profi_entry *entry)
 {
     return (uint32_t)entry->head >> PROFI_ENTRY_KIND_BITS;
 }
+
+#define profi_mark profi_entry_kind
+#define profi_entry_of_mark profi_entry_of_number
+#define PROFI_MARK_RANGE_END PROFI_ENTRY_RANGE_END
+#define PROFI_MARK_SPAN_ENTER PROFI_ENTRY_SPAN_ENTER
+#define PROFI_MARK_SPAN_MISSED PROFI_ENTRY_SPAN_MISSED
+#define PROFI_MARK_SPAN_END PROFI_ENTRY_SPAN_END
+#define PROFI_MARK_DISTURBED PROFI_ENTRY_DISTURBED
 
 #endif

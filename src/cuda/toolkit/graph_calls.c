@@ -41,8 +41,8 @@ static bool try_to_write(profi_entry entry)
 static bool report_missed_call(void)
 {
     unsigned missed = atomic_load(&missed_calls) ? atomic_exchange(&missed_calls, 0) : 0;
-    if (!missed || try_to_write(profi_entry_of_mark(PROFI_MARK_GRAPHS_UNKNOWN,
-                                                    (missed & MISSED_BINDING) != 0, profi_ticks())))
+    if (!missed || try_to_write(profi_entry_of_number(
+                       PROFI_ENTRY_GRAPHS_UNKNOWN, (missed & MISSED_BINDING) != 0, profi_ticks())))
         return true;
     atomic_fetch_or(&missed_calls, missed);
     return false;
@@ -54,12 +54,12 @@ static bool write_argument(uint64_t value)
            try_to_write(profi_entry_about(PROFI_ENTRY_ARGUMENT, NULL, value));
 }
 
-static void write_mark(profi_mark mark, uint64_t number, uint64_t argument)
+static void write_graph_entry(profi_entry_kind kind, uint64_t number, uint64_t argument)
 {
     if (!(argument ? write_argument(argument) : report_missed_call()) ||
-        !try_to_write(profi_entry_of_mark(mark, number, profi_ticks())))
+        !try_to_write(profi_entry_of_number(kind, number, profi_ticks())))
         atomic_fetch_or(&missed_calls,
-                        mark == PROFI_MARK_GRAPH_BOUND ? MISSED_BINDING : MISSED_CALL);
+                        kind == PROFI_ENTRY_GRAPH_BOUND ? MISSED_BINDING : MISSED_CALL);
 }
 
 /* 0 for NULL, or if CUPTI cannot tell. */
@@ -76,8 +76,8 @@ static void write_binding(CUgraphExec executable, CUgraph graph)
     uint32_t executable_id = 0;
     if (graph && profi_cupti.executable_id)
         profi_cupti.executable_id(executable, &executable_id);
-    write_mark(PROFI_MARK_GRAPH_BOUND, (uintptr_t)executable,
-               profi_map_key(executable_id, id_of(graph)));
+    write_graph_entry(PROFI_ENTRY_GRAPH_BOUND, (uintptr_t)executable,
+                      profi_map_key(executable_id, id_of(graph)));
 }
 
 static void on_capture(bool began, bool unseen)
@@ -88,7 +88,7 @@ static void on_capture(bool began, bool unseen)
     while ((began || count) && !atomic_compare_exchange_weak(&captures_in_process, &count,
                                                              began ? count + 1 : count - 1))
         ;
-    write_mark(began ? PROFI_MARK_CAPTURE_BEGIN : PROFI_MARK_CAPTURE_END, unseen, 0);
+    write_graph_entry(began ? PROFI_ENTRY_CAPTURE_BEGIN : PROFI_ENTRY_CAPTURE_END, unseen, 0);
 }
 
 static void note_use(void)
@@ -118,11 +118,12 @@ void profi_on_graph_call(profi_graph_call which, const CUpti_CallbackData *call)
         write_binding(*copying->made, copying->original);
         /* Earlier versions name no launch in the records of a conditional node's body. */
         if (copied_conditional && profi_cupti.version < PROFI_CUPTI_13_1)
-            write_mark(PROFI_MARK_GRAPH_HIDES_WORK, (uintptr_t)*copying->made, 0);
+            write_graph_entry(PROFI_ENTRY_GRAPH_HIDES_WORK, (uintptr_t)*copying->made, 0);
     } else if (which == PROFI_CALL_UPDATE) {
         write_binding(existing->executable, existing->update);
     } else if (which == PROFI_CALL_CLONE) {
-        write_mark(PROFI_MARK_GRAPH_CLONED, id_of(*copying->made), id_of(copying->original));
+        write_graph_entry(PROFI_ENTRY_GRAPH_CLONED, id_of(*copying->made),
+                          id_of(copying->original));
     }
 }
 
@@ -149,7 +150,7 @@ void profi_on_node_created(const CUpti_GraphData *data, bool by_launch)
         return;
     uint64_t id = 0;
     if (profi_cupti.cuptiGetGraphNodeId(data->node, &id) == CUPTI_SUCCESS && id >> 32) {
-        write_mark(PROFI_MARK_NODE, profi_node_of(id, holds_graph), 0);
+        write_graph_entry(PROFI_ENTRY_NODE, profi_node_of(id, holds_graph), 0);
     } else {
         profi_gate_lose(PROFI_LOST_INVALID);
         atomic_fetch_or(&missed_calls, MISSED_CALL);
@@ -158,7 +159,7 @@ void profi_on_node_created(const CUpti_GraphData *data, bool by_launch)
 
 void profi_on_graph_destroyed(const CUpti_GraphData *data)
 {
-    write_mark(PROFI_MARK_GRAPH_DESTROYED, id_of(data->graph), 0);
+    write_graph_entry(PROFI_ENTRY_GRAPH_DESTROYED, id_of(data->graph), 0);
 }
 
 void profi_graph_calls_reset(void)

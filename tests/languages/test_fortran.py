@@ -76,7 +76,9 @@ class Fortran(ProgramTest):
             stdin=f"#include <gpuprof.h>\nint main(void) {{ {checks} }}",
         )
         self.assertEqual(self.call(self.folder / "a.out").out, "")
-        statuses = re.findall(r"(?m)^    (PROF_ERR_\w+)", (ROOT / "include/gpuprof.h").read_text())
+        statuses = re.findall(
+            r"(?m)^    (PROF_ERR_\w+)", (ROOT / "include/gpuprof/status.h").read_text()
+        )
         self.assertLessEqual(set(statuses), set(dict(constants)))
 
 

@@ -43,7 +43,7 @@ installed)
     ;;
 symbols)
     # The header, the exports and the compiled-out header name the same functions.
-    grep -oP '^PROF_API [^(]*?\K\bprof_\w+(?=\()' "$root/include/gpuprof.h" | sort >declared
+    grep -hoP '^PROF_API [^(]*?\K\bprof_\w+(?=\()' "$root"/include/gpuprof/*.h | sort >declared
     nm -D --defined-only "$build/src/libgpuprof.so" | awk '$2 == "T" && !/Injection/ {sub(/@.*/, "", $3); print $3}' |
         sort | diff declared -
     test -z "$(nm -g --defined-only "$build/src/libgpuprof.a" | awk 'NF == 3 && $3 !~ /^(profi?_|InitializeInjection)/')"

@@ -1,16 +1,14 @@
-/* The part of gpuprof.h that has to be in the caller: what stream 0 means there, and the test that
- * lets a paused region cost no call. Nothing here is for direct use. The functions behind the
- * macros are exported too, for bindings. */
+/* The code that has to be compiled into the caller. It knows what stream 0 means under the caller's
+ * flags, and it lets a region skip the call into the library during a pause. Do not use these names
+ * directly. The library also exports the functions that the macros replace, for bindings. */
 #ifndef GPUPROF_INLINE_H
 #define GPUPROF_INLINE_H
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+#include "regions.h"
 
 typedef struct prof_inline_state {
-    const uint32_t *gate; /* odd while paused */
-    uint32_t skipped;     /* this thread's innermost open regions that are not recorded */
+    const uint32_t *gate; /* the number that it points to is odd during a pause */
+    uint32_t skipped;     /* how many of this thread's innermost open regions are not recorded */
 } prof_inline_state;
 
 extern __thread prof_inline_state prof_inline_thread
@@ -56,10 +54,6 @@ static inline prof_status prof_inline_timer_start(prof_timer *timer, prof_stream
 {
     return prof_timer_start(timer, prof_inline_stream(stream));
 }
-
-#ifdef __cplusplus
-}
-#endif
 
 #define prof_start(...) prof_inline_start(__VA_ARGS__)
 #define prof_start_registered(...) prof_inline_start_registered(__VA_ARGS__)

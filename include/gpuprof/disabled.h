@@ -1,5 +1,6 @@
-/* What gpuprof.h declares, under GPUPROF_DISABLE: nothing needs linking. Calls that record or
- * control succeed and do nothing; calls that would return data give PROF_ERR_UNAVAILABLE. */
+/* Under GPUPROF_DISABLE, these definitions replace the library, so that nothing needs linking.
+ * Calls that record or control succeed and do nothing. Calls that would return data give
+ * PROF_ERR_UNAVAILABLE. */
 #ifndef GPUPROF_DISABLED_H
 #define GPUPROF_DISABLED_H
 

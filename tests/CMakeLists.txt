@@ -1,6 +1,16 @@
 set(GPUPROF_WORKLOADS ${PROJECT_SOURCE_DIR}/../shared/workloads CACHE PATH
     "A folder of recorded workloads to replay, if there is one")
 
+# tests/run.sh runs these only with --all, as .ci/run does.
+function(label_slow)
+    set_tests_properties(${ARGN} PROPERTIES LABELS slow)
+endfunction()
+
+# For a test that is long and mostly asleep, so that it sleeps while the others work.
+function(start_early)
+    set_tests_properties(${ARGN} PROPERTIES COST 100)
+endfunction()
+
 add_library(puppets STATIC support/puppets.c)
 target_include_directories(puppets PUBLIC support)
 target_link_libraries(puppets PUBLIC pthread)
@@ -47,7 +57,34 @@ if(GPUPROF_INSTALL AND NOT GPUPROF_SANITIZE)
         add_test(NAME package-${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${way}
                  ${PROJECT_BINARY_DIR} ${CMAKE_CUDA_COMPILER})
     endforeach()
+    # Each compiles the whole library again.
+    label_slow(package-fetched package-host-only)
 endif()
+
+if(GPUPROF_HAVE_CUDA AND NOT GPUPROF_SANITIZE)
+    add_test(NAME released-0.2.0 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/released.sh 2fe505d
+             $<TARGET_FILE:gpuprof> $<TARGET_FILE_DIR:fake_cupti>
+             -DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..)
+    set_tests_properties(released-0.2.0 PROPERTIES SKIP_RETURN_CODE 77)
+    label_slow(released-0.2.0)
+endif()
+
+function(add_to_quick_tests folder)
+    get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+    get_directory_property(folders DIRECTORY ${folder} SUBDIRECTORIES)
+    list(REMOVE_ITEM targets quick_tests)
+    if(targets)
+        add_dependencies(quick_tests ${targets})
+    endif()
+    foreach(inner ${folders})
+        add_to_quick_tests(${inner})
+    endforeach()
+endfunction()
+
+# What tests/run.sh builds: all that is defined so far. nvcc takes as long again over the rest.
+add_custom_target(quick_tests)
+add_dependencies(quick_tests gpuprof gpuprof_static gpuprof_command quickstart serving)
+add_to_quick_tests(${CMAKE_CURRENT_SOURCE_DIR})
 
 if(GPUPROF_HAVE_NVCC)
     add_subdirectory(gpu)

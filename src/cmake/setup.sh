@@ -19,4 +19,7 @@ install_packages() {
 }
 
 # shellcheck disable=SC2034 # for the scripts that source this one
-build_packages=(build-essential cmake libzstd-dev)
+build_packages=(build-essential cmake libzstd-dev ninja-build)
+
+# This applies to a new build folder only.
+export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}

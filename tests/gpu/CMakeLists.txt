@@ -28,3 +28,4 @@ add_custom_target(gpu-check-bundle ALL
 
 add_test(NAME gpu-check COMMAND ${bundle}/gpu-check.sh ${PROJECT_BINARY_DIR}/gpu-check-logs)
 set_tests_properties(gpu-check PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1800)
+label_slow(gpu-check)

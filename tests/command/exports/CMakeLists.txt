@@ -22,3 +22,5 @@ foreach(subject perfetto hta pprof prometheus csv command api)
     add_test(NAME export-${subject} COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/check_${subject}.py)
     set_tests_properties(export-${subject} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${settings}")
 endforeach()
+# Other programs read these, and take their time.
+label_slow(export-perfetto export-hta export-pprof export-prometheus)

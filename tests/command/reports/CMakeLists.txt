@@ -17,4 +17,7 @@ foreach(test ${tests})
         LONG_RUN=$<TARGET_FILE:long_run>)
     set_tests_properties(reports-${test} PROPERTIES
         ENVIRONMENT "${programs}" SKIP_RETURN_CODE 77 TIMEOUT 600)
+    if(test MATCHES "^(page|scale)$")
+        label_slow(reports-${test})
+    endif()
 endforeach()

@@ -21,6 +21,7 @@ target_link_libraries(timed_regions PRIVATE test_clock gpuprof_static)
 add_test(NAME fleet-scraped COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_scraped.py
          $<TARGET_FILE:timed_regions>)
 set_tests_properties(fleet-scraped PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+label_slow(fleet-scraped)
 
 add_test(NAME fleet-serving COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_serving.py
          $<TARGET_FILE:serving> $<TARGET_FILE:gpuprof_command>)

@@ -21,6 +21,7 @@ foreach(test saves triggers rotation sudden_death)
     add_test(NAME flight-${test} COMMAND test_flight_${test})
     set_tests_properties(flight-${test} PROPERTIES TIMEOUT 600)
 endforeach()
+start_early(flight-sudden_death flight-triggers)
 # The sanitizers make each process many times as costly.
 if(GPUPROF_SANITIZE)
     target_compile_definitions(test_flight_sudden_death PRIVATE ONE_IN=5)

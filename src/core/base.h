@@ -1,12 +1,12 @@
+/* What every internal file needs: small macros, errors, and safe floating point. */
 #ifndef PROFI_BASE_H
 #define PROFI_BASE_H
 
-#include <fenv.h>
 #include <gpuprof.h>
+
+#include <fenv.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-
-/* What every internal file needs. */
 
 #define PROFI_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PROFI_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -36,20 +36,24 @@ PROFI_INLINE void profi_prefetch_ahead(const void *place)
     __builtin_prefetch((const void *)((uintptr_t)place + 16 * (uintptr_t)PROFI_CACHE_LINE), 1);
 }
 
+/* ---- Errors ---- */
+
 #define PROFI_MESSAGE_BYTES 1024
 
-/* Sets this thread's last error. The arguments may point into the previous one. */
+/* Sets this thread's last error. The arguments may point into the text of the previous error. */
 void profi_set_error(const char *format, ...) PROFI_PRINTF(1);
 
-/* prof_last_error(), under a name that another copy of the library cannot take over. */
+/* Does what prof_last_error() does. That name may resolve to another copy of the library. */
 const char *profi_last_error(void);
 
 #define PROFI_FAIL(status, ...) (profi_set_error(__VA_ARGS__), (prof_status)(status))
 #define PROFI_FAIL_NO_MEMORY() PROFI_FAIL(PROF_ERR_NO_MEMORY, "out of memory")
 #define PROFI_FAIL_NULL(argument) PROFI_FAIL(PROF_ERR_INVALID, "the %s is NULL", argument)
 
-/* NaN stands for an absent figure here, which would kill a program that traps invalid arithmetic,
- * as Fortran programs often do. */
+/* ---- Floating-point traps ----
+ *
+ * The library uses NaN for an absent figure. Computing with it would kill a program that traps
+ * invalid arithmetic, as Fortran programs often do. */
 
 static inline fenv_t profi_float_traps_hold(void)
 {
@@ -58,13 +62,13 @@ static inline fenv_t profi_float_traps_hold(void)
     return callers;
 }
 
-/* The caller gets its own traps and flags back. */
+/* Gives the caller its own traps and flags back. */
 static inline void profi_float_traps_restore(const fenv_t *callers)
 {
     fesetenv(callers);
 }
 
-/* Until the end of the block. */
+/* Switches the traps off until the end of the enclosing braces. */
 #define PROFI_HOLD_FLOAT_TRAPS()                                                                   \
     __attribute__((cleanup(profi_float_traps_restore), unused)) fenv_t callers_traps =             \
         profi_float_traps_hold()

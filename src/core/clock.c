@@ -13,21 +13,21 @@ static void choose_ticks(void)
     profi_ticks_are_tsc = profi_tsc_is_invariant();
 }
 
-static profi_clock_reading read_both(void)
+static profi_clock_pair read_both(void)
 {
-    profi_clock_reading best = {0};
+    profi_clock_pair best = {0};
     if (!profi_ticks_are_tsc) {
         best.ticks = best.ns = profi_monotonic_ns();
         return best;
     }
-    /* The tighter of two tries, in case one is interrupted. */
+    /* Try twice and keep the quicker try, in case one is interrupted. */
     uint64_t best_spread = UINT64_MAX;
     for (int attempt = 0; attempt < 2; attempt++) {
         uint64_t before = profi_tsc();
         uint64_t ns = profi_monotonic_ns();
         uint64_t spread = profi_tsc() - before;
         if (spread < best_spread) {
-            best = (profi_clock_reading){before + spread / 2, ns};
+            best = (profi_clock_pair){before + spread / 2, ns};
             best_spread = spread;
         }
     }
@@ -38,7 +38,7 @@ void profi_clock_init(profi_clock *clock)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, choose_ticks);
-    profi_clock_reading now = read_both();
+    profi_clock_pair now = read_both();
     *clock = (profi_clock){now, now, now, .ns_per_tick = INT64_C(1) << PROFI_RATE_BITS,
                            .wall_offset = profi_wall_offset_ns()};
 }
@@ -46,7 +46,7 @@ void profi_clock_init(profi_clock *clock)
 void profi_clock_update(profi_clock *clock)
 {
     int64_t offset = profi_wall_offset_ns();
-    profi_clock_reading now = read_both();
+    profi_clock_pair now = read_both();
     bool stepped = llabs(offset - clock->wall_offset) >= SMALLEST_STEP_NS;
     if (stepped) {
         clock->step_after_ns = clock->latest.ns;
@@ -59,7 +59,8 @@ void profi_clock_update(profi_clock *clock)
         /* The machine may have slept, which spoils the rate across this gap. */
         clock->base = clock->next_base = now;
     } else if (now.ticks > clock->base.ticks && now.ns > clock->base.ns) {
-        /* No wait for calibration: the baseline is as long as anything it has to convert. */
+        /* The clock needs no time to calibrate: the rate is measured over a period at least as long
+         * as any that it has to convert. */
         clock->ns_per_tick = (int64_t)(((__uint128_t)(now.ns - clock->base.ns) << PROFI_RATE_BITS) /
                                        (now.ticks - clock->base.ticks));
     }
@@ -70,7 +71,7 @@ void profi_clock_update(profi_clock *clock)
     clock->latest = now;
 }
 
-/* Signed, since the wrong offset can put a time before the machine started. */
+/* The comparison is signed, since the wrong offset can put a time before the machine started. */
 static bool lies_within(uint64_t start, uint64_t end, uint64_t earliest, uint64_t latest)
 {
     return (int64_t)start >= (int64_t)earliest && (int64_t)end <= (int64_t)latest;

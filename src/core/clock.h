@@ -1,24 +1,25 @@
+/* The clocks. Recording threads read ticks, which are cheap, and the collector converts them to
+ * CLOCK_MONOTONIC. */
 #ifndef PROFI_CLOCK_H
 #define PROFI_CLOCK_H
 
 #include "core/base.h"
 
-/* Where recorded times come from. Tests link their own source in place of this one. */
+/* These three are in clock_source.c, so that tests can link a clock of their own instead. */
 
 uint64_t profi_monotonic_ns(void);
 
-/* The wall clock, on which CUPTI reports, less the monotonic one. Changes only in steps. */
+/* The wall clock minus the monotonic one. It changes only when the wall clock is set. CUPTI reports
+ * its times on the wall clock. */
 int64_t profi_wall_offset_ns(void);
 
 bool profi_tsc_is_invariant(void);
-
-/* Ticks, which are cheap to read, and their conversion to CLOCK_MONOTONIC. */
 
 #define PROFI_RATE_BITS 48
 
 extern PROFI_HIDDEN bool profi_ticks_are_tsc;
 
-/* Only if profi_ticks_are_tsc. */
+/* Reads the processor's time-stamp counter. Call it only if profi_ticks_are_tsc is set. */
 PROFI_INLINE uint64_t profi_tsc(void)
 {
 #ifdef __x86_64__
@@ -28,19 +29,21 @@ PROFI_INLINE uint64_t profi_tsc(void)
 #endif
 }
 
-/* Valid once any profi_clock has been initialised. */
+/* Call this only after some profi_clock has been initialised, which chooses what a tick is. */
 PROFI_INLINE uint64_t profi_ticks(void)
 {
     return PROFI_LIKELY(profi_ticks_are_tsc) ? profi_tsc() : profi_monotonic_ns();
 }
 
+/* One moment, on both scales. */
 typedef struct {
     uint64_t ticks;
     uint64_t ns;
-} profi_clock_reading;
+} profi_clock_pair;
 
 typedef struct {
-    profi_clock_reading base, next_base, latest;
+    /* The rate is measured from `base` to `latest`. Now and then, `next_base` replaces `base`. */
+    profi_clock_pair base, next_base, latest;
     int64_t ns_per_tick; /* in units of 2^-PROFI_RATE_BITS */
 
     int64_t wall_offset;
@@ -60,7 +63,8 @@ static inline uint64_t profi_clock_ns(const profi_clock *clock, uint64_t ticks)
     return clock->latest.ns + (uint64_t)(since >> PROFI_RATE_BITS);
 }
 
-/* Moves a span from the wall clock to the monotonic one. False if a step lies inside it. */
+/* Converts a start and an end from the wall clock to the monotonic one. Returns false if the wall
+ * clock stepped between them. */
 bool profi_clock_from_wall(const profi_clock *clock, uint64_t launch_ns, uint64_t *start_ns,
                            uint64_t *end_ns);
 

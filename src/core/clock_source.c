@@ -23,7 +23,8 @@ int64_t profi_wall_offset_ns(void)
         uint64_t before = profi_monotonic_ns();
         uint64_t wall = read_clock(CLOCK_REALTIME);
         uint64_t spread = profi_monotonic_ns() - before;
-        if (spread < 200 * PROFI_US) /* else we were preempted, which would look like a step */
+        /* A long spread means that the thread was preempted, which would look like a step. */
+        if (spread < 200 * PROFI_US)
             return (int64_t)(wall - before - spread / 2);
     }
 }

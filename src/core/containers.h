@@ -1,10 +1,13 @@
+/* A growing array and a hash table. Neither takes a lock. A function here that returns false or
+ * NULL instead of adding something has run out of memory. */
 #ifndef PROFI_CONTAINERS_H
 #define PROFI_CONTAINERS_H
 
 #include "core/base.h"
 
-/* A growing array. All zero is an empty one. Growth moves the items. */
+/* ---- Vector ---- */
 
+/* A zeroed vector is empty. The items may move when it grows. */
 typedef struct {
     void *items;
     size_t count;
@@ -13,18 +16,18 @@ typedef struct {
 
 bool profi_vector_reserve(profi_vector *vector, size_t item_bytes, size_t capacity);
 
-/* Adds zeroed items until there are at least `count`. False without memory. */
+/* Adds zeroed items until there are at least `count`. */
 bool profi_vector_extend(profi_vector *vector, size_t item_bytes, size_t count);
 
-/* Copies the items. Without memory, the vector is left empty. */
+/* Replaces the items with copies of those in `from`. A failure leaves the vector empty. */
 bool profi_vector_assign(profi_vector *vector, const profi_vector *from, size_t item_bytes);
 
-/* Returns a new, zeroed item at `index`, or NULL without memory. */
+/* Inserts a zeroed item at `index`, and returns it. */
 void *profi_vector_insert(profi_vector *vector, size_t item_bytes, size_t index);
 void profi_vector_remove(profi_vector *vector, size_t item_bytes, size_t index);
 void profi_vector_free(profi_vector *vector);
 
-/* Returns a new item at the end, for the caller to fill, or NULL without memory. */
+/* Adds an item at the end, and returns it for the caller to fill. */
 static inline void *profi_vector_push(profi_vector *vector, size_t item_bytes)
 {
     if (PROFI_UNLIKELY(vector->count == vector->capacity) &&
@@ -33,7 +36,7 @@ static inline void *profi_vector_push(profi_vector *vector, size_t item_bytes)
     return (char *)vector->items + vector->count++ * item_bytes;
 }
 
-/* For a vector of pointers. */
+/* These two are for a vector of pointers. */
 static inline bool profi_vector_push_pointer(profi_vector *vector, void *pointer)
 {
     void **item = profi_vector_push(vector, sizeof pointer);
@@ -47,7 +50,7 @@ static inline void *profi_vector_pointer(const profi_vector *vector, size_t inde
     return ((void *const *)vector->items)[index];
 }
 
-/* A hash table from 64-bit keys to pointers that are not NULL. All zero is an empty one. */
+/* ---- Map: from 64-bit keys to pointers that are not NULL. A zeroed map is empty. ---- */
 
 typedef struct {
     uint64_t key;
@@ -67,13 +70,13 @@ static inline uint64_t profi_map_key(uint32_t high, uint32_t low)
     return (uint64_t)high << 32 | low;
 }
 
-/* Where the search for a key begins. The map must have a capacity. */
+/* Returns the index at which the search for a key begins. The map's capacity must not be 0. */
 static inline size_t profi_map_home(const profi_map *map, uint64_t key)
 {
     return key * PROFI_GOLDEN_RATIO >> (64 - __builtin_ctz(map->capacity));
 }
 
-/* The key's slot, or the empty one that it would take. */
+/* Returns the key's slot, or the empty slot that the key would take. */
 static inline profi_map_slot *profi_map_probe(const profi_map *map, uint64_t key)
 {
     for (size_t at = profi_map_home(map, key);; at++) {
@@ -91,7 +94,7 @@ static inline void *profi_map_get(const profi_map *map, uint64_t key)
 /* After this, the next profi_map_put() cannot fail. */
 bool profi_map_make_room(profi_map *map);
 
-/* Adds or replaces. False without memory. */
+/* Adds the key, or replaces its value. */
 bool profi_map_put(profi_map *map, uint64_t key, void *value);
 
 /* Returns the value that the key had, or NULL. */
@@ -104,11 +107,11 @@ void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes);
 void *profi_map_next(const profi_map *map, uint32_t *cursor);
 const profi_map_slot *profi_map_next_slot(const profi_map *map, uint32_t *cursor);
 
-/* Lists the values in an empty vector, sorted as qsort() sorts pointers. False without memory. */
+/* Lists the values in an empty vector, sorted as qsort() sorts pointers. */
 bool profi_map_sorted(const profi_map *map, int (*compare)(const void *, const void *),
                       profi_vector *values);
 
-/* Calls `release`, unless NULL, on each value. */
+/* Frees the map. It first calls `release` on each value, unless that is NULL. */
 void profi_map_free(profi_map *map, void (*release)(void *value));
 
 #endif

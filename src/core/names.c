@@ -1,12 +1,12 @@
 #include "core/names.h"
 
-#include "core/containers.h"
-
 #include <stdlib.h>
 #include <string.h>
 
+/* ---- Names ---- */
+
 struct profi_name_table {
-    profi_name_table *outgrown; /* kept, since a reader may still be in it */
+    profi_name_table *outgrown; /* the previous table, which a reader may still be searching */
     uint32_t capacity;
     _Atomic(prof_name *) slots[];
 };
@@ -47,7 +47,7 @@ static prof_name *find(const profi_names *names, const char *text, size_t length
     return NULL;
 }
 
-static void place(profi_name_table *table, prof_name *name)
+static void insert(profi_name_table *table, prof_name *name)
 {
     uint32_t at = name->hash;
     while (atomic_load(&table->slots[at & (table->capacity - 1)]))
@@ -68,12 +68,12 @@ static profi_name_table *table_with_room(profi_names *names)
     table->capacity = capacity;
     for (uint32_t i = 0; old && i < old->capacity; i++)
         if (old->slots[i])
-            place(table, old->slots[i]);
+            insert(table, old->slots[i]);
     atomic_store(&names->table, table);
     return table;
 }
 
-static prof_name *add(profi_names *names, const char *text, size_t length, uint32_t hash)
+static prof_name *add_name(profi_names *names, const char *text, size_t length, uint32_t hash)
 {
     profi_name_table *table = table_with_room(names);
     prof_name *name = table ? calloc(1, sizeof *name + length + 1) : NULL;
@@ -83,7 +83,7 @@ static prof_name *add(profi_names *names, const char *text, size_t length, uint3
     name->id = names->count++;
     name->length = (uint32_t)length;
     memcpy(name->text, text, length);
-    place(table, name);
+    insert(table, name);
     if (names->newest)
         atomic_store_explicit(&names->newest->newer, name, memory_order_release);
     return names->newest = name;
@@ -104,7 +104,7 @@ prof_name *profi_names_intern(profi_names *names, const char *text, size_t lengt
 
     pthread_mutex_lock(&names->lock);
     prof_name *raced = find(names, text, length, hash);
-    name = raced ? raced : add(names, text, length, hash);
+    name = raced ? raced : add_name(names, text, length, hash);
     pthread_mutex_unlock(&names->lock);
     if (raced || !name)
         profi_budget_refund(names->budget, PROFI_FOR_NAMES, cost);
@@ -155,4 +155,57 @@ void profi_names_destroy(profi_names *names)
         free(table);
         table = outgrown;
     }
+}
+
+/* ---- Paths ---- */
+
+void profi_paths_destroy(profi_paths *paths)
+{
+    profi_map_free(&paths->children, free);
+}
+
+static const profi_path *add_path(profi_paths *paths, uint64_t key, profi_path wanted,
+                                  prof_name *name, profi_budget_share share)
+{
+    /* A name's deposit pays for its first path. */
+    if (name->first_path && !profi_budget_charge(paths->names->budget, share,
+                                                 PROFI_PATH_COST + profi_name_copy_cost(name)))
+        return NULL;
+    profi_path *path = malloc(sizeof *path);
+    if (!path)
+        return NULL;
+    *path = wanted;
+    path->name = name;
+    path->id = paths->children.count + 1;
+    if (!profi_map_make_room(&paths->children) || !paths->accept(paths->context, path)) {
+        free(path);
+        return NULL;
+    }
+    profi_map_put(&paths->children, key, path);
+    if (!name->first_path)
+        name->first_path = path;
+    return path;
+}
+
+const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, prof_name *name)
+{
+    if (parent->unplaced)
+        return NULL;
+    uint64_t key = profi_map_key(parent->id, name->id);
+    profi_path wanted = {.parent = parent};
+    size_t depth = 0;
+    for (const profi_path *above = parent; above; above = above->parent, depth++)
+        wanted.recursive |= above->name == name;
+    /* A graph's regions, inside those around its launch, can be deeper than a thread's. */
+    if (depth > PROF_MAX_DEPTH)
+        return NULL;
+    return add_path(paths, key, wanted, name, PROFI_FOR_NAMES);
+}
+
+const profi_path *profi_paths_unplaced(profi_paths *paths, prof_name *name, bool recursive)
+{
+    uint64_t key = profi_map_key(UINT32_MAX - recursive, name->id);
+    const profi_path *path = profi_map_get(&paths->children, key);
+    profi_path wanted = {.parent = &paths->root, .recursive = recursive, .unplaced = true};
+    return path ? path : add_path(paths, key, wanted, name, PROFI_FOR_GROWTH);
 }

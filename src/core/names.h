@@ -1,29 +1,31 @@
+/* A run's names, the paths that are made of them, and the memory budget that both draw on. */
 #ifndef PROFI_NAMES_H
 #define PROFI_NAMES_H
 
-#include "core/base.h"
 #include "core/containers.h"
 
 #include <pthread.h>
 #include <string.h>
 
-/* The byte budget of a run's tables. It has fixed shares, so that no kind of entry can crowd out
- * another. */
+/* ---- The budget ----
+ *
+ * The memory of a run's tables is divided into fixed shares, so that no kind of row can crowd out
+ * another. Any thread may use the budget. */
 
-/* What malloc and a slot in a hash table add to an entry. */
+/* What malloc and a slot in a hash table add to the size of a row. */
 #define PROFI_ENTRY_OVERHEAD 64
 
 typedef enum {
-    PROFI_FOR_NAMES,   /* and places in the tree */
+    PROFI_FOR_NAMES,   /* names and paths */
     PROFI_FOR_DETAILS, /* kernels by region, and last instances by thread */
-    PROFI_FOR_GROWTH,  /* histograms, user counters, and what stands in when the others are full */
+    PROFI_FOR_GROWTH,  /* histograms, user counters, and catch-all rows for the other shares */
     PROFI_BUDGET_SHARES
 } profi_budget_share;
 
 typedef struct {
     uint64_t limit;
     _Atomic uint64_t used[PROFI_BUDGET_SHARES];
-    _Atomic uint64_t folded; /* uses of names, places and kernels that found no room */
+    _Atomic uint64_t folded; /* how often a name, path or kernel went to a catch-all row */
 } profi_budget;
 
 static inline bool profi_budget_charge(profi_budget *budget, profi_budget_share share,
@@ -49,9 +51,12 @@ static inline uint64_t profi_budget_used(const profi_budget *budget)
            budget->used[PROFI_FOR_GROWTH];
 }
 
-/* Interned names. Any thread may look one up without a lock; adding one takes a lock. */
+/* ---- Names ----
+ *
+ * Each text is stored once. Any thread may look a name up without a lock. Adding one takes a lock.
+ */
 
-/* Where names go that the budget has no room for. */
+/* The name that replaces those for which the budget has no room. */
 #define PROFI_OTHER_NAME "(other)"
 
 /* Past so many, what is kept for each is worth a prefetch. */
@@ -61,16 +66,17 @@ struct prof_name {
     uint32_t hash;
     uint32_t id; /* dense, in order of first use */
     uint32_t length;
-    _Atomic uint32_t counter_type; /* as a user counter; PROF_COUNTER_NONE until used as one */
+    _Atomic uint32_t counter_type; /* PROF_COUNTER_NONE until the name is used for a counter */
     _Atomic(prof_name *) newer;    /* the one with the next id */
-    const struct profi_path *first_path; /* if it has any; for the collector alone */
-    bool in_graph;                       /* it has been captured; likewise */
-    _Atomic uint32_t streamed_starts;    /* counted while only some get events */
+    /* Only the collector uses these two. */
+    const struct profi_path *first_path; /* the first path that ended in this name, or NULL */
+    bool in_graph;                       /* a region of this name has been captured in a graph */
+    _Atomic uint32_t streamed_starts; /* starts on a stream, counted for the option events_every */
     char text[];
 };
 
-/* What a table adds to an entry's cost for each copy of its name that a read makes. The fixed cost
- * covers a name of the usual length. */
+/* A read copies the name of each row. A row's fixed cost covers the copy of an ordinary name, and
+ * this returns the extra cost of a long one. */
 static inline uint64_t profi_name_copy_cost(const prof_name *name)
 {
     return name->length > 256 ? name->length : 0;
@@ -82,7 +88,7 @@ typedef struct {
     _Atomic(profi_name_table *) table;
     prof_name *other;
     profi_budget *budget;
-    uint64_t deposit; /* charged with each name, so that its first table entry is sure of room */
+    uint64_t deposit; /* charged with each name, to reserve room for its first row */
     pthread_mutex_t lock;
     uint32_t count;
     prof_name *newest;
@@ -91,12 +97,12 @@ typedef struct {
 bool profi_names_init(profi_names *names, profi_budget *budget, uint64_t deposit);
 void profi_names_destroy(profi_names *names);
 
-/* Checks a name that a caller passed, and measures it. */
+/* Checks a name that the program passed, and gives its length. */
 prof_status profi_name_check(const char *text, size_t *length);
 
 prof_name *profi_names_find(const profi_names *names, const char *text, size_t length);
 
-/* NULL if the name is new and there is no room. */
+/* Finds a name, or adds it. Returns NULL if it is new and there is no room. */
 prof_name *profi_names_intern(profi_names *names, const char *text, size_t length);
 
 /* The same, for a caller whose last name was `previous`, or NULL. A loop uses its names in the
@@ -111,15 +117,19 @@ static inline prof_name *profi_names_intern_after(profi_names *names, const prof
     return likely;
 }
 
-/* Interns the name of a counter of the library's own. NULL if it has another type, or no room. */
+/* Interns the name of a counter that the library records. Returns NULL if the name already has
+ * another type, or if there is no room. */
 const prof_name *profi_names_counter(profi_names *names, const char *text, prof_counter_type type);
 
-/* Gives `other`, for a name that found no room, and counts that. */
+/* Counts a name that found no room, and returns the name to use instead. */
 prof_name *profi_names_fold(profi_names *names);
 
-/* The region tree: one path for each chain of nested names. For one thread at a time. */
+/* ---- Paths ----
+ *
+ * The region tree has one path for each chain of nested names. Only one thread at a time may use
+ * it. */
 
-/* What a path is charged: itself, and the fixed part of the totals that are kept for it. */
+/* What the budget pays for a path, including the fixed part of the totals that are kept for it. */
 #define PROFI_PATH_COST 1024
 
 typedef struct profi_path profi_path;
@@ -128,14 +138,14 @@ struct profi_path {
     const prof_name *name;
     uint32_t id;    /* dense; a parent's is lower than its children's */
     bool recursive; /* a region around it has the same name */
-    bool unplaced;  /* it stands, under the root, for all places of its name that found no room */
+    bool unplaced;  /* a catch-all under the root for its name's paths that found no room */
 };
 
 typedef struct {
     profi_path root;
     profi_map children; /* by parent id and name id */
     profi_names *names;
-    /* Sees each path before anything else does, and can refuse it. */
+    /* This is called with each new path before anything else sees it, and may refuse it. */
     bool (*accept)(void *context, const profi_path *path);
     void *context;
 } profi_paths;
@@ -144,7 +154,8 @@ void profi_paths_destroy(profi_paths *paths);
 
 const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, prof_name *name);
 
-/* NULL if the place is new. Most names have one, which needs no search. */
+/* Returns NULL if there is no such path yet. Most names have only one path, which needs no search.
+ */
 static inline const profi_path *profi_paths_find(const profi_paths *paths, const profi_path *parent,
                                                  const prof_name *name)
 {
@@ -154,7 +165,7 @@ static inline const profi_path *profi_paths_find(const profi_paths *paths, const
                : profi_map_get(&paths->children, profi_map_key(parent->id, name->id));
 }
 
-/* NULL if there is no room for a new place. */
+/* Finds a path, or adds it. Returns NULL if it is new and there is no room. */
 static inline const profi_path *profi_paths_child(profi_paths *paths, const profi_path *parent,
                                                   prof_name *name)
 {
@@ -162,7 +173,7 @@ static inline const profi_path *profi_paths_child(profi_paths *paths, const prof
     return PROFI_LIKELY(path) ? path : profi_paths_add(paths, parent, name);
 }
 
-/* NULL if there is no room even for this. */
+/* Returns the name's catch-all path, or NULL if there is no room even for that. */
 const profi_path *profi_paths_unplaced(profi_paths *paths, prof_name *name, bool recursive);
 
 #endif

@@ -18,31 +18,31 @@ void profi_periods_merge(const profi_period *a, size_t a_count, const profi_peri
     memmove(out + (a_end - a), b, (size_t)(b_end - b) * sizeof *b);
 }
 
-static void sort_by_insertion(profi_period *spans, size_t count)
+static void sort_by_insertion(profi_period *periods, size_t count)
 {
     for (size_t i = 1, at; i < count; i++) {
-        profi_period span = spans[i];
-        for (at = i; at && span.start_ns < spans[at - 1].start_ns; at--)
-            spans[at] = spans[at - 1];
-        spans[at] = span;
+        profi_period period = periods[i];
+        for (at = i; at && period.start_ns < periods[at - 1].start_ns; at--)
+            periods[at] = periods[at - 1];
+        periods[at] = period;
     }
 }
 
-/* Not qsort: this is linear on records that come nearly in order, as most do. */
-void profi_periods_sort(profi_period *spans, size_t count, profi_period *scratch)
+/* Unlike qsort(), this takes linear time on periods that are nearly in order, as most are. */
+void profi_periods_sort(profi_period *periods, size_t count, profi_period *scratch)
 {
     if (count <= FEW) {
-        sort_by_insertion(spans, count);
+        sort_by_insertion(periods, count);
         return;
     }
     size_t half = count / 2, from = half, to = half;
-    profi_periods_sort(spans, half, scratch);
-    profi_periods_sort(spans + half, count - half, scratch);
-    /* Only where the halves overlap does anything move. */
-    while (from && spans[half].start_ns < spans[from - 1].start_ns)
+    profi_periods_sort(periods, half, scratch);
+    profi_periods_sort(periods + half, count - half, scratch);
+    /* Only the periods where the two halves overlap need to move. */
+    while (from && periods[half].start_ns < periods[from - 1].start_ns)
         from--;
-    while (to < count && spans[to].start_ns < spans[half - 1].start_ns)
+    while (to < count && periods[to].start_ns < periods[half - 1].start_ns)
         to++;
-    memcpy(scratch, spans + from, (half - from) * sizeof *spans);
-    profi_periods_merge(scratch, half - from, spans + half, to - half, spans + from);
+    memcpy(scratch, periods + from, (half - from) * sizeof *periods);
+    profi_periods_merge(scratch, half - from, periods + half, to - half, periods + from);
 }

@@ -1,3 +1,4 @@
+/* Sorting stretches of time. */
 #ifndef PROFI_PERIODS_H
 #define PROFI_PERIODS_H
 
@@ -8,9 +9,10 @@ typedef struct {
     uint64_t end_ns;
 } profi_period;
 
-/* Both order by start alone, and are stable. `b` may lie at the end of `out`. */
+/* Both functions order periods by their starts, and keep the order of those that start together. In
+ * a merge, `b` may be the tail of `out`. */
 void profi_periods_merge(const profi_period *a, size_t a_count, const profi_period *b,
                          size_t b_count, profi_period *out);
-void profi_periods_sort(profi_period *spans, size_t count, profi_period *scratch);
+void profi_periods_sort(profi_period *periods, size_t count, profi_period *scratch);
 
 #endif

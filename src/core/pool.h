@@ -1,9 +1,10 @@
+/* Buffers, lock-free stacks of array slots, and the pool of buffers that is made of both. */
 #ifndef PROFI_POOL_H
 #define PROFI_POOL_H
 
 #include "core/base.h"
 
-/* All zero is an empty buffer. */
+/* A zeroed buffer is empty. */
 struct prof_buffer {
     void *data;
     size_t size;
@@ -11,13 +12,13 @@ struct prof_buffer {
     void *context;
 };
 
-/* Fills the buffer with zeros. */
-bool profi_buffer_allocate(prof_buffer *buffer, size_t size);
-void profi_buffer_clear(prof_buffer *buffer);
+/* ---- Stacks of slots ----
+ *
+ * A stack holds indices into an array, and `links` gives the index below each one. Slot 0 is never
+ * used, so 0 means none. Any thread may push and pop. */
 
-/* A lock-free stack of the slots of an array, by index. Slot 0 is never used, so 0 means none. */
-
-/* The top index, under a count of changes that makes a stale pop fail. */
+/* The low half is the top index. The high half counts changes, so that a pop which read the stack
+ * before another thread changed it fails and tries again. */
 typedef _Atomic uint64_t profi_slots;
 typedef _Atomic uint32_t profi_slot_link;
 
@@ -62,7 +63,8 @@ static inline uint32_t profi_slots_take_all(profi_slots *stack, profi_slot_link 
     return reversed;
 }
 
-/* Claims the next slot that has never been used, or 0 if `limit` have been. */
+/* Claims the next slot that has never been used, or returns 0 if `limit` slots have been claimed.
+ */
 static inline uint32_t profi_slot_claim(_Atomic uint32_t *claimed, uint32_t limit)
 {
     uint32_t count = atomic_load(claimed);
@@ -72,26 +74,29 @@ static inline uint32_t profi_slot_claim(_Atomic uint32_t *claimed, uint32_t limi
     return 0;
 }
 
-/* A bounded, lock-free pool of equal buffers. Each is allocated, zeroed, when first needed. */
+/* ---- The pool ----
+ *
+ * A bounded number of buffers of one size, which any thread may take and give back without a lock.
+ * Each buffer is allocated, and zeroed, when it is first needed. */
 
 typedef struct {
     prof_buffer *buffers; /* by slot, from 1 */
     profi_slot_link *links;
     size_t buffer_bytes;
     uint32_t capacity;
-    _Atomic uint32_t limit; /* how many may be out at once; the owner may change it */
+    _Atomic uint32_t limit; /* how many may be taken at once; the owner may change it */
     _Atomic uint32_t taken;
     _Atomic uint32_t claimed;
     profi_slots free;
 } profi_pool;
 
-/* `capacity` bounds every later limit. Its slots cost address space only, until they are used. */
+/* No later limit may exceed `capacity`. A slot costs only address space until it is used. */
 bool profi_pool_init(profi_pool *pool, size_t buffer_bytes, uint32_t limit, uint32_t capacity);
 
-/* Frees the buffers that are out as well. */
+/* Frees all the buffers, even those that have not been given back. */
 void profi_pool_destroy(profi_pool *pool);
 
-/* Returns a slot, or 0 at the limit or without memory. */
+/* Returns a buffer's slot, or 0 if the limit is reached or there is no memory. */
 uint32_t profi_pool_take(profi_pool *pool);
 void profi_pool_give(profi_pool *pool, uint32_t slot);
 

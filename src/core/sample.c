@@ -1,7 +1,87 @@
 #include "core/sample.h"
 
+#include "core/text.h"
+
 #include <stdlib.h>
 #include <string.h>
+
+/* ---- Counters ---- */
+
+const char *prof_counter_name(const prof_counter *counter)
+{
+    return counter ? counter->name : "";
+}
+
+prof_counter_type prof_counter_type_of(const prof_counter *counter)
+{
+    return counter ? counter->type : PROF_COUNTER_NONE;
+}
+
+const char *prof_counter_type_name(prof_counter_type type)
+{
+    static const char *const names[] = {
+        [PROF_COUNTER_NONE] = "",
+        [PROF_COUNTER_INT] = "Int",
+        [PROF_COUNTER_UNSIGNED_INT] = "UnsignedInt",
+        [PROF_COUNTER_DOUBLE] = "Double",
+        [PROF_COUNTER_PERCENT] = "Percent",
+        [PROF_COUNTER_THROUGHPUT] = "Throughput",
+        [PROF_COUNTER_UTILIZATION_LEVEL] = "UtilizationLevel",
+    };
+    return (size_t)type < PROFI_COUNT(names) ? names[type] : "";
+}
+
+int prof_counter_compare(const prof_counter *a, const prof_counter *b)
+{
+    return strcmp(prof_counter_name(a), prof_counter_name(b));
+}
+
+typedef enum {
+    GET_INT,
+    GET_UINT,
+    GET_DOUBLE
+} getter;
+
+static getter getter_for(prof_counter_type type)
+{
+    if (profi_type_is_real(type))
+        return GET_DOUBLE;
+    return type == PROF_COUNTER_INT ? GET_INT : GET_UINT;
+}
+
+static prof_status get(const prof_counter *counter, getter called, void *value)
+{
+    static const char *const getter_names[] = {"prof_counter_int", "prof_counter_uint",
+                                               "prof_counter_double"};
+    if (!counter)
+        return PROFI_FAIL(PROF_ERR_NOT_FOUND, "the counter is absent: its name is misspelt, or it "
+                                              "was not measured (prof_read_health says why)");
+    if (!value)
+        return PROFI_FAIL_NULL("result pointer");
+    if (called != getter_for(counter->type))
+        return PROFI_FAIL(PROF_ERR_TYPE, "the counter \"%s\" has the type %s: read it with %s",
+                          profi_label_of(counter->name).text, prof_counter_type_name(counter->type),
+                          getter_names[getter_for(counter->type)]);
+    memcpy(value, &counter->value, sizeof counter->value);
+    return PROF_OK;
+}
+
+prof_status prof_counter_int(const prof_counter *counter, int64_t *value)
+{
+    return get(counter, GET_INT, value);
+}
+
+prof_status prof_counter_uint(const prof_counter *counter, uint64_t *value)
+{
+    return get(counter, GET_UINT, value);
+}
+
+prof_status prof_counter_double(const prof_counter *counter, double *value)
+{
+    return get(counter, GET_DOUBLE, value);
+}
+
+/* ---- Samples ---- */
 
 #define USUAL_COUNTERS 16
 
@@ -33,16 +113,13 @@ prof_sample *profi_sample_add_child(prof_sample *parent, prof_source source, con
     return NULL;
 }
 
-static bool append(prof_sample *sample, prof_counter counter)
+static void append(prof_sample *sample, prof_counter counter)
 {
-    if (!sample)
-        return false;
-    prof_counter *slot = counter.name ? profi_vector_push(&sample->counters, sizeof counter) : NULL;
+    prof_counter *slot = sample ? profi_vector_push(&sample->counters, sizeof counter) : NULL;
     if (slot)
         *slot = counter;
     else
-        sample->out_of_memory = true;
-    return slot != NULL;
+        profi_sample_spoil(sample);
 }
 
 void profi_sample_add(prof_sample *sample, const char *name, prof_counter_type type,
@@ -67,10 +144,13 @@ void profi_sample_add_named(prof_sample *sample, const char *name, const char *s
                             prof_counter_type type, profi_value value)
 {
     char *joined = malloc(strlen(name) + strlen(suffix) + 1);
-    if (joined)
+    if (sample && joined && profi_vector_push_pointer(&sample->custom_names, joined)) {
         stpcpy(stpcpy(joined, name), suffix);
-    if (!append(sample, (prof_counter){joined, value, type, true}))
+        append(sample, (prof_counter){joined, value, type, true});
+    } else {
         free(joined);
+        profi_sample_spoil(sample);
+    }
 }
 
 void profi_sample_set_verdict(prof_sample *sample, const char *verdict)
@@ -166,7 +246,7 @@ static void copy_contents(prof_sample *copy, const prof_sample *sample)
         profi_sample_set_verdict(copy, sample->verdict);
     const prof_counter *counter;
     for (size_t i = 0; (counter = prof_sample_counter(sample, i)); i++) {
-        if (counter->owns_name)
+        if (counter->custom)
             profi_sample_add_named(copy, counter->name, "", counter->type, counter->value);
         else
             append(copy, *counter);
@@ -194,14 +274,13 @@ void prof_sample_free(prof_sample *sample)
 {
     if (!sample)
         return;
-    const prof_counter *counters = sample->counters.items;
-    for (size_t i = 0; i < sample->counters.count; i++)
-        if (counters[i].owns_name)
-            free((void *)counters[i].name);
+    for (size_t i = 0; i < sample->custom_names.count; i++)
+        free(profi_vector_pointer(&sample->custom_names, i));
     for (size_t i = 0; i < sample->children.count; i++)
         prof_sample_free(profi_vector_pointer(&sample->children, i));
     profi_vector_free(&sample->counters);
     profi_vector_free(&sample->children);
+    profi_vector_free(&sample->custom_names);
     free(sample->verdict);
     free(sample);
 }

@@ -1,5 +1,5 @@
-/* Building samples. The builders take NULL and note a lack of memory in the sample, so that only
- * profi_sample_finish() has to be checked. */
+/* Building samples. A function that adds to a sample accepts a NULL sample, and if it runs out of
+ * memory it marks the sample. So a caller needs to check only profi_sample_finish(). */
 #ifndef PROFI_SAMPLE_H
 #define PROFI_SAMPLE_H
 
@@ -15,15 +15,19 @@ struct prof_counter {
     const char *name;
     profi_value value;
     prof_counter_type type;
-    bool owns_name;
+    /* The name is not one of the library's fixed names, and so says nothing about the unit. It
+     * comes from the program, a device or CUPTI. */
+    bool custom;
 };
+#define owns_name custom
 
 struct prof_sample {
     uint64_t timestamp_ns;
     prof_source source;
     bool out_of_memory;
-    profi_vector counters; /* prof_counter */
-    profi_vector children; /* prof_sample * */
+    profi_vector counters;     /* prof_counter */
+    profi_vector children;     /* prof_sample * */
+    profi_vector custom_names; /* char *, which the custom counters point to */
     const char *detail;
     char *verdict; /* or NULL */
     char name[];
@@ -48,7 +52,7 @@ prof_sample *profi_sample_create(prof_source source, uint64_t timestamp_ns, cons
 prof_sample *profi_sample_add_child(prof_sample *parent, prof_source source, const char *name,
                                     const char *detail);
 
-/* `name` must be a literal. */
+/* Adds a counter with one of the library's fixed names. The name is not copied. */
 void profi_sample_add(prof_sample *sample, const char *name, prof_counter_type type,
                       profi_value value);
 void profi_sample_add_uint(prof_sample *sample, const char *name, uint64_t value);
@@ -57,7 +61,7 @@ void profi_sample_add_uint(prof_sample *sample, const char *name, uint64_t value
 void profi_sample_add_throughput(prof_sample *sample, const char *name, uint64_t bytes,
                                  uint64_t ns);
 
-/* For a name that has to be copied, with a suffix. */
+/* Adds a custom counter, whose name is a copy of `name` followed by `suffix`. */
 void profi_sample_add_named(prof_sample *sample, const char *name, const char *suffix,
                             prof_counter_type type, profi_value value);
 

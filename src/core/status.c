@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* On the heap, because thread-local space is scarce in a library that is loaded late. */
+/* Each thread's message is on the heap, because thread-local space is scarce in a library that is
+ * loaded late. */
 static pthread_key_t message_key;
 static bool have_key;
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;

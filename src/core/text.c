@@ -1,6 +1,10 @@
 #include "core/text.h"
 
+#include <fnmatch.h>
+#include <math.h>
 #include <string.h>
+
+/* ---- Escaping ---- */
 
 #define ESCAPE_BYTES 4 /* \xNN */
 
@@ -25,7 +29,7 @@ static size_t decode(const char *text, uint32_t *point)
     return *point < least[length] || *point > 0x10ffff || surrogate ? 0 : length;
 }
 
-/* Controls, line separators and the marks that reorder text. */
+/* This includes line separators, and the marks that reorder text. */
 static bool is_control(uint32_t point)
 {
     return point < 0x20 || (point >= 0x7f && point <= 0x9f) ||
@@ -133,4 +137,99 @@ void profi_c_locale_end(locale_t previous)
     locale_t ours = uselocale(previous);
     if (ours != previous)
         freelocale(ours);
+}
+
+/* ---- Figures ---- */
+
+#define WHOLE_NUMBERS_BELOW 1e9
+
+static profi_figure scaled(double value, const char *const *units, size_t unit_count)
+{
+    size_t unit = 0;
+    for (; fabs(value) >= 999.5 && unit + 1 < unit_count; unit++)
+        value /= 1000;
+    int decimals = !unit || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+    profi_figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", decimals, value, units[unit]);
+    return figure;
+}
+
+#define SCALED(value, ...)                                                                         \
+    scaled((double)(value), (const char *const[]){__VA_ARGS__},                                    \
+           PROFI_COUNT(((const char *const[]){__VA_ARGS__})))
+
+profi_figure profi_figure_ns(uint64_t ns)
+{
+    return SCALED(ns, "ns", "us", "ms", "s");
+}
+
+profi_figure profi_figure_bytes(uint64_t bytes)
+{
+    return SCALED(bytes, "B", "kB", "MB", "GB", "TB", "PB", "EB");
+}
+
+profi_figure profi_figure_of(const prof_counter *counter)
+{
+    profi_figure figure = {"-"};
+    if (!counter)
+        return figure;
+    profi_value value = counter->value;
+    if (counter->type == PROF_COUNTER_THROUGHPUT)
+        return SCALED(value.u, "B/s", "kB/s", "MB/s", "GB/s", "TB/s", "PB/s");
+    if (!counter->custom && strstr(counter->name, "_ns") && !strstr(counter->name, ".count"))
+        return profi_figure_ns(value.u);
+
+    if (!counter->custom && strstr(counter->name, "bytes"))
+        return profi_figure_bytes(value.u);
+
+    double real = profi_value_as_double(counter->type, value);
+    if (counter->type == PROF_COUNTER_PERCENT)
+        snprintf(figure.text, sizeof figure.text, "%.3g%%", real);
+    else if (fabs(real) < WHOLE_NUMBERS_BELOW && (fabs(real) >= 1000 || real == (double)(int)real))
+        snprintf(figure.text, sizeof figure.text, "%.0f", real);
+    else
+        snprintf(figure.text, sizeof figure.text, "%.4g", real);
+    return figure;
+}
+
+/* ---- Lists ---- */
+
+#define PATTERN_BYTES 1024
+
+static bool any_matches(const char *patterns, const char *text, const char *around)
+{
+    while (*(patterns += strspn(patterns, "," PROFI_SPACES))) {
+        size_t length = strcspn(patterns, ","), trimmed = length;
+        while (strchr(PROFI_SPACES, patterns[trimmed - 1]))
+            trimmed--;
+        char pattern[PATTERN_BYTES];
+        snprintf(pattern, sizeof pattern, "%s%.*s%s", around, (int)trimmed, patterns, around);
+        /* A name such as "layer[0]" also matches itself. */
+        if (!fnmatch(pattern, text, FNM_CASEFOLD) ||
+            (!strncmp(patterns, text, trimmed) && !text[trimmed]))
+            return true;
+        patterns += length;
+    }
+    return false;
+}
+
+bool profi_list_matches(const char *patterns, const char *text)
+{
+    return any_matches(patterns, text, "");
+}
+
+bool profi_list_matches_within(const char *patterns, const char *text)
+{
+    return any_matches(patterns, text, "*");
+}
+
+bool profi_list_next_word(const char **list, char *word, size_t size)
+{
+    *list += strspn(*list, "," PROFI_SPACES);
+    size_t length = strcspn(*list, "," PROFI_SPACES);
+    snprintf(word, size, "%.*s", (int)length, *list);
+    for (; *word; word++) /* not tolower(), which follows the locale */
+        *word = (char)(*word >= 'A' && *word <= 'Z' ? *word - 'A' + 'a' : *word);
+    *list += length;
+    return length != 0;
 }

@@ -1,5 +1,5 @@
-/* Numbers of seven bits a byte, the low ones first. Each writer returns the end of what
- * it wrote. */
+/* Numbers of variable length: each byte holds seven bits, and the low bits come first. Each
+ * function that writes returns the end of what it wrote. */
 #ifndef PROFI_VARINT_H
 #define PROFI_VARINT_H
 
@@ -16,7 +16,8 @@ PROFI_INLINE uint8_t *profi_varint_write(uint8_t *at, uint64_t number)
     return at + 1;
 }
 
-/* A difference modulo 2^64, so that small ones of either sign are short. */
+/* Encodes a difference, modulo 2^64, with its sign in the lowest bit, so that a small one of either
+ * sign is short. */
 PROFI_INLINE uint64_t profi_change_code(uint64_t from, uint64_t to)
 {
     uint64_t change = to - from;

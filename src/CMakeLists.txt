@@ -59,6 +59,6 @@ target_compile_definitions(gpuprof_command PRIVATE
 add_dependencies(gpuprof_command gpuprof)
 
 # The assembler embeds the files of the HTML report.
-file(GLOB page_files CONFIGURE_DEPENDS cli/page/*)
-set_source_files_properties(cli/report_page.c PROPERTIES OBJECT_DEPENDS "${page_files}"
-    COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/cli/page")
+file(GLOB page_files CONFIGURE_DEPENDS report/page/*)
+set_source_files_properties(report/page.c PROPERTIES OBJECT_DEPENDS "${page_files}"
+    COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/report/page")

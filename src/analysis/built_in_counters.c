@@ -84,7 +84,7 @@ const prof_counter_info profi_built_in_counters[] = {
 
 const size_t profi_built_in_count = PROFI_COUNT(profi_built_in_counters);
 
-/* Only those of an instance can clash: in totals, a user's counter always has a suffix. */
+/* Only an instance's counters can clash, since in totals a user's counter always has a suffix. */
 bool profi_counter_name_is_reserved(const char *name)
 {
     for (size_t i = 0; i < profi_built_in_count; i++) {

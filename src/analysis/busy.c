@@ -9,20 +9,20 @@
 static void clip_to_horizon(profi_busy *busy)
 {
     for (size_t i = 0; i < busy->waiting_count; i++) {
-        profi_period *span = &busy->waiting[i];
-        if (!busy->first_ns || span->start_ns < busy->first_ns)
-            busy->first_ns = span->start_ns;
-        busy->last_ns = PROFI_MAX(busy->last_ns, span->end_ns);
-        if (span->start_ns < busy->horizon_ns) {
+        profi_period *period = &busy->waiting[i];
+        if (!busy->first_ns || period->start_ns < busy->first_ns)
+            busy->first_ns = period->start_ns;
+        busy->last_ns = PROFI_MAX(busy->last_ns, period->end_ns);
+        if (period->start_ns < busy->horizon_ns) {
             busy->late++;
-            *span = (profi_period){busy->horizon_ns, PROFI_MAX(span->end_ns, busy->horizon_ns)};
+            *period = (profi_period){busy->horizon_ns, PROFI_MAX(period->end_ns, busy->horizon_ns)};
         }
     }
 }
 
-static uint64_t length_of(profi_period span)
+static uint64_t length_of(profi_period period)
 {
-    return span.end_ns - span.start_ns;
+    return period.end_ns - period.start_ns;
 }
 
 static uint64_t next_number(const uint8_t **at)
@@ -42,7 +42,7 @@ static profi_period next_stretch(const uint8_t **at, uint64_t previous_end_ns)
     return (profi_period){start_ns, start_ns + next_number(at)};
 }
 
-/* Its bytes stay in place until they are written over. */
+/* Takes the last number off. Its bytes can still be read, until they are written over. */
 static uint64_t pop_number(profi_vector *packed)
 {
     const uint8_t *bytes = packed->items;
@@ -67,7 +67,7 @@ static size_t take_newest(profi_busy *busy, uint64_t from_ns, profi_period *take
     return count;
 }
 
-/* Replaces the stretches that the waiting spans may touch with the union of both. */
+/* Replaces the stretches that the waiting periods may touch with the union of both. */
 static void unite(profi_busy *busy)
 {
     profi_period *merged = busy->scratch.items, *taken = merged + busy->waiting_count;
@@ -132,7 +132,7 @@ void profi_busy_settle(profi_busy *busy)
 {
     if (!busy->waiting_count)
         return;
-    /* Only a very late span makes use of most of the scratch; until then, it takes no memory. */
+    /* Only a very late period makes use of most of the scratch; until then, it takes no memory. */
     size_t most = busy->stretch_count + busy->waiting_count;
     size_t most_bytes = busy->packed.count + busy->waiting_count * MOST_STRETCH_BYTES;
     if (profi_vector_reserve(&busy->packed, 1, most_bytes) &&

@@ -3,15 +3,15 @@
 #ifndef PROFI_BUSY_H
 #define PROFI_BUSY_H
 
+#include "core/containers.h"
 #include "core/periods.h"
-#include "core/vector.h"
 
 #define PROFI_BUSY_STRETCHES_KEPT ((size_t)1 << 18)
 #define PROFI_BUSY_STRETCHES_SPARE (PROFI_BUSY_STRETCHES_KEPT / 8) /* forgotten in one go */
-#define PROFI_BUSY_BATCH 4096
+#define PROFI_BUSY_MOST_WAITING 4096
 #define PROFI_BUSY_GAPS 10
 
-/* Longest first, and of equal ones the earliest. Unused places are empty spans. */
+/* The longest comes first, and of equal ones the earliest. Unused items are empty periods. */
 typedef struct {
     profi_period longest[PROFI_BUSY_GAPS];
 } profi_gaps;
@@ -25,16 +25,16 @@ typedef struct {
     void (*forgotten)(void *context, profi_period stretch);
     void *context;
 
-    uint64_t horizon_ns;
-    profi_gaps gaps; /* of those before the horizon */
-    /* The stretches since then, in order: of each, the gap before it and its length, as numbers of
-     * 7 bits a byte. That is about a quarter of their size as spans. */
+    uint64_t horizon_ns; /* the stretches before it are forgotten */
+    profi_gaps gaps;     /* the longest before the horizon */
+    /* The stretches since the horizon, in order. Each is two varints, the gap before it and its
+     * length, which take about a quarter of the room of a period. */
     profi_vector packed;
     size_t stretch_count;
     uint64_t packed_end_ns; /* of the newest stretch; without one, the horizon */
     profi_vector scratch;
     size_t waiting_count;
-    profi_period waiting[PROFI_BUSY_BATCH];
+    profi_period waiting[PROFI_BUSY_MOST_WAITING];
 } profi_busy;
 
 /* Brings the figures up to date. */
@@ -51,7 +51,7 @@ profi_gaps profi_busy_gaps(const profi_busy *busy);
 static inline void profi_busy_add(profi_busy *busy, uint64_t start_ns, uint64_t end_ns)
 {
     busy->waiting[busy->waiting_count++] = (profi_period){start_ns, end_ns};
-    if (PROFI_UNLIKELY(busy->waiting_count == PROFI_BUSY_BATCH))
+    if (PROFI_UNLIKELY(busy->waiting_count == PROFI_BUSY_MOST_WAITING))
         profi_busy_settle(busy);
 }
 

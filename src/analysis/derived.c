@@ -1,7 +1,7 @@
 #include "analysis/derived.h"
 
 #include "core/text.h"
-#include "cuda/presets.h"
+#include "cuda/metrics.h"
 
 #include <math.h>
 #include <string.h>

@@ -12,17 +12,6 @@ profi_kernel_totals *profi_kernels_add(profi_map *table, const prof_name *symbol
     return kernel;
 }
 
-void profi_kernel_queue_settle(profi_kernel_queue *queue, profi_budget *budget)
-{
-    for (size_t i = 0; i < queue->count; i++) {
-        int64_t ns = (int64_t)(queue->operations[i].end_ns - queue->operations[i].start_ns);
-        profi_histogram_prefetch(&queue->rows[i]->durations.histogram, (double)ns);
-    }
-    for (size_t i = 0; i < queue->count; i++)
-        profi_kernel_totals_add(queue->rows[i], &queue->operations[i], budget);
-    queue->count = 0;
-}
-
 bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except)
 {
     const profi_kernel_totals *from;
@@ -156,6 +145,49 @@ void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const pro
             describe_measured(kernel, add_row(parent, kernel->symbol));
     }
     profi_vector_free(&sorted);
+}
+
+/* Past this, new shapes of a kernel share one row, whose shape is all zero. */
+#define MOST_SHAPE_ROWS 50000
+
+/* The key of the kernel's row, or the free one that it would take. */
+static uint64_t shape_key(const profi_map *table, const profi_operation *kernel)
+{
+    const profi_shape *shape = &kernel->shape;
+    uint64_t key = profi_shape_hash(kernel) * PROFI_GOLDEN_RATIO + kernel->symbol->id;
+    for (const profi_kernel_totals *row; (row = profi_map_get(table, key)); key++)
+        if (row->symbol == kernel->symbol && !memcmp(&row->latest.shape, shape, sizeof *shape))
+            break;
+    return key;
+}
+
+static void add_by_shape(void *context, const profi_origin *origin, const profi_operation *kernel)
+{
+    (void)origin;
+    if (kernel->kind != PROFI_KERNEL)
+        return;
+    profi_kernels_by_shape *shapes = context;
+    profi_map *table = &shapes->rows;
+    uint64_t key = shape_key(table, kernel);
+    profi_operation shapeless;
+    if (table->count >= MOST_SHAPE_ROWS && !profi_map_get(table, key)) {
+        shapeless = *kernel;
+        shapeless.shape = (profi_shape){0};
+        kernel = &shapeless;
+        key = shape_key(table, kernel);
+    }
+    profi_kernel_totals *row = profi_map_ensure(table, key, sizeof *row);
+    if (!row) {
+        shapes->out_of_memory = true;
+        return;
+    }
+    row->symbol = kernel->symbol;
+    profi_kernel_totals_add(row, kernel, NULL);
+}
+
+profi_sink profi_kernels_by_shape_sink(profi_kernels_by_shape *shapes)
+{
+    return (profi_sink){shapes, .operation = add_by_shape};
 }
 
 static void free_kernel(void *kernel)

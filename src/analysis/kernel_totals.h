@@ -4,6 +4,7 @@
 
 #include "analysis/distribution.h"
 #include "analysis/region_totals.h"
+#include "core/sink.h"
 
 typedef struct {
     profi_distribution durations;
@@ -42,32 +43,6 @@ static inline void profi_kernel_totals_add(profi_kernel_totals *kernel,
         kernel->latest = *operation;
 }
 
-#define PROFI_KERNELS_QUEUED 32
-
-/* Thousands of rows outgrow the cache. Operations wait here while their rows are fetched, so that
- * the misses overlap. All zero is an empty queue. */
-typedef struct {
-    size_t count;
-    profi_kernel_totals *rows[PROFI_KERNELS_QUEUED];
-    profi_operation operations[PROFI_KERNELS_QUEUED];
-} profi_kernel_queue;
-
-/* Adds the waiting operations to their rows. */
-void profi_kernel_queue_settle(profi_kernel_queue *queue, profi_budget *budget);
-
-static inline void profi_kernel_queue_add(profi_kernel_queue *queue, profi_kernel_totals *row,
-                                          const profi_operation *operation, profi_budget *budget)
-{
-    __builtin_prefetch(row, 1);
-    __builtin_prefetch((char *)row + sizeof *row / 3, 1);
-    __builtin_prefetch((char *)row + 2 * sizeof *row / 3, 1);
-    __builtin_prefetch((char *)row + sizeof *row - 1, 1);
-    queue->rows[queue->count] = row;
-    queue->operations[queue->count] = *operation;
-    if (PROFI_UNLIKELY(++queue->count == PROFI_KERNELS_QUEUED))
-        profi_kernel_queue_settle(queue, budget);
-}
-
 /* Leaves out the row of `except`, which may be NULL. False without memory. */
 bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except);
 
@@ -84,5 +59,23 @@ void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const pro
                           const profi_map *measured, profi_device_source devices);
 
 void profi_kernels_free(profi_map *table);
+
+/* Hashes a kernel's launch shape, or a copy's size. */
+static inline uint64_t profi_shape_hash(const profi_operation *operation)
+{
+    const profi_shape *shape = &operation->shape;
+    uint64_t hash = operation->bytes + shape->shared_bytes;
+    for (size_t axis = 0; axis < PROFI_COUNT(shape->grid); axis++)
+        hash = hash * PROFI_GOLDEN_RATIO + profi_map_key(shape->grid[axis], shape->block[axis]);
+    return hash;
+}
+
+/* A table with a row for each kernel and launch shape. All zero is an empty one. */
+typedef struct {
+    profi_map rows;
+    bool out_of_memory;
+} profi_kernels_by_shape;
+
+profi_sink profi_kernels_by_shape_sink(profi_kernels_by_shape *shapes);
 
 #endif

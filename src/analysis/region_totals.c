@@ -47,7 +47,7 @@ uint64_t profi_counters_add(profi_map *counters, const profi_user_value *values,
     return refused;
 }
 
-/* The two times are never mixed in one rate. */
+/* GPU time and event time are never mixed in one rate. */
 typedef struct profi_timed_amounts {
     profi_rates by_gpu, by_events;
     uint32_t device;

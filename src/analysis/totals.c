@@ -9,48 +9,49 @@ _Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_nam
 
 static profi_name_totals *name_totals(profi_totals *totals, const prof_name *name)
 {
-    profi_name_totals *entry = profi_map_get(&totals->by_name, name->id);
-    if (!entry && (entry = profi_map_emplace(&totals->by_name, name->id, sizeof *entry)))
-        entry->name = name;
-    return entry;
+    profi_name_totals *sums = profi_map_ensure(&totals->by_name, name->id, sizeof *sums);
+    if (sums)
+        sums->name = name;
+    return sums;
 }
 
 static bool on_path_added(void *context, const profi_path *path)
 {
     profi_totals *totals = context;
     profi_name_totals *name = path->name ? name_totals(totals, path->name) : NULL;
-    profi_path_totals *entry = calloc(1, sizeof *entry);
-    if (!entry || (path->name && !name) || !profi_vector_push_pointer(&totals->paths, entry)) {
-        free(entry);
+    profi_path_totals *sums = calloc(1, sizeof *sums);
+    if (!sums || (path->name && !name) || !profi_vector_push_pointer(&totals->paths, sums)) {
+        free(sums);
         return false;
     }
-    entry->path = path;
-    entry->name = name;
+    sums->path = path;
+    sums->name = name;
     if (name) {
-        entry->next_of_name = name->paths;
-        name->paths = entry;
+        sums->next_of_name = name->paths;
+        name->paths = sums;
     }
     return true;
 }
 
-/* Walking up the tree waits for a reader, so that depth costs an operation nothing. */
-static profi_work *work_to_spread(profi_totals *totals, profi_path_totals *entry)
+/* Work is added to the enclosing paths only when it is read, so that a deep tree costs an operation
+ * no more than a flat one. */
+static profi_work *work_to_spread(profi_totals *totals, profi_path_totals *sums)
 {
-    if (PROFI_UNLIKELY(!entry->has_unspread_work)) {
-        entry->has_unspread_work = true;
-        entry->next_unspread = totals->unspread;
-        totals->unspread = entry;
+    if (PROFI_UNLIKELY(!sums->has_unspread_work)) {
+        sums->has_unspread_work = true;
+        sums->next_unspread = totals->unspread;
+        totals->unspread = sums;
     }
-    return &entry->unspread_work;
+    return &sums->unspread_work;
 }
 
 static void spread(profi_totals *totals, const profi_path *path, const profi_work *work)
 {
     do {
-        profi_path_totals *entry = profi_totals_of_path(totals, path->id);
-        profi_work_add(&entry->totals.work, work);
-        if (entry->name && !path->recursive)
-            for (profi_watch *watch = entry->name->watches; watch; watch = watch->next)
+        profi_path_totals *sums = profi_totals_of_path(totals, path->id);
+        profi_work_add(&sums->totals.work, work);
+        if (sums->name && !path->recursive)
+            for (profi_watch *watch = sums->name->watches; watch; watch = watch->next)
                 profi_work_add(&watch->totals.work, work);
         path = path->parent;
     } while (path && path->parent);
@@ -58,23 +59,22 @@ static void spread(profi_totals *totals, const profi_path *path, const profi_wor
 
 void profi_totals_settle(profi_totals *totals)
 {
-    profi_kernel_queue_settle(&totals->region_kernels, totals->names->budget);
-    for (profi_path_totals *entry; (entry = totals->unspread);) {
-        totals->unspread = entry->next_unspread;
-        profi_distribution_add_zeros(&entry->totals.times[PROFI_GPU_TIME], entry->idle_leaves);
-        profi_distribution_add_zeros(&entry->totals.times[PROFI_OTHER_THREADS_TIME],
-                                     entry->idle_leaves);
-        entry->idle_leaves = 0;
-        spread(totals, entry->path, &entry->unspread_work);
-        entry->unspread_work = (profi_work){0};
-        entry->has_unspread_work = false;
+    for (profi_path_totals *sums; (sums = totals->unspread);) {
+        totals->unspread = sums->next_unspread;
+        profi_distribution_add_zeros(&sums->totals.times[PROFI_GPU_TIME], sums->idle_leaves);
+        profi_distribution_add_zeros(&sums->totals.times[PROFI_OTHER_THREADS_TIME],
+                                     sums->idle_leaves);
+        sums->idle_leaves = 0;
+        spread(totals, sums->path, &sums->unspread_work);
+        sums->unspread_work = (profi_work){0};
+        sums->has_unspread_work = false;
     }
     profi_device_totals *device;
     for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));)
         profi_busy_settle(&device->busy);
 }
 
-/* In a table of the whole run, where the symbol's deposit has paid for the row. */
+/* Adds to a table of the whole run. The row was paid for when its symbol was interned. */
 static void add_for_run(profi_totals *totals, profi_map *table, const profi_operation *operation)
 {
     profi_kernel_totals *row = profi_map_get(table, operation->symbol->id);
@@ -110,7 +110,7 @@ static void add_region_kernel(profi_totals *totals, profi_map *table, const prof
     if (PROFI_UNLIKELY(!row || kernel->symbol == totals->names->other))
         row = new_row(totals, table, kernel);
     if (PROFI_LIKELY(row))
-        profi_kernel_queue_add(&totals->region_kernels, row, kernel, totals->names->budget);
+        profi_kernel_totals_add(row, kernel, totals->names->budget);
 }
 
 static void add_to_device(profi_totals *totals, const profi_origin *origin,
@@ -142,13 +142,13 @@ static void on_operation(void *context, const profi_origin *origin,
 {
     profi_totals *totals = context;
     add_to_device(totals, origin, operation);
-    profi_path_totals *entry = origin ? profi_totals_of_path(totals, origin->path->id) : NULL;
-    if (entry)
-        profi_work_add_operation(work_to_spread(totals, entry), operation);
+    profi_path_totals *sums = origin ? profi_totals_of_path(totals, origin->path->id) : NULL;
+    if (sums)
+        profi_work_add_operation(work_to_spread(totals, sums), operation);
     if (operation->kind != PROFI_KERNEL)
         add_for_run(totals, &totals->transfers, operation);
-    else if (entry && entry->name)
-        add_region_kernel(totals, &entry->kernels, operation);
+    else if (sums && sums->name)
+        add_region_kernel(totals, &sums->kernels, operation);
     else
         add_for_run(totals, &totals->other_kernels, operation);
 }
@@ -219,9 +219,9 @@ static void on_reading(void *context, const profi_reading *reading)
     profi_totals *totals = context;
     if (!reading->kernel)
         return;
-    profi_measured_kernel *kernel = profi_map_get(&totals->kernel_counters, reading->kernel->id);
-    if (!kernel && !(kernel = profi_map_emplace(&totals->kernel_counters, reading->kernel->id,
-                                                sizeof *kernel))) {
+    profi_measured_kernel *kernel =
+        profi_map_ensure(&totals->kernel_counters, reading->kernel->id, sizeof *kernel);
+    if (!kernel) {
         profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
         return;
     }
@@ -233,62 +233,52 @@ static void on_reading(void *context, const profi_reading *reading)
 static void on_region(void *context, const profi_region *region, unsigned steps)
 {
     profi_totals *totals = context;
-    profi_path_totals *entry = profi_totals_of_path(totals, region->path->id);
-    add_region(totals, &entry->totals, region, steps, true);
+    profi_path_totals *sums = profi_totals_of_path(totals, region->path->id);
+    add_region(totals, &sums->totals, region, steps, true);
     /* By name, the time of a region inside its own name is counted with the outer one. */
     if (PROFI_UNLIKELY(totals->watches))
-        for (profi_watch *watch = entry->name->watches; watch; watch = watch->next)
+        for (profi_watch *watch = sums->name->watches; watch; watch = watch->next)
             add_region(totals, &watch->totals, region, steps, !region->path->recursive);
-}
-
-static void prefetch_for(const profi_totals *totals, const profi_leaves *leaves)
-{
-    const profi_path_totals *entries[PROFI_MOST_LEAVES];
-    for (size_t i = 0; i < leaves->count; i++) {
-        entries[i] = profi_totals_of_path(totals, leaves->items[i].path->id);
-        __builtin_prefetch(&entries[i]->idle_leaves, 1);
-        __builtin_prefetch(&entries[i]->totals.times[PROFI_HOST_TIME].count, 1);
-        __builtin_prefetch(&entries[i]->totals.times[PROFI_HOST_TIME].histogram.offset, 1);
-    }
-    for (size_t i = 0; i < leaves->count; i++)
-        profi_histogram_prefetch(&entries[i]->totals.times[PROFI_HOST_TIME].histogram,
-                                 (double)(int64_t)leaves->items[i].host_ns);
 }
 
 static void on_leaves(void *context, const profi_leaves *leaves)
 {
     profi_totals *totals = context;
     profi_budget *budget = totals->names->budget;
-    if (totals->paths.count > PROFI_NAMES_IN_CACHE)
-        prefetch_for(totals, leaves);
     for (const profi_leaf *leaf = leaves->items, *end = leaf + leaves->count; leaf < end; leaf++) {
-        profi_path_totals *entry = profi_totals_of_path(totals, leaf->path->id);
-        if (PROFI_UNLIKELY(totals->watches) && entry->name->watches) {
+        profi_path_totals *sums = profi_totals_of_path(totals, leaf->path->id);
+        if (PROFI_UNLIKELY(totals->watches) && sums->name->watches) {
             profi_region region = profi_leaf_region(leaves, leaf);
             on_region(totals, &region, PROFI_LEAF_STEPS);
             continue;
         }
-        entry->totals.calls++;
-        profi_distribution_add_ns(&entry->totals.times[PROFI_HOST_TIME], leaf->host_ns, budget);
-        if (leaves->traced && PROFI_UNLIKELY(!entry->idle_leaves++))
-            work_to_spread(totals, entry);
+        sums->totals.calls++;
+        profi_distribution_add_ns(&sums->totals.times[PROFI_HOST_TIME], leaf->host_ns, budget);
+        if (leaves->traced && PROFI_UNLIKELY(!sums->idle_leaves++))
+            work_to_spread(totals, sums);
     }
 }
 
 profi_sink profi_totals_sink(profi_totals *totals)
 {
-    return (profi_sink){totals,  on_path_added, on_operation, on_other_work, on_region,
-                        on_sync, on_reading,    on_leaves,    NULL};
+    return (profi_sink){totals,
+                        .path_added = on_path_added,
+                        .operation = on_operation,
+                        .other_work = on_other_work,
+                        .region = on_region,
+                        .sync = on_sync,
+                        .reading = on_reading,
+                        .leaves = on_leaves};
 }
 
 bool profi_totals_watch(profi_totals *totals, const prof_name *name, profi_watch *watch)
 {
-    profi_name_totals *entry = name_totals(totals, name);
-    if (!entry)
+    profi_name_totals *sums = name_totals(totals, name);
+    if (!sums)
         return false;
     profi_totals_settle(totals);
-    *watch = (profi_watch){.next = entry->watches};
-    entry->watches = watch;
+    *watch = (profi_watch){.next = sums->watches};
+    sums->watches = watch;
     totals->watches++;
     return true;
 }
@@ -335,10 +325,10 @@ static void free_measured_kernel(void *kernel)
 void profi_totals_destroy(profi_totals *totals)
 {
     for (size_t id = 0; id < totals->paths.count; id++) {
-        profi_path_totals *entry = profi_totals_of_path(totals, id);
-        profi_region_totals_free(&entry->totals, NULL);
-        profi_kernels_free(&entry->kernels);
-        free(entry);
+        profi_path_totals *sums = profi_totals_of_path(totals, id);
+        profi_region_totals_free(&sums->totals, NULL);
+        profi_kernels_free(&sums->kernels);
+        free(sums);
     }
     profi_vector_free(&totals->paths);
     profi_map_free(&totals->by_name, free);

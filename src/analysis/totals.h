@@ -15,7 +15,7 @@ typedef struct profi_watch {
 
 typedef struct {
     const prof_name *name;
-    struct profi_path_totals *paths; /* each place in the tree that has this name */
+    struct profi_path_totals *paths; /* the first of the paths that end in this name */
     profi_watch *watches;
 } profi_name_totals;
 
@@ -55,7 +55,6 @@ typedef struct {
     uint64_t sync_ns;
     uint64_t disturbed; /* passes of counter collection */
     profi_path_totals *unspread;
-    profi_kernel_queue region_kernels;
 } profi_totals;
 
 bool profi_totals_init(profi_totals *totals, const profi_path *root, profi_names *names,

@@ -68,8 +68,8 @@ static void describe_name(const profi_view *view, const profi_name_totals *regio
         profi_region_totals_describe(&region->paths->totals, devices_of(view), sample);
     } else {
         profi_region_totals sum = {0};
-        for (const profi_path_totals *place = region->paths; place; place = place->next_of_name)
-            if (!profi_region_totals_merge(&sum, &place->totals, !place->path->recursive))
+        for (const profi_path_totals *sums = region->paths; sums; sums = sums->next_of_name)
+            if (!profi_region_totals_merge(&sum, &sums->totals, !sums->path->recursive))
                 profi_sample_spoil(sample);
         profi_region_totals_describe(&sum, devices_of(view), sample);
         profi_region_totals_free(&sum, NULL);
@@ -102,9 +102,9 @@ static bool merge_kernels_inside(const profi_totals *totals, const prof_name *na
     bool *inside = calloc(totals->paths.count, sizeof *inside);
     bool merged = inside != NULL;
     for (size_t id = 1; merged && id < totals->paths.count; id++) {
-        const profi_path_totals *place = profi_totals_of_path(totals, id);
-        inside[id] = place->path->name == name || inside[place->path->parent->id];
-        merged = !inside[id] || profi_kernels_merge(table, &place->kernels, NULL);
+        const profi_path_totals *sums = profi_totals_of_path(totals, id);
+        inside[id] = sums->path->name == name || inside[sums->path->parent->id];
+        merged = !inside[id] || profi_kernels_merge(table, &sums->kernels, NULL);
     }
     free(inside);
     return merged;
@@ -140,34 +140,34 @@ prof_sample *profi_view_regions(const profi_view *view)
 {
     prof_sample *run = run_sample(view);
     for (size_t id = 1; id < view->totals->paths.count; id++) {
-        const profi_path_totals *place = profi_totals_of_path(view->totals, id);
-        if (!place->next_of_name) /* the first place of its name */
+        const profi_path_totals *sums = profi_totals_of_path(view->totals, id);
+        if (!sums->next_of_name) /* the first path of its name */
             describe_name(
-                view, place->name,
-                profi_sample_add_child(run, PROF_SOURCE_REGION, place->path->name->text, ""));
+                view, sums->name,
+                profi_sample_add_child(run, PROF_SOURCE_REGION, sums->path->name->text, ""));
     }
     return run;
 }
 
 static bool has_calls(const profi_name_totals *name)
 {
-    const profi_path_totals *place = name->paths;
-    while (place && !place->totals.calls)
-        place = place->next_of_name;
-    return place != NULL;
+    const profi_path_totals *sums = name->paths;
+    while (sums && !sums->totals.calls)
+        sums = sums->next_of_name;
+    return sums != NULL;
 }
 
-/* By path id, and to be freed. Where a region was only captured, and its replays count elsewhere,
- * the place would be an empty row. */
-static bool *places_to_show(const profi_totals *totals)
+/* Returns a flag for each path id, for free(). A path is hidden if its region was only captured
+ * there and its replays count elsewhere, since it would be an empty row. */
+static bool *paths_to_show(const profi_totals *totals)
 {
     bool *shown = calloc(totals->paths.count, sizeof *shown);
     for (size_t id = totals->paths.count - 1; shown && id; id--) {
-        const profi_path_totals *place = profi_totals_of_path(totals, id);
-        const profi_work *work = &place->totals.work;
-        shown[id] |= place->totals.calls || memcmp(work, &(profi_work){0}, sizeof *work) != 0 ||
-                     !has_calls(place->name);
-        shown[place->path->parent->id] |= shown[id];
+        const profi_path_totals *sums = profi_totals_of_path(totals, id);
+        const profi_work *work = &sums->totals.work;
+        shown[id] |= sums->totals.calls || memcmp(work, &(profi_work){0}, sizeof *work) != 0 ||
+                     !has_calls(sums->name);
+        shown[sums->path->parent->id] |= shown[id];
     }
     return shown;
 }
@@ -177,20 +177,20 @@ prof_sample *profi_view_tree(const profi_view *view)
     prof_sample *run = run_sample(view);
     prof_sample *unplaced = NULL;
     profi_vector rows = {0};
-    bool *shown = places_to_show(view->totals);
+    bool *shown = paths_to_show(view->totals);
     bool complete = shown && profi_vector_push_pointer(&rows, run);
     for (size_t id = 1; complete && id < view->totals->paths.count; id++) {
-        const profi_path_totals *place = profi_totals_of_path(view->totals, id);
+        const profi_path_totals *sums = profi_totals_of_path(view->totals, id);
         if (!shown[id]) {
             complete = profi_vector_push_pointer(&rows, NULL);
             continue;
         }
-        if (place->path->unplaced && !unplaced)
+        if (sums->path->unplaced && !unplaced)
             unplaced = profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_UNPLACED_NAME, "");
         prof_sample *row = profi_sample_add_child(
-            place->path->unplaced ? unplaced : profi_vector_pointer(&rows, place->path->parent->id),
-            PROF_SOURCE_REGION, place->path->name->text, "");
-        profi_region_totals_describe(&place->totals, devices_of(view), row);
+            sums->path->unplaced ? unplaced : profi_vector_pointer(&rows, sums->path->parent->id),
+            PROF_SOURCE_REGION, sums->path->name->text, "");
+        profi_region_totals_describe(&sums->totals, devices_of(view), row);
         describe_losses(view, row);
         complete = profi_vector_push_pointer(&rows, row);
     }
@@ -265,30 +265,36 @@ prof_sample *profi_view_transfers(const profi_view *view)
 
 prof_sample *profi_view_health(const profi_view *view)
 {
-    static const char *const causes[PROFI_LOSS_CAUSES] = {
-        [PROFI_LOST_LOG_FULL] = "lost.log_full",     [PROFI_LOST_REFUSED] = "lost.refused",
-        [PROFI_LOST_UNFINISHED] = "lost.unfinished", [PROFI_LOST_EVENTS] = "lost.events",
-        [PROFI_LOST_DROPPED] = "lost.dropped",       [PROFI_LOST_INVALID] = "lost.invalid",
-        [PROFI_LOST_UNMATCHED] = "lost.unmatched",   [PROFI_LOST_MISSING] = "lost.missing",
-        [PROFI_LOST_SUBSCRIBER] = "lost.subscriber", [PROFI_LOST_NO_ROOM] = "lost.no_room",
-        [PROFI_LOST_TRACE] = "lost.trace",           [PROFI_LOST_SAMPLES] = "lost.samples",
-    };
-    static const char *const sources[PROFI_SOURCES] = {
-        "host", "events", "kernels", "trace", "counters", "sampling", "flight", "prometheus"};
     const profi_run_state *state = view->state;
     prof_sample *health = profi_sample_create(PROF_SOURCE_HEALTH, state->now_ns, "", "");
     profi_sample_add_uint(health, "lost", profi_run_state_lost(state));
     for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
-        profi_sample_add_uint(health, causes[cause], state->lost[cause]);
+        profi_sample_add_uint(health, profi_loss_name(cause), state->lost[cause]);
     profi_sample_add_uint(health, "folded", state->folded);
     for (int i = 0; i < PROFI_SOURCES; i++) {
         const profi_source_state *source = &state->sources[i];
         if (!*source->reason)
             continue;
-        prof_sample *row =
-            profi_sample_add_child(health, PROF_SOURCE_HEALTH, sources[i], source->reason);
+        prof_sample *row = profi_sample_add_child(health, PROF_SOURCE_HEALTH, profi_source_name(i),
+                                                  source->reason);
         profi_sample_add_uint(row, "on", source->on);
         profi_sample_add_uint(row, "warning", source->warning);
     }
     return health;
+}
+
+static int largest_first(const void *left, const void *right, void *counter)
+{
+    const prof_sample *a = *(prof_sample *const *)left, *b = *(prof_sample *const *)right;
+    uint64_t of_a = profi_sample_uint(a, counter), of_b = profi_sample_uint(b, counter);
+    return of_a != of_b ? PROFI_ORDER(of_b, of_a) : strverscmp(a->name, b->name);
+}
+
+void profi_sort_rows(prof_sample *parent, const char *counter)
+{
+    profi_vector *rows = &parent->children;
+    if (rows->count)
+        qsort_r(rows->items, rows->count, sizeof parent, largest_first, (void *)counter);
+    for (size_t i = 0; i < rows->count; i++)
+        profi_sort_rows(profi_vector_pointer(rows, i), counter);
 }

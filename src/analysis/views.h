@@ -16,6 +16,12 @@ typedef struct {
     const void *context;
 } profi_view;
 
+/* Tells a sink which of a run's processes each record comes from. */
+typedef struct {
+    size_t count;
+    const uint32_t *current;
+} profi_processes;
+
 prof_sample *profi_view_region(const profi_view *view);
 prof_sample *profi_view_watch(const profi_view *view, const prof_name *name,
                               const profi_watch *watch);
@@ -32,5 +38,9 @@ prof_sample *profi_view_transfers(const profi_view *view);
 
 /* The losses, with a child for each source. */
 prof_sample *profi_view_health(const profi_view *view);
+
+/* Sorts the rows under `parent`, at every depth, by an unsigned counter, largest first, and then by
+ * name. With no counter, only the names count. */
+void profi_sort_rows(prof_sample *parent, const char *counter);
 
 #endif

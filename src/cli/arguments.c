@@ -1,6 +1,5 @@
 #include "cli/cli.h"
 
-#include "core/patterns.h"
 #include "core/text.h"
 #include "runtime/options.h"
 

@@ -1,5 +1,4 @@
-#include "cli/child.h"
-
+/* Other processes, and the library that is injected into them. */
 #include "cli/cli.h"
 
 #include <errno.h>
@@ -51,7 +50,7 @@ bool cli_run_program(char **arguments, int *wait_status)
     posix_spawnattr_destroy(&attributes);
     if (!error)
         *wait_status = wait_passing_signals(child, &watched);
-    /* One that came with the program's end must not cost the report. */
+    /* Signals that came as the program ended are dropped, so that the report is still printed. */
     while (sigtimedwait(&watched, NULL, &(struct timespec){0}) > 0)
         ;
     sigprocmask(SIG_SETMASK, &original, NULL);
@@ -79,4 +78,19 @@ int cli_call_apart(int (*function)(void *), void *argument)
     if (child < 0 || waitpid(child, &status, 0) != child)
         cli_fail("a process could not be started: %s", strerror(errno));
     return status;
+}
+
+bool cli_find_library(char path[PATH_MAX])
+{
+    static const char *const folders[] = {INSTALLED_LIBRARY_FOLDER, "src", "."};
+    char own_folder[PATH_MAX], candidate[2 * PATH_MAX];
+    if (!realpath("/proc/self/exe", own_folder))
+        return false;
+    *strrchr(own_folder, '/') = '\0';
+    for (size_t i = 0; i < PROFI_COUNT(folders); i++) {
+        snprintf(candidate, sizeof candidate, "%s/%s/" LIBRARY_FILE, own_folder, folders[i]);
+        if (realpath(candidate, path))
+            return true;
+    }
+    return false;
 }

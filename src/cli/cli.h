@@ -54,7 +54,7 @@ enum {
 /* False if it is neither of them. */
 bool cli_window_option(int option, prof_window *window);
 
-/* Walks over it show progress, if they are long and stderr is a terminal. */
+/* Long walks over this trace show their progress, if stderr is a terminal. */
 prof_trace *cli_open_trace(char *const *paths, int count, const prof_window *window);
 
 /* After a walk: says on stderr if part of the trace is missing, or its times are approximate. */
@@ -70,7 +70,27 @@ typedef struct {
 cli_output cli_output_open(const char *path);
 void cli_output_commit(cli_output *output);
 
-/* An escape sequence such as "\033[1m" if `stream` is a terminal and NO_COLOR is unset, else "". */
+#define CLI_BOLD "\033[1m"
+#define CLI_PLAIN "\033[0m"
+
+/* Returns the escape sequence if `stream` is a terminal and NO_COLOR is unset, and otherwise "". */
 const char *cli_style(FILE *stream, const char *escape);
+
+/* What `gpuprof report` prints with no options. */
+void cli_print_report(char *const *paths, int count, FILE *out);
+
+/* Runs a program, passing on the signals that are sent to this process. False, with errno, if it
+ * cannot be started. */
+bool cli_run_program(char **arguments, int *wait_status);
+
+/* Ends this process as the program ended. */
+_Noreturn void cli_exit_like(int wait_status);
+
+/* Calls a function in a process of its own, for one that may crash or exit. Gives its
+ * wait status. */
+int cli_call_apart(int (*function)(void *), void *argument);
+
+/* Finds the shared library that belongs to this command, installed or in its build folder. */
+bool cli_find_library(char path[PATH_MAX]);
 
 #endif

@@ -1,11 +1,9 @@
-#include "cli/child.h"
 #include "cli/cli.h"
-#include "cli/library_path.h"
 
 #include "core/text.h"
 #include "cuda/events.h"
-#include "cuda/nvml.h"
-#include "cuda/profilers.h"
+#include "cuda/gauges.h"
+#include "cuda/metrics.h"
 #include "cuda/tracing.h"
 
 #include <stdarg.h>
@@ -35,7 +33,7 @@ static int say(bool fine, const char *topic, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     printf("%s%-4s%s %-12s ", cli_style(stdout, fine ? "\033[32m" : "\033[1;31m"),
-           fine ? "ok" : "GAP", cli_style(stdout, "\033[0m"), topic);
+           fine ? "ok" : "GAP", cli_style(stdout, CLI_PLAIN), topic);
     profi_write_plain(stdout, text);
     putchar('\n');
     return fine ? CLI_OK : CLI_FINDING;

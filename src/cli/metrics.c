@@ -1,10 +1,8 @@
-#include "cli/child.h"
 #include "cli/cli.h"
 
 #include "core/text.h"
 #include "cuda/events.h"
-#include "cuda/presets.h"
-#include "cuda/profilers.h"
+#include "cuda/metrics.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -29,7 +27,7 @@ static const char help[] =
 typedef struct {
     const char *chip, *pattern, *list;
     bool suffixes, presets;
-} request;
+} metrics_arguments;
 
 static void print_metric(const profi_metric *metric)
 {
@@ -52,7 +50,7 @@ static void print_passes(const char *chip, const char *list, bool with_metrics)
 
 static int list_metrics(void *argument)
 {
-    const request *wanted = argument;
+    const metrics_arguments *wanted = argument;
     char reason[PROFI_MESSAGE_BYTES], own_chip[PROFI_CHIP_BYTES] = CHIP_WITHOUT_GPU;
     bool has_driver = profi_events_load(reason);
     cli_check(profi_metrics_load());
@@ -79,7 +77,7 @@ int cli_metrics(int argc, char **argv)
                                             {"passes", required_argument, NULL, 'p'},
                                             {"presets", no_argument, NULL, 's'},
                                             {0}};
-    request wanted = {0};
+    metrics_arguments wanted = {0};
     for (int option; (option = cli_next_option(argc, argv, "", options, help)) != -1;) {
         wanted.chip = option == 'c' ? optarg : wanted.chip;
         wanted.list = option == 'p' ? optarg : wanted.list;

@@ -1,10 +1,6 @@
-#include "cli/child.h"
 #include "cli/cli.h"
-#include "cli/library_path.h"
-#include "cli/memory.h"
-#include "cli/report.h"
 
-#include "core/clock_source.h"
+#include "core/clock.h"
 #include "core/text.h"
 #include "core/thread.h"
 #include "runtime/options.h"
@@ -60,7 +56,7 @@ typedef struct {
     const char *output;
     bool quiet;
     char **program;
-} request;
+} run_arguments;
 
 static void set_number(const char *variable, uint64_t number)
 {
@@ -77,7 +73,7 @@ static void set_milliseconds(const char *variable, const char *option, uint64_t 
     set_number(variable, (ns + PROFI_MS / 2) / PROFI_MS);
 }
 
-static request read_request(int argc, char **argv)
+static run_arguments read_arguments(int argc, char **argv)
 {
     enum {
         METRICS = CLI_FIRST_FREE_OPTION,
@@ -119,7 +115,7 @@ static request read_request(int argc, char **argv)
         {"cuda-profiler", no_argument, NULL, CUDA_PROFILER},
         {0},
     };
-    request wanted = {0};
+    run_arguments wanted = {0};
     for (int option; (option = cli_next_option(argc, argv, "+o:q", options, help)) != -1;) {
         if (option == 'o')
             wanted.output = optarg;
@@ -150,7 +146,8 @@ static void write_literally(FILE *pattern, const char *text)
         fprintf(pattern, "%s%c", *text == '%' ? "%" : "", *text);
 }
 
-/* Absolute, since the program may change its folder; and checked now, since it cannot complain. */
+/* The path is made absolute, since the program may change its folder. It is checked now, so that a
+ * long run does not end without a trace. */
 static void set_output(const char *variable, const char *output, const char *program)
 {
     char *pattern, path[PATH_MAX];
@@ -213,7 +210,8 @@ static void add_path(const char *path, void *paths)
     struct stat about;
     if (stat(path, &about) != 0 || !S_ISREG(about.st_mode) || !about.st_size)
         return;
-    if (!profi_vector_push_pointer(paths, cli_allocated(strdup(path))))
+    char *copy = strdup(path);
+    if (!copy || !profi_vector_push_pointer(paths, copy))
         cli_fail("out of memory");
 }
 
@@ -222,7 +220,7 @@ static int by_name(const void *left, const void *right)
     return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
-/* Its segments come first, as they did in time. */
+/* Adds the older parts of a rotated trace, in order, and then the trace itself. */
 static void add_trace(const char *path, profi_vector *paths)
 {
     size_t first = paths->count;
@@ -239,7 +237,7 @@ static void free_paths(profi_vector *paths)
     profi_vector_free(paths);
 }
 
-/* Shows the failures. */
+/* Warns of each failure that is listed, and returns the rest. */
 static results read_list(FILE *list)
 {
     results found = {0};
@@ -291,7 +289,7 @@ static void tell_results(results *found, const char *program)
 
 int cli_run(int argc, char **argv)
 {
-    request wanted = read_request(argc, argv);
+    run_arguments wanted = read_arguments(argc, argv);
     prof_options options;
     cli_check(profi_options_resolve(NULL, &options));
     set_output("GPUPROF_OUTPUT", wanted.output ? wanted.output : options.output, wanted.program[0]);

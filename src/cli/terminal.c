@@ -31,7 +31,7 @@ __attribute__((format(printf, 3, 0))) static void say(const char *colour, const 
 {
     clear_progress();
     fprintf(stderr, "gpuprof: %s%s:%s ", cli_style(stderr, colour), kind,
-            cli_style(stderr, "\033[0m"));
+            cli_style(stderr, CLI_PLAIN));
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
 }
@@ -90,7 +90,7 @@ void cli_warn_if_incomplete(prof_trace *trace)
         return;
     clear_progress();
     fprintf(stderr, "gpuprof: %swarning:%s ", cli_style(stderr, "\033[1;33m"),
-            cli_style(stderr, "\033[0m"));
+            cli_style(stderr, CLI_PLAIN));
     profi_write_plain(stderr, source->reason);
     fputc('\n', stderr);
 }

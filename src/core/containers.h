@@ -103,6 +103,13 @@ void *profi_map_remove(profi_map *map, uint64_t key);
 /* Adds a zeroed value of `bytes` from the heap under a new key, and returns it. */
 void *profi_map_emplace(profi_map *map, uint64_t key, size_t bytes);
 
+/* The key's value, which is added as profi_map_emplace() does if the key is new. */
+static inline void *profi_map_ensure(profi_map *map, uint64_t key, size_t bytes)
+{
+    void *value = profi_map_get(map, key);
+    return PROFI_LIKELY(value) ? value : profi_map_emplace(map, key, bytes);
+}
+
 /* Walks the values: start with *cursor at 0, and stop at NULL. */
 void *profi_map_next(const profi_map *map, uint32_t *cursor);
 const profi_map_slot *profi_map_next_slot(const profi_map *map, uint32_t *cursor);

@@ -1,6 +1,6 @@
 /* Chrome's JSON trace, in the dialect of Kineto that Holistic Trace Analysis reads. */
 #include "core/text.h"
-#include "export/digits.h"
+#include "export/encoding.h"
 #include "export/timeline.h"
 
 #include <inttypes.h>
@@ -19,8 +19,8 @@ static uint8_t *write_microseconds(uint8_t *at, uint64_t ns)
 }
 
 /* Times count from the trace's start, so that a double still tells nanoseconds apart. */
-static uint8_t *write_place(uint8_t *at, const profi_export *job, const profi_track *track,
-                            uint64_t time_ns)
+static uint8_t *write_position(uint8_t *at, const profi_export *job, const profi_track *track,
+                               uint64_t time_ns)
 {
     at = profi_write_uint(PROFI_WRITE_LITERAL(at, ",\"pid\":"), track->pid);
     at = profi_write_uint(PROFI_WRITE_LITERAL(at, ",\"tid\":"), track->tid);
@@ -72,9 +72,9 @@ static void write_slice(profi_export *job, const profi_slice *slice)
         return;
     at = write_text(PROFI_WRITE_LITERAL(at, ",\n{\"ph\":\"X\",\"cat\":"), slice->category);
     at = write_text(PROFI_WRITE_LITERAL(at, ",\"name\":"), slice->name);
-    at = write_place(at, job, slice->track, slice->span.start_ns);
+    at = write_position(at, job, slice->track, slice->period.start_ns);
     at = write_microseconds(PROFI_WRITE_LITERAL(at, ",\"dur\":"),
-                            slice->span.end_ns - slice->span.start_ns);
+                            slice->period.end_ns - slice->period.start_ns);
     at = PROFI_WRITE_LITERAL(write_arrows(at, &slice->arrows), ",\"args\":{");
     for (size_t i = 0; i < slice->detail_count; i++) {
         *at = ',';
@@ -90,7 +90,8 @@ static void write_counter(profi_export *job, const profi_track *track, uint64_t 
     if (!at)
         return;
     at = write_text(PROFI_WRITE_LITERAL(at, ",\n{\"ph\":\"C\",\"name\":"), track->name);
-    at = PROFI_WRITE_LITERAL(write_place(at, job, track->parent, time_ns), ",\"args\":{\"value\":");
+    at = PROFI_WRITE_LITERAL(write_position(at, job, track->parent, time_ns),
+                             ",\"args\":{\"value\":");
     at = profi_write_value(at, PROF_COUNTER_DOUBLE, (profi_value){.d = value});
     profi_export_commit(job, PROFI_WRITE_LITERAL(at, "}}"));
 }
@@ -109,7 +110,7 @@ prof_status profi_export_chrome(profi_export *job)
                        "\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n"
                        "{\"ph\":\"M\",\"name\":\"exporter\",\"pid\":0,\"tid\":0,\"ts\":0,"
                        "\"args\":{\"name\":\"gpuprof\"}}",
-                       PROFI_MAX(job->trace->files->summary.process.rank, 0));
+                       PROFI_MAX(job->trace->processes->summary.process.rank, 0));
     prof_status status = profi_export_timeline(job, &format);
     if (status == PROF_OK)
         profi_export_print(job, "\n], \"gpuprof\": {\"lost\": %" PRIu64 "}}\n",

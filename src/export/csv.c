@@ -1,7 +1,7 @@
 /* One CSV row for each record. A cell that does not apply, or was not measured, is empty. */
 #include "core/text.h"
-#include "export/digits.h"
-#include "export/text.h"
+#include "export/encoding.h"
+#include "export/export.h"
 
 #include <stdlib.h>
 
@@ -31,22 +31,22 @@ typedef enum {
     OPERATIONS,
     VALUE,
     NUMBER_COLUMNS
-} column;
+} csv_column;
 
 typedef struct {
     const char *kind;
     const profi_text *name, *host;
     const profi_path *region;
-    const profi_text *kernel; /* takes the place of the region */
+    const profi_text *kernel; /* is written instead of the region */
     prof_counter_type types[NUMBER_COLUMNS];
     profi_value values[NUMBER_COLUMNS];
-} row;
+} csv_row;
 
 typedef struct {
     profi_export *job;
     profi_texts names;
-    profi_text **hosts; /* by file */
-} table;
+    profi_text **hosts; /* by process */
+} csv_writer;
 
 /* What goes between a cell's quotes. */
 static void escape(FILE *out, const char *text)
@@ -69,7 +69,7 @@ static void write_text(profi_export *job, const profi_text *text)
     profi_export_put(job, text ? "\"" : ",", 1);
 }
 
-static void open_path(table *to, const profi_path *path)
+static void open_path(csv_writer *to, const profi_path *path)
 {
     const profi_text *name = profi_texts_get(&to->names, path->name, false);
     if (name && !path->parent->parent) {
@@ -81,7 +81,7 @@ static void open_path(table *to, const profi_path *path)
     }
 }
 
-static void write_row(table *to, const row *cells)
+static void write_row(csv_writer *to, const csv_row *cells)
 {
     profi_export *job = to->job;
     profi_export_put(job, cells->kind, strlen(cells->kind));
@@ -105,28 +105,29 @@ static void write_row(table *to, const row *cells)
     profi_export_commit(job, PROFI_WRITE_LITERAL(at, "\n"));
 }
 
-static void set(row *cells, column which, uint64_t number)
+static void set(csv_row *cells, csv_column which, uint64_t number)
 {
     cells->types[which] = PROF_COUNTER_UNSIGNED_INT;
     cells->values[which].u = number;
 }
 
-static void set_time(const table *to, row *cells, column which, uint64_t time_ns)
+static void set_time(const csv_writer *to, csv_row *cells, csv_column which, uint64_t time_ns)
 {
     cells->types[which] = PROF_COUNTER_INT;
     cells->values[which].u = time_ns - to->job->trace->run.start_ns;
 }
 
-static row new_row(table *to, const char *kind, const profi_path *region, uint64_t start_ns)
+static csv_row new_row(csv_writer *to, const char *kind, const profi_path *region,
+                       uint64_t start_ns)
 {
-    uint32_t file = to->job->trace->current_file;
-    const profi_process_info *process = &to->job->trace->files[file].summary.process;
-    if (!to->hosts[file])
-        to->hosts[file] = profi_text_escaped(to->job, escape, process->host);
-    row cells = {kind, .host = to->hosts[file], .region = region};
-    if (process->rank != PROFI_NO_RANK)
-        set(&cells, RANK, (uint64_t)process->rank);
-    set(&cells, PID, process->pid);
+    uint32_t process = to->job->trace->current_process;
+    const profi_process_info *info = &to->job->trace->processes[process].summary.process;
+    if (!to->hosts[process])
+        to->hosts[process] = profi_text_escaped(to->job, escape, info->host);
+    csv_row cells = {kind, .host = to->hosts[process], .region = region};
+    if (info->rank != PROFI_NO_RANK)
+        set(&cells, RANK, (uint64_t)info->rank);
+    set(&cells, PID, info->pid);
     set_time(to, &cells, START, start_ns);
     return cells;
 }
@@ -135,8 +136,8 @@ static void on_operation(void *context, const profi_origin *origin,
                          const profi_operation *operation)
 {
     static const char *const kinds[PROFI_OPERATION_KINDS] = {"kernel", "memcpy", "memset"};
-    table *to = context;
-    row cells =
+    csv_writer *to = context;
+    csv_row cells =
         new_row(to, kinds[operation->kind], origin ? origin->path : NULL, operation->start_ns);
     cells.name = profi_texts_get(&to->names, operation->symbol, true);
     set(&cells, DEVICE, operation->device);
@@ -160,7 +161,7 @@ static void on_operation(void *context, const profi_origin *origin,
     write_row(to, &cells);
 }
 
-static void write_values(table *to, row cells, const profi_vector *values)
+static void write_values(csv_writer *to, csv_row cells, const profi_vector *values)
 {
     for (size_t i = 0; i < values->count; i++) {
         const profi_user_value *each = (const profi_user_value *)values->items + i;
@@ -174,8 +175,8 @@ static void write_values(table *to, row cells, const profi_vector *values)
 static void on_region(void *context, const profi_region *region, unsigned steps)
 {
     (void)steps;
-    table *to = context;
-    row cells = new_row(to, "counter", region->path, region->start_ns);
+    csv_writer *to = context;
+    csv_row cells = new_row(to, "counter", region->path, region->start_ns);
     set(&cells, THREAD, region->thread);
     write_values(to, cells, &region->values);
 
@@ -194,7 +195,7 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
 
 static void on_sync(void *context, const profi_sync *sync)
 {
-    row cells = new_row(context, "sync", sync->path, sync->start_ns);
+    csv_row cells = new_row(context, "sync", sync->path, sync->start_ns);
     set(&cells, THREAD, sync->thread);
     set(&cells, DURATION, sync->ns);
     write_row(context, &cells);
@@ -202,8 +203,9 @@ static void on_sync(void *context, const profi_sync *sync)
 
 static void on_reading(void *context, const profi_reading *reading)
 {
-    table *to = context;
-    row cells = new_row(to, reading->kernel ? "kernel_counter" : "reading", NULL, reading->time_ns);
+    csv_writer *to = context;
+    csv_row cells =
+        new_row(to, reading->kernel ? "kernel_counter" : "reading", NULL, reading->time_ns);
     if (reading->kernel)
         cells.kernel = profi_texts_get(&to->names, reading->kernel, true);
     write_values(to, cells, &reading->values);
@@ -211,14 +213,15 @@ static void on_reading(void *context, const profi_reading *reading)
 
 static void write_warning(void *context, const char *sentence)
 {
-    profi_text *text = profi_text_escaped(((table *)context)->job, escape, sentence);
-    write_row(context, &(row){"warning", .name = text});
+    profi_text *text = profi_text_escaped(((csv_writer *)context)->job, escape, sentence);
+    write_row(context, &(csv_row){"warning", .name = text});
     free(text);
 }
 
 prof_status profi_export_csv(profi_export *job)
 {
-    table to = {job, {job, .escape = escape}, calloc(job->trace->file_count, sizeof(profi_text *))};
+    csv_writer to = {
+        job, {job, .escape = escape}, calloc(job->trace->process_count, sizeof(profi_text *))};
     if (!to.hosts)
         return PROFI_FAIL_NO_MEMORY();
     profi_export_put(job, HEADER, strlen(HEADER));
@@ -226,8 +229,8 @@ prof_status profi_export_csv(profi_export *job)
                        .reading = on_reading};
     prof_status status = profi_export_walk(job, &sink);
     profi_export_warnings(job, write_warning, &to);
-    for (size_t file = 0; file < job->trace->file_count; file++)
-        free(to.hosts[file]);
+    for (size_t process = 0; process < job->trace->process_count; process++)
+        free(to.hosts[process]);
     free(to.hosts);
     profi_texts_free(&to.names);
     return status;

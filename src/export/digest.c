@@ -19,7 +19,8 @@ static const struct {
 
 typedef struct {
     bool admitted;
-    uint64_t refused_in; /* that digest lacks a part of it, and so must take none */
+    uint64_t
+        refused_in; /* the digest of this number missed some of the row, and so leaves it out */
 } candidate;
 
 static bool admits(profi_digest *digest, profi_row_kind kind, uint64_t key, uint64_t calls)
@@ -27,8 +28,8 @@ static bool admits(profi_digest *digest, profi_row_kind kind, uint64_t key, uint
     profi_roster *roster = digest->roster;
     if (!roster)
         return true;
-    candidate *row = profi_map_get(&roster->candidates[kind], key);
-    if (!row && !(row = profi_map_emplace(&roster->candidates[kind], key, sizeof *row))) {
+    candidate *row = profi_map_ensure(&roster->candidates[kind], key, sizeof *row);
+    if (!row) {
         digest->out_of_memory = true;
         return false;
     }
@@ -78,15 +79,15 @@ static profi_digest_region *region_named(profi_digest *digest, const prof_name *
     return profi_vector_push_pointer(&digest->region_totals, region) ? region : NULL;
 }
 
-static void take_region(profi_digest *digest, const profi_path_totals *place)
+static void take_region(profi_digest *digest, const profi_path_totals *sums)
 {
-    const prof_name *name = place->path->name;
-    if (!admits(digest, PROFI_REGION_ROW, name->id, place->totals.calls))
+    const prof_name *name = sums->path->name;
+    if (!admits(digest, PROFI_REGION_ROW, name->id, sums->totals.calls))
         return;
-    profi_region_totals chosen = place->totals;
+    profi_region_totals chosen = sums->totals;
     chosen.user_counters = (profi_map){0};
     const profi_map_slot *counter;
-    for (uint32_t at = 0; (counter = profi_map_next_slot(&place->totals.user_counters, &at));) {
+    for (uint32_t at = 0; (counter = profi_map_next_slot(&sums->totals.user_counters, &at));) {
         if (admits(digest, PROFI_COUNTER_ROW, profi_map_key(name->id, (uint32_t)counter->key),
                    chosen.calls))
             digest->out_of_memory |=
@@ -94,13 +95,13 @@ static void take_region(profi_digest *digest, const profi_path_totals *place)
     }
     profi_digest_region *region = region_named(digest, name);
     digest->out_of_memory |=
-        !region || !profi_region_totals_merge(&region->totals, &chosen, !place->path->recursive);
+        !region || !profi_region_totals_merge(&region->totals, &chosen, !sums->path->recursive);
     profi_map_free(&chosen.user_counters, NULL);
 }
 
 static void take_run(profi_digest *digest, const profi_view *view)
 {
-    /* Without the tree, which a view would walk again to sum the time of communication. */
+    /* The tree is left out, since each view would walk it again to sum communication time. */
     profi_totals treeless = *view->totals;
     treeless.paths = (profi_vector){0};
     treeless.other_kernels = (profi_map){0};
@@ -126,14 +127,14 @@ void profi_digest_begin(profi_digest *digest, profi_roster *roster)
 bool profi_digest_take(profi_digest *digest, const profi_view *view, uint64_t until_ns)
 {
     const profi_totals *totals = view->totals;
-    /* Once, so that a tree that keeps growing does not keep it going. */
+    /* The paths are counted once, so that the digest ends even if the tree keeps growing. */
     if (!digest->path_count)
         digest->path_count = totals->paths.count;
     while (digest->next_path < digest->path_count) {
-        const profi_path_totals *place = profi_totals_of_path(totals, digest->next_path);
-        if (!take_kernels(digest, &place->kernels, totals->names->other, until_ns))
+        const profi_path_totals *sums = profi_totals_of_path(totals, digest->next_path);
+        if (!take_kernels(digest, &sums->kernels, totals->names->other, until_ns))
             return false;
-        take_region(digest, place);
+        take_region(digest, sums);
         digest->next_path++;
         if (profi_real_ns() > until_ns)
             return false;

@@ -12,8 +12,8 @@ typedef enum {
     PROFI_ROW_KINDS
 } profi_row_kind;
 
-/* Limits the rows of a run's digests. One that is in stays in, so that its series has no gaps.
- * All zero is a new one. */
+/* Limits the rows of a run's digests. A row that was once admitted stays, so that its series has no
+ * gaps. All zero is a new one. */
 typedef struct {
     profi_map candidates[PROFI_ROW_KINDS];
     uint32_t admitted[PROFI_ROW_KINDS];
@@ -36,7 +36,7 @@ typedef struct {
     profi_region_totals totals;
 } profi_digest_region;
 
-/* How far it is in one table of kernels. */
+/* How far the digest has come in one table of kernels. */
 typedef struct {
     uint32_t cursor, capacity;
     profi_map chosen;

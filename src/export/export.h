@@ -4,7 +4,7 @@
 
 #include "trace/trace.h"
 
-#define PROFI_EXPORT_BATCH_BYTES (128 * PROFI_KIB)
+#define PROFI_EXPORT_FLUSH_BYTES (128 * PROFI_KIB)
 
 typedef struct {
     prof_trace *trace;
@@ -32,8 +32,8 @@ static inline void *profi_export_need(profi_export *job, void *allocation)
     return allocation;
 }
 
-/* For a track or a stack, which stay until the end. False, and the export fails, once they take
- * more than the trace's own tables may. */
+/* Charges for a track or a stack, which stay in memory until the end. Once they take more than the
+ * trace's own tables may, this returns false and the export fails. */
 static inline bool profi_export_charge(profi_export *job, size_t bytes)
 {
     job->pending.failed |= (job->table_bytes += bytes) > job->trace->budget.limit;
@@ -45,7 +45,7 @@ void profi_export_flush(profi_export *job);
 /* Room for at most `size` bytes, or NULL. They count once they are committed. */
 static inline uint8_t *profi_export_room(profi_export *job, size_t size)
 {
-    if (PROFI_UNLIKELY(job->pending.data.count >= PROFI_EXPORT_BATCH_BYTES))
+    if (PROFI_UNLIKELY(job->pending.data.count >= PROFI_EXPORT_FLUSH_BYTES))
         profi_export_flush(job);
     return job->write_error ? NULL : profi_bytes_room(&job->pending, size);
 }
@@ -68,5 +68,45 @@ typedef struct {
 } profi_process_title;
 
 profi_process_title profi_process_title_of(const profi_process_info *process);
+
+/* Names in the form that an export needs, each worked out once. */
+
+typedef void (*profi_escape)(FILE *out, const char *text);
+
+typedef struct {
+    uint64_t id; /* from 1 */
+    size_t length;
+    char bytes[];
+} profi_text;
+
+/* Set `job` and `escape`, and perhaps `added`. */
+typedef struct profi_texts {
+    profi_export *job;
+    profi_escape escape;
+    void (*added)(const struct profi_texts *texts, const profi_text *text);
+    profi_map by_name;
+    uint64_t count;
+} profi_texts;
+
+/* profi_write_plain(), with each occurrence of `wanted` written as `replacement`. */
+void profi_write_plain_replacing(FILE *out, const char *text, const char *wanted,
+                                 const char *replacement);
+
+/* For free(). NULL, and a failed export, without memory. */
+profi_text *profi_text_escaped(profi_export *job, profi_escape escape, const char *raw);
+
+/* The same, with the next id of `texts`. */
+profi_text *profi_texts_make(profi_texts *texts, const char *raw);
+
+const profi_text *profi_texts_add(profi_texts *texts, const prof_name *name, bool demangled);
+void profi_texts_free(profi_texts *texts);
+
+/* Lives until `texts` is freed. NULL, and a failed export, without memory. */
+static inline const profi_text *profi_texts_get(profi_texts *texts, const prof_name *name,
+                                                bool demangled)
+{
+    const profi_text *text = profi_map_get(&texts->by_name, profi_map_key(demangled, name->id));
+    return PROFI_LIKELY(text) ? text : profi_texts_add(texts, name, demangled);
+}
 
 #endif

@@ -1,6 +1,6 @@
 /* Perfetto's protobuf trace. The field numbers are those of its perfetto_trace.proto. */
 #include "core/text.h"
-#include "export/protobuf.h"
+#include "export/encoding.h"
 #include "export/timeline.h"
 
 #define PACKET_BYTES (16 * PROFI_FIELD_BYTES) /* apart from texts, details and arrows */
@@ -158,7 +158,7 @@ static void write_slice(profi_export *job, const profi_slice *slice)
                                              arrows->count * PROFI_FIELD_BYTES);
     if (!at)
         return;
-    packet open = open_packet(at, PACKET_EVENT, slice->span.start_ns);
+    packet open = open_packet(at, PACKET_EVENT, slice->period.start_ns);
     at = start_event(open, TYPE_BEGIN, slice->track);
     at = profi_proto_uint(at, EVENT_CATEGORY, slice->category->id);
     at = profi_proto_uint(at, EVENT_NAME, slice->name->id);
@@ -169,7 +169,7 @@ static void write_slice(profi_export *job, const profi_slice *slice)
     for (size_t i = 0; i < arrows->count; i++)
         at = profi_proto_fixed64(at, ends ? EVENT_FLOW_END : EVENT_FLOW, arrows->first + i);
 
-    open = open_packet(close_packet(open, at), PACKET_EVENT, slice->span.end_ns);
+    open = open_packet(close_packet(open, at), PACKET_EVENT, slice->period.end_ns);
     profi_export_commit(job, close_packet(open, start_event(open, TYPE_END, slice->track)));
 }
 

@@ -1,8 +1,8 @@
 /* A pprof profile: each stack is a region path, then an operation. The field numbers are those of
  * its profile.proto. Repeated fields may be interleaved, so strings are written as they are met. */
 #include "core/text.h"
-#include "export/protobuf.h"
-#include "export/text.h"
+#include "export/encoding.h"
+#include "export/export.h"
 
 #include <stdlib.h>
 
@@ -30,12 +30,12 @@ typedef struct {
     const profi_path *path; /* NULL if the launch is unknown */
     const prof_name *symbol;
     profi_kind_totals sum;
-} stack;
+} pprof_stack;
 
 typedef struct {
     profi_export *job;
     profi_texts strings;
-    profi_map *stacks; /* for each file, by path and symbol */
+    profi_map *stacks; /* for each process, by path and symbol */
     uint64_t no_region, unknown_launch;
 } profile;
 
@@ -80,32 +80,33 @@ static void on_operation(void *context, const profi_origin *origin,
                          const profi_operation *operation)
 {
     profile *to = context;
-    profi_map *stacks = &to->stacks[to->job->trace->current_file];
+    profi_map *stacks = &to->stacks[to->job->trace->current_process];
     uint64_t key = profi_map_key(origin ? origin->path->id : UINT32_MAX, operation->symbol->id);
-    stack *entry = profi_map_get(stacks, key);
-    if (PROFI_UNLIKELY(!entry)) {
-        if (!profi_export_charge(to->job, sizeof *entry + PROFI_ENTRY_OVERHEAD) ||
-            !(entry = profi_export_need(to->job, profi_map_emplace(stacks, key, sizeof *entry))))
+    pprof_stack *frames = profi_map_get(stacks, key);
+    if (PROFI_UNLIKELY(!frames)) {
+        if (!profi_export_charge(to->job, sizeof *frames + PROFI_ENTRY_OVERHEAD) ||
+            !(frames = profi_export_need(to->job, profi_map_emplace(stacks, key, sizeof *frames))))
             return;
-        *entry = (stack){origin ? origin->path : NULL, operation->symbol, {0}};
+        *frames = (pprof_stack){origin ? origin->path : NULL, operation->symbol, {0}};
     }
-    entry->sum.count++;
-    entry->sum.bytes += operation->bytes;
-    entry->sum.ns += operation->end_ns - operation->start_ns;
+    frames->sum.count++;
+    frames->sum.bytes += operation->bytes;
+    frames->sum.ns += operation->end_ns - operation->start_ns;
 }
 
-static void write_sample(profile *to, const stack *entry, uint64_t label_key, uint64_t label)
+static void write_sample(profile *to, const pprof_stack *frames, uint64_t label_key, uint64_t label)
 {
     uint8_t message[MESSAGE_BYTES], *contents = profi_proto_open(message, PROFILE_SAMPLE);
-    uint8_t *at = profi_proto_uint(contents, SAMPLE_LOCATION, name_string(to, entry->symbol, true));
-    if (!entry->path || !entry->path->parent)
-        at =
-            profi_proto_uint(at, SAMPLE_LOCATION, entry->path ? to->no_region : to->unknown_launch);
-    for (const profi_path *path = entry->path; path && path->parent; path = path->parent)
+    uint8_t *at =
+        profi_proto_uint(contents, SAMPLE_LOCATION, name_string(to, frames->symbol, true));
+    if (!frames->path || !frames->path->parent)
+        at = profi_proto_uint(at, SAMPLE_LOCATION,
+                              frames->path ? to->no_region : to->unknown_launch);
+    for (const profi_path *path = frames->path; path && path->parent; path = path->parent)
         at = profi_proto_uint(at, SAMPLE_LOCATION, name_string(to, path->name, false));
-    at = profi_proto_uint(at, SAMPLE_VALUE, entry->sum.count);
-    at = profi_proto_uint(at, SAMPLE_VALUE, entry->sum.bytes);
-    at = profi_proto_uint(at, SAMPLE_VALUE, entry->sum.ns);
+    at = profi_proto_uint(at, SAMPLE_VALUE, frames->sum.count);
+    at = profi_proto_uint(at, SAMPLE_VALUE, frames->sum.bytes);
+    at = profi_proto_uint(at, SAMPLE_VALUE, frames->sum.ns);
     at = profi_proto_close(contents, write_pair(at, SAMPLE_LABEL, label_key, label));
     profi_export_put(to->job, message, (size_t)(at - message));
 }
@@ -146,19 +147,19 @@ prof_status profi_export_pprof(profi_export *job)
     prof_trace *trace = job->trace;
     profile to = {job,
                   {job, profi_write_plain, .added = write_string},
-                  .stacks = calloc(trace->file_count, sizeof(profi_map))};
+                  .stacks = calloc(trace->process_count, sizeof(profi_map))};
     if (!to.stacks)
         return PROFI_FAIL_NO_MEMORY();
     prof_status status = profi_export_walk(job, &(profi_sink){&to, .operation = on_operation});
     write_header(&to);
     uint64_t label_key = new_string(&to, "process");
-    for (size_t file = 0; file < trace->file_count; file++) {
-        uint64_t label =
-            new_string(&to, profi_process_title_of(&trace->files[file].summary.process).text);
-        const stack *entry;
-        for (uint32_t cursor = 0; (entry = profi_map_next(&to.stacks[file], &cursor));)
-            write_sample(&to, entry, label_key, label);
-        profi_map_free(&to.stacks[file], free);
+    for (size_t process = 0; process < trace->process_count; process++) {
+        uint64_t label = new_string(
+            &to, profi_process_title_of(&trace->processes[process].summary.process).text);
+        const pprof_stack *frames;
+        for (uint32_t cursor = 0; (frames = profi_map_next(&to.stacks[process], &cursor));)
+            write_sample(&to, frames, label_key, label);
+        profi_map_free(&to.stacks[process], free);
     }
     free(to.stacks);
     profi_texts_free(&to.strings);

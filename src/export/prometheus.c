@@ -1,8 +1,8 @@
 #include "export/prometheus.h"
 
 #include "core/text.h"
-#include "export/digits.h"
-#include "export/text.h"
+#include "export/encoding.h"
+#include "export/export.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,10 +24,10 @@ typedef enum {
     RUN = PROFI_DIGEST_TABLES,
     PROCESS,
     TABLES
-} table;
+} metric_table;
 
 typedef struct {
-    table rows;
+    metric_table rows;
     const char *counter; /* for a summary, without its suffix */
     const char *name, *type, *help;
 } metric;
@@ -35,7 +35,7 @@ typedef struct {
 typedef struct {
     const prof_sample *sample;
     char *labels; /* each after a comma */
-} row;
+} labelled_row;
 
 typedef struct {
     profi_export *job;
@@ -100,7 +100,7 @@ static const struct {
 
 static const struct {
     const char *counter_suffix, *name_suffix, *label;
-} summary_parts[] = {
+} summary_series[] = {
     {".total", "_sum", ""},
     {".count", "_count", ""},
     {".min", "", ",quantile=\"0\""},
@@ -158,18 +158,18 @@ static void add_number_label(metrics_writer *writer, char **labels, const char *
     add_label(writer, labels, key, (char *)digits);
 }
 
-static void add_row(metrics_writer *writer, table rows, const prof_sample *sample)
+static void add_row(metrics_writer *writer, metric_table rows, const prof_sample *sample)
 {
     /* Two symbols can demangle to one name, so a kernel has both. */
     static const char *const keys[TABLES][2] = {
         [DEVICES] = {"model", "uuid"}, [KERNELS] = {"kernel", "symbol"}, [TRANSFERS] = {"transfer"},
         [REGIONS] = {"region"},        [SOURCES] = {"source"},           [LOSSES] = {"cause"},
         [OMITTED] = {"kind"}};
-    row *added =
+    labelled_row *added =
         profi_export_need(writer->job, profi_vector_push(&writer->rows[rows], sizeof *added));
     if (!added)
         return;
-    *added = (row){sample, NULL};
+    *added = (labelled_row){sample, NULL};
     if (rows == DEVICES)
         add_number_label(writer, &added->labels, "device", profi_sample_uint(sample, "id"));
     if (keys[rows][0])
@@ -178,10 +178,10 @@ static void add_row(metrics_writer *writer, table rows, const prof_sample *sampl
         add_label(writer, &added->labels, keys[rows][1], sample->detail);
 }
 
-static const row *row_at(const metrics_writer *writer, table rows, size_t index)
+static const labelled_row *row_at(const metrics_writer *writer, metric_table rows, size_t index)
 {
     const profi_vector *all = &writer->rows[rows];
-    return index < all->count ? (const row *)all->items + index : NULL;
+    return index < all->count ? (const labelled_row *)all->items + index : NULL;
 }
 
 static void put_text(profi_export *job, const char *text)
@@ -191,7 +191,8 @@ static void put_text(profi_export *job, const char *text)
 
 /* All of a line but its value. */
 static void write_series(metrics_writer *writer, const metric *of, const char *suffix,
-                         const row *about, const char *counter_label, const char *last_label)
+                         const labelled_row *about, const char *counter_label,
+                         const char *last_label)
 {
     const char *labels[] = {writer->process_labels, about->labels, counter_label, last_label};
     put_text(writer->job, "gpuprof_");
@@ -229,24 +230,24 @@ static void write_uint(profi_export *job, uint64_t number, bool as_seconds)
                 as_seconds);
 }
 
-static void write_summary_part(metrics_writer *writer, const metric *of, const row *about,
-                               const prof_counter *counter)
+static void write_summary_series(metrics_writer *writer, const metric *of,
+                                 const labelled_row *about, const prof_counter *counter)
 {
     const char *suffix = strrchr(counter->name, '.');
     size_t stem_bytes = suffix ? (size_t)(suffix - counter->name) : 0;
     bool belongs = of->counter ? stem_bytes == strlen(of->counter) &&
                                      !strncmp(counter->name, of->counter, stem_bytes)
                                : counter->owns_name;
-    for (size_t i = 0; suffix && belongs && i < PROFI_COUNT(summary_parts); i++) {
-        if (strcmp(suffix, summary_parts[i].counter_suffix) != 0)
+    for (size_t i = 0; suffix && belongs && i < PROFI_COUNT(summary_series); i++) {
+        if (strcmp(suffix, summary_series[i].counter_suffix) != 0)
             continue;
         char *label = NULL;
         char *stem =
             of->counter ? NULL : profi_export_need(writer->job, strndup(counter->name, stem_bytes));
         if (stem)
             add_label(writer, &label, "counter", stem);
-        write_series(writer, of, summary_parts[i].name_suffix, about, label,
-                     summary_parts[i].label);
+        write_series(writer, of, summary_series[i].name_suffix, about, label,
+                     summary_series[i].label);
         write_value(writer->job, counter,
                     strstr(of->name, "seconds") && strcmp(suffix, ".count") != 0);
         free(stem);
@@ -265,12 +266,12 @@ static void write_metric(metrics_writer *writer, const metric *of)
     if (!writer->live && (of->rows == PROCESS || of->rows == OMITTED))
         return;
     write_heading(writer->job, of);
-    const row *about;
+    const labelled_row *about;
     for (size_t at = 0; (about = row_at(writer, of->rows, at)); at++) {
         const prof_counter *counter;
         if (!strcmp(of->type, "summary")) {
             for (size_t i = 0; (counter = prof_sample_counter(about->sample, i)); i++)
-                write_summary_part(writer, of, about, counter);
+                write_summary_series(writer, of, about, counter);
         } else if ((counter = prof_sample_find(about->sample, of->counter))) {
             write_series(writer, of, "", about, NULL, NULL);
             write_value(writer->job, counter, strstr(of->name, "seconds"));
@@ -291,7 +292,7 @@ static uint64_t bound_ns(size_t index)
     return (ns & ~(width - 1)) - 1;
 }
 
-static void write_buckets(metrics_writer *writer, const metric *of, const row *about,
+static void write_buckets(metrics_writer *writer, const metric *of, const labelled_row *about,
                           const profi_distribution *times)
 {
     uint64_t counts[BOUNDS];
@@ -316,7 +317,7 @@ static void write_histogram(metrics_writer *writer, const metric *of, profi_time
                             const profi_digest *digest)
 {
     write_heading(writer->job, of);
-    const row *about;
+    const labelled_row *about;
     for (size_t at = 0; (about = row_at(writer, REGIONS, at)); at++) {
         const profi_digest_region *region = profi_vector_pointer(&digest->region_totals, at);
         const profi_distribution *times = &region->totals.times[time];
@@ -341,7 +342,7 @@ static void write_digest(metrics_writer *writer, const profi_digest *digest)
     const prof_sample *child;
     for (int rows = 0; rows < PROFI_DIGEST_TABLES; rows++)
         for (size_t i = 0; (child = prof_sample_child(digest->tables[rows], i)); i++)
-            add_row(writer, (table)rows, child);
+            add_row(writer, (metric_table)rows, child);
 
     if (!writer->job->pending.failed) {
         profi_export_warnings(writer->job, write_comment, writer->job);
@@ -352,7 +353,7 @@ static void write_digest(metrics_writer *writer, const profi_digest *digest)
     }
     for (int rows = 0; rows < TABLES; rows++) {
         for (size_t i = 0; i < writer->rows[rows].count; i++)
-            free(row_at(writer, (table)rows, i)->labels);
+            free(row_at(writer, (metric_table)rows, i)->labels);
         profi_vector_free(&writer->rows[rows]);
     }
 }

@@ -1,6 +1,6 @@
-#include "export/digits.h"
-#include "export/load.h"
-#include "export/tracks.h"
+#include "export/timeline.h"
+
+#include "export/encoding.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -67,12 +67,12 @@ typedef struct {
     uint64_t correlation; /* the latest, with the times that it has wrapped */
     uint64_t steps;
     profi_map loads; /* by device */
-} process;
+} drawn_process;
 
 /* A launch's slice lists its arrows, so it waits here until its operations have all come. */
 typedef struct {
     profi_origin origin;
-    uint32_t file;
+    uint32_t process;
     profi_vector operations;
 } held_launch;
 
@@ -82,7 +82,7 @@ typedef struct {
     profi_tracks *tracks;
     profi_texts names, categories, keys;
     profi_text *words[WORDS];
-    process *processes; /* by file */
+    drawn_process *processes; /* by process */
     held_launch held;
     uint64_t arrows;
     profi_vector details; /* scratch */
@@ -93,9 +93,9 @@ static profi_slice_detail detail(const timeline *line, word key, uint64_t number
     return (profi_slice_detail){line->words[key], PROF_COUNTER_UNSIGNED_INT, {.u = number}, NULL};
 }
 
-static void draw(timeline *line, profi_slice *slice, profi_row_key row, uint32_t depth)
+static void draw(timeline *line, profi_slice *slice, profi_group_key group, uint32_t depth)
 {
-    slice->track = profi_tracks_place(line->tracks, row, slice->span, depth);
+    slice->track = profi_tracks_find(line->tracks, group, slice->period, depth);
     if (PROFI_LIKELY(!line->job->pending.failed))
         line->format->slice(line->job, slice);
 }
@@ -107,17 +107,62 @@ static void plot(timeline *line, const profi_track *track, uint64_t time_ns, dou
 }
 
 /* Readers join on this number, so it must not repeat between processes or when the id wraps. */
-static uint64_t unique_correlation(timeline *line, uint32_t file, uint32_t recorded)
+static uint64_t unique_correlation(timeline *line, uint32_t process, uint32_t recorded)
 {
-    uint64_t *latest = &line->processes[file].correlation;
+    uint64_t *latest = &line->processes[process].correlation;
     *latest = *latest ? *latest + (uint64_t)(int32_t)(recorded - (uint32_t)*latest) : recorded;
-    return (uint64_t)file << CORRELATION_BITS | *latest % (UINT64_C(1) << CORRELATION_BITS);
+    return (uint64_t)process << CORRELATION_BITS | *latest % (UINT64_C(1) << CORRELATION_BITS);
 }
 
-static void add_load(timeline *line, uint32_t file, const profi_operation *operation)
+#define LOAD_BINS 2048
+
+typedef struct {
+    double operation_ns;
+    double copied_bytes;
+} load_bin;
+
+/* How much a device did in each of a fixed number of equal bins of time. The bins double in length
+ * as the run requires. */
+typedef struct {
+    uint64_t start_ns;
+    unsigned bin_bits; /* a bin is two to this power, in ns */
+    load_bin bins[LOAD_BINS];
+} device_load;
+
+static void double_bins(device_load *load)
 {
-    profi_map *loads = &line->processes[file].loads;
-    profi_load *load = profi_map_get(loads, operation->device);
+    for (size_t i = 0; i < LOAD_BINS; i++) {
+        load_bin old = load->bins[i];
+        load->bins[i] = (load_bin){0};
+        load->bins[i / 2].operation_ns += old.operation_ns;
+        load->bins[i / 2].copied_bytes += old.copied_bytes;
+    }
+    load->bin_bits++;
+}
+
+static void spread_over_bins(device_load *load, const profi_operation *operation)
+{
+    if (operation->end_ns <= PROFI_MAX(operation->start_ns, load->start_ns))
+        return;
+    uint64_t from = PROFI_MAX(operation->start_ns, load->start_ns) - load->start_ns;
+    uint64_t to = operation->end_ns - load->start_ns;
+    while (PROFI_UNLIKELY(to >> load->bin_bits >= LOAD_BINS))
+        double_bins(load);
+    double bytes_per_ns = 0;
+    if (operation->kind == PROFI_MEMCPY)
+        bytes_per_ns = (double)operation->bytes / (double)(operation->end_ns - operation->start_ns);
+    for (uint64_t bin = from >> load->bin_bits; from < to; bin++) {
+        uint64_t until = PROFI_MIN(to, (bin + 1) << load->bin_bits);
+        load->bins[bin].operation_ns += (double)(until - from);
+        load->bins[bin].copied_bytes += (double)(until - from) * bytes_per_ns;
+        from = until;
+    }
+}
+
+static void add_load(timeline *line, uint32_t process, const profi_operation *operation)
+{
+    profi_map *loads = &line->processes[process].loads;
+    device_load *load = profi_map_get(loads, operation->device);
     if (PROFI_UNLIKELY(!load)) {
         load = profi_map_emplace(loads, operation->device, sizeof *load);
         if (!profi_export_need(line->job, load))
@@ -125,7 +170,7 @@ static void add_load(timeline *line, uint32_t file, const profi_operation *opera
         load->start_ns =
             PROFI_MAX(line->job->trace->run.start_ns, line->job->trace->window.start_ns);
     }
-    profi_load_add(load, operation);
+    spread_over_bins(load, operation);
 }
 
 static void draw_operation(timeline *line, const profi_operation *operation, uint64_t correlation,
@@ -155,7 +200,8 @@ static void draw_operation(timeline *line, const profi_operation *operation, uin
                          details,
                          (size_t)(end - details),
                          arrows};
-    draw(line, &slice, (profi_row_key){PROFI_ROW_STREAM, operation->device, operation->stream}, 0);
+    draw(line, &slice, (profi_group_key){PROFI_GROUP_STREAM, operation->device, operation->stream},
+         0);
 }
 
 /* Operations that come in a later block than their launch's first get a mark to point from. */
@@ -175,20 +221,20 @@ static void draw_call(timeline *line, uint64_t correlation, profi_arrows arrows)
     if (!origin->first) {
         slice.category = line->words[CATEGORY_NOTE];
         slice.name = line->words[NAME_CONTINUED];
-        slice.span.end_ns = origin->start_ns;
+        slice.period.end_ns = origin->start_ns;
         slice.detail_count = 0;
     }
-    draw(line, &slice, (profi_row_key){PROFI_ROW_CALLS, origin->thread, 0}, 0);
+    draw(line, &slice, (profi_group_key){PROFI_GROUP_CALLS, origin->thread, 0}, 0);
 }
 
-/* Every record but a held operation goes through this. */
+/* Draws the held launch and its operations. It must be called before anything else is drawn. */
 static void release_launch(timeline *line)
 {
     held_launch *held = &line->held;
     const profi_operation *operations = held->operations.items;
     if (held->operations.count) {
-        profi_tracks_select(line->tracks, held->file);
-        uint64_t correlation = unique_correlation(line, held->file, operations->correlation);
+        profi_tracks_select(line->tracks, held->process);
+        uint64_t correlation = unique_correlation(line, held->process, operations->correlation);
         uint64_t first = line->arrows + 1;
         draw_call(line, correlation,
                   (profi_arrows){PROFI_ARROW_STARTS, first, first, held->operations.count, 0});
@@ -199,17 +245,17 @@ static void release_launch(timeline *line)
                                (int64_t)(operations[i].start_ns - held->origin.start_ns)});
         held->operations.count = 0;
     }
-    profi_tracks_select(line->tracks, line->job->trace->current_file);
+    profi_tracks_select(line->tracks, line->job->trace->current_process);
 }
 
-static bool is_held(const held_launch *held, uint32_t file, const profi_origin *origin,
+static bool is_held(const held_launch *held, uint32_t process, const profi_origin *origin,
                     uint32_t correlation)
 {
     enum {
         MOST_HELD = 1 << 16
     };
     return held->operations.count && held->operations.count < MOST_HELD &&
-           held->origin.start_ns == origin->start_ns && held->file == file &&
+           held->origin.start_ns == origin->start_ns && held->process == process &&
            ((const profi_operation *)held->operations.items)->correlation == correlation;
 }
 
@@ -218,18 +264,18 @@ static void on_operation(void *context, const profi_origin *origin,
 {
     timeline *line = context;
     held_launch *held = &line->held;
-    uint32_t file = line->job->trace->current_file;
-    add_load(line, file, operation);
+    uint32_t process = line->job->trace->current_process;
+    add_load(line, process, operation);
     if (!origin) {
         release_launch(line);
-        draw_operation(line, operation, unique_correlation(line, file, operation->correlation),
+        draw_operation(line, operation, unique_correlation(line, process, operation->correlation),
                        (profi_arrows){PROFI_ARROW_NONE});
         return;
     }
-    if (!is_held(held, file, origin, operation->correlation)) {
+    if (!is_held(held, process, origin, operation->correlation)) {
         release_launch(line);
         held->origin = *origin;
-        held->file = file;
+        held->process = process;
     }
     held->origin.first |= origin->first;
     held->origin.call_ns = PROFI_MAX(held->origin.call_ns, origin->call_ns);
@@ -278,7 +324,7 @@ static profi_text *numbered_step(timeline *line, const prof_name *name)
         return NULL;
     char text[sizeof STEP_NAME + PROFI_NUMBER_BYTES];
     snprintf(text, sizeof text, STEP_NAME "#%" PRIu64,
-             line->processes[line->job->trace->current_file].steps++);
+             line->processes[line->job->trace->current_process].steps++);
     return profi_texts_make(&line->names, text);
 }
 
@@ -294,21 +340,21 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     profi_slice slice = {.category = line->words[CATEGORY_REGION],
                          .name =
                              step ? step : profi_texts_get(&line->names, region->path->name, false),
-                         .span = {region->start_ns, region->start_ns + region->host_ns}};
+                         .period = {region->start_ns, region->start_ns + region->host_ns}};
     describe_region(line, region, &slice);
     if (region->detached)
-        draw(line, &slice, (profi_row_key){PROFI_ROW_RANGES, region->thread, 0}, 0);
+        draw(line, &slice, (profi_group_key){PROFI_GROUP_RANGES, region->thread, 0}, 0);
     else if (!region->replayed)
-        draw(line, &slice, (profi_row_key){PROFI_ROW_THREAD, region->thread, 0}, depth);
-    plot_values(line, &region->values, slice.span.end_ns);
+        draw(line, &slice, (profi_group_key){PROFI_GROUP_THREAD, region->thread, 0}, depth);
+    plot_values(line, &region->values, slice.period.end_ns);
 
-    /* On a device, a region and its first child begin together, so each depth has its own row. */
+    /* On a device, a region and its first child begin together, so each depth has its own group. */
     if (region->own_work_whole && profi_work_operations(&region->work)) {
         slice.category = line->words[CATEGORY_PROJECTED];
-        slice.span =
+        slice.period =
             (profi_period){region->gpu_start_ns, region->gpu_start_ns + region->gpu_span_ns};
         slice.detail_count = region->replayed ? slice.detail_count : 0;
-        draw(line, &slice, (profi_row_key){PROFI_ROW_PROJECTED, region->device, depth}, 0);
+        draw(line, &slice, (profi_group_key){PROFI_GROUP_PROJECTED, region->device, depth}, 0);
     }
     free(step);
 }
@@ -319,8 +365,8 @@ static void on_sync(void *context, const profi_sync *sync)
     release_launch(line);
     profi_slice slice = {.category = line->words[CATEGORY_CALL],
                          .name = line->words[NAME_SYNC],
-                         .span = {sync->start_ns, sync->start_ns + sync->ns}};
-    draw(line, &slice, (profi_row_key){PROFI_ROW_CALLS, sync->thread, 0}, 0);
+                         .period = {sync->start_ns, sync->start_ns + sync->ns}};
+    draw(line, &slice, (profi_group_key){PROFI_GROUP_CALLS, sync->thread, 0}, 0);
 }
 
 static void on_reading(void *context, const profi_reading *reading)
@@ -331,30 +377,29 @@ static void on_reading(void *context, const profi_reading *reading)
 }
 
 /* Only changes are plotted, so a device that copied nothing has no track for that. */
-static void plot_load(timeline *line, uint32_t device, const profi_load *load, bool copies)
+static void plot_load(timeline *line, uint32_t device, const device_load *load, bool copies)
 {
     const profi_track *track = NULL;
-    double shown = 0, period_ns = ldexp(1, (int)load->period_bits);
-    for (uint64_t i = 0; i <= PROFI_LOAD_PERIODS; i++) {
-        profi_load_period period =
-            i < PROFI_LOAD_PERIODS ? load->periods[i] : (profi_load_period){0};
-        double value = (copies ? period.copied_bytes : period.operation_ns) / period_ns;
+    double shown = 0, bin_ns = ldexp(1, (int)load->bin_bits);
+    for (uint64_t i = 0; i <= LOAD_BINS; i++) {
+        load_bin bin = i < LOAD_BINS ? load->bins[i] : (load_bin){0};
+        double value = (copies ? bin.copied_bytes : bin.operation_ns) / bin_ns;
         if (value == shown)
             continue;
         if (!track)
             track = profi_tracks_add_device_counter(
                 line->tracks, device, copies ? "Copy bandwidth (GB/s)" : "Operations running");
-        plot(line, track, load->start_ns + (i << load->period_bits), shown = value);
+        plot(line, track, load->start_ns + (i << load->bin_bits), shown = value);
     }
 }
 
-static void plot_loads(timeline *line, uint32_t file)
+static void plot_loads(timeline *line, uint32_t process)
 {
-    profi_tracks_select(line->tracks, file);
+    profi_tracks_select(line->tracks, process);
     const profi_vector *devices = &line->job->trace->devices;
     for (size_t i = 0; i < devices->count; i++) {
         uint32_t id = ((const profi_trace_device *)devices->items)[i].id;
-        const profi_load *load = profi_map_get(&line->processes[file].loads, id);
+        const device_load *load = profi_map_get(&line->processes[process].loads, id);
         if (load) {
             plot_load(line, id, load, false);
             plot_load(line, id, load, true);
@@ -370,9 +415,9 @@ static void draw_warning(void *context, const char *sentence)
     profi_text *name = profi_texts_make(&line->names, sentence);
     profi_slice slice = {.category = line->words[CATEGORY_NOTE],
                          .name = name,
-                         .span = {state->start_ns, PROFI_MAX(state->start_ns, state->now_ns)}};
+                         .period = {state->start_ns, PROFI_MAX(state->start_ns, state->now_ns)}};
     profi_tracks_select(line->tracks, 0);
-    draw(line, &slice, (profi_row_key){.kind = PROFI_ROW_WARNINGS}, 0);
+    draw(line, &slice, (profi_group_key){.kind = PROFI_GROUP_WARNINGS}, 0);
     free(name);
 }
 
@@ -388,8 +433,8 @@ static prof_status draw_all(timeline *line)
                        .reading = on_reading};
     prof_status status = profi_export_walk(job, &sink);
     release_launch(line);
-    for (uint32_t file = 0; file < job->trace->file_count; file++)
-        plot_loads(line, file);
+    for (uint32_t process = 0; process < job->trace->process_count; process++)
+        plot_loads(line, process);
     profi_export_warnings(job, draw_warning, line);
     return status;
 }
@@ -402,10 +447,10 @@ prof_status profi_export_timeline(profi_export *job, const profi_timeline_format
                      .names = {job, format->escape, .added = format->name_added},
                      .categories = {job, format->escape, .added = format->category_added},
                      .keys = {job, format->escape, .added = format->key_added},
-                     .processes = calloc(job->trace->file_count, sizeof(process))};
+                     .processes = calloc(job->trace->process_count, sizeof(drawn_process))};
     prof_status status = line.tracks && line.processes ? draw_all(&line) : PROFI_FAIL_NO_MEMORY();
-    for (size_t file = 0; line.processes && file < job->trace->file_count; file++)
-        profi_map_free(&line.processes[file].loads, free);
+    for (size_t process = 0; line.processes && process < job->trace->process_count; process++)
+        profi_map_free(&line.processes[process].loads, free);
     free(line.processes);
     for (int i = 0; i < WORDS; i++)
         free(line.words[i]);

@@ -2,7 +2,7 @@
 #ifndef PROFI_EXPORT_TIMELINE_H
 #define PROFI_EXPORT_TIMELINE_H
 
-#include "export/text.h"
+#include "export/export.h"
 
 typedef enum {
     PROFI_TRACK_PROCESS, /* a process, or its share of one device */
@@ -23,7 +23,7 @@ typedef struct {
     const profi_text *key;
     prof_counter_type type;
     profi_value value;      /* finite */
-    const uint32_t *triple; /* in place of the value, unless NULL */
+    const uint32_t *triple; /* instead of the value, unless NULL */
 } profi_slice_detail;
 
 typedef enum {
@@ -32,7 +32,8 @@ typedef enum {
     PROFI_ARROW_ENDS
 } profi_arrow_role;
 
-/* The arrows of one launch are numbered from `launch` on. A slice has `count`, from `first`. */
+/* Arrows lead from a launch to its operations. Those of one launch are numbered from `launch` on,
+ * and this slice has `count` of them, from `first` on. */
 typedef struct {
     profi_arrow_role role;
     uint64_t launch, first;
@@ -43,7 +44,7 @@ typedef struct {
 typedef struct {
     const profi_track *track;
     const profi_text *category, *name;
-    profi_period span;
+    profi_period period;
     const profi_slice_detail *details;
     size_t detail_count;
     profi_arrows arrows;
@@ -63,5 +64,43 @@ typedef struct {
 } profi_timeline_format;
 
 prof_status profi_export_timeline(profi_export *job, const profi_timeline_format *format);
+
+/* A group of slices is drawn as one track, or as several if the slices collide. */
+typedef enum {
+    PROFI_GROUP_THREAD,    /* of a thread */
+    PROFI_GROUP_CALLS,     /* of a thread */
+    PROFI_GROUP_RANGES,    /* of a thread: its detached regions */
+    PROFI_GROUP_STREAM,    /* of a device and a stream */
+    PROFI_GROUP_PROJECTED, /* of a device and a depth */
+    PROFI_GROUP_WARNINGS,
+    PROFI_GROUP_KINDS
+} profi_group_kind;
+
+typedef struct {
+    profi_group_kind kind;
+    uint32_t owner;  /* the thread or device */
+    uint32_t number; /* the stream or depth */
+} profi_group_key;
+
+/* The tracks of a timeline, each made at its first use. Without memory, the export fails and these
+ * functions give NULL. */
+typedef struct profi_tracks profi_tracks;
+
+profi_tracks *profi_tracks_create(profi_export *job, const profi_timeline_format *format);
+void profi_tracks_destroy(profi_tracks *tracks);
+
+/* Chooses the process that the calls below are about. */
+void profi_tracks_select(profi_tracks *tracks, uint32_t process);
+
+/* A track of the group on which the period will be read rightly. A region with a `depth` in the
+ * tree may enclose earlier slices; with 0 it may not. */
+const profi_track *profi_tracks_find(profi_tracks *tracks, profi_group_key key, profi_period period,
+                                     uint32_t depth);
+
+const profi_track *profi_tracks_counter(profi_tracks *tracks, const prof_name *name);
+
+/* A new track each time. */
+const profi_track *profi_tracks_add_device_counter(profi_tracks *tracks, uint32_t device,
+                                                   const char *name);
 
 #endif

@@ -1,54 +1,53 @@
-#include "export/tracks.h"
-
-#include "export/lane.h"
+/* Chooses a track for each slice of a timeline, so that a viewer nests the slices rightly. */
+#include "export/timeline.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* Linux gives no process or thread an id as high as this. */
 #define MADE_UP_IDS (UINT32_C(1) << 22)
-#define LANES_TRIED ((size_t)8)
-/* With its name, its row and its lane. */
+#define TRACKS_TRIED ((size_t)8)
+/* What a track is charged, with its name, its group and the times in which it is taken. */
 #define TRACK_COST 512
 
 typedef struct {
     const profi_track *track;
-    profi_lane lane;
-} row_lane;
+    profi_vector taken; /* taken_time */
+} group_member;
 
 typedef struct {
-    profi_vector lanes; /* row_lane */
+    profi_vector members; /* group_member */
     size_t turn;
-} row;
+} track_group;
 
 typedef struct {
     const profi_track *track;
     profi_map threads, devices, counters; /* profi_track */
-    profi_map rows[PROFI_ROW_KINDS];
-} process;
+    profi_map groups[PROFI_GROUP_KINDS];
+} process_tracks;
 
 struct profi_tracks {
     profi_export *job;
     const profi_timeline_format *format;
     profi_vector all; /* profi_track * */
     profi_map pids_taken;
-    uint32_t file;
-    process processes[]; /* by file */
+    uint32_t process;
+    process_tracks processes[]; /* by process */
 };
 
-void profi_tracks_select(profi_tracks *tracks, uint32_t file)
+void profi_tracks_select(profi_tracks *tracks, uint32_t process)
 {
-    tracks->file = file;
+    tracks->process = process;
 }
 
-static process *current(profi_tracks *tracks)
+static process_tracks *current(profi_tracks *tracks)
 {
-    return &tracks->processes[tracks->file];
+    return &tracks->processes[tracks->process];
 }
 
 static const profi_process_info *current_info(const profi_tracks *tracks)
 {
-    return &tracks->job->trace->files[tracks->file].summary.process;
+    return &tracks->job->trace->processes[tracks->process].summary.process;
 }
 
 /* `system_id` is that of a process or thread; with 0, one is made up. */
@@ -117,61 +116,116 @@ static const profi_track *device_track(profi_tracks *tracks, uint32_t id)
                     add_track(tracks, PROFI_TRACK_PROCESS, NULL, 0, name));
 }
 
-static const profi_track *add_row_track(profi_tracks *tracks, profi_row_key key, bool is_first)
+static const profi_track *add_group_track(profi_tracks *tracks, profi_group_key key, bool is_first)
 {
-    static const char *const titles[PROFI_ROW_KINDS] = {
-        [PROFI_ROW_THREAD] = "Regions of thread",   [PROFI_ROW_CALLS] = "CUDA calls of thread",
-        [PROFI_ROW_RANGES] = "Ranges of thread",    [PROFI_ROW_STREAM] = "Stream",
-        [PROFI_ROW_PROJECTED] = "Regions at depth",
+    static const char *const titles[PROFI_GROUP_KINDS] = {
+        [PROFI_GROUP_THREAD] = "Regions of thread",   [PROFI_GROUP_CALLS] = "CUDA calls of thread",
+        [PROFI_GROUP_RANGES] = "Ranges of thread",    [PROFI_GROUP_STREAM] = "Stream",
+        [PROFI_GROUP_PROJECTED] = "Regions at depth",
     };
-    if (key.kind == PROFI_ROW_WARNINGS)
+    if (key.kind == PROFI_GROUP_WARNINGS)
         return add_track(tracks, PROFI_TRACK_SLICES, process_track(tracks), 0, "Warnings");
-    if (key.kind == PROFI_ROW_THREAD && is_first)
+    if (key.kind == PROFI_GROUP_THREAD && is_first)
         return thread_track(tracks, key.owner);
-    bool on_device = key.kind == PROFI_ROW_STREAM || key.kind == PROFI_ROW_PROJECTED;
+    bool on_device = key.kind == PROFI_GROUP_STREAM || key.kind == PROFI_GROUP_PROJECTED;
     char name[64];
-    snprintf(name, sizeof name, "%s %" PRIu32, titles[key.kind], on_device ? key.part : key.owner);
+    snprintf(name, sizeof name, "%s %" PRIu32, titles[key.kind],
+             on_device ? key.number : key.owner);
     return add_track(tracks, PROFI_TRACK_SLICES,
                      (on_device ? device_track : thread_track)(tracks, key.owner), 0, name);
 }
 
-static const profi_track *add_lane(profi_tracks *tracks, row *to, profi_row_key key,
-                                   profi_period span, uint32_t depth)
+#define KEPT_APART ((size_t)2 * PROF_MAX_DEPTH)
+
+/* A time in which a track is taken. A track keeps these in order, and none overlaps another. */
+typedef struct {
+    profi_period period;
+    uint32_t depth;
+} taken_time;
+
+/* Bounds a track's memory, at the price of refusing very late slices. A region that is still to
+ * come begins where the depth rises, so only those gaps stay open. */
+static void join_oldest(profi_vector *taken)
 {
-    row_lane added = {.track = add_row_track(tracks, key, !to->lanes.count)};
-    row_lane *place = added.track && profi_lane_take(&added.lane, span, depth)
-                          ? profi_vector_push(&to->lanes, sizeof added)
-                          : NULL;
-    if (!profi_export_need(tracks->job, place)) {
-        profi_vector_free(&added.lane.taken);
+    taken_time *all = taken->items, *last = all;
+    for (const taken_time *next = all + 1; next < all + KEPT_APART; next++) {
+        *++last = *next;
+        for (; last > all && last->depth <= last[-1].depth; last--)
+            last[-1] = (taken_time){{last[-1].period.start_ns, last->period.end_ns}, last->depth};
+    }
+    size_t newer = taken->count - KEPT_APART;
+    memmove(last + 1, all + KEPT_APART, newer * sizeof *all);
+    taken->count = (size_t)(last + 1 - all) + newer;
+}
+
+/* Takes the period if a viewer would read a slice there rightly. A viewer sorts the begins and ends
+ * of slices by time, keeps the file's order in a tie, and lets each end close the newest open
+ * slice. So a slice is misread if it partly overlaps an earlier one, begins together with it, or
+ * ends where that one begins. */
+static bool take_if_free(profi_vector *taken, profi_period period, uint32_t depth)
+{
+    if (PROFI_UNLIKELY(taken->count == 2 * KEPT_APART))
+        join_oldest(taken);
+    taken_time *all = taken->items;
+    size_t after = taken->count;
+    while (after && all[after - 1].period.start_ns > period.end_ns)
+        after--;
+    size_t at = after;
+    while (depth && at && all[at - 1].period.start_ns > period.start_ns &&
+           all[at - 1].period.end_ns <= period.end_ns)
+        at--;
+    if (at && all[at - 1].period.end_ns > period.start_ns)
+        return false;
+
+    size_t later = taken->count - after;
+    if (!profi_vector_push(taken, sizeof *all))
+        return false;
+    all = taken->items;
+    if (later)
+        memmove(all + at + 1, all + after, later * sizeof *all);
+    all[at] = (taken_time){period, depth};
+    taken->count = at + 1 + later;
+    return true;
+}
+
+static const profi_track *add_member(profi_tracks *tracks, track_group *to, profi_group_key key,
+                                     profi_period period, uint32_t depth)
+{
+    group_member added = {.track = add_group_track(tracks, key, !to->members.count)};
+    group_member *slot = added.track && take_if_free(&added.taken, period, depth)
+                             ? profi_vector_push(&to->members, sizeof added)
+                             : NULL;
+    if (!profi_export_need(tracks->job, slot)) {
+        profi_vector_free(&added.taken);
         return NULL;
     }
-    *place = added;
+    *slot = added;
     return added.track;
 }
 
-const profi_track *profi_tracks_place(profi_tracks *tracks, profi_row_key key, profi_period span,
-                                      uint32_t depth)
+const profi_track *profi_tracks_find(profi_tracks *tracks, profi_group_key key, profi_period period,
+                                     uint32_t depth)
 {
     if (PROFI_UNLIKELY(tracks->job->pending.failed))
         return NULL;
     if (tracks->format->nests_by_time &&
-        (key.kind == PROFI_ROW_THREAD || key.kind == PROFI_ROW_CALLS))
+        (key.kind == PROFI_GROUP_THREAD || key.kind == PROFI_GROUP_CALLS))
         return thread_track(tracks, key.owner);
-    profi_map *rows = &current(tracks)->rows[key.kind];
-    uint64_t number = profi_map_key(key.owner, key.part);
-    row *in = profi_map_get(rows, number);
-    if (!in && !(in = profi_export_need(tracks->job, profi_map_emplace(rows, number, sizeof *in))))
+    profi_map *groups = &current(tracks)->groups[key.kind];
+    uint64_t number = profi_map_key(key.owner, key.number);
+    track_group *in = profi_map_get(groups, number);
+    if (!in &&
+        !(in = profi_export_need(tracks->job, profi_map_emplace(groups, number, sizeof *in))))
         return NULL;
-    /* Past the first few, lanes take turns, so that a crowded row costs no more than another. */
-    for (size_t i = 0; i < PROFI_MIN(in->lanes.count, 2 * LANES_TRIED); i++) {
+    /* Past the first few, tracks take turns, so that a crowded group costs no more than another. */
+    for (size_t i = 0; i < PROFI_MIN(in->members.count, 2 * TRACKS_TRIED); i++) {
         size_t index =
-            i < LANES_TRIED ? i : LANES_TRIED + in->turn++ % (in->lanes.count - LANES_TRIED);
-        row_lane *lane = (row_lane *)in->lanes.items + index;
-        if (span.start_ns == span.end_ns || profi_lane_take(&lane->lane, span, depth))
-            return lane->track;
+            i < TRACKS_TRIED ? i : TRACKS_TRIED + in->turn++ % (in->members.count - TRACKS_TRIED);
+        group_member *member = (group_member *)in->members.items + index;
+        if (period.start_ns == period.end_ns || take_if_free(&member->taken, period, depth))
+            return member->track;
     }
-    return add_lane(tracks, in, key, span, depth);
+    return add_member(tracks, in, key, period, depth);
 }
 
 const profi_track *profi_tracks_counter(profi_tracks *tracks, const prof_name *name)
@@ -191,7 +245,8 @@ const profi_track *profi_tracks_add_device_counter(profi_tracks *tracks, uint32_
 
 profi_tracks *profi_tracks_create(profi_export *job, const profi_timeline_format *format)
 {
-    profi_tracks *tracks = calloc(1, sizeof *tracks + job->trace->file_count * sizeof(process));
+    profi_tracks *tracks =
+        calloc(1, sizeof *tracks + job->trace->process_count * sizeof(process_tracks));
     if (profi_export_need(job, tracks)) {
         tracks->job = job;
         tracks->format = format;
@@ -199,12 +254,12 @@ profi_tracks *profi_tracks_create(profi_export *job, const profi_timeline_format
     return tracks;
 }
 
-static void free_row(void *pointer)
+static void free_group(void *pointer)
 {
-    profi_vector *lanes = &((row *)pointer)->lanes;
-    for (size_t i = 0; i < lanes->count; i++)
-        profi_vector_free(&((row_lane *)lanes->items)[i].lane.taken);
-    profi_vector_free(lanes);
+    profi_vector *members = &((track_group *)pointer)->members;
+    for (size_t i = 0; i < members->count; i++)
+        profi_vector_free(&((group_member *)members->items)[i].taken);
+    profi_vector_free(members);
     free(pointer);
 }
 
@@ -212,13 +267,13 @@ void profi_tracks_destroy(profi_tracks *tracks)
 {
     if (!tracks)
         return;
-    for (size_t i = 0; i < tracks->job->trace->file_count; i++) {
-        process *each = &tracks->processes[i];
+    for (size_t i = 0; i < tracks->job->trace->process_count; i++) {
+        process_tracks *each = &tracks->processes[i];
         profi_map_free(&each->threads, NULL);
         profi_map_free(&each->devices, NULL);
         profi_map_free(&each->counters, NULL);
-        for (int kind = 0; kind < PROFI_ROW_KINDS; kind++)
-            profi_map_free(&each->rows[kind], free_row);
+        for (int kind = 0; kind < PROFI_GROUP_KINDS; kind++)
+            profi_map_free(&each->groups[kind], free_group);
     }
     for (size_t i = 0; i < tracks->all.count; i++) {
         profi_track *track = profi_vector_pointer(&tracks->all, i);

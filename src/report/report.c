@@ -1,6 +1,6 @@
 #include "report/report.h"
 
-#include "core/float_traps.h"
+#include "core/base.h"
 #include "core/text.h"
 
 #include <errno.h>

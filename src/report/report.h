@@ -29,6 +29,31 @@ typedef struct {
 prof_status profi_report_build(const profi_view *view, profi_report_data *report);
 void profi_report_free(profi_report_data *report);
 
+typedef enum {
+    PROFI_SORT_TOTAL,
+    PROFI_SORT_MEAN,
+    PROFI_SORT_MAX,
+    PROFI_SORT_CALLS,
+    PROFI_SORT_HOST,
+    PROFI_SORT_NAME
+} profi_sort_key;
+
+/* All zero asks for the usual tables, in their usual order. */
+typedef struct {
+    const char *filter; /* keeps the rows whose names hold it, and the regions around them */
+    size_t top;
+    profi_sort_key sort; /* applies if `sorted` or `top` is set */
+    bool sorted, by_shape, gaps;
+} profi_report_request;
+
+/* Adds what only a trace can give. Free the report whether or not this fails. */
+prof_status profi_report_build_from_trace(prof_trace *trace, const profi_report_request *request,
+                                          profi_report_data *report);
+
+/* Writes a report of that trace as one web page, and adds `flame` to it. The caller checks the
+ * stream for errors. */
+prof_status profi_report_write_page(prof_trace *trace, profi_report_data *report, FILE *out);
+
 prof_status profi_report_check(prof_report_format format, FILE *out);
 prof_status profi_report_write(const profi_report_data *report, prof_report_format format,
                                FILE *out);

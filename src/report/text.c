@@ -2,7 +2,7 @@
 #include "report/report.h"
 
 #include "analysis/demangle.h"
-#include "core/units.h"
+#include "core/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,7 +19,7 @@ typedef struct {
     const char *heading;
     const char *counter;
     bool shown;
-} column;
+} text_column;
 
 static void write_title(FILE *out, const profi_report_data *report, const char *title)
 {
@@ -37,7 +37,7 @@ static void write_rest(FILE *out, size_t count, size_t shown)
         fprintf(out, "  ... and %zu more\n", count - shown);
 }
 
-static void write_headings(FILE *out, const column *columns, const char *last)
+static void write_headings(FILE *out, const text_column *columns, const char *last)
 {
     for (; columns->heading; columns++)
         if (columns->shown)
@@ -46,7 +46,7 @@ static void write_headings(FILE *out, const column *columns, const char *last)
 }
 
 /* Without a row, the cells are blank. */
-static void write_cells(FILE *out, const column *columns, const prof_sample *row)
+static void write_cells(FILE *out, const text_column *columns, const prof_sample *row)
 {
     for (; columns->heading; columns++)
         if (columns->shown)
@@ -107,7 +107,7 @@ static size_t pick_rows(const prof_sample *parent, size_t most, ranked_row picke
     return count;
 }
 
-static void write_branch(FILE *out, const profi_report_data *report, const column *columns,
+static void write_branch(FILE *out, const profi_report_data *report, const text_column *columns,
                          const prof_sample *parent, int depth, size_t *rows_left)
 {
     ranked_row picked[MAX_SIBLINGS + 1];
@@ -146,7 +146,7 @@ static void write_tree(FILE *out, const profi_report_data *report)
     bool traced = any_row_has(report->tree, "gpu_ns.total");
     bool partly_timed = events_are_partial(report->tree);
     bool with_others = other_threads_matter(report->regions);
-    const column columns[] = {
+    const text_column columns[] = {
         {"calls", "calls", true},
         {"host", "host_ns.total", true},
         {"host/call", "host_ns.mean", !traced},
@@ -169,17 +169,17 @@ static void write_tree(FILE *out, const profi_report_data *report)
         fputs("  other gpu: work launched meanwhile by threads that were in no region\n", out);
 }
 
-/* A user counter's parts follow its total: count, min, max, mean. */
+/* In a sample, a user counter's total is followed by its count, min, max and mean. */
 static void write_user_counter(FILE *out, const prof_sample *row, size_t total_at,
                                profi_label owner)
 {
-    static const size_t parts[] = {1, 0, 4, 2, 3};
-    for (size_t i = 0; i < PROFI_COUNT(parts); i++) {
+    static const size_t pieces[] = {1, 0, 4, 2, 3};
+    for (size_t i = 0; i < PROFI_COUNT(pieces); i++) {
         prof_counter_type type = prof_sample_counter(row, total_at + 2)->type;
         bool summed_ratio =
-            !parts[i] && (type == PROF_COUNTER_PERCENT || type == PROF_COUNTER_THROUGHPUT);
-        const prof_counter *part = prof_sample_counter(row, total_at + parts[i]);
-        fprintf(out, CELL, profi_figure_of(summed_ratio ? NULL : part).text);
+            !pieces[i] && (type == PROF_COUNTER_PERCENT || type == PROF_COUNTER_THROUGHPUT);
+        const prof_counter *statistic = prof_sample_counter(row, total_at + pieces[i]);
+        fprintf(out, CELL, profi_figure_of(summed_ratio ? NULL : statistic).text);
     }
     profi_label name = profi_label_of(prof_sample_counter(row, total_at)->name);
     *strrchr(name.text, '.') = '\0';
@@ -223,10 +223,10 @@ static void write_user_counters(FILE *out, const profi_report_data *report)
 
 static void write_verdicts(FILE *out, const profi_report_data *report)
 {
-    static const column columns[] = {{"FLOP/s", "flops_per_second", true},
-                                     {"bandwidth", "bandwidth", true},
-                                     {"of peak", "bandwidth_of_peak", true},
-                                     {0}};
+    static const text_column columns[] = {{"FLOP/s", "flops_per_second", true},
+                                          {"bandwidth", "bandwidth", true},
+                                          {"of peak", "bandwidth_of_peak", true},
+                                          {0}};
     size_t found = 0;
     const prof_sample *row;
     for (size_t i = 0; (row = counted_row(report, i)); i++) {
@@ -251,17 +251,17 @@ static void write_shape(FILE *out, const prof_sample *row)
         fputs(" (other shapes)", out);
         return;
     }
-    static const char *const parts[][2] = {
+    static const char *const pieces[][2] = {
         {" <<<(", "grid_x"}, {",", "grid_y"},  {",", "grid_z"},        {"), (", "block_x"},
         {",", "block_y"},    {",", "block_z"}, {"), ", "shared_bytes"}};
-    for (size_t i = 0; i < PROFI_COUNT(parts); i++)
-        fprintf(out, "%s%" PRIu64, parts[i][0], profi_sample_uint(row, parts[i][1]));
+    for (size_t i = 0; i < PROFI_COUNT(pieces); i++)
+        fprintf(out, "%s%" PRIu64, pieces[i][0], profi_sample_uint(row, pieces[i][1]));
     fputs(">>>", out);
 }
 
 static void write_kernels(FILE *out, const profi_report_data *report, bool communication)
 {
-    static const column columns[] = {
+    static const text_column columns[] = {
         {"calls", "calls", true},    {"total", "gpu_ns.total", true}, {"mean", "gpu_ns.mean", true},
         {"min", "gpu_ns.min", true}, {"max", "gpu_ns.max", true},     {0},
     };
@@ -291,12 +291,12 @@ static void write_kernels(FILE *out, const profi_report_data *report, bool commu
 
 typedef struct {
     const char *title;
-    const column *columns;
+    const text_column *columns;
     const char *last_heading;
     void (*write_last)(FILE *out, const prof_sample *row);
-} table;
+} table_layout;
 
-static void write_table(FILE *out, const profi_report_data *report, const table *layout,
+static void write_table(FILE *out, const profi_report_data *report, const table_layout *layout,
                         const prof_sample *rows, size_t most)
 {
     if (!prof_sample_child_count(rows))
@@ -327,12 +327,12 @@ static void write_name_and_detail(FILE *out, const prof_sample *row)
 
 static void write_transfers(FILE *out, const profi_report_data *report)
 {
-    static const column columns[] = {{"calls", "calls", true},
-                                     {"total", "gpu_ns.total", true},
-                                     {"size", "bytes", true},
-                                     {"bandwidth", "throughput", true},
-                                     {0}};
-    write_table(out, report, &(table){"Copies and sets", columns, "operation", write_name},
+    static const text_column columns[] = {{"calls", "calls", true},
+                                          {"total", "gpu_ns.total", true},
+                                          {"size", "bytes", true},
+                                          {"bandwidth", "throughput", true},
+                                          {0}};
+    write_table(out, report, &(table_layout){"Copies and sets", columns, "operation", write_name},
                 report->transfers, most_rows(report, MAX_ROWS));
 }
 
@@ -343,7 +343,7 @@ static void write_time_summary(FILE *out, const profi_report_data *report)
     const struct {
         uint64_t ns;
         const char *what;
-    } parts[] = {
+    } pieces[] = {
         {profi_sample_uint(run, "kernel_ns") - communication_ns, "GPU: compute kernels"},
         {communication_ns, "GPU: communication kernels (NCCL), waiting included"},
         {profi_sample_uint(run, "memcpy_ns") + profi_sample_uint(run, "memset_ns"),
@@ -353,18 +353,18 @@ static void write_time_summary(FILE *out, const profi_report_data *report)
     if (!prof_sample_child_count(report->devices))
         return;
     write_title(out, report, "Where the time went");
-    for (size_t i = 0; i < PROFI_COUNT(parts); i++)
-        if (parts[i].ns)
-            fprintf(out, CELL "  %s\n", profi_figure_ns(parts[i].ns).text, parts[i].what);
+    for (size_t i = 0; i < PROFI_COUNT(pieces); i++)
+        if (pieces[i].ns)
+            fprintf(out, CELL "  %s\n", profi_figure_ns(pieces[i].ns).text, pieces[i].what);
 }
 
 static void write_devices(FILE *out, const profi_report_data *report)
 {
-    static const column columns[] = {{"span", "span_ns", true},
-                                     {"busy/span", "utilization", true},
-                                     {"delay p50", "launch_delay_ns.p50", true},
-                                     {"delay p99", "launch_delay_ns.p99", true},
-                                     {0}};
+    static const text_column columns[] = {{"span", "span_ns", true},
+                                          {"busy/span", "utilization", true},
+                                          {"delay p50", "launch_delay_ns.p50", true},
+                                          {"delay p99", "launch_delay_ns.p99", true},
+                                          {0}};
     if (!prof_sample_child_count(report->devices))
         return;
     write_title(out, report, "Devices");
@@ -399,32 +399,33 @@ static void write_gap_region(FILE *out, const prof_sample *gap)
 
 static void write_gaps(FILE *out, const profi_report_data *report)
 {
-    static const column columns[] = {{"idle", "idle_ns", true},
-                                     {"at", "start_ns", true},
-                                     {"device", "device", true},
-                                     {"in region", "in_region_ns", true},
-                                     {0}};
-    write_table(out, report,
-                &(table){"Largest idle gaps", columns, "the host's region", write_gap_region},
-                report->gaps, most_rows(report, MAX_GAPS));
+    static const text_column columns[] = {{"idle", "idle_ns", true},
+                                          {"at", "start_ns", true},
+                                          {"device", "device", true},
+                                          {"in region", "in_region_ns", true},
+                                          {0}};
+    write_table(
+        out, report,
+        &(table_layout){"Largest idle gaps", columns, "the host's region", write_gap_region},
+        report->gaps, most_rows(report, MAX_GAPS));
 }
 
 static void write_processes(FILE *out, const profi_report_data *report)
 {
-    static const column columns[] = {{"work", "work_ns", true},
-                                     {"comm", "communication_ns", true},
-                                     {"run", "run_ns", true},
-                                     {0}};
-    static const column spread[] = {{"processes", "processes", true},
-                                    {"min", "work_ns.min", true},
-                                    {"median", "work_ns.median", true},
-                                    {"max", "work_ns.max", true},
-                                    {0}};
+    static const text_column columns[] = {{"work", "work_ns", true},
+                                          {"comm", "communication_ns", true},
+                                          {"run", "run_ns", true},
+                                          {0}};
+    static const text_column spread[] = {{"processes", "processes", true},
+                                         {"min", "work_ns.min", true},
+                                         {"median", "work_ns.median", true},
+                                         {"max", "work_ns.max", true},
+                                         {0}};
     const prof_sample *all = report->processes;
-    write_table(
-        out, report,
-        &(table){"Processes, slowest first", columns, "process (host)", write_name_and_detail}, all,
-        most_rows(report, MAX_SIBLINGS));
+    write_table(out, report,
+                &(table_layout){"Processes, slowest first", columns, "process (host)",
+                                write_name_and_detail},
+                all, most_rows(report, MAX_SIBLINGS));
     fputs(strcmp(all->detail, "gpu")
               ? "  work: host time in regions, less that in MPI_* and nccl* regions (comm)\n"
               : "  work: GPU time, less that of NCCL kernels (comm)\n",
@@ -440,7 +441,7 @@ static void write_processes(FILE *out, const profi_report_data *report)
               out);
     write_table(
         out, report,
-        &(table){"Work across processes", spread, "region (slowest)", write_name_and_detail},
+        &(table_layout){"Work across processes", spread, "region (slowest)", write_name_and_detail},
         report->spread, most_rows(report, MAX_KERNELS));
 }
 

@@ -22,9 +22,7 @@ endfunction()
 
 add_fuzz_target(trace)
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)
-file(GLOB report_sources CONFIGURE_DEPENDS ${cli}/report*.c)
-target_sources(fuzz_trace PRIVATE ${report_sources} ${cli}/arguments.c ${cli}/output.c ${cli}/terminal.c)
-target_compile_definitions(fuzz_trace PRIVATE PAGE_FOLDER="${cli}/page")
+target_sources(fuzz_trace PRIVATE ${cli}/report.c ${cli}/arguments.c ${cli}/output.c ${cli}/terminal.c)
 
 add_executable(trace_seeds trace_seeds.c)
 target_link_libraries(trace_seeds PRIVATE memory_file)

@@ -1,0 +1,157 @@
+/* The report of a trace, which has more than a live run's, and whose rows can be chosen. */
+#include "report/report.h"
+
+#include "analysis/balance.h"
+#include "analysis/gaps.h"
+#include "core/base.h"
+#include "trace/trace.h"
+
+static profi_processes processes_of(const prof_trace *trace)
+{
+    return (profi_processes){trace->process_count, &trace->current_process};
+}
+
+static prof_status add_balance(const prof_trace *trace, const profi_view *view,
+                               profi_balance *balance, profi_report_data *report)
+{
+    for (size_t i = 0; i < trace->process_count; i++) {
+        const profi_trace_summary *summary = &trace->processes[i].summary;
+        profi_balance_identify(balance, i, &summary->process,
+                               summary->state.now_ns - summary->state.start_ns);
+    }
+    balance->approximate = trace->approximate;
+    return profi_balance_describe(balance, view, &report->processes, &report->spread);
+}
+
+static prof_status show_by_shape(const profi_view *view, const profi_kernels_by_shape *shapes,
+                                 profi_report_data *report)
+{
+    prof_sample *kernels = profi_sample_create(PROF_SOURCE_RUN, view->state->now_ns, "", "");
+    profi_kernels_describe(&shapes->rows, profi_run_state_lost(view->state), kernels);
+    if (shapes->out_of_memory)
+        profi_sample_spoil(kernels);
+    prof_sample_free(report->kernels);
+    report->by_shape = true;
+    return profi_sample_finish(kernels, &report->kernels);
+}
+
+static prof_status add_gaps(prof_trace *trace, const profi_view *view, profi_report_data *report)
+{
+    profi_gap_search search;
+    profi_sink sink = profi_gap_search_begin(&search, view, processes_of(trace));
+    /* The window is lifted, since the host may be in a region that began outside it. */
+    profi_period window = trace->window;
+    trace->window = (profi_period){0, UINT64_MAX};
+    trace->only = search.periods;
+    trace->only_count = search.count;
+    prof_status status = search.count ? profi_trace_walk(trace, trace->window, &sink) : PROF_OK;
+    trace->window = window;
+    trace->only = NULL;
+    trace->only_count = 0;
+    report->gaps = profi_gap_search_end(&search, view, trace->run.start_ns);
+    return status == PROF_OK ? profi_sample_finish(report->gaps, &report->gaps) : status;
+}
+
+static prof_status sum_trace(prof_trace *trace, bool by_shape, profi_view *view,
+                             profi_report_data *report)
+{
+    profi_kernels_by_shape shapes = {0};
+    profi_balance balance;
+    profi_sink shapes_sink = profi_kernels_by_shape_sink(&shapes);
+    profi_sink balance_sink = profi_balance_sink(&balance);
+    balance_sink.next = by_shape ? &shapes_sink : NULL;
+    bool several = trace->process_count > 1;
+
+    prof_status status =
+        profi_balance_init(&balance, processes_of(trace))
+            ? profi_trace_view(trace, several ? &balance_sink : balance_sink.next, view)
+            : PROFI_FAIL_NO_MEMORY();
+    if (status == PROF_OK)
+        status = profi_report_build(view, report);
+    if (status == PROF_OK && several)
+        status = add_balance(trace, view, &balance, report);
+    if (status == PROF_OK && by_shape)
+        status = show_by_shape(view, &shapes, report);
+    profi_balance_free(&balance);
+    profi_kernels_free(&shapes.rows);
+    return status;
+}
+
+enum {
+    GPU,
+    EVENTS,
+    HOST,
+    CLOCKS
+};
+
+static const char *const counters[][CLOCKS] = {
+    [PROFI_SORT_TOTAL] = {"gpu_ns.total", "event_ns.total", "host_ns.total"},
+    [PROFI_SORT_MEAN] = {"gpu_ns.mean", "event_ns.mean", "host_ns.mean"},
+    [PROFI_SORT_MAX] = {"gpu_ns.max", "event_ns.max", "host_ns.max"},
+    [PROFI_SORT_CALLS] = {"calls", "calls", "calls"},
+    [PROFI_SORT_HOST] = {"gpu_ns.total", NULL, "host_ns.total"},
+    [PROFI_SORT_NAME] = {NULL, NULL, NULL},
+};
+
+/* Of the clocks that measured anything, the one nearest to the GPU. */
+static int best_clock(const prof_sample *regions)
+{
+    for (int clock = GPU; clock < HOST; clock++)
+        for (size_t i = 0; i < prof_sample_child_count(regions); i++)
+            if (profi_sample_uint(prof_sample_child(regions, i), counters[PROFI_SORT_TOTAL][clock]))
+                return clock;
+    return HOST;
+}
+
+static void sort_tables(profi_report_data *report, profi_sort_key key)
+{
+    int clock = key == PROFI_SORT_HOST ? HOST : best_clock(report->regions);
+    profi_sort_rows(report->tree, counters[key][clock]);
+    profi_sort_rows(report->regions, counters[key][clock]);
+    profi_sort_rows(report->kernels, counters[key][GPU]);
+    profi_sort_rows(report->transfers, counters[key][GPU]);
+    report->sorted = true;
+}
+
+/* Returns whether any child is left. A row that matches keeps all that is inside it. */
+static bool keep_matches(prof_sample *parent, const char *text)
+{
+    prof_sample **rows = parent->children.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < parent->children.count; i++) {
+        if (strcasestr(rows[i]->name, text) || keep_matches(rows[i], text))
+            rows[kept++] = rows[i];
+        else
+            prof_sample_free(rows[i]);
+    }
+    parent->children.count = kept;
+    return kept != 0;
+}
+
+static void filter_tables(profi_report_data *report, const char *text)
+{
+    prof_sample *tables[] = {report->tree, report->regions, report->kernels, report->transfers,
+                             report->spread};
+    for (size_t i = 0; i < PROFI_COUNT(tables); i++)
+        if (tables[i])
+            keep_matches(tables[i], text);
+}
+
+prof_status profi_report_build_from_trace(prof_trace *trace, const profi_report_request *request,
+                                          profi_report_data *report)
+{
+    PROFI_HOLD_FLOAT_TRAPS();
+    *report = (profi_report_data){0};
+    profi_view view;
+    prof_status status = sum_trace(trace, request->by_shape, &view, report);
+    if (status == PROF_OK && request->gaps)
+        status = add_gaps(trace, &view, report);
+    if (status != PROF_OK)
+        return status;
+    if (request->filter)
+        filter_tables(report, request->filter);
+    if (request->sorted || request->top)
+        sort_tables(report, request->sort);
+    report->top = request->top;
+    return PROF_OK;
+}

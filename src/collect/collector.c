@@ -123,9 +123,9 @@ typedef enum {
 } entry_timing;
 
 static const struct {
-    profi_entry_reader *read;
+    profi_entry_handler *handle;
     entry_timing timing;
-} readers[PROFI_ENTRY_KINDS] = {
+} handlers[PROFI_ENTRY_KINDS] = {
     [PROFI_ENTRY_START] = {profi_on_start, AT_TICKS},
     [PROFI_ENTRY_STOP] = {profi_on_stop, AT_TICKS},
     [PROFI_ENTRY_PAST_STOP] = {profi_on_past_stop, AT_ONCE},
@@ -171,7 +171,7 @@ static uint64_t read_log(profi_collector *collector, profi_known_thread *thread,
     uint64_t next_order = NOTHING_DUE;
     while (entry != thread->published) {
         profi_entry_kind kind = profi_entry_kind_of(entry);
-        uint64_t order = order_of(readers[kind].timing, entry->value);
+        uint64_t order = order_of(handlers[kind].timing, entry->value);
         if (order > last_order) {
             next_order = order;
             break;
@@ -187,7 +187,7 @@ static uint64_t read_log(profi_collector *collector, profi_known_thread *thread,
             profi_log_follow_link(log);
             entry = log->unread;
         } else {
-            readers[kind].read(collector, thread, entry);
+            handlers[kind].handle(collector, thread, entry);
             profi_log_consume(entry++);
             entries++;
         }

@@ -11,8 +11,7 @@
 #define HUGE_PAGE_BYTES (2 * PROFI_MIB)
 /* How long after its launch a kernel's record is awaited, if its batches came without it. */
 #define GRACE_NS (2 * PROFI_SECOND)
-/* A graph waits for a flush, because the kernels of conditional nodes reserve no record at launch.
- */
+/* A graph waits for a flush, since the kernels of conditional nodes reserve no record at launch. */
 #define GRAPH_GRACE_NS (200 * PROFI_MS)
 /* This is over a year. A few longer operations would add up to more than a trace can hold. */
 #define LONGEST_OPERATION_NS (UINT64_C(1) << 55)

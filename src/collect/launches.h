@@ -11,7 +11,7 @@
 #define PROFI_LAUNCH_BUCKET_BITS 18
 #define PROFI_LAUNCHES_KEPT (1U << PROFI_LAUNCH_BUCKET_BITS)
 
-profi_entry_reader profi_on_launch, profi_on_return;
+profi_entry_handler profi_on_launch, profi_on_return;
 
 /* Says that from this time on, launches go unrecorded or are recorded again. */
 void profi_launches_note_skipping(profi_collector *collector, bool skipping, uint64_t ns);

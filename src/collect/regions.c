@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #define LAST_INSTANCE_COST (sizeof(profi_instance) + PROFI_ENTRY_OVERHEAD)
-#define MOST_OPEN 65536 /* ranges, and as many spans */
+#define NAMES_IN_CACHE 1024 /* past so many, their entries are worth a prefetch */
+#define MOST_OPEN 65536     /* ranges, and as many spans */
 
 typedef struct {
     profi_known_thread *thread;
@@ -309,8 +310,8 @@ static bool is_in(const profi_known_thread *thread, const profi_instance *span)
 void profi_on_span_enter(profi_collector *collector, profi_known_thread *thread,
                          const profi_entry *entry)
 {
-    profi_instance *span = profi_map_get(&collector->open_spans, profi_entry_number(entry)),
-                   *outer = thread->innermost;
+    profi_instance *span = profi_map_get(&collector->open_spans, profi_entry_number(entry));
+    profi_instance *outer = thread->innermost;
     const profi_path *around = profi_path_or_root(collector, outer);
     if (!span) {
         profi_collector_lose(collector, PROFI_LOST_REFUSED, 1);
@@ -485,6 +486,25 @@ void profi_regions_note_gap(profi_collector *collector, profi_known_thread *thre
 
 /* Leaves. */
 
+/* With many names, each step from a name to its path or last instance misses the cache. Taking a
+ * step for all the leaves at once lets the misses overlap. */
+static void prefetch_names(const profi_known_thread *thread, const profi_entry *entry)
+{
+    const prof_name *names[PROFI_MOST_LEAVES];
+    size_t count = 0;
+    for (; count < PROFI_MOST_LEAVES && profi_entry_starts_leaf(entry, thread->published);
+         entry += 2)
+        __builtin_prefetch(names[count++] = profi_entry_subject(entry));
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(names[i]->first_path);
+        __builtin_prefetch(
+            (const void *)((uintptr_t)names[i]->first_path + sizeof(profi_path) - 1));
+        __builtin_prefetch(&thread->last.slots[profi_map_home(&thread->last, names[i]->id)]);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(profi_map_get(&thread->last, names[i]->id), 1);
+}
+
 static size_t take_leaves(profi_collector *collector, profi_known_thread *thread,
                           profi_entry *entry, uint64_t last_ticks, profi_leaf *leaves)
 {
@@ -531,8 +551,8 @@ static PROFI_NOINLINE void remember_anew(profi_collector *collector, profi_known
     profi_instance_release(&collector->instances, instance);
 }
 
-/* A leaf can overwrite the last leaf of its name, because no reader holds a finished instance
- * beyond its turn at the run's lock. */
+/* A leaf can overwrite the last leaf of its name, because prof_read_last keeps an instance
+ * across a pass only while that instance awaits something. */
 static void remember_leaves(profi_collector *collector, profi_known_thread *thread,
                             const profi_leaves *leaves)
 {
@@ -554,6 +574,8 @@ size_t profi_regions_read_leaves(profi_collector *collector, profi_known_thread 
 {
     if (thread->untracked || collector->tracks_memory)
         return 0;
+    if (thread->last.count > NAMES_IN_CACHE)
+        prefetch_names(thread, entry);
     profi_leaf items[PROFI_MOST_LEAVES];
     profi_leaves leaves = {items, take_leaves(collector, thread, entry, last_ticks, items),
                            thread->id, collector->tracing};

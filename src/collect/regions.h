@@ -8,10 +8,10 @@
 
 #include "collect/state.h"
 
-profi_entry_reader profi_on_start, profi_on_stop, profi_on_past_stop;
-profi_entry_reader profi_on_value, profi_on_sync, profi_on_disturbed, profi_on_memory;
-profi_entry_reader profi_on_range_start, profi_on_range_end;
-profi_entry_reader profi_on_span_begin, profi_on_span_enter, profi_on_span_missed,
+profi_entry_handler profi_on_start, profi_on_stop, profi_on_past_stop;
+profi_entry_handler profi_on_value, profi_on_sync, profi_on_disturbed, profi_on_memory;
+profi_entry_handler profi_on_range_start, profi_on_range_end;
+profi_entry_handler profi_on_span_begin, profi_on_span_enter, profi_on_span_missed,
     profi_on_span_end;
 
 /* Whether a leaf begins at this entry: a start whose stop comes next, with no event pair. */

@@ -19,7 +19,7 @@ typedef struct {
     replayed_region *regions;
     bool was_opened;
     bool has_strays; /* some records matched no node, so they could be any node's */
-} replay;
+} graph_replay;
 
 bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable,
                         const profi_path *path, uint64_t start_ns, uint32_t thread_id)
@@ -27,18 +27,19 @@ bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t exec
     profi_graph *graph = profi_map_get(&collector->graphs.by_executable, executable);
     if (!graph)
         return false;
-    replay *begun = profi_map_emplace(&collector->replays, slot, sizeof *begun);
+    graph_replay *begun = profi_map_emplace(&collector->replays, slot, sizeof *begun);
     if (!begun) {
         profi_collector_lose(collector, PROFI_LOST_NO_ROOM, graph->closing.count);
         return false;
     }
-    *begun = (replay){.graph = graph, .path = path, .start_ns = start_ns, .thread_id = thread_id};
+    *begun =
+        (graph_replay){.graph = graph, .path = path, .start_ns = start_ns, .thread_id = thread_id};
     graph->references++;
     return true;
 }
 
 /* The launch's own regions get its operations directly, so the outermost has no parent. */
-static profi_instance *open_instance(profi_collector *collector, const replay *self,
+static profi_instance *open_instance(profi_collector *collector, const graph_replay *self,
                                      const profi_captured_region *captured, profi_instance *parent)
 {
     const profi_path *path = profi_paths_child(
@@ -58,7 +59,7 @@ static profi_instance *open_instance(profi_collector *collector, const replay *s
 }
 
 /* False without memory. */
-static bool open_regions(profi_collector *collector, replay *self)
+static bool open_regions(profi_collector *collector, graph_replay *self)
 {
     if (self->was_opened)
         return self->regions != NULL;
@@ -86,7 +87,7 @@ static bool is_node_of(const profi_graph *graph, uint64_t node)
 const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
                                    const profi_operation *operation)
 {
-    replay *self = profi_map_get(&collector->replays, slot);
+    graph_replay *self = profi_map_get(&collector->replays, slot);
     const profi_vector *nodes = &self->graph->nodes;
     uint32_t place = (uint32_t)operation->node;
     bool is_node = is_node_of(self->graph, operation->node);
@@ -102,7 +103,7 @@ const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
 }
 
 static void close_regions(profi_collector *collector, profi_known_thread *thread,
-                          const replay *self, bool whole)
+                          const graph_replay *self, bool whole)
 {
     const profi_graph *graph = self->graph;
     for (size_t number = 1; number <= graph->regions.count; number++) {
@@ -120,7 +121,7 @@ static void close_regions(profi_collector *collector, profi_known_thread *thread
     }
 }
 
-static void destroy(profi_collector *collector, replay *self)
+static void destroy(profi_collector *collector, graph_replay *self)
 {
     profi_graph_release(&collector->graphs, self->graph);
     free(self->regions);
@@ -130,7 +131,7 @@ static void destroy(profi_collector *collector, replay *self)
 void profi_replay_end(profi_collector *collector, profi_known_thread *thread, uint32_t slot,
                       bool launched, bool whole)
 {
-    replay *self = profi_map_remove(&collector->replays, slot);
+    graph_replay *self = profi_map_remove(&collector->replays, slot);
     if ((launched || self->was_opened) && open_regions(collector, self))
         close_regions(collector, thread, self, whole);
     destroy(collector, self);
@@ -138,7 +139,7 @@ void profi_replay_end(profi_collector *collector, profi_known_thread *thread, ui
 
 void profi_replays_destroy(profi_collector *collector)
 {
-    replay *each;
+    graph_replay *each;
     for (uint32_t cursor = 0; (each = profi_map_next(&collector->replays, &cursor));)
         destroy(collector, each);
     profi_map_free(&collector->replays, NULL);
@@ -147,7 +148,7 @@ void profi_replays_destroy(profi_collector *collector)
 bool profi_replays_pending(const profi_collector *collector, uint64_t ns)
 {
     const profi_map *replays = &collector->replays;
-    const replay *each;
+    const graph_replay *each;
     for (uint32_t cursor = 0; replays->count && (each = profi_map_next(replays, &cursor));)
         if (each->start_ns <= ns)
             return true;

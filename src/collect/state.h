@@ -75,8 +75,8 @@ typedef struct {
 } profi_collector;
 
 /* Takes in one entry of a thread's log. */
-typedef void profi_entry_reader(profi_collector *collector, profi_known_thread *thread,
-                                const profi_entry *entry);
+typedef void profi_entry_handler(profi_collector *collector, profi_known_thread *thread,
+                                 const profi_entry *entry);
 
 static inline void profi_collector_lose(const profi_collector *collector, profi_loss_cause cause,
                                         uint64_t count)

@@ -5,7 +5,7 @@
 
 #include "core/base.h"
 
-/* Each kind has a row in the table of readers in collect/collector.c. */
+/* Each kind has a row in the table of handlers in collect/collector.c. */
 typedef enum {
     /* kind                     subject or number       value */
     PROFI_ENTRY_START,       /* the name                ticks */

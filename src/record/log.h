@@ -166,10 +166,11 @@ static inline const profi_entry *profi_log_published(profi_log *log)
 
 /* For the reader, when it is done with an entry. The store takes the cache line away from the
  * writer's core. If the line stayed shared between cores with no common cache, the writer would pay
- * 50 ns a region when it reused the buffer. */
+ * 50 ns a region when it reused the buffer. The prefetch starts to take the later lines. */
 PROFI_INLINE void profi_log_consume(profi_entry *entry)
 {
     entry->head = 0;
+    __builtin_prefetch((const void *)((uintptr_t)entry + PROFI_KIB), 1);
 }
 
 /* For the reader, at a link: returns the buffer to the pool and moves to the next. */

@@ -23,8 +23,7 @@ set_target_properties(gpuprof_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 # A parent project with no build type must not get a slow profiler.
 target_compile_options(gpuprof_objects PRIVATE $<$<CONFIG:>:-O2> -fno-plt)
-# Pairing 8-byte fields into vectors stalls on the narrow stores that have just filled them.
-target_compile_options(gpuprof_objects PRIVATE -fno-tree-slp-vectorize)
+# Without this, the collector cannot prefetch a log for writing.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     target_compile_options(gpuprof_objects PRIVATE -mprfchw)
 endif()

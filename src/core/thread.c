@@ -122,6 +122,11 @@ void profi_worker_note_progress(profi_worker *worker)
     worker->busy_since_ns = profi_real_ns();
 }
 
+void profi_worker_note_safe(profi_worker *worker)
+{
+    worker->busy_since_ns = 0;
+}
+
 uint64_t profi_worker_stalled_ns(const profi_worker *worker)
 {
     uint64_t since_ns = worker->busy_since_ns;
@@ -164,12 +169,12 @@ static void *run_worker(void *argument)
         if (!running)
             break;
         uint64_t sleep_ns = worker->step ? worker->step(worker->context) : PROFI_FOR_EVER;
-        worker->busy_since_ns = 0;
+        profi_worker_note_safe(worker);
         profi_bell_wait(worker->bell, sleep_ns);
     }
     if (worker->finish)
         worker->finish(worker->context);
-    worker->busy_since_ns = 0;
+    profi_worker_note_safe(worker);
     worker->finished = true;
     let_go(worker);
     return NULL;

@@ -76,8 +76,10 @@ bool profi_worker_post(profi_worker *worker, const void *item, size_t size, uint
                        unsigned flags);
 void profi_worker_wake(profi_worker *worker);
 
-/* For the worker's own thread: a long step or item has moved forward, and so is not stuck. */
+/* For the worker's own thread. The first says that a long step or item has moved forward. The
+ * second says that it cannot get stuck until the next progress, however long that takes. */
 void profi_worker_note_progress(profi_worker *worker);
+void profi_worker_note_safe(profi_worker *worker);
 
 /* How long the current step or item has gone without progress; 0 if the worker sleeps. */
 uint64_t profi_worker_stalled_ns(const profi_worker *worker);

@@ -1,4 +1,4 @@
-/* prof_measure: timing one piece of work well. */
+/* prof_measure: timing one piece of work well. A trial is one execution of that work. */
 #include "analysis/derived.h"
 #include "core/text.h"
 #include "cuda/device.h"
@@ -8,8 +8,7 @@
 #include "record/gate.h"
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
-#include "runtime/reading.h"
-#include "runtime/run_wait.h"
+#include "services/calls.h"
 #include "services/hardware_counters.h"
 
 #include <math.h>
@@ -17,9 +16,9 @@
 
 #define DEFAULT_NS PROFI_SECOND
 #define WARM_UP_NS (25 * PROFI_MS)
-#define FEWEST_RUNS 3
-#define FEWEST_STABLE_RUNS 20
-#define MOST_RUNS 20000
+#define FEWEST_TRIALS 3
+#define FEWEST_STABLE_TRIALS 20
+#define MOST_TRIALS 20000
 #define STABLE_SHARE 0.01
 #define RECORDS_WAIT_NS (5 * PROFI_SECOND)
 
@@ -32,10 +31,10 @@ typedef struct {
     uint64_t lost_before;
     uint64_t throttle_reasons;
     bool knows_throttling;
-    bool gathering;     /* the timed runs are over, and those for counters have begun */
+    bool gathering;     /* the timed trials are over, and those for counters have begun */
     profi_vector times; /* uint64_t, sorted */
 
-    /* Under the run's lock: what the collector has seen of this thread since a run began. */
+    /* Under the run's lock: what the collector has seen of this thread since a trial began. */
     profi_sink sink;
     uint32_t thread;
     bool listening, out_of_memory;
@@ -133,10 +132,9 @@ static prof_status await_records(measuring *self, bool from_now_on)
 
 static prof_status explain_missing_records(const measuring *self)
 {
-    profi_source_state counters;
-    profi_counters_state(&counters);
     /* Kernels give no records, and none counts as lost, while counters are being collected. */
-    if (counters.on && profi_losses_total(&self->run->recorder->losses) == self->lost_before)
+    if (profi_counters_are_on() &&
+        profi_losses_total(&self->run->recorder->losses) == self->lost_before)
         return PROFI_FAIL(PROF_ERR_BUSY,
                           "work cannot be timed while counters are collected; measure outside the "
                           "region that has them, or leave it out of metric_regions");
@@ -146,7 +144,7 @@ static prof_status explain_missing_records(const measuring *self)
 
 static prof_status judge_records(measuring *self, uint64_t *ns)
 {
-    const profi_region *run = &self->last;
+    const profi_region *trial = &self->last;
     profi_busy_settle(&self->busy);
     /* Before there is a horizon, an operation is late only for want of memory. */
     if (self->out_of_memory || (self->busy.late && !self->busy.horizon_ns))
@@ -154,16 +152,16 @@ static prof_status judge_records(measuring *self, uint64_t *ns)
     *ns = self->busy.busy_ns;
     profi_busy_free(&self->busy);
     memset(&self->busy, 0, offsetof(profi_busy, waiting));
-    if (run->work.failed_launches)
+    if (trial->work.failed_launches)
         return PROFI_FAIL(PROF_ERR_LAUNCH, "a launch failed; cudaGetLastError gives the cause");
-    if (!run->own_work_whole)
+    if (!trial->own_work_whole)
         return explain_missing_records(self);
-    return profi_work_operations(&run->work)
+    return profi_work_operations(&trial->work)
                ? PROF_OK
                : PROFI_FAIL(PROF_ERR_LAUNCH, "the launch function put no work on the GPU");
 }
 
-static prof_status run_once(measuring *self, uint64_t *ns)
+static prof_status try_once(measuring *self, uint64_t *ns)
 {
     float milliseconds = 0;
     prof_status status = prepare(self);
@@ -190,7 +188,7 @@ static uint64_t time_at(const measuring *self, double share)
 static bool is_stable(const measuring *self)
 {
     double reach = 0.98 / sqrt((double)self->times.count);
-    return self->times.count >= FEWEST_STABLE_RUNS &&
+    return self->times.count >= FEWEST_STABLE_TRIALS &&
            (double)(time_at(self, 0.5 + reach) - time_at(self, 0.5 - reach)) <=
                2 * STABLE_SHARE * (double)time_at(self, 0.5);
 }
@@ -218,24 +216,24 @@ static prof_status add_time(measuring *self, uint64_t ns)
     return PROF_OK;
 }
 
-static prof_status time_runs(measuring *self)
+static prof_status time_trials(measuring *self)
 {
     uint64_t limit_ns = self->wanted.max_ms ? PROFI_MIN(self->wanted.max_ms, UINT32_MAX) * PROFI_MS
                                             : DEFAULT_NS,
              ns;
-    /* The first run loads the kernels, so the warm-up's time counts from after it. */
-    prof_status status = run_once(self, &ns);
+    /* The first trial loads the kernels, so the warm-up's time counts from after it. */
+    prof_status status = try_once(self, &ns);
     uint64_t began_ns = profi_real_ns(), warm_up_ns = PROFI_MIN(WARM_UP_NS, limit_ns / 4);
     while (status == PROF_OK && ns < warm_up_ns && profi_real_ns() - began_ns < warm_up_ns)
-        status = run_once(self, &ns);
+        status = try_once(self, &ns);
     /* After a failure the collector may still be adding to the kernels. */
     if (status != PROF_OK)
         return status;
     profi_kernels_free(&self->kernels);
-    while (status == PROF_OK &&
-           (self->times.count < FEWEST_RUNS || (!is_stable(self) && self->times.count < MOST_RUNS &&
-                                                profi_real_ns() - began_ns < limit_ns)))
-        if ((status = run_once(self, &ns)) == PROF_OK)
+    while (status == PROF_OK && (self->times.count < FEWEST_TRIALS ||
+                                 (!is_stable(self) && self->times.count < MOST_TRIALS &&
+                                  profi_real_ns() - began_ns < limit_ns)))
+        if ((status = try_once(self, &ns)) == PROF_OK)
             status = add_time(self, ns);
     check_throttling(self);
     return status;
@@ -262,15 +260,9 @@ static void describe_times(const measuring *self, prof_sample *sample)
         profi_sample_add_uint(sample, "throttle_reasons", self->throttle_reasons);
 }
 
-static profi_device_identity identify(const void *unused, uint32_t device)
-{
-    (void)unused;
-    return profi_device_identify(device);
-}
-
 static prof_status measure(measuring *self, prof_sample *sample)
 {
-    prof_status status = time_runs(self);
+    prof_status status = time_trials(self);
     if (status != PROF_OK)
         return status;
     describe_times(self, sample);
@@ -286,7 +278,7 @@ static prof_status measure(measuring *self, prof_sample *sample)
     profi_sample_add_uint(sample, "lost", lost);
     profi_kernels_describe(&self->kernels, lost, sample);
     profi_kernels_enrich(sample, &self->kernels, &self->run->recorder->names, &(profi_map){0},
-                         (profi_device_source){identify, NULL});
+                         (profi_device_source){profi_run_identify, NULL});
     return PROF_OK;
 }
 
@@ -315,7 +307,7 @@ static prof_status begin(measuring *self, const prof_measurement *wanted)
             "nothing can be measured from a subscriber, inside a measurement, or during a capture");
     profi_device_count();
     profi_nvml_load(); /* without it, throttling is absent */
-    if ((status = profi_reading_begin(&self->run)) != PROF_OK)
+    if ((status = profi_run_enter(&self->run)) != PROF_OK)
         return status;
     self->thread = profi_thread_id();
     self->lost_before = profi_losses_total(&self->run->recorder->losses);
@@ -331,7 +323,7 @@ static void end(measuring *self)
     if (self->run) {
         profi_run_lock(self->run);
         profi_sink_detach(&self->run->collector.sink, &self->sink);
-        profi_reading_end(self->run);
+        profi_run_leave(self->run);
     }
     if (self->timer)
         profi_timer_destroy(self->timer);

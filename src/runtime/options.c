@@ -5,66 +5,46 @@
 #include "services/flight_triggers.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define WORD_BYTES 64
-
-typedef struct {
-    const char *word;
-    uint64_t value;
-} choice;
 
 typedef struct {
     const char *field;
     const char *variable;
     size_t offset;
-    const choice *words; /* the values of an enum, or the units of a number */
+    const profi_word *words; /* the values of an enum, or the units of a number */
     uint64_t least, most;
     bool is_number;
     const char *valid;
     uint64_t defaults[2]; /* by preset */
 } option_spec;
 
-static const choice presets[] = {
+static const profi_word presets[] = {
     {"default", PROF_PRESET_DEFAULT}, {"embedded", PROF_PRESET_EMBEDDED}, {0}};
-static const choice switches[] = {{"on", PROF_ON},     {"1", PROF_ON},    {"true", PROF_ON},
-                                  {"yes", PROF_ON},    {"off", PROF_OFF}, {"0", PROF_OFF},
-                                  {"false", PROF_OFF}, {"no", PROF_OFF},  {0}};
-static const choice formats[] = {{"text", PROF_REPORT_TEXT},
-                                 {"json", PROF_REPORT_JSON},
-                                 {"none", PROF_REPORT_NONE},
-                                 {"off", PROF_REPORT_NONE},
-                                 {"0", PROF_REPORT_NONE},
-                                 {"1", PROF_REPORT_TEXT},
-                                 {0}};
-static const choice policies[] = {{"wait", PROF_FULL_WAIT}, {"drop", PROF_FULL_DROP}, {0}};
-static const choice captures[] = {{"always", PROF_CAPTURE_ALWAYS},
-                                  {"cuda-profiler", PROF_CAPTURE_CUDA_PROFILER},
-                                  {"cuda_profiler", PROF_CAPTURE_CUDA_PROFILER},
-                                  {0}};
-static const choice graph_details[] = {
+static const profi_word switches[] = {{"on", PROF_ON},     {"1", PROF_ON},    {"true", PROF_ON},
+                                      {"yes", PROF_ON},    {"off", PROF_OFF}, {"0", PROF_OFF},
+                                      {"false", PROF_OFF}, {"no", PROF_OFF},  {0}};
+static const profi_word formats[] = {{"text", PROF_REPORT_TEXT},
+                                     {"json", PROF_REPORT_JSON},
+                                     {"none", PROF_REPORT_NONE},
+                                     {"off", PROF_REPORT_NONE},
+                                     {"0", PROF_REPORT_NONE},
+                                     {"1", PROF_REPORT_TEXT},
+                                     {0}};
+static const profi_word policies[] = {{"wait", PROF_FULL_WAIT}, {"drop", PROF_FULL_DROP}, {0}};
+static const profi_word captures[] = {{"always", PROF_CAPTURE_ALWAYS},
+                                      {"cuda-profiler", PROF_CAPTURE_CUDA_PROFILER},
+                                      {"cuda_profiler", PROF_CAPTURE_CUDA_PROFILER},
+                                      {0}};
+static const profi_word graph_details[] = {
     {"nodes", PROF_GRAPHS_NODES}, {"whole", PROF_GRAPHS_WHOLE}, {0}};
-static const choice no_units[] = {{"", 1}, {0}};
-static const choice time_units[] = {{"", 1},        {"ms", 1},      {"s", 1000},
-                                    {"min", 60000}, {"h", 3600000}, {0}};
-#define UNCLEAR_TIME_UNITS 2 /* the first of these; "50m" may be a slip for "50ms" */
-static const choice fine_time_units[] = {{"", PROFI_SECOND},
-                                         {"m", 60 * PROFI_SECOND},
-                                         {"ns", 1},
-                                         {"us", PROFI_US},
-                                         {"\xc2\xb5s", PROFI_US},
-                                         {"ms", PROFI_MS},
-                                         {"s", PROFI_SECOND},
-                                         {"sec", PROFI_SECOND},
-                                         {"min", 60 * PROFI_SECOND},
-                                         {"h", 3600 * PROFI_SECOND},
-                                         {0}};
-static const choice size_units[] = {{"", 1},         {"b", 1},         {"k", 1 << 10},
-                                    {"kb", 1 << 10}, {"kib", 1 << 10}, {"m", 1 << 20},
-                                    {"mb", 1 << 20}, {"mib", 1 << 20}, {"g", 1 << 30},
-                                    {"gb", 1 << 30}, {"gib", 1 << 30}, {0}};
+static const profi_word no_units[] = {{"", 1}, {0}};
+static const profi_word time_units[] = {{"", 1},        {"ms", 1},      {"s", 1000},
+                                        {"min", 60000}, {"h", 3600000}, {0}};
+static const profi_word size_units[] = {{"", 1},         {"b", 1},         {"k", 1 << 10},
+                                        {"kb", 1 << 10}, {"kib", 1 << 10}, {"m", 1 << 20},
+                                        {"mb", 1 << 20}, {"mib", 1 << 20}, {"g", 1 << 30},
+                                        {"gb", 1 << 30}, {"gib", 1 << 30}, {0}};
 
 #define FIELD(name, variable) #name, "GPUPROF_" variable, offsetof(prof_options, name)
 #define YEAR_MS (UINT64_C(366) * 86400000)
@@ -126,44 +106,14 @@ static void set_field(prof_options *to, const option_spec *option, uint64_t valu
         *(uint32_t *)field = (uint32_t)value;
 }
 
-static const choice *find_word(const choice *words, const char *text)
-{
-    char word[WORD_BYTES];
-    profi_list_next_word(&text, word, sizeof word);
-    if (text[strspn(text, PROFI_SPACES)])
-        return NULL;
-    while (words->word && strcmp(words->word, word) != 0)
-        words++;
-    return words->word ? words : NULL;
-}
-
 static bool parse(const option_spec *option, const char *text, uint64_t *value)
 {
-    PROFI_HOLD_FLOAT_TRAPS();
-    double number = 1;
-    if (option->is_number) {
-        char *unit;
-        locale_t callers = profi_c_locale_begin();
-        number = strtod(text, &unit);
-        profi_c_locale_end(callers);
-        if (unit == text)
-            return false;
-        text = unit;
-    }
-    const choice *word = find_word(option->words, text);
-    number *= word ? (double)word->value : 0;
-    if (!word || !(number >= (double)option->least && number <= (double)option->most))
-        return false;
-    *value = (uint64_t)llround(number);
-    return true;
-}
-
-bool profi_options_parse_time(const char *text, bool needs_unit, uint64_t *ns)
-{
-    const option_spec time = {.words = fine_time_units + (needs_unit ? UNCLEAR_TIME_UNITS : 0),
-                              .most = UINT64_C(1) << 61,
-                              .is_number = true};
-    return !strchr(text, ',') && parse(&time, text, ns);
+    if (option->is_number)
+        return profi_parse_amount(text, option->words, option->least, option->most, value);
+    const profi_word *word = profi_word_find(option->words, text);
+    if (word)
+        *value = word->value;
+    return word != NULL;
 }
 
 /* NULL if it is unset or blank. */
@@ -190,11 +140,15 @@ static prof_status resolve(const option_spec *option, prof_options *resolved, bo
     const char *text = from_environment ? variable(option->variable) : NULL;
     if (!text)
         return PROF_OK;
-    if (!parse(option, text, &value))
-        return PROFI_FAIL(PROF_ERR_INVALID, "%s is \"%s\"; it must be %s", option->variable,
-                          profi_label_of(text).text, option->valid);
-    set_field(resolved, option, value);
-    return PROF_OK;
+    if (parse(option, text, &value)) {
+        set_field(resolved, option, value);
+        return PROF_OK;
+    }
+    /* Whoever misspelt GPUPROF_REPORT asked for output, and will find the reason in it. */
+    if (option->offset == offsetof(prof_options, report))
+        resolved->report = PROF_REPORT_TEXT;
+    return PROFI_FAIL(PROF_ERR_INVALID, "%s is \"%s\"; it must be %s", option->variable,
+                      profi_label_of(text).text, option->valid);
 }
 
 static prof_status copy_fields(const prof_options *given, prof_options *resolved)
@@ -211,7 +165,7 @@ static prof_status copy_fields(const prof_options *given, prof_options *resolved
     return PROF_OK;
 }
 
-/* Apart, since the triggers take much stack. */
+/* A function of its own, since the triggers take much stack. */
 static PROFI_NOINLINE prof_status resolve_triggers(prof_options *resolved)
 {
     profi_flight_triggers triggers = {0};

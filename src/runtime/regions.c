@@ -5,11 +5,13 @@
 #include "record/gate.h"
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
-#include "runtime/recording.h"
-#include "runtime/sources.h"
+#include "services/calls.h"
 #include "services/hardware_counters.h"
 
-/* Two neighbours serve each key, or any two names of a loop could keep displacing each other. */
+#define MOST_SHARING_SPANS 65536
+
+/* Each key may use two neighbouring slots. With one, two names of a loop could keep displacing each
+ * other. */
 PROFI_INLINE profi_cached_name *cache_pair(profi_log *log, const void *key)
 {
     return &log->names[((uintptr_t)key * PROFI_GOLDEN_RATIO >> (65 - PROFI_NAME_CACHE_BITS)) * 2];
@@ -55,8 +57,9 @@ static prof_status look_up(profi_log *log, const char *text, const prof_name *ha
     return PROF_OK;
 }
 
-prof_status profi_region_name(profi_log *log, const char *text, const prof_name *handle,
-                              prof_name **name)
+/* The name for a region, from its text or handle. An error is counted as a loss. */
+static prof_status region_name(profi_log *log, const char *text, const prof_name *handle,
+                               prof_name **name)
 {
     prof_status status = look_up(log, text, handle, name);
     if (status != PROF_OK)
@@ -66,7 +69,8 @@ prof_status profi_region_name(profi_log *log, const char *text, const prof_name 
     return status;
 }
 
-prof_status profi_check_depth(profi_log *log)
+/* Fails, and counts a loss, if this thread can open no more regions. */
+static prof_status check_depth(profi_log *log)
 {
     if (profi_log_can_nest(log))
         return PROF_OK;
@@ -76,7 +80,8 @@ prof_status profi_check_depth(profi_log *log)
                       PROF_MAX_DEPTH);
 }
 
-prof_status profi_join_run(profi_log **log)
+/* Starts a run if there is none. There is no log while one is ending, or without memory. */
+static prof_status join_run(profi_log **log)
 {
     prof_status status = PROF_OK;
     if (!profi_gate_is_current(profi_gate_now())) {
@@ -85,6 +90,13 @@ prof_status profi_join_run(profi_log **log)
         profi_run_release(run);
     }
     *log = profi_gate_join();
+    return status;
+}
+
+/* For a region that is not recorded, so that its stop still pairs up. */
+static prof_status skip_region(prof_status status)
+{
+    prof_inline_thread.skipped++;
     return status;
 }
 
@@ -99,7 +111,8 @@ PROFI_INLINE void write_start(profi_log *log, const prof_name *name, uint64_t ti
     profi_log_write(log, profi_entry_about(PROFI_ENTRY_START, name, ticks));
 }
 
-void profi_push_frame(profi_log *log, profi_frame frame)
+/* Gives the region that is about to open a frame. */
+static void push_frame(profi_log *log, profi_frame frame)
 {
     frame.skipped_outside = prof_inline_thread.skipped;
     frame.outer_frame_depth = log->frame_depth;
@@ -108,8 +121,8 @@ void profi_push_frame(profi_log *log, profi_frame frame)
     prof_inline_thread.skipped = 0;
 }
 
-/* One of each round, at a place that varies, or a loop of that length would always give
- * the same. */
+/* Picks one instance in each round of `every`. Which one varies, or else a loop of that length
+ * would always have the same step timed. */
 static bool is_due_for_events(prof_name *name, uint32_t every)
 {
     if (every <= 1)
@@ -134,10 +147,10 @@ static prof_status open_region(profi_log *log, prof_name *name, prof_stream stre
             profi_pair_release(pair);
         if (measured)
             profi_counters_abandon();
-        return profi_skip_region(status);
+        return skip_region(status);
     }
     if (pair || measured || prof_inline_thread.skipped)
-        profi_push_frame(log, (profi_frame){.timing = pair, .measured = measured});
+        push_frame(log, (profi_frame){.timing = pair, .measured = measured});
     write_start(log, name, profi_ticks());
     return status;
 }
@@ -145,16 +158,16 @@ static prof_status open_region(profi_log *log, prof_name *name, prof_stream stre
 prof_status profi_start(const char *text, const prof_name *registered, prof_stream stream)
 {
     if (profi_gate_now() & PROFI_GATE_PAUSED)
-        return profi_skip_region(PROF_OK);
+        return skip_region(PROF_OK);
     profi_log *log;
-    prof_status joined = profi_join_run(&log);
+    prof_status joined = join_run(&log);
     if (!log)
-        return profi_skip_region(joined);
+        return skip_region(joined);
 
     prof_name *name;
-    prof_status status = profi_check_depth(log);
-    if (status != PROF_OK || (status = profi_region_name(log, text, registered, &name)) != PROF_OK)
-        return profi_skip_region(status);
+    prof_status status = check_depth(log);
+    if (status != PROF_OK || (status = region_name(log, text, registered, &name)) != PROF_OK)
+        return skip_region(status);
     status = open_region(log, name, stream);
     return status == PROF_OK ? joined : status;
 }
@@ -226,7 +239,9 @@ static PROFI_NOINLINE prof_status refuse_close(bool span, bool any_open)
                       any_open ? "inside the span; call prof_span_leave" : "on this thread");
 }
 
-prof_status profi_close_innermost(bool span, uint64_t past_ticks)
+/* Closes this thread's innermost region, which must be an entered span if and only if `span`.
+ * `past_ticks` is when it really ended, or 0 for now. */
+static prof_status close_innermost(bool span, uint64_t past_ticks)
 {
     profi_log *log = current_log();
     if (prof_inline_thread.skipped) {
@@ -267,12 +282,12 @@ prof_status profi_close_innermost(bool span, uint64_t past_ticks)
 
 prof_status profi_stop(void)
 {
-    return profi_close_innermost(false, 0);
+    return close_innermost(false, 0);
 }
 
 prof_status profi_past_stop(uint64_t ticks)
 {
-    return profi_close_innermost(false, ticks);
+    return close_innermost(false, ticks);
 }
 
 prof_status profi_ticks_now(uint64_t *ticks)
@@ -374,4 +389,120 @@ prof_status profi_resume(void)
 {
     profi_gate_pause(PROFI_PAUSE_CALLED, false);
     return PROF_OK;
+}
+
+/* Regions that cross threads: spans, and NVTX's ranges. */
+
+/* The collector orders threads by time, so the clock must not be read before the id has come. */
+static uint64_t ticks_after_handover(void)
+{
+#ifdef __x86_64__
+    __builtin_ia32_lfence();
+#endif
+    return profi_ticks();
+}
+
+/* Gives the id 0 to a span or range that is not recorded. */
+static prof_status begin_crossing(profi_entry_kind kind, const char *text, uint64_t *id)
+{
+    *id = 0;
+    profi_log *log;
+    prof_name *name;
+    prof_status joined = join_run(&log);
+    if (!log || profi_gate_now() & PROFI_GATE_PAUSED)
+        return joined;
+    prof_status status = region_name(log, text, NULL, &name);
+    if (status != PROF_OK)
+        return status;
+    if (profi_log_reserve(log)) {
+        profi_recorder_require_order(log->recorder);
+        *id = profi_range_id(log->serial, ++log->ranges_started);
+        profi_log_write(log, profi_entry_about(kind, name, profi_ticks()));
+    }
+    return joined;
+}
+
+static prof_status end_crossing(profi_entry_kind kind, uint64_t id)
+{
+    profi_log *log = id ? profi_gate_join() : NULL;
+    if (log && profi_log_reserve(log))
+        profi_log_write(log, profi_entry_of_number(kind, id, ticks_after_handover()));
+    return PROF_OK;
+}
+
+prof_status profi_range_start(const char *name, uint64_t *id)
+{
+    return begin_crossing(PROFI_ENTRY_RANGE_START, name, id);
+}
+
+prof_status profi_range_end(uint64_t id)
+{
+    return end_crossing(PROFI_ENTRY_RANGE_END, id);
+}
+
+prof_status profi_span_begin(const char *name, prof_span *span)
+{
+    return span ? begin_crossing(PROFI_ENTRY_SPAN_BEGIN, name, span)
+                : PROFI_FAIL_NULL("result pointer");
+}
+
+/* Spans that are entered one straight after another share a frame, and one level of depth. */
+static bool shares_frame(profi_log *log)
+{
+    return !prof_inline_thread.skipped && log->depth && log->frame_depth == log->depth &&
+           profi_log_frame(log)->spans && log->shared_depth < MOST_SHARING_SPANS;
+}
+
+/* This is recorded even while paused, since the thread may still be in it when recording resumes.
+ */
+prof_status profi_span_enter(prof_span span)
+{
+    profi_log *log = span ? profi_gate_join() : NULL;
+    if (!log || !profi_log_reserve(log))
+        return skip_region(PROF_OK);
+    bool shares = shares_frame(log);
+    prof_status status = shares ? PROF_OK : check_depth(log);
+    profi_entry_kind kind = status == PROF_OK ? PROFI_ENTRY_SPAN_ENTER : PROFI_ENTRY_SPAN_MISSED;
+    profi_log_write(log, profi_entry_of_number(kind, span, ticks_after_handover()));
+    if (status != PROF_OK)
+        return skip_region(status);
+    if (shares) {
+        profi_log_frame(log)->spans++;
+        log->shared_depth++;
+        log->frame_depth++;
+    } else {
+        push_frame(log, (profi_frame){.spans = 1});
+    }
+    log->depth++;
+    return PROF_OK;
+}
+
+prof_status profi_span_leave(void)
+{
+    return close_innermost(true, 0);
+}
+
+prof_status profi_span_end(prof_span span)
+{
+    return end_crossing(PROFI_ENTRY_SPAN_END, span);
+}
+
+prof_status prof_span_begin(const char *name, prof_span *span)
+{
+    return profi_relay(profi_owner()->span_begin(name, span));
+}
+
+prof_status prof_span_enter(prof_span span)
+{
+    return profi_relay(profi_owner()->span_enter(span));
+}
+
+prof_status prof_span_leave(void)
+{
+    return profi_relay(profi_owner()->span_leave());
+}
+
+prof_status prof_span_end(prof_span span)
+{
+    return profi_relay(profi_owner()->span_end(span));
 }

@@ -72,9 +72,9 @@ typedef struct {
     void *context;
     uint64_t lost;
     prof_status status;
-} replay;
+} replay_target;
 
-static void hand_out(replay *to, prof_sample *sample)
+static void hand_out(replay_target *to, prof_sample *sample)
 {
     if (profi_sample_finish(sample, &sample) == PROF_OK)
         to->subscriber(sample, to->context);
@@ -86,14 +86,14 @@ static void hand_out(replay *to, prof_sample *sample)
 static void on_region(void *context, const profi_region *region, unsigned steps)
 {
     (void)steps;
-    hand_out(context,
-             profi_region_sample(region, region->path->name, true, ((replay *)context)->lost));
+    hand_out(context, profi_region_sample(region, region->path->name, true,
+                                          ((replay_target *)context)->lost));
 }
 
 static void on_reading(void *context, const profi_reading *reading)
 {
     if (!reading->kernel)
-        hand_out(context, profi_tick_sample(reading, ((replay *)context)->lost));
+        hand_out(context, profi_tick_sample(reading, ((replay_target *)context)->lost));
 }
 
 prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, void *context)
@@ -105,7 +105,7 @@ prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, voi
     prof_status status = profi_trace_view(trace, NULL, &view);
     if (status != PROF_OK)
         return status;
-    replay to = {subscriber, context, profi_run_state_lost(view.state), PROF_OK};
+    replay_target to = {subscriber, context, profi_run_state_lost(view.state), PROF_OK};
     status = profi_trace_walk(trace, trace->window,
                               &(profi_sink){&to, .region = on_region, .reading = on_reading});
     return status == PROF_OK ? to.status : status;

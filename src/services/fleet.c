@@ -1,7 +1,8 @@
-#include "services/fleet.h"
-
+/* The option `prometheus`: a worker that keeps a run's totals in a file. Only that worker touches
+ * the disk, and nobody waits for it long. */
 #include "core/text.h"
 #include "export/prometheus.h"
+#include "services/calls.h"
 #include "services/fleet_file.h"
 
 #include <stdlib.h>
@@ -10,38 +11,25 @@
 #define TURN_NS (500 * PROFI_US)
 #define STALLED_DISK_NS (3 * PROFI_SECOND)
 
-struct profi_fleet {
-    _Atomic uint32_t references; /* the run's, and the thread's */
-    profi_run *run;              /* the thread has a reference to it */
+typedef struct {
+    profi_worker worker;
+    profi_run *run; /* the worker holds a reference, since it can outlive the run's end */
     profi_process_info process;
     uint64_t period_ns;
-    pthread_t thread;
-    profi_bell bell;
-    atomic_bool started, ending;
-    atomic_bool tried_claim, finished;
-    _Atomic uint64_t on_disk_since_ns; /* 0 while the thread is not there */
+    atomic_bool tried_claim, started;
 
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* for the state */
     profi_source_state state;
 
-    /* The thread's own. */
+    /* The worker's own. */
     profi_fleet_file file;
     profi_roster roster;
     uint64_t failures;
-};
+} profi_fleet;
 
 static bool is_stalled(const profi_fleet *fleet)
 {
-    uint64_t since_ns = fleet->on_disk_since_ns;
-    return since_ns && profi_real_ns() - since_ns > STALLED_DISK_NS;
-}
-
-/* False if the disk stalls first. */
-static bool await_thread(const profi_fleet *fleet, const atomic_bool *done)
-{
-    for (uint64_t since_ns = profi_real_ns(); !*done && !is_stalled(fleet);)
-        profi_poll_pause(since_ns, UINT64_MAX);
-    return *done;
+    return profi_worker_stalled_ns(&fleet->worker) >= STALLED_DISK_NS;
 }
 
 static void show_outcome(profi_fleet *fleet, prof_status status)
@@ -51,14 +39,6 @@ static void show_outcome(profi_fleet *fleet, prof_status status)
     snprintf(fleet->state.reason, sizeof fleet->state.reason, "%.*s", PROFI_MESSAGE_BYTES - 1,
              status == PROF_OK ? fleet->file.path : profi_last_error());
     pthread_mutex_unlock(&fleet->lock);
-}
-
-static prof_status claim(profi_fleet *fleet)
-{
-    fleet->on_disk_since_ns = profi_real_ns();
-    prof_status status = profi_fleet_file_claim(&fleet->file);
-    fleet->on_disk_since_ns = 0;
-    return status;
 }
 
 bool profi_fleet_take_turn(profi_run *run, profi_digest *digest)
@@ -74,16 +54,17 @@ static prof_status take_digest(profi_fleet *fleet, profi_digest *digest)
 {
     profi_digest_begin(digest, &fleet->roster);
     while (!profi_fleet_take_turn(fleet->run, digest))
-        if (!fleet->ending)
+        if (fleet->worker.running)
             profi_sleep_ns(TURN_NS);
     return profi_digest_describe(digest);
 }
 
 static prof_status write_metrics(profi_fleet *fleet, bool running)
 {
-    prof_status status = claim(fleet);
+    prof_status status = profi_fleet_file_claim(&fleet->file);
     if (status != PROF_OK)
         return status;
+    profi_worker_note_safe(&fleet->worker);
     profi_digest digest;
     char *text = NULL;
     size_t size;
@@ -99,11 +80,9 @@ static prof_status write_metrics(profi_fleet *fleet, bool running)
         status = profi_prometheus_live_text(&digest, &process, &text, &size);
     }
     profi_digest_free(&digest);
-    if (status == PROF_OK) {
-        fleet->on_disk_since_ns = profi_real_ns();
+    profi_worker_note_progress(&fleet->worker);
+    if (status == PROF_OK)
         status = profi_fleet_file_replace(&fleet->file, text, size);
-        fleet->on_disk_since_ns = 0;
-    }
     free(text);
     return status;
 }
@@ -115,43 +94,47 @@ static void write_and_show(profi_fleet *fleet, bool running)
     show_outcome(fleet, status);
 }
 
-static void *keep_file(void *argument)
+static uint64_t keep_file(void *context)
 {
-    profi_fleet *fleet = argument;
-    show_outcome(fleet, claim(fleet));
+    profi_fleet *fleet = context;
+    if (!fleet->tried_claim)
+        show_outcome(fleet, profi_fleet_file_claim(&fleet->file));
     fleet->tried_claim = true;
-    while (!fleet->ending) {
-        if (fleet->started)
-            write_and_show(fleet, true);
-        profi_bell_wait(&fleet->bell, fleet->period_ns);
-    }
     if (fleet->started)
-        write_and_show(fleet, false);
-    fleet->on_disk_since_ns = profi_real_ns();
-    profi_fleet_file_give_up(&fleet->file);
-    fleet->on_disk_since_ns = 0;
-    profi_roster_free(&fleet->roster);
-    fleet->finished = true;
-    profi_run_release(fleet->run);
-    profi_fleet_release(fleet);
-    return NULL;
+        write_and_show(fleet, true);
+    return fleet->period_ns;
 }
 
-static prof_status create(profi_run *run, const prof_options *options, profi_fleet **created)
+static void leave_file(void *context)
+{
+    profi_fleet *fleet = context;
+    if (fleet->started)
+        write_and_show(fleet, false);
+    profi_worker_note_progress(&fleet->worker);
+    profi_fleet_file_give_up(&fleet->file);
+    profi_worker_note_safe(&fleet->worker);
+    profi_roster_free(&fleet->roster);
+    profi_run_release(fleet->run);
+}
+
+static prof_status create(profi_run *run, const prof_options *options, void **created)
 {
     profi_fleet *fleet = calloc(1, sizeof *fleet);
     if (!fleet)
         return PROFI_FAIL_NO_MEMORY();
-    fleet->references = 2;
+    fleet->worker = (profi_worker){.context = fleet,
+                                   .step = keep_file,
+                                   .finish = leave_file,
+                                   .destroy = free,
+                                   .patience_ns = STALLED_DISK_NS};
     fleet->run = run;
     fleet->process = profi_process_info_now();
     fleet->period_ns = options->prometheus_ms * PROFI_MS;
-    profi_bell_init(&fleet->bell);
     pthread_mutex_init(&fleet->lock, NULL);
     prof_status status = profi_fleet_file_init(&fleet->file, options->prometheus, &fleet->process);
     if (status == PROF_OK) {
         run->references++;
-        if (profi_thread_start(&fleet->thread, "gpuprof-metrics", keep_file, fleet)) {
+        if (profi_worker_start(&fleet->worker, "gpuprof-metrics")) {
             *created = fleet;
             return PROF_OK;
         }
@@ -162,77 +145,76 @@ static prof_status create(profi_run *run, const prof_options *options, profi_fle
     return status;
 }
 
-static void end_thread(profi_fleet *fleet)
+/* Claims the file, and writes nothing yet. If the request insists, a file that cannot be claimed is
+ * tried again at each write. */
+static prof_status prepare(profi_run *run, const profi_request *request, void **prepared)
 {
-    if (!fleet || atomic_exchange(&fleet->ending, true))
-        return;
-    profi_bell_ring(&fleet->bell);
-    if (await_thread(fleet, &fleet->finished))
-        pthread_join(fleet->thread, NULL);
-    else
-        pthread_detach(fleet->thread);
-}
-
-prof_status profi_fleet_open(profi_run *run, const prof_options *options, bool insists)
-{
-    profi_fleet *before = run->fleet, *fleet = NULL;
-    if (before && before->started)
+    if (!request->options.prometheus || run->services[PROFI_FLEET_SERVICE])
         return PROF_OK;
-    /* It is from a prof_init that went on to fail. */
-    end_thread(before);
-    prof_status status = create(run, options, &fleet);
-    if (status == PROF_OK && await_thread(fleet, &fleet->tried_claim) && fleet->state.warning)
-        status = PROFI_FAIL(PROF_ERR_IO, "%s", fleet->state.reason);
-    if (status != PROF_OK && !insists) {
-        end_thread(fleet);
-        profi_fleet_release(fleet);
-        return status;
+    prof_status status = create(run, &request->options, prepared);
+    if (status != PROF_OK)
+        return request->insists ? profi_run_note_failure(run, PROFI_SOURCE_PROMETHEUS, status)
+                                : status;
+    const profi_fleet *fleet = *prepared;
+    for (uint64_t since_ns = profi_real_ns(); !fleet->tried_claim && !is_stalled(fleet);)
+        profi_poll_pause(since_ns, PROFI_FOR_EVER);
+    return fleet->tried_claim && fleet->state.warning
+               ? PROFI_FAIL(PROF_ERR_IO, "%s", fleet->state.reason)
+               : PROF_OK;
+}
+
+/* Writes the file now, and then periodically. */
+static void start(profi_run *run, const profi_request *request)
+{
+    profi_fleet *fleet = run->services[PROFI_FLEET_SERVICE];
+    if (profi_run_keep_option(run, &run->options.prometheus, request->options.prometheus))
+        run->options.prometheus_ms = request->options.prometheus_ms;
+    if (fleet && request->options.prometheus) {
+        fleet->started = true;
+        profi_worker_wake(&fleet->worker);
     }
-    profi_run_lock(run);
-    run->fleet = fleet;
-    if (!fleet)
-        snprintf(run->sources[PROFI_SOURCE_PROMETHEUS].reason, PROFI_MESSAGE_BYTES, "%s",
-                 profi_last_error());
-    profi_run_unlock(run);
-    profi_fleet_release(before);
-    return status;
 }
 
-void profi_fleet_start(profi_fleet *fleet)
+static void describe(void *self, profi_run *run, profi_run_state *state)
 {
-    if (!fleet)
-        return;
-    fleet->started = true;
-    profi_bell_ring(&fleet->bell);
-}
-
-void profi_fleet_end(profi_run *run)
-{
-    end_thread(run->fleet);
-}
-
-void profi_fleet_state(profi_fleet *fleet, profi_source_state *state)
-{
-    if (!fleet || !fleet->started)
+    (void)run;
+    profi_fleet *fleet = self;
+    profi_source_state *source = &state->sources[PROFI_SOURCE_PROMETHEUS];
+    if (!fleet->started)
         return;
     pthread_mutex_lock(&fleet->lock);
-    *state = fleet->state;
+    *source = fleet->state;
     pthread_mutex_unlock(&fleet->lock);
     if (is_stalled(fleet)) {
-        state->on = state->warning = true;
-        snprintf(state->reason, sizeof state->reason, "the disk of %s does not answer",
+        source->on = source->warning = true;
+        snprintf(source->reason, sizeof source->reason, "the disk of %s does not answer",
                  profi_path_label_of(fleet->file.wanted).text);
     }
 }
 
-void profi_fleet_disown(profi_fleet *fleet)
+/* The worker writes the file a last time. */
+static void stop(void *self, profi_run *run)
 {
-    if (fleet)
-        profi_fleet_file_disown(&fleet->file);
+    (void)run;
+    profi_worker_stop(&((profi_fleet *)self)->worker);
 }
 
-void profi_fleet_release(profi_fleet *fleet)
+static void destroy(void *self)
 {
-    if (fleet && atomic_fetch_sub(&fleet->references, 1) == 1)
-        free(fleet);
+    profi_worker_release(&((profi_fleet *)self)->worker);
 }
+
+static void after_fork(void *inherited)
+{
+    if (inherited)
+        profi_fleet_file_disown(&((profi_fleet *)inherited)->file);
+}
+
+const profi_service profi_fleet_service = {
+    .prepare = prepare,
+    .start = start,
+    .state = describe,
+    .stop = stop,
+    .destroy = destroy,
+    .after_fork = after_fork,
+};

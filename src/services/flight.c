@@ -1,15 +1,10 @@
-#include "services/flight.h"
-
+/* The flight recorder: when to save the blocks that the trace writer keeps. */
 #include "core/text.h"
 #include "cuda/poller.h"
-#include "runtime/api.h"
-#include "runtime/reading.h"
-#include "runtime/run_wait.h"
+#include "services/calls.h"
 #include "services/flight_files.h"
-#include "services/flight_signals.h"
 #include "services/flight_triggers.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 /* Without output_bytes, the saves may take this many times flight_bytes of disk. */
@@ -19,26 +14,28 @@
 
 typedef struct {
     int number;    /* 0 if there is none */
-    bool is_dated; /* a pass has seen all that came before it */
+    bool is_dated; /* `moment` is set; that takes a pass which began after the signal */
     profi_moment moment;
 } waiting_signal;
 
-struct profi_flight {
+typedef struct {
     prof_options options;
     char pattern[PATH_MAX];
     profi_flight_triggers triggers;
     uint64_t least_ns;       /* of all thresholds */
-    profi_vector thresholds; /* by name id, plus 1; 0 until it is needed */
+    profi_vector thresholds; /* by name id: the shortest time that is slow, or 0 if not yet known */
     profi_flight_files *files;
+    profi_trace_writer *writer;
     profi_block_ring *ring;
     profi_sink sink;
 
     uint64_t quiet_until_ns, suppressed;
     waiting_signal signal;
-    bool is_due, is_marked;
+    bool is_due;    /* a save has been triggered, and has not begun */
+    bool is_marked; /* its last block has been cut */
     uint64_t marked_blocks;
     profi_flight_record due;
-};
+} profi_flight;
 
 static prof_status check_triggers(profi_flight *flight, const profi_flight *running,
                                   const char *list)
@@ -56,35 +53,42 @@ static prof_status check_triggers(profi_flight *flight, const profi_flight *runn
     return status;
 }
 
-prof_status profi_flight_prepare(const profi_run *run, const prof_options *options,
-                                 profi_flight **prepared)
+static void destroy(void *self)
 {
-    profi_flight *flight = calloc(1, sizeof *flight);
-    if (!flight)
-        return PROFI_FAIL_NO_MEMORY();
-    flight->options = *options;
-    snprintf(flight->pattern, sizeof flight->pattern, "%s", options->flight_output);
-    prof_status status = check_triggers(flight, run->flight, options->flight_when);
-    if (status == PROF_OK && !run->flight)
-        status = profi_flight_files_create(
-            options->flight_output,
-            options->output_bytes ? options->output_bytes : FULL_SAVES * options->flight_bytes,
-            &flight->files);
-    if (status == PROF_OK)
-        *prepared = flight;
-    else
-        profi_flight_destroy(flight);
-    return status;
+    profi_flight *flight = self;
+    if (flight && flight->files)
+        profi_flight_files_release(flight->files);
+    if (flight)
+        profi_vector_free(&flight->thresholds);
+    free(flight);
 }
 
-void profi_flight_destroy(profi_flight *flight)
+static prof_status fill(profi_flight *flight, const profi_flight *running,
+                        const prof_options *options)
 {
-    if (!flight)
-        return;
-    if (flight->files)
-        profi_flight_files_release(flight->files);
-    profi_vector_free(&flight->thresholds);
-    free(flight);
+    flight->options = *options;
+    snprintf(flight->pattern, sizeof flight->pattern, "%s", options->flight_output);
+    prof_status status = check_triggers(flight, running, options->flight_when);
+    if (status != PROF_OK || running)
+        return status;
+    uint64_t budget =
+        options->output_bytes ? options->output_bytes : FULL_SAVES * options->flight_bytes;
+    return profi_flight_files_create(options->flight_output, budget, &flight->files);
+}
+
+static prof_status prepare(profi_run *run, const profi_request *request, void **prepared)
+{
+    if (!request->options.flight_output)
+        return PROF_OK;
+    const profi_flight *running = run->services[PROFI_FLIGHT_SERVICE];
+    profi_flight *flight = calloc(1, sizeof *flight);
+    prof_status status = flight ? fill(flight, running, &request->options) : PROFI_FAIL_NO_MEMORY();
+    if (status == PROF_OK) {
+        *prepared = flight;
+        return PROF_OK;
+    }
+    destroy(flight);
+    return running ? status : profi_run_note_failure(run, PROFI_SOURCE_FLIGHT, status);
 }
 
 static bool is_slow(profi_flight *flight, const prof_name *name, uint64_t ns)
@@ -149,20 +153,36 @@ static void on_leaves(void *context, const profi_leaves *leaves)
     }
 }
 
-void profi_flight_start(profi_run *run, profi_flight *prepared)
+static void begin_keeping(profi_flight *flight, profi_run *run)
 {
-    if (run->flight) {
-        run->flight->triggers = prepared->triggers;
-        profi_flight_destroy(prepared);
-    } else {
-        run->flight = prepared;
-        prepared->ring = profi_trace_writer_keep(run->trace, prepared->options.flight_bytes,
-                                                 prepared->options.flight_ms * PROFI_MS);
-        prepared->sink = (profi_sink){prepared, .region = on_region, .leaves = on_leaves};
-        profi_sink_attach(&run->collector.sink, &prepared->sink);
-        profi_signals_take(); /* it was meant for an earlier run, or a parent's */
-    }
-    profi_flight *flight = run->flight;
+    run->services[PROFI_FLIGHT_SERVICE] = flight;
+    *run->sources[PROFI_SOURCE_FLIGHT].reason = '\0';
+    flight->writer = profi_run_writer(run);
+    flight->ring = profi_trace_writer_keep(flight->writer, flight->options.flight_bytes,
+                                           flight->options.flight_ms * PROFI_MS);
+    flight->sink = (profi_sink){flight, .region = on_region, .leaves = on_leaves};
+    profi_sink_attach(&run->collector.sink, &flight->sink);
+    profi_signals_take(); /* it was meant for an earlier run, or a parent's */
+
+    run->options.flight_output = flight->pattern;
+    run->options.flight_when = flight->triggers.text;
+    run->options.flight_ms = flight->options.flight_ms;
+    run->options.flight_bytes = flight->options.flight_bytes;
+    run->options.flight_gap_ms = flight->options.flight_gap_ms;
+}
+
+/* A record that is being kept only gains the new triggers. */
+static void attach(profi_run *run, void *prepared)
+{
+    profi_flight *flight = run->services[PROFI_FLIGHT_SERVICE];
+    if (flight)
+        flight->triggers = ((const profi_flight *)prepared)->triggers;
+    if (flight || !profi_run_writer(run))
+        destroy(prepared);
+    else
+        begin_keeping(flight = prepared, run);
+    if (!flight)
+        return;
     flight->thresholds.count = 0;
     flight->least_ns = UINT64_MAX;
     for (size_t i = 0; i < flight->triggers.rule_count; i++)
@@ -171,21 +191,22 @@ void profi_flight_start(profi_run *run, profi_flight *prepared)
 }
 
 /* Ends the record here. Returns how many blocks must be packed before it can be recalled. */
-static uint64_t mark(profi_run *run, profi_flight_record *record)
+static uint64_t mark(profi_flight *flight, const profi_run *run, profi_flight_record *record)
 {
     uint64_t now_ns = run->collector.clock.latest.ns;
-    uint64_t window_ns = run->flight->options.flight_ms * PROFI_MS;
+    uint64_t window_ns = flight->options.flight_ms * PROFI_MS;
     record->from_ns = PROFI_MIN(record->from_ns, now_ns - PROFI_MIN(window_ns, now_ns));
-    record->records = profi_trace_writer_mark(run->trace);
-    return profi_trace_writer_queued(run->trace);
+    record->records = profi_trace_writer_mark(flight->writer);
+    return profi_trace_writer_queued(flight->writer);
 }
 
-/* As prof_flight_save() waits for the work launched so far, but a step at a time. */
-static void follow_signal(profi_run *run, waiting_signal *signal)
+/* A signal waits for the work launched so far, as prof_flight_save() does, but without blocking. */
+static void follow_signal(profi_flight *flight, profi_run *run)
 {
+    waiting_signal *signal = &flight->signal;
     if (!signal->number) {
         *signal = (waiting_signal){.number = run->ended ? 0 : profi_signals_take()};
-        if (!signal->number || !run->sources_stopped)
+        if (!signal->number || !run->inputs_stopped)
             return;
     }
     if (!signal->is_dated) {
@@ -194,10 +215,9 @@ static void follow_signal(profi_run *run, waiting_signal *signal)
         profi_poller_hurry();
     }
     bool pending = profi_run_is_pending(run, (profi_wait){.all_work = true}, signal->moment);
-    if (pending && !run->sources_stopped &&
+    if (pending && !run->inputs_stopped &&
         profi_real_ns() - signal->moment.real_ns < SIGNAL_WAIT_NS)
         return;
-    profi_flight *flight = run->flight;
     if (make_due(flight, UINT64_MAX))
         snprintf(flight->due.cause, sizeof flight->due.cause, "on %s",
                  profi_signal_name_of(signal->number).text);
@@ -205,46 +225,42 @@ static void follow_signal(profi_run *run, waiting_signal *signal)
     signal->number = 0;
 }
 
-void profi_flight_step(profi_run *run)
+static void step(void *self, profi_run *run)
 {
-    profi_flight *flight = run->flight;
-    if (!flight)
-        return;
-    follow_signal(run, &flight->signal);
+    profi_flight *flight = self;
+    follow_signal(flight, run);
     if (!flight->is_due || profi_flight_files_busy(flight->files))
         return;
     if (!flight->is_marked)
-        flight->marked_blocks = mark(run, &flight->due);
+        flight->marked_blocks = mark(flight, run, &flight->due);
     flight->is_marked = true;
-    if (profi_trace_writer_packed(run->trace) < flight->marked_blocks)
+    if (profi_trace_writer_packed(flight->writer) < flight->marked_blocks)
         return;
     flight->is_due = false;
     profi_ring_recall(flight->ring, flight->due.from_ns, &flight->due.blocks);
     profi_flight_files_save_apart(flight->files, &flight->due);
 }
 
-bool profi_flight_is_saving(const profi_run *run)
+/* A flush does not wait for a save, but the run's end does. */
+static profi_backlog backlog(void *self, const profi_run *run)
 {
-    return run->flight && (run->flight->is_due || profi_flight_files_busy(run->flight->files));
+    const profi_flight *flight = self;
+    bool awaited = run->ended && (flight->is_due || profi_flight_files_busy(flight->files));
+    uint64_t progress = profi_flight_files_progress(flight->files);
+    return (profi_backlog){progress + awaited, progress,
+                           "the flight record has not been saved yet"};
 }
 
-uint64_t profi_flight_progress(const profi_run *run)
+prof_status profi_flight_save_now(profi_run *run, const char *path)
 {
-    return run->flight ? profi_flight_files_progress(run->flight->files) : 0;
-}
-
-prof_status profi_flight_save(const char *path)
-{
-    profi_run *run;
-    prof_status status = profi_reading_begin(&run);
-    if (status != PROF_OK)
-        return status;
-    profi_flight *flight = run->flight;
+    profi_run_lock(run);
+    profi_run_collect(run);
+    profi_flight *flight = run->services[PROFI_FLIGHT_SERVICE];
     if (!flight) {
         const char *why = run->sources[PROFI_SOURCE_FLIGHT].reason;
-        status = PROFI_FAIL(PROF_ERR_STATE, "no flight record is being kept: %s",
-                            *why ? why : "set the option flight_output");
-        profi_reading_end(run);
+        prof_status status = PROFI_FAIL(PROF_ERR_STATE, "no flight record is being kept: %s",
+                                        *why ? why : "set the option flight_output");
+        profi_run_unlock(run);
         return status;
     }
     prof_status waited = profi_run_wait(run, (profi_wait){.all_work = true});
@@ -252,36 +268,23 @@ prof_status profi_flight_save(const char *path)
                                   .slow_from_ns = UINT64_MAX,
                                   .pending = waited != PROF_OK,
                                   .cause = "by prof_flight_save"};
-    uint64_t blocks = mark(run, &record);
+    uint64_t blocks = mark(flight, run, &record);
     profi_run_unlock(run);
 
-    for (uint64_t since_ns = profi_real_ns(); profi_trace_writer_packed(run->trace) < blocks;)
-        profi_poll_pause(since_ns, UINT64_MAX);
+    for (uint64_t since_ns = profi_real_ns(); profi_trace_writer_packed(flight->writer) < blocks;)
+        profi_poll_pause(since_ns, PROFI_FOR_EVER);
     profi_ring_recall(flight->ring, record.from_ns, &record.blocks);
-    status = profi_flight_files_save(flight->files, &record, path && *path ? path : NULL);
-    profi_run_release(run);
+    prof_status status =
+        profi_flight_files_save(flight->files, &record, path && *path ? path : NULL);
     return status == PROF_OK ? waited : status;
 }
 
-void profi_flight_options(const profi_run *run, prof_options *options)
+/* Unless `always`, fills in the source only if there is trouble. */
+static void fill_source(const profi_flight *flight, bool always, profi_source_state *source)
 {
-    const profi_flight *flight = run->flight;
-    options->flight_output = flight ? flight->pattern : NULL;
-    options->flight_when = flight ? flight->triggers.text : NULL;
-    if (!flight)
-        return;
-    options->flight_ms = flight->options.flight_ms;
-    options->flight_bytes = flight->options.flight_bytes;
-    options->flight_gap_ms = flight->options.flight_gap_ms;
-}
-
-void profi_flight_state(const profi_run *run, bool always, profi_source_state *source)
-{
-    if (!run->flight)
-        return;
     profi_flight_history history;
-    profi_flight_files_history(run->flight->files, &history);
-    int foreign = profi_signals_find_foreign(run->flight->triggers.signals);
+    profi_flight_files_history(flight->files, &history);
+    int foreign = profi_signals_find_foreign(flight->triggers.signals);
     if (!always && !history.last_failed && !foreign)
         return;
     *source = (profi_source_state){.on = true, .warning = history.last_failed || foreign};
@@ -293,19 +296,37 @@ void profi_flight_state(const profi_run *run, bool always, profi_source_state *s
         memcpy(source->reason, history.last, sizeof source->reason);
 }
 
-void profi_flight_add_counters(const profi_run *run, prof_sample *health)
+static void describe(void *self, profi_run *run, profi_run_state *state)
 {
-    if (!run->flight)
-        return;
+    (void)run;
+    fill_source(self, false, &state->sources[PROFI_SOURCE_FLIGHT]);
+}
+
+static void add_usage(void *self, profi_usage *usage)
+{
+    fill_source(self, true, &usage->state->sources[PROFI_SOURCE_FLIGHT]);
+    usage->flight_bytes = ((const profi_flight *)self)->ring->bytes;
+}
+
+static void add_counters(void *self, prof_sample *health)
+{
+    const profi_flight *flight = self;
     profi_flight_history history;
-    profi_flight_files_history(run->flight->files, &history);
+    profi_flight_files_history(flight->files, &history);
     profi_sample_add_uint(health, "flight.saves", history.saves);
-    profi_sample_add_uint(health, "flight.suppressed", run->flight->suppressed);
+    profi_sample_add_uint(health, "flight.suppressed", flight->suppressed);
     profi_sample_add_uint(health, "flight.failed", history.failed);
     profi_sample_add_uint(health, "flight.deleted", history.deleted);
 }
 
-uint64_t profi_flight_bytes(const profi_run *run)
-{
-    return run->flight ? run->flight->ring->bytes : 0;
-}
+const profi_service profi_flight_service = {
+    .prepare = prepare,
+    .attach = attach,
+    .step = step,
+    .state = describe,
+    .usage = add_usage,
+    .counters = add_counters,
+    .backlog = backlog,
+    .destroy = destroy,
+    .restore_process = profi_signals_restore,
+};

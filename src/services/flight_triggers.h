@@ -25,4 +25,22 @@ prof_status profi_triggers_add(profi_flight_triggers *triggers, const char *list
 /* The least threshold for a region of this name, or UINT64_MAX. */
 uint64_t profi_triggers_threshold(const profi_flight_triggers *triggers, const char *name);
 
+/* Signal handlers belong to the process, so they outlast a fork. */
+
+typedef struct {
+    char text[24];
+} profi_signal_name;
+
+profi_signal_name profi_signal_name_of(int number);
+
+/* The first of the set for which the program has a handler of its own, or 0. */
+int profi_signals_find_foreign(uint64_t signals);
+
+/* For one thread at a time. A handler that the program has installed since is left in place. */
+void profi_signals_catch(uint64_t signals);
+void profi_signals_restore(void);
+
+/* The signal that came since the last call, or 0. */
+int profi_signals_take(void);
+
 #endif

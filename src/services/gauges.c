@@ -7,9 +7,178 @@
 #include "cuda/gauges.h"
 #include "cuda/process.h"
 #include "cuda/tracing.h"
-#include "runtime/api.h"
-#include "runtime/reading.h"
-#include "services/directory.h"
+
+#include <stdlib.h>
+
+#define MOST_ENTRIES 16384
+
+struct prof_gauge {
+    _Atomic uint64_t value; /* a profi_value */
+    prof_counter_info info;
+    bool is_users; /* else it only describes a hardware metric */
+};
+
+/* The process's directory of counters. It is filled from the front and never emptied. It has no
+ * lock, which a forked child could find held. */
+static _Atomic(prof_gauge *) entries[MOST_ENTRIES];
+
+/* NULL past the last. */
+static const prof_gauge *entry_at(size_t index)
+{
+    return index < MOST_ENTRIES ? atomic_load(&entries[index]) : NULL;
+}
+
+static prof_gauge *create(const prof_counter_info *info, bool is_users)
+{
+    const char *texts[] = {info->name, info->unit, info->description,
+                           info->category ? info->category : "user"};
+    size_t bytes = sizeof(prof_gauge);
+    for (size_t i = 0; i < PROFI_COUNT(texts); i++)
+        bytes += strlen(texts[i] = texts[i] ? texts[i] : "") + 1;
+    prof_gauge *gauge = calloc(1, bytes);
+    if (!gauge)
+        return NULL;
+    char *end = (char *)(gauge + 1);
+    for (size_t i = 0; i < PROFI_COUNT(texts); i++) {
+        const char *text = texts[i];
+        texts[i] = end;
+        end = stpcpy(end, text) + 1;
+    }
+    gauge->info = (prof_counter_info){texts[0], info->type, texts[1], texts[2], texts[3]};
+    gauge->is_users = is_users;
+    return gauge;
+}
+
+/* The entry of that name, whether new or not; NULL if there is no room. */
+static prof_gauge *add(const prof_counter_info *info, bool is_users)
+{
+    for (size_t at = 0; at < MOST_ENTRIES; at++) {
+        prof_gauge *entry = atomic_load(&entries[at]);
+        if (!entry) {
+            prof_gauge *fresh = create(info, is_users);
+            if (!fresh || atomic_compare_exchange_strong(&entries[at], &entry, fresh))
+                return fresh;
+            free(fresh);
+        }
+        if (!strcmp(entry->info.name, info->name))
+            return entry;
+    }
+    return NULL;
+}
+
+void profi_directory_add_metrics(const profi_metric_set *set, const char *prefix,
+                                 const char *category)
+{
+    for (size_t i = 0; i < set->metrics.count; i++) {
+        const profi_metric *metric = profi_metric_at(set, i);
+        char name[sizeof metric->name + 16];
+        snprintf(name, sizeof name, "%s%s", prefix, metric->name);
+        add(&(prof_counter_info){name, metric->type, metric->unit, metric->description, category},
+            false);
+    }
+}
+
+prof_status profi_directory_add_gauge(const prof_counter_info *info, prof_gauge **gauge)
+{
+    if (!gauge)
+        return PROFI_FAIL_NULL("result pointer");
+    *gauge = NULL;
+    size_t length;
+    prof_status status =
+        info ? profi_name_check(info->name, &length) : PROFI_FAIL_NULL("description");
+    if (status != PROF_OK)
+        return status;
+    if (!*prof_counter_type_name(info->type))
+        return PROFI_FAIL(PROF_ERR_INVALID, "the gauge \"%s\" needs a type",
+                          profi_label_of(info->name).text);
+    prof_gauge *entry = profi_counter_name_is_reserved(info->name) ? NULL : add(info, true);
+    if (profi_counter_name_is_reserved(info->name) || (entry && !entry->is_users))
+        return PROFI_FAIL(PROF_ERR_INVALID, "\"%s\" is a built-in counter; choose another name",
+                          info->name);
+    if (!entry)
+        return PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for more than %d gauges", MOST_ENTRIES);
+    if (entry->info.type != info->type)
+        return PROFI_FAIL(PROF_ERR_TYPE, "the gauge \"%s\" was registered as %s",
+                          profi_label_of(info->name).text,
+                          prof_counter_type_name(entry->info.type));
+    *gauge = entry;
+    return PROF_OK;
+}
+
+prof_status profi_directory_describe(size_t index, prof_counter_info *info)
+{
+    if (!info)
+        return PROFI_FAIL_NULL("result pointer");
+    size_t fixed = profi_built_in_count + PROFI_NVML_GAUGES;
+    const prof_gauge *entry = index >= fixed ? entry_at(index - fixed) : NULL;
+    if (index >= fixed && !entry)
+        return PROFI_FAIL(PROF_ERR_NOT_FOUND, "there are no more counters");
+    *info = entry                          ? entry->info
+            : index < profi_built_in_count ? profi_built_in_counters[index]
+                                           : profi_nvml_gauges[index - profi_built_in_count];
+    return PROF_OK;
+}
+
+static prof_status check_gauge(const prof_gauge *gauge, bool real)
+{
+    if (!gauge)
+        return PROFI_FAIL_NULL("gauge");
+    if (profi_type_is_real(gauge->info.type) == real)
+        return PROF_OK;
+    return PROFI_FAIL(PROF_ERR_TYPE, "the gauge \"%s\" has the type %s: use the calls %s _double",
+                      profi_label_of(gauge->info.name).text,
+                      prof_counter_type_name(gauge->info.type), real ? "without" : "with");
+}
+
+static prof_status change_integer(prof_gauge *gauge, bool adds, int64_t amount)
+{
+    prof_status status = check_gauge(gauge, false);
+    if (status != PROF_OK)
+        return status;
+    prof_counter_type type = gauge->info.type;
+    profi_value old = {.u = atomic_load(&gauge->value)}, sum;
+    do {
+        bool overflows = type == PROF_COUNTER_INT
+                             ? __builtin_add_overflow(adds ? old.i : 0, amount, &sum.i)
+                             : __builtin_add_overflow(adds ? old.u : 0, amount, &sum.u);
+        if (overflows || (type == PROF_COUNTER_UTILIZATION_LEVEL && sum.u > 10))
+            return PROFI_FAIL(PROF_ERR_LIMIT, "that takes the gauge \"%s\" out of the range of %s",
+                              profi_label_of(gauge->info.name).text, prof_counter_type_name(type));
+    } while (!atomic_compare_exchange_weak(&gauge->value, &old.u, sum.u));
+    return PROF_OK;
+}
+
+static prof_status change_real(prof_gauge *gauge, bool adds, double amount)
+{
+    prof_status status = check_gauge(gauge, true);
+    if (status != PROF_OK)
+        return status;
+    profi_value old = {.u = atomic_load(&gauge->value)};
+    while (!atomic_compare_exchange_weak(&gauge->value, &old.u,
+                                         ((profi_value){.d = (adds ? old.d : 0) + amount}).u))
+        ;
+    return PROF_OK;
+}
+
+prof_status prof_gauge_set(prof_gauge *gauge, int64_t value)
+{
+    return change_integer(gauge, false, value);
+}
+
+prof_status prof_gauge_add(prof_gauge *gauge, int64_t amount)
+{
+    return change_integer(gauge, true, amount);
+}
+
+prof_status prof_gauge_set_double(prof_gauge *gauge, double value)
+{
+    return change_real(gauge, false, value);
+}
+
+prof_status prof_gauge_add_double(prof_gauge *gauge, double amount)
+{
+    return change_real(gauge, true, amount);
+}
 
 /* Whether the patterns match its name or its category. */
 static bool is_chosen(const char *which, const prof_counter_info *info)
@@ -42,7 +211,7 @@ static bool chooses_device_gauge(const char *which, uint32_t device, profi_nvml_
     return is_chosen(which, &profi_nvml_gauges[gauge]) || profi_list_matches(which, name);
 }
 
-/* Told without the driver, which a choice of other gauges must not need. */
+/* This does not ask the driver, so that a choice of other gauges works without one. */
 static bool chooses_any_device_gauge(const char *which)
 {
     char name[64];
@@ -54,7 +223,7 @@ static bool chooses_any_device_gauge(const char *which)
     return false;
 }
 
-static prof_status read_devices(const char *which, prof_sample *sample)
+prof_status profi_gauges_read_devices(const char *which, prof_sample *sample)
 {
     char name[64], reason[PROFI_MESSAGE_BYTES];
     if (!chooses_any_device_gauge(which))
@@ -77,10 +246,10 @@ static prof_status read_devices(const char *which, prof_sample *sample)
     return PROF_OK;
 }
 
-prof_status profi_gauges_read(const char *which, bool tracks_memory, prof_sample *sample)
+void profi_gauges_read_process(const char *which, bool tracks_memory, prof_sample *sample)
 {
     const prof_gauge *gauge;
-    for (size_t i = 0; (gauge = profi_directory_entry(i)); i++)
+    for (size_t i = 0; (gauge = entry_at(i)); i++)
         if (gauge->is_users && is_chosen(which, &gauge->info))
             profi_sample_add(sample, gauge->info.name, gauge->info.type,
                              (profi_value){.u = gauge->value});
@@ -90,7 +259,6 @@ prof_status profi_gauges_read(const char *which, bool tracks_memory, prof_sample
         profi_sample_add_uint(sample, PROFI_HELD_BYTES, held.bytes);
     if (tracks_memory && chooses_memory(which, PROFI_HELD_MANAGED_BYTES))
         profi_sample_add_uint(sample, PROFI_HELD_MANAGED_BYTES, held.managed_bytes);
-    return read_devices(which, sample);
 }
 
 static void add_deltas(prof_sample *now, const prof_sample *since)
@@ -109,21 +277,18 @@ static void add_deltas(prof_sample *now, const prof_sample *since)
     }
 }
 
-prof_status profi_read_gauges(const char *which, const prof_sample *since, prof_sample **now)
+prof_status profi_gauges_read_now(profi_run *run, const char *which, const prof_sample *since,
+                                  prof_sample **now)
 {
-    if (!now)
-        return PROFI_FAIL_NULL("result pointer");
-    *now = NULL;
-    profi_run *run;
-    prof_status status = which ? profi_reading_begin(&run) : PROFI_FAIL_NULL("list of gauges");
-    if (status != PROF_OK)
-        return status;
+    profi_run_lock(run);
+    profi_run_collect(run);
     prof_status memory = profi_gauges_track_memory(run, which);
     bool tracks_memory = run->collector.tracks_memory;
-    profi_reading_end(run);
+    profi_run_unlock(run);
 
     prof_sample *sample = profi_sample_create(PROF_SOURCE_TICK, profi_monotonic_ns(), "", "");
-    status = profi_gauges_read(which, tracks_memory, sample);
+    profi_gauges_read_process(which, tracks_memory, sample);
+    prof_status status = profi_gauges_read_devices(which, sample);
     /* A pattern such as "*" gives what there is. Only a read that gives nothing is an error. */
     if (sample && !sample->out_of_memory && !prof_sample_counter_count(sample)) {
         prof_sample_free(sample);

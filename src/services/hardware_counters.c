@@ -5,22 +5,127 @@
 #include "cuda/events.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
-#include "runtime/api.h"
-#include "runtime/lifecycle.h"
-#include "services/counter_session.h"
+#include "services/gauges.h"
 
 #include <stdlib.h>
 
+#define MOST_PROGRESSES 65536
+#define MOST_IMAGE_BYTES (256 * PROFI_MIB)
 #define NO_NAME_KEY UINT64_MAX
+
+typedef struct {
+    profi_gathering gathering;
+    bool has_values; /* from an earlier round */
+} pass_progress;
+
+/* The Range Profiler, set up for one list of metrics in one context. All zero is none. */
+typedef struct {
+    char *metrics;
+    char chip[PROFI_CHIP_BYTES];
+    profi_metric_set set;
+    double *values;
+
+    profi_range_profiler *profiler;
+    profi_context context;
+    bool replays;
+    profi_map progress; /* by the caller's key; it lasts as long as the profiler */
+} counter_session;
+
+static void free_progress(void *progress)
+{
+    profi_vector_free(&((pass_progress *)progress)->gathering.image);
+    free(progress);
+}
+
+static void close_profiler(counter_session *session)
+{
+    profi_ranges_close(session->profiler);
+    session->profiler = NULL;
+}
+
+/* Gives the hardware back, and keeps the metrics. */
+static void session_release(counter_session *session)
+{
+    close_profiler(session);
+    profi_map_free(&session->progress, free_progress);
+}
+
+static void session_free(counter_session *session)
+{
+    session_release(session);
+    profi_metric_set_free(&session->set);
+    free(session->metrics);
+    free(session->values);
+    *session = (counter_session){0};
+}
+
+static prof_status choose_metrics(counter_session *session, const char *metrics, const char *chip)
+{
+    if (session->metrics && !strcmp(session->metrics, metrics) && !strcmp(session->chip, chip))
+        return PROF_OK;
+    session_free(session);
+    prof_status status = profi_metric_set_create(chip, metrics, false, &session->set);
+    if (status != PROF_OK)
+        return status;
+    session->values = calloc(session->set.metrics.count, sizeof *session->values);
+    if (!session->values || !(session->metrics = strdup(metrics)))
+        return PROFI_FAIL_NO_MEMORY();
+    memcpy(session->chip, chip, sizeof session->chip);
+    profi_directory_add_metrics(&session->set, "", "hardware");
+    return PROF_OK;
+}
+
+/* Keeps what it can of the previous set-up. */
+static prof_status session_prepare(counter_session *session, const char *metrics,
+                                   profi_context context, bool replays)
+{
+    if (session->profiler && session->context.id == context.id &&
+        !strcmp(session->metrics, metrics)) {
+        if (session->replays == replays)
+            return PROF_OK;
+        /* Regions keep their progress while a kernel is replayed. */
+        close_profiler(session);
+    } else {
+        session_release(session);
+    }
+    char chip[PROFI_CHIP_BYTES] = "";
+    prof_status status = profi_chip_of(context.device, chip);
+    if (status != PROF_OK || (status = choose_metrics(session, metrics, chip)) != PROF_OK)
+        return status;
+    session->context = context;
+    session->replays = replays;
+    return profi_ranges_open(context, &session->set, replays, &session->profiler);
+}
+
+/* NULL without memory, or if too many measurements are half done. */
+static pass_progress *session_progress(counter_session *session, uint64_t key)
+{
+    pass_progress *wanted = profi_map_get(&session->progress, key), *each;
+    if (wanted && wanted->gathering.image.items)
+        return wanted;
+    /* Only a measurement that is half done needs its image. */
+    uint64_t bytes = 0;
+    for (uint32_t cursor = 0; (each = profi_map_next(&session->progress, &cursor));) {
+        if (!each->gathering.pass)
+            profi_vector_free(&each->gathering.image);
+        bytes += each->gathering.image.capacity;
+    }
+    if (bytes > MOST_IMAGE_BYTES || (!wanted && session->progress.count == MOST_PROGRESSES))
+        return NULL;
+    return wanted ? wanted : profi_map_emplace(&session->progress, key, sizeof *wanted);
+}
 
 PROFI_THREAD_LOCAL bool profi_counters_suspended;
 
-/* Held around each use of the hardware, which takes milliseconds, but not during a region. */
+/* Held around each use of the hardware, which takes milliseconds, but never while the user's code
+ * runs. Its holder may wait for the collector, so it is never taken under the run's lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char *metrics, *region_patterns, *kernel_patterns; /* `metrics` is NULL while off */
-static profi_counter_session session;
-static profi_progress *open_pass;
+static counter_session hardware;
+static pass_progress *open_pass;
 static uint32_t open_thread; /* 0 if its region was left, and the pass has yet to be ended */
+static uint32_t gatherer;    /* the thread whose prof_measure has the hardware, or 0 */
+static pthread_cond_t gatherer_left = PTHREAD_COND_INITIALIZER;
 
 static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 static profi_source_state state;
@@ -33,11 +138,19 @@ static void set_state(bool on, const char *reason)
     pthread_mutex_unlock(&state_lock);
 }
 
-void profi_counters_state(profi_source_state *copy)
+static void copy_state(profi_source_state *copy)
 {
     pthread_mutex_lock(&state_lock);
     *copy = state;
     pthread_mutex_unlock(&state_lock);
+}
+
+bool profi_counters_are_on(void)
+{
+    pthread_mutex_lock(&state_lock);
+    bool on = state.on;
+    pthread_mutex_unlock(&state_lock);
+    return on;
 }
 
 prof_status profi_counters_load(void)
@@ -49,35 +162,49 @@ prof_status profi_counters_load(void)
 
 static prof_status end_pass(void)
 {
-    profi_progress *progress = open_pass;
+    pass_progress *progress = open_pass;
     open_pass = NULL;
     prof_status status =
-        profi_ranges_end_pass(session.profiler, &progress->gathering, session.values);
+        profi_ranges_end_pass(hardware.profiler, &progress->gathering, hardware.values);
     progress->has_values |= status == PROF_OK;
     return status;
 }
 
 static void discard_pass(void)
 {
-    profi_progress *progress = open_pass;
+    pass_progress *progress = open_pass;
     if (progress) {
-        profi_ranges_end_pass(session.profiler, &progress->gathering, session.values);
+        profi_ranges_end_pass(hardware.profiler, &progress->gathering, hardware.values);
         progress->gathering.pass = 0;
     }
     open_pass = NULL;
 }
 
-/* For when it cannot be ended now. The next one to begin discards it. */
+/* For a pass that cannot be ended now. The next pass to begin discards it. */
 static void leave_pass(void)
 {
     open_thread = 0;
     profi_tracing_spare_kernels(false);
 }
 
+static void dismiss_gatherer(void)
+{
+    gatherer = 0;
+    pthread_cond_broadcast(&gatherer_left);
+}
+
+static void lock_without_gatherer(void)
+{
+    pthread_mutex_lock(&lock);
+    while (gatherer)
+        pthread_cond_wait(&gatherer_left, &lock);
+}
+
 static void switch_off(void)
 {
+    dismiss_gatherer();
     discard_pass();
-    profi_session_free(&session);
+    session_free(&hardware);
     free(metrics);
     free(region_patterns);
     free(kernel_patterns);
@@ -106,13 +233,13 @@ static prof_status begin_pass(const char *wanted, uint64_t key, bool replays, pr
         profi_stream_is_capturing(stream == PROF_NO_STREAM ? NULL : stream))
         return PROF_OK;
     discard_pass();
-    prof_status status = profi_session_prepare(&session, wanted, context, replays);
+    prof_status status = session_prepare(&hardware, wanted, context, replays);
     if (status != PROF_OK)
         return status;
-    profi_progress *progress = profi_session_progress(&session, key);
+    pass_progress *progress = session_progress(&hardware, key);
     if (!progress) {
         profi_gate_lose(PROFI_LOST_NO_ROOM);
-    } else if ((status = profi_ranges_begin_pass(session.profiler, &progress->gathering)) ==
+    } else if ((status = profi_ranges_begin_pass(hardware.profiler, &progress->gathering)) ==
                PROF_OK) {
         open_pass = progress;
         open_thread = profi_thread_id();
@@ -122,7 +249,7 @@ static prof_status begin_pass(const char *wanted, uint64_t key, bool replays, pr
 
 static bool is_free(void)
 {
-    return !open_pass || !open_thread;
+    return !gatherer && (!open_pass || !open_thread);
 }
 
 static bool is_mine(void)
@@ -165,14 +292,14 @@ static bool end_and_write(profi_log *log, profi_entry_kind kind)
     }
     if (give_up_on(end_pass()) != PROF_OK)
         return false;
-    for (size_t i = 0; i < session.set.metrics.count; i++) {
-        const profi_metric *metric = profi_metric_at(&session.set, i);
+    for (size_t i = 0; i < hardware.set.metrics.count; i++) {
+        const profi_metric *metric = profi_metric_at(&hardware.set, i);
         const prof_name *name =
             profi_names_counter(&log->recorder->names, metric->name, metric->type);
         profi_value value;
         if (!name)
             profi_lose(&log->recorder->losses, PROFI_LOST_NO_ROOM, 1);
-        else if (profi_metric_value(metric, session.values[i], &value))
+        else if (profi_metric_value(metric, hardware.values[i], &value))
             write_entry(log, kind, name, value.u);
     }
     return true;
@@ -182,7 +309,7 @@ void profi_counters_mark_disturbed(void)
 {
     profi_log *log = profi_gate_join();
     if (log && profi_log_reserve(log))
-        profi_log_write(log, profi_entry_of_mark(PROFI_MARK_DISTURBED, 0, profi_ticks()));
+        profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_DISTURBED, 0, profi_ticks()));
 }
 
 void profi_counters_end_region(profi_log *log)
@@ -245,8 +372,9 @@ static void after_kernel(const char *symbol)
 static void before_teardown(void)
 {
     pthread_mutex_lock(&lock);
+    dismiss_gatherer();
     discard_pass();
-    profi_session_release(&session);
+    session_release(&hardware);
     pthread_mutex_unlock(&lock);
 }
 
@@ -259,58 +387,98 @@ static bool copy_to(char **copy, const char *text)
     return !text || (*copy = strdup(text));
 }
 
-void profi_counters_start(const prof_options *options, const profi_source_state *loaded,
-                          bool tracing)
+static void load(profi_request *request)
 {
+    if (request->options.metrics && !(request->counters.on = profi_counters_load() == PROF_OK))
+        snprintf(request->counters.reason, PROFI_MESSAGE_BYTES, "%s", profi_last_error());
+}
+
+/* Every run has this service, since prof_measure can use it at any time. The hardware belongs to
+ * the process, and so the data is static. */
+static prof_status prepare(profi_run *run, const profi_request *request, void **prepared)
+{
+    if (request->is_first) {
+        run->recorder->abandon_measurement = profi_counters_abandon;
+        set_state(false, "");
+        *prepared = &state;
+    }
+    return PROF_OK;
+}
+
+/* Under the run's lock, so that kernel tracing is not switched off in between. */
+static bool claim_state(profi_run *run, const profi_request *request)
+{
+    const char *refusal = request->counters.on ? NULL : request->counters.reason;
+    profi_run_lock(run);
+    if (!refusal && request->options.metric_kernels && !run->sources[PROFI_SOURCE_KERNELS].on)
+        refusal = "counters for kernels need the source \"kernels\", which is off";
+    bool is_first_choice = !profi_counters_are_on(); /* which then stands */
+    if (is_first_choice)
+        set_state(!refusal, refusal ? refusal : request->options.metrics);
+    profi_run_unlock(run);
+    return is_first_choice && !refusal;
+}
+
+static void start(profi_run *run, const profi_request *request)
+{
+    const prof_options *options = &request->options;
+    if (!options->metrics || !claim_state(run, request))
+        return;
     pthread_mutex_lock(&lock);
-    if (metrics) {
-        /* The first choice stands. */
-    } else if (!loaded->on) {
-        set_state(false, loaded->reason);
-    } else if (options->metric_kernels && !tracing) {
-        set_state(false, "counters for kernels need the source \"kernels\", which is off");
-    } else if (!copy_to(&metrics, options->metrics) ||
-               !copy_to(&region_patterns, options->metric_regions) ||
-               !copy_to(&kernel_patterns, options->metric_kernels)) {
-        give_up_on(PROFI_FAIL_NO_MEMORY());
-    } else {
-        set_state(true, options->metrics);
+    if (copy_to(&metrics, options->metrics) && copy_to(&region_patterns, options->metric_regions) &&
+        copy_to(&kernel_patterns, options->metric_kernels)) {
         profi_tracing_set_hooks(kernel_patterns ? &kernel_hooks : &region_hooks);
         profi_gate_detour();
+    } else {
+        give_up_on(PROFI_FAIL_NO_MEMORY());
     }
     pthread_mutex_unlock(&lock);
 }
 
-void profi_counters_reset(void)
+static void describe(void *self, profi_run *run, profi_run_state *run_state)
 {
-    set_state(false, "");
+    (void)self, (void)run;
+    copy_state(&run_state->sources[PROFI_SOURCE_COUNTERS]);
 }
 
-void profi_counters_stop(void)
+static void stop(void *self, profi_run *run)
 {
+    (void)self, (void)run;
     pthread_mutex_lock(&lock);
     switch_off();
     profi_tracing_set_hooks(NULL);
     pthread_mutex_unlock(&lock);
 }
 
-void profi_counters_after_fork(void)
+static void after_fork(void *unused)
 {
+    (void)unused;
+    pthread_cond_init(&gatherer_left, NULL);
     pthread_mutex_init(&lock, NULL);
     pthread_mutex_init(&state_lock, NULL);
-    static profi_counter_session inherited; /* where a leak checker can see it */
-    inherited = session.metrics ? session : inherited;
-    session = (profi_counter_session){0};
+    static counter_session inherited; /* where a leak checker can see it */
+    inherited = hardware.metrics ? hardware : inherited;
+    hardware = (counter_session){0};
     open_pass = NULL;
     switch_off();
     profi_tracing_set_hooks(NULL);
 }
 
+const profi_service profi_counters_service = {
+    .is_input = true,
+    .load = load,
+    .prepare = prepare,
+    .start = start,
+    .state = describe,
+    .stop = stop,
+    .after_fork = after_fork,
+};
+
 static prof_status count_passes(const prof_name *name, const char *region, uint32_t *passes)
 {
     profi_context context;
     profi_source_state now;
-    profi_counters_state(&now);
+    copy_state(&now);
     if (!metrics && *now.reason)
         return PROFI_FAIL(PROF_ERR_UNAVAILABLE, "%s", now.reason);
     if (!measures_region(region) || !profi_context_current(&context))
@@ -318,35 +486,33 @@ static prof_status count_passes(const prof_name *name, const char *region, uint3
             PROF_ERR_STATE,
             "passes need the option `metrics`, a region that it covers, and a CUDA context");
     prof_status status =
-        open_pass ? PROF_OK : give_up_on(profi_session_prepare(&session, metrics, context, false));
-    const profi_progress *progress =
-        name && status == PROF_OK ? profi_map_get(&session.progress, name->id) : NULL;
+        open_pass ? PROF_OK : give_up_on(session_prepare(&hardware, metrics, context, false));
+    const pass_progress *progress =
+        name && status == PROF_OK ? profi_map_get(&hardware.progress, name->id) : NULL;
     size_t done = progress ? progress->gathering.pass : 0;
-    *passes = progress && progress->has_values && !done ? 0 : (uint32_t)(session.set.passes - done);
+    *passes =
+        progress && progress->has_values && !done ? 0 : (uint32_t)(hardware.set.passes - done);
     return status;
 }
 
-prof_status profi_passes_left(const char *region, uint32_t *passes)
+prof_status profi_counters_passes_left(const prof_name *name, const char *region, uint32_t *passes)
 {
-    if (!passes)
-        return PROFI_FAIL_NULL("result pointer");
-    *passes = 0;
-    if (profi_counters_suspended)
-        return PROFI_FAIL(PROF_ERR_STATE,
-                          "prof_passes_left cannot be called from within prof_measure");
-    size_t length;
-    profi_run *run = NULL;
-    prof_status status = profi_name_check(region, &length);
-    if (status == PROF_OK)
-        status = profi_run_acquire(&run);
-    if (run) {
-        pthread_mutex_lock(&lock);
-        status =
-            count_passes(profi_names_find(&run->recorder->names, region, length), region, passes);
-        pthread_mutex_unlock(&lock);
-    }
-    profi_run_release(run);
+    lock_without_gatherer();
+    prof_status status = count_passes(name, region, passes);
+    pthread_mutex_unlock(&lock);
     return status;
+}
+
+/* The user's code may call anything, so it runs without the lock. */
+static prof_status call_unlocked(prof_status (*function)(void *), void *context)
+{
+    pthread_mutex_unlock(&lock);
+    prof_status status = function(context);
+    pthread_mutex_lock(&lock);
+    return status != PROF_OK || gatherer == profi_thread_id()
+               ? status
+               : PROFI_FAIL(PROF_ERR_STATE,
+                            "the run or a CUDA context ended during the measurement");
 }
 
 static prof_status gather_pass(const char *wanted, prof_status (*launch)(void *), void *context)
@@ -356,39 +522,45 @@ static prof_status gather_pass(const char *wanted, prof_status (*launch)(void *)
         return status != PROF_OK
                    ? status
                    : PROFI_FAIL(PROF_ERR_STATE, "counters cannot be read during a graph capture");
-    if ((status = launch(context)) == PROF_OK)
+    if ((status = call_unlocked(launch, context)) == PROF_OK)
         return end_pass();
-    discard_pass();
+    if (is_mine())
+        discard_pass();
     return status;
 }
 
-prof_status profi_counters_gather(const char *wanted, prof_status (*prepare)(void *),
+prof_status profi_counters_gather(const char *wanted, prof_status (*restore)(void *),
                                   prof_status (*launch)(void *), void *context, prof_sample *sample)
 {
     prof_status status = profi_counters_load();
     if (status != PROF_OK)
         return status;
-    pthread_mutex_lock(&lock);
+    lock_without_gatherer();
     if (!metrics)
         profi_tracing_set_hooks(&region_hooks);
-    status = is_free()
-                 ? PROF_PENDING
-                 : PROFI_FAIL(
-                       PROF_ERR_BUSY,
-                       "an open region holds the counter hardware; leave it out of metric_regions");
-    while (status == PROF_PENDING && (status = prepare(context)) == PROF_OK)
+    if (!is_free()) {
+        pthread_mutex_unlock(&lock);
+        return PROFI_FAIL(
+            PROF_ERR_BUSY,
+            "an open region holds the counter hardware; leave it out of metric_regions");
+    }
+    gatherer = profi_thread_id();
+    status = PROF_PENDING;
+    while (status == PROF_PENDING && (status = call_unlocked(restore, context)) == PROF_OK)
         status = gather_pass(wanted, launch, context);
-    for (size_t i = 0; status == PROF_OK && i < session.set.metrics.count; i++) {
-        const profi_metric *metric = profi_metric_at(&session.set, i);
+    for (size_t i = 0; status == PROF_OK && i < hardware.set.metrics.count; i++) {
+        const profi_metric *metric = profi_metric_at(&hardware.set, i);
         profi_value value;
-        if (profi_metric_value(metric, session.values[i], &value))
+        if (profi_metric_value(metric, hardware.values[i], &value))
             profi_sample_add_named(sample, metric->name, "", metric->type, value);
     }
     if (status == PROF_OK)
-        profi_sample_add_uint(sample, "passes", session.set.passes);
+        profi_sample_add_uint(sample, "passes", hardware.set.passes);
+    if (gatherer == profi_thread_id())
+        dismiss_gatherer();
     /* So that what is timed next runs as it would without a profiler. */
     if (is_free())
-        profi_session_release(&session);
+        session_release(&hardware);
     pthread_mutex_unlock(&lock);
     return status;
 }

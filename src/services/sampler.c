@@ -1,12 +1,8 @@
-#include "services/sampler.h"
-
+/* The worker that takes a run's periodic readings. It writes them to its own log. */
 #include "core/text.h"
 #include "cuda/gauges.h"
-#include "cuda/metrics.h"
 #include "record/gate.h"
-#include "runtime/api.h"
-#include "runtime/reading.h"
-#include "services/directory.h"
+#include "services/calls.h"
 #include "services/gauges.h"
 #include "services/hardware_counters.h"
 
@@ -14,14 +10,13 @@
 
 #define CHOICE_BYTES 4096
 #define PM_CATEGORY "pm"
-#define IDLE_NS (3600 * PROFI_SECOND)
 
 typedef struct {
     char which[CHOICE_BYTES];
     uint64_t period_ns;
     bool tracks_memory;
     uint64_t number; /* rises with each new choice */
-} choice;
+} gauge_choice;
 
 typedef struct {
     uint32_t device;
@@ -29,25 +24,24 @@ typedef struct {
     profi_pm_sampler *sampler;
 } pm_device;
 
-struct profi_sampler {
+typedef struct {
     profi_worker worker;
-    profi_bell bell;
     _Atomic uint64_t ticked_number; /* of the last choice that matched something */
 
     pthread_mutex_t lock;
-    choice chosen;
+    gauge_choice chosen;
     profi_source_state state;
 
-    /* The thread's own. */
-    choice current;
+    /* The worker's own. */
+    gauge_choice current;
     uint64_t next_tick_ns;
     bool pm_was_tried;
     pm_device *pm_devices;
     uint32_t pm_count;
-};
+} profi_sampler;
 
 /* Says nothing if the choice that had the trouble has been replaced meanwhile. */
-static void warn(profi_sampler *self, const choice *about)
+static void warn(profi_sampler *self, const gauge_choice *about)
 {
     pthread_mutex_lock(&self->lock);
     if (about->number == self->chosen.number) {
@@ -75,14 +69,14 @@ static void write_tick(const prof_sample *tick)
         profi_log_write(log, profi_entry_about(PROFI_ENTRY_READING, NULL, tick->timestamp_ns));
 }
 
-static void keep_energy(const prof_sample *tick, uint64_t period_ns)
+/* The counters from `first_of_devices` on are named like "gpu0.energy_j". */
+static void keep_energy(const prof_sample *tick, size_t first_of_devices, uint64_t period_ns)
 {
     const prof_counter *counter;
-    for (size_t i = 0; (counter = prof_sample_counter(tick, i)); i++) {
+    for (size_t i = first_of_devices; (counter = prof_sample_counter(tick, i)); i++) {
         char *rest;
-        unsigned long device =
-            counter->owns_name ? strtoul(counter->name + strlen("gpu"), &rest, 10) : 0;
-        if (counter->owns_name && !strcmp(rest, ".energy_j")) {
+        unsigned long device = strtoul(counter->name + strlen("gpu"), &rest, 10);
+        if (!strcmp(rest, ".energy_j")) {
             profi_energy_set_period(period_ns);
             profi_energy_add((uint32_t)device, tick->timestamp_ns, counter->value.d);
         }
@@ -101,7 +95,7 @@ static void close_pm(profi_sampler *self)
     self->pm_count = 0;
 }
 
-/* Only by its category, and not by "*": it takes the counter hardware. */
+/* PM sampling takes the counter hardware, so it must be named: "*" does not choose it. */
 static bool chooses_pm(const char *which)
 {
     return profi_list_matches(which, PM_CATEGORY) && !profi_list_matches(which, "any other name");
@@ -161,11 +155,13 @@ static prof_status drain_pm(profi_sampler *self)
 
 static void tick(profi_sampler *self)
 {
-    const choice *current = &self->current;
+    const gauge_choice *current = &self->current;
     prof_sample *sample = profi_sample_create(PROF_SOURCE_TICK, profi_monotonic_ns(), "", "");
-    if (profi_gauges_read(current->which, current->tracks_memory, sample) != PROF_OK)
+    profi_gauges_read_process(current->which, current->tracks_memory, sample);
+    size_t first_of_devices = prof_sample_counter_count(sample);
+    if (profi_gauges_read_devices(current->which, sample) != PROF_OK)
         warn(self, current);
-    keep_energy(sample, current->period_ns);
+    keep_energy(sample, first_of_devices, current->period_ns);
     write_tick(sample);
     if (prof_sample_counter_count(sample) || self->pm_count)
         self->ticked_number = current->number;
@@ -200,7 +196,7 @@ static uint64_t step(void *argument)
         self->next_tick_ns = profi_real_ns();
     }
     if (!*self->current.which)
-        return IDLE_NS;
+        return PROFI_FOR_EVER;
     if (profi_real_ns() >= self->next_tick_ns)
         tick(self);
     /* Ticks keep to the period's grid, and skip those that a slow source has made late. */
@@ -216,8 +212,7 @@ static profi_sampler *create(void)
     if (!self)
         return NULL;
     pthread_mutex_init(&self->lock, NULL);
-    profi_bell_init(&self->bell);
-    self->worker = (profi_worker){.step = step, .context = self, .bell = &self->bell};
+    self->worker = (profi_worker){.step = step, .context = self};
     if (profi_worker_start(&self->worker, "gpuprof-sample"))
         return self;
     free(self);
@@ -229,43 +224,41 @@ prof_status profi_sampler_choose(profi_run *run, const char *which, uint64_t per
     if (which && strlen(which) >= CHOICE_BYTES)
         return PROFI_FAIL(PROF_ERR_LIMIT, "the list of gauges is longer than %d bytes",
                           CHOICE_BYTES - 1);
-    if (run->sources_stopped)
+    if (run->inputs_stopped)
         return PROFI_FAIL(PROF_ERR_STATE, "the run is ending");
-    if (!run->sampler && which && !(run->sampler = create()))
+    profi_sampler *self = run->services[PROFI_SAMPLER_SERVICE];
+    if (!self && which && !(self = run->services[PROFI_SAMPLER_SERVICE] = create()))
         return PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused memory or a thread");
-    profi_sampler *self = run->sampler;
     if (!self)
         return PROF_OK;
     prof_status memory = which ? profi_gauges_track_memory(run, which) : PROF_OK;
     pthread_mutex_lock(&self->lock);
-    self->chosen = (choice){"", period_ns, run->collector.tracks_memory, self->chosen.number + 1};
+    self->chosen =
+        (gauge_choice){"", period_ns, run->collector.tracks_memory, self->chosen.number + 1};
     snprintf(self->chosen.which, CHOICE_BYTES, "%s", which ? which : "");
     self->state = (profi_source_state){.on = which != NULL};
     snprintf(self->state.reason, sizeof self->state.reason, "%s", which ? which : "");
     pthread_mutex_unlock(&self->lock);
     if (memory != PROF_OK)
         warn(self, &self->chosen);
-    profi_bell_ring(&self->bell);
+    profi_worker_wake(&self->worker);
     return PROF_OK;
 }
 
-prof_status profi_sample_every(const char *which, uint32_t period_ms)
+static void start(profi_run *run, const profi_request *request)
 {
-    if (which && !period_ms)
-        return PROFI_FAIL(PROF_ERR_INVALID, "the period must be at least 1 ms");
-    profi_run *run;
-    prof_status status = profi_reading_begin(&run);
-    if (status != PROF_OK)
-        return status;
-    status = profi_sampler_choose(run, which, period_ms * PROFI_MS);
-    profi_reading_end(run);
-    return status;
+    if (!request->options.sample)
+        return;
+    profi_run_lock(run);
+    profi_sampler_choose(run, request->options.sample, request->options.sample_ms * PROFI_MS);
+    profi_run_unlock(run);
 }
 
-void profi_sampler_state(profi_sampler *self, profi_source_state *state)
+static void describe(void *sampler, profi_run *run, profi_run_state *run_state)
 {
-    if (!self)
-        return;
+    (void)run;
+    profi_sampler *self = sampler;
+    profi_source_state *state = &run_state->sources[PROFI_SOURCE_SAMPLING];
     pthread_mutex_lock(&self->lock);
     *state = self->state;
     bool has_ticked = self->ticked_number == self->chosen.number;
@@ -278,15 +271,27 @@ void profi_sampler_state(profi_sampler *self, profi_source_state *state)
     }
 }
 
-void profi_sampler_stop(profi_sampler *self)
+static void stop(void *sampler, profi_run *run)
 {
-    if (!self || !atomic_load(&self->worker.running))
+    (void)run;
+    profi_sampler *self = sampler;
+    if (!self->worker.running)
         return;
     profi_worker_stop(&self->worker);
     stop_sources(self);
 }
 
-void profi_sampler_destroy(profi_sampler *self)
+static void after_fork(void *inherited)
 {
-    free(self);
+    (void)inherited;
+    profi_energy_after_fork();
 }
+
+const profi_service profi_sampler_service = {
+    .is_input = true,
+    .start = start,
+    .state = describe,
+    .stop = stop,
+    .destroy = free,
+    .after_fork = after_fork,
+};

@@ -3,7 +3,6 @@
 #include "core/text.h"
 #include "core/thread.h"
 #include "trace/list.h"
-#include "trace/output.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,10 +16,9 @@
 #define BUDGET_PER_TEXT_BYTE 16
 #define BLOCKS_PER_WINDOW 4
 
-typedef struct cut_block {
+typedef struct {
     profi_raw_block *raw;
     profi_block_context context;
-    struct cut_block *next;
 } cut_block;
 
 struct profi_trace_writer {
@@ -37,32 +35,17 @@ struct profi_trace_writer {
     profi_block_ring ring;
     _Atomic uint64_t ring_budget;
 
-    pthread_t thread;
-    uint64_t records_kept; /* the thread's own: where its last block ends */
-    _Atomic uint64_t queued, packed, lost, queued_bytes;
+    profi_worker worker;
+    profi_packer packer;   /* the worker's own */
+    uint64_t records_kept; /* likewise: where its last block ends */
+    _Atomic uint64_t lost;
     atomic_bool lacked_memory;
-
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    cut_block *oldest, *newest;
-    bool closing;
+    atomic_bool closed; /* closing the file counts as one more block */
 };
 
-static cut_block *next_block(profi_trace_writer *writer)
+static void pack_and_hand_on(profi_trace_writer *writer, const cut_block *cut)
 {
-    pthread_mutex_lock(&writer->lock);
-    while (!writer->oldest && !writer->closing)
-        pthread_cond_wait(&writer->changed, &writer->lock);
-    cut_block *block = writer->oldest;
-    if (block)
-        writer->oldest = block->next;
-    pthread_mutex_unlock(&writer->lock);
-    return block;
-}
-
-static void pack_and_hand_on(profi_trace_writer *writer, profi_packer *packer, const cut_block *cut)
-{
-    profi_packed_block *block = profi_pack(packer, cut->raw);
+    profi_packed_block *block = profi_pack(&writer->packer, cut->raw);
     if (!block) {
         writer->lacked_memory = true;
         writer->lost += cut->raw->header.records;
@@ -78,21 +61,20 @@ static void pack_and_hand_on(profi_trace_writer *writer, profi_packer *packer, c
     profi_packed_release(block);
 }
 
-static void *pack_blocks(void *argument)
+static void handle_block(void *writer, void *item)
 {
-    profi_trace_writer *writer = argument;
-    profi_packer packer = {0};
-    for (cut_block *cut; (cut = next_block(writer)); writer->packed++) {
-        pack_and_hand_on(writer, &packer, cut);
-        writer->queued_bytes -= profi_raw_block_bytes(cut->raw);
-        profi_raw_block_free(cut->raw);
-        free(cut);
-    }
-    profi_packer_destroy(&packer);
+    const cut_block *cut = item;
+    pack_and_hand_on(writer, cut);
+    profi_raw_block_free(cut->raw);
+}
+
+static void finish_packing(void *context)
+{
+    profi_trace_writer *writer = context;
+    profi_packer_destroy(&writer->packer);
     if (writer->output)
-        profi_output_close(writer->output, writer->packed + 1);
-    writer->packed++;
-    return NULL;
+        profi_output_close(writer->output, writer->worker.done + 1);
+    writer->closed = true;
 }
 
 /* Brings the summary up to date, and makes that the state before the next block. */
@@ -119,22 +101,15 @@ static void queue_block(profi_trace_writer *writer)
     uint32_t records = writer->encoder.block.header.records;
     profi_raw_block *raw = profi_encoder_finish(&writer->encoder, &writer->summary);
     writer->cut_at_ns = profi_real_ns();
-    bool has_room = writer->queued_bytes <= QUEUE_BYTES || context.ends_run;
-    cut_block *block = raw && has_room ? malloc(sizeof *block) : NULL;
-    if (!block) {
-        writer->lacked_memory |= has_room;
-        writer->lost += records;
-        profi_raw_block_free(raw);
+    context.sequence = writer->worker.posted + 1;
+    bool has_room = writer->worker.bytes <= QUEUE_BYTES || context.ends_run;
+    if (raw &&
+        profi_worker_post(&writer->worker, &(cut_block){raw, context}, sizeof(cut_block),
+                          profi_raw_block_bytes(raw), context.ends_run ? PROFI_POST_ALWAYS : 0))
         return;
-    }
-    writer->queued_bytes += profi_raw_block_bytes(raw);
-    context.sequence = ++writer->queued;
-    *block = (cut_block){raw, context, NULL};
-    pthread_mutex_lock(&writer->lock);
-    *(writer->oldest ? &writer->newest->next : &writer->oldest) = block;
-    writer->newest = block;
-    pthread_cond_signal(&writer->changed);
-    pthread_mutex_unlock(&writer->lock);
+    writer->lacked_memory |= has_room;
+    writer->lost += records;
+    profi_raw_block_free(raw);
 }
 
 static void cut_if_full(profi_trace_writer *writer)
@@ -231,18 +206,25 @@ prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_w
     profi_trace_writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return PROFI_FAIL_NO_MEMORY();
-    writer->sink = (profi_sink){writer,  on_path_added, on_operation, on_other_work, on_region,
-                                on_sync, on_reading,    on_leaves,    NULL};
+    writer->sink = (profi_sink){.context = writer,
+                                .path_added = on_path_added,
+                                .operation = on_operation,
+                                .other_work = on_other_work,
+                                .region = on_region,
+                                .sync = on_sync,
+                                .reading = on_reading,
+                                .leaves = on_leaves};
     writer->source = source;
     writer->summary.process = profi_process_info_now();
     writer->block_age_ns = BLOCK_AGE_NS;
     writer->most_records = PROFI_MAX_BLOCK_RECORDS;
     writer->most_text_bytes = BLOCK_TEXT_BYTES;
-    summarise(writer);
     profi_ring_init(&writer->ring);
-    pthread_mutex_init(&writer->lock, NULL);
-    pthread_cond_init(&writer->changed, NULL);
-    if (!profi_thread_start(&writer->thread, "gpuprof-pack", pack_blocks, writer)) {
+    writer->worker = (profi_worker){.context = writer,
+                                    .handle = handle_block,
+                                    .finish = finish_packing,
+                                    .queue_bytes = QUEUE_BYTES};
+    if (!profi_worker_start(&writer->worker, "gpuprof-pack")) {
         free(writer);
         return PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused a thread");
     }
@@ -250,21 +232,23 @@ prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_w
     return PROF_OK;
 }
 
-prof_status profi_trace_writer_start_file(profi_trace_writer *writer, const char *pattern,
-                                          uint64_t budget)
+prof_status profi_trace_writer_open_file(const profi_trace_writer *writer, const char *pattern,
+                                         uint64_t budget, profi_trace_output **output)
 {
-    profi_trace_output *output;
     prof_status status =
-        profi_output_open(pattern, &writer->summary.process, budget, !writer->ring_budget, &output);
-    if (status != PROF_OK) {
+        profi_output_open(pattern, &writer->summary.process, budget, !writer->ring_budget, output);
+    if (status != PROF_OK)
         profi_trace_list_failure(profi_last_error());
-        return status;
-    }
+    return status;
+}
+
+void profi_trace_writer_start_file(profi_trace_writer *writer, profi_trace_output *output,
+                                   uint64_t budget)
+{
     writer->output = output;
     if (budget)
         fit_blocks_to(writer, budget);
     queue_block(writer); /* so that even the shortest run leaves a trace that opens */
-    return PROF_OK;
 }
 
 profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t budget,
@@ -276,8 +260,9 @@ profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t b
     return &writer->ring;
 }
 
-profi_sink *profi_trace_writer_sink(profi_trace_writer *writer)
+profi_sink *profi_trace_writer_begin(profi_trace_writer *writer)
 {
+    summarise(writer);
     return &writer->sink;
 }
 
@@ -296,21 +281,12 @@ uint64_t profi_trace_writer_mark(profi_trace_writer *writer)
     return writer->encoder.block.header.records_before;
 }
 
-static void close_queue(profi_trace_writer *writer)
-{
-    writer->queued++; /* closing the file counts as one more block */
-    pthread_mutex_lock(&writer->lock);
-    writer->closing = true;
-    pthread_cond_signal(&writer->changed);
-    pthread_mutex_unlock(&writer->lock);
-}
-
 void profi_trace_writer_end(profi_trace_writer *writer)
 {
     writer->summary.ended = true;
     queue_block(writer);
     writer->sink = (profi_sink){.next = writer->sink.next};
-    close_queue(writer);
+    profi_worker_stop(&writer->worker);
 }
 
 static profi_output_state output_of(const profi_trace_writer *writer)
@@ -325,12 +301,12 @@ const char *profi_trace_writer_path(const profi_trace_writer *writer)
 
 uint64_t profi_trace_writer_queued(const profi_trace_writer *writer)
 {
-    return writer ? writer->queued : 0;
+    return writer ? writer->worker.posted + writer->closed : 0;
 }
 
 uint64_t profi_trace_writer_packed(const profi_trace_writer *writer)
 {
-    return writer ? writer->packed : 0;
+    return writer ? writer->worker.done + writer->closed : 0;
 }
 
 uint64_t profi_trace_writer_written(const profi_trace_writer *writer)
@@ -348,7 +324,7 @@ uint64_t profi_trace_writer_lost(const profi_trace_writer *writer)
 
 uint64_t profi_trace_writer_bytes(const profi_trace_writer *writer)
 {
-    return writer ? writer->queued_bytes + output_of(writer).bytes : 0;
+    return writer ? writer->worker.bytes + output_of(writer).bytes : 0;
 }
 
 void profi_trace_writer_trouble(const profi_trace_writer *writer, profi_source_state *source)
@@ -375,9 +351,7 @@ void profi_trace_writer_release(profi_trace_writer *writer)
 {
     if (!writer)
         return;
-    if (!writer->summary.ended)
-        close_queue(writer);
-    pthread_join(writer->thread, NULL);
+    profi_worker_stop(&writer->worker);
     profi_source_state trouble = {0};
     profi_trace_writer_trouble(writer, &trouble);
     if (trouble.warning)

@@ -6,6 +6,7 @@
 
 #include "core/sink.h"
 #include "trace/block_ring.h"
+#include "trace/output.h"
 
 typedef struct profi_trace_writer profi_trace_writer;
 
@@ -18,15 +19,19 @@ typedef struct {
 
 prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_writer **writer);
 
-/* Once. With a budget other than 0, the file rotates. */
-prof_status profi_trace_writer_start_file(profi_trace_writer *writer, const char *pattern,
-                                          uint64_t budget);
+/* Once, before all but profi_trace_writer_open_file(). Returns the sink for the records. */
+profi_sink *profi_trace_writer_begin(profi_trace_writer *writer);
+
+/* These two start the file, once. The first waits for the disk, and may run while another thread
+ * gives records. With a budget other than 0, the file rotates. */
+prof_status profi_trace_writer_open_file(const profi_trace_writer *writer, const char *pattern,
+                                         uint64_t budget, profi_trace_output **output);
+void profi_trace_writer_start_file(profi_trace_writer *writer, profi_trace_output *output,
+                                   uint64_t budget);
 
 /* Once. Keeps blocks from now on, short enough to tell the last `window_ns` from the rest. */
 profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t budget,
                                           uint64_t window_ns);
-
-profi_sink *profi_trace_writer_sink(profi_trace_writer *writer);
 
 /* Queues the open block if it is due, or with `now` if it holds anything. */
 void profi_trace_writer_cut(profi_trace_writer *writer, bool now);
@@ -34,7 +39,7 @@ void profi_trace_writer_cut(profi_trace_writer *writer, bool now);
 /* Queues the open block even if it is empty, and returns how many records there have been. */
 uint64_t profi_trace_writer_mark(profi_trace_writer *writer);
 
-/* Queues the last block. Later records are ignored. */
+/* Compresses the last block, and does not wait for the disk. Later records are ignored. */
 void profi_trace_writer_end(profi_trace_writer *writer);
 
 /* These are for any thread, and take NULL. */

@@ -25,11 +25,13 @@ made_up_trace *made_up_open(const char *path, uint64_t start_ns)
     if (!trace || !profi_names_init(&trace->names, &trace->budget, 0))
         errx(1, "out of memory");
     trace->state = (profi_run_state){.start_ns = start_ns, .now_ns = start_ns, .traced = true};
+    profi_trace_output *output;
     if (profi_trace_writer_create((profi_summary_source){give_state, identify, trace},
                                   &trace->writer) != PROF_OK ||
-        profi_trace_writer_start_file(trace->writer, path, 0) != PROF_OK)
+        profi_trace_writer_open_file(trace->writer, path, 0, &output) != PROF_OK)
         errx(1, "%s", prof_last_error());
-    trace->sink = profi_trace_writer_sink(trace->writer);
+    trace->sink = profi_trace_writer_begin(trace->writer);
+    profi_trace_writer_start_file(trace->writer, output, 0);
     trace->paths = (profi_paths){
         .names = &trace->names, .accept = profi_sink_accept_path, .context = trace->sink};
     return trace;

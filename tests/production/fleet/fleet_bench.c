@@ -4,7 +4,7 @@
 
 #include "export/prometheus.h"
 #include "runtime/lifecycle.h"
-#include "services/fleet.h"
+#include "services/calls.h"
 
 #include <err.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "test_clock.h"
 
 #include "export/digest.h"
-#include "runtime/reading.h"
+#include "runtime/lifecycle.h"
 
 #ifdef WITH_GPU
 #include "fake_gpu.h"
@@ -282,14 +282,14 @@ static void many_names_give_few_series_and_frequent_ones_get_in(UNUSED_STATE)
 static uint64_t calls_in_digest(profi_roster *roster, const char *name)
 {
     profi_run *run;
-    assert_ok(profi_reading_begin(&run));
+    assert_ok(profi_run_enter(&run));
     profi_view view = profi_run_view(run);
     profi_digest digest;
     profi_digest_begin(&digest, roster);
     size_t turns = 1, places = run->totals.paths.count;
     while (!profi_digest_take(&digest, &view, 0))
         turns++;
-    profi_reading_end(run);
+    profi_run_leave(run);
     assert_int_equal(turns, places);
     assert_ok(profi_digest_describe(&digest));
     uint64_t calls = 0;
@@ -486,10 +486,10 @@ static void a_table_that_grows_between_turns_counts_once(UNUSED_STATE)
         if (i < 100)
             continue;
         profi_run *run;
-        assert_ok(profi_reading_begin(&run));
+        assert_ok(profi_run_enter(&run));
         profi_view view = profi_run_view(run);
         whole = profi_digest_take(&digest, &view, 0);
-        profi_reading_end(run);
+        profi_run_leave(run);
     }
     assert_ok(profi_digest_describe(&digest));
     const prof_sample *kernels = digest.tables[PROFI_KERNELS_TABLE];

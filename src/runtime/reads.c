@@ -1,26 +1,16 @@
-#include "runtime/reading.h"
-
+/* The public calls that read a live run. */
 #include "core/text.h"
 #include "report/report.h"
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
-#include "runtime/reporting.h"
-#include "runtime/run_wait.h"
 
-prof_status profi_reading_begin(profi_run **run)
-{
-    prof_status status = profi_run_acquire(run);
-    if (!*run)
-        return status;
-    profi_run_lock(*run);
-    profi_run_collect(*run);
-    return PROF_OK;
-}
+#include <stdlib.h>
 
-void profi_reading_end(profi_run *run)
+/* Hands the sample over, and returns `waited` unless that fails. */
+static prof_status give_sample(prof_sample *sample, prof_status waited, prof_sample **result)
 {
-    profi_run_unlock(run);
-    profi_run_release(run);
+    prof_status status = profi_sample_finish(sample, result);
+    return status == PROF_OK ? waited : status;
 }
 
 /* `name` is NULL for a read of the whole run. */
@@ -44,7 +34,7 @@ static prof_status read_with(reader *read, bool named, const char *region, prof_
     size_t length = 0;
     profi_run *run;
     prof_status status = named ? profi_name_check(region, &length) : PROF_OK;
-    if (status != PROF_OK || (status = profi_reading_begin(&run)) != PROF_OK)
+    if (status != PROF_OK || (status = profi_run_enter(&run)) != PROF_OK)
         return status;
 
     const prof_name *name = named ? profi_names_find(&run->recorder->names, region, length) : NULL;
@@ -52,7 +42,7 @@ static prof_status read_with(reader *read, bool named, const char *region, prof_
         status = fail_unknown(run, region);
     else
         status = read(run, name, result);
-    profi_reading_end(run);
+    profi_run_leave(run);
     return status;
 }
 
@@ -62,7 +52,7 @@ static prof_status read_view(profi_run *run, const prof_name *name,
     prof_status waited = profi_run_wait(run, (profi_wait){.name = name, .all_work = !name});
     profi_view view = profi_run_view(run);
     view.region = profi_totals_of_name(&run->totals, name);
-    return profi_reading_give(make(&view), waited, result);
+    return give_sample(make(&view), waited, result);
 }
 
 static prof_status read_region(profi_run *run, const prof_name *name, prof_sample **result)
@@ -106,7 +96,7 @@ static prof_status read_last(profi_run *run, const prof_name *name, prof_sample 
     prof_sample *sample = profi_region_sample(&last->region, name, !last->awaited,
                                               profi_losses_total(&run->recorder->losses));
     profi_instance_release(&run->collector.instances, last);
-    return profi_reading_give(sample, waited, result);
+    return give_sample(sample, waited, result);
 }
 
 prof_status profi_read(const char *region, prof_sample **totals)
@@ -152,7 +142,7 @@ prof_status profi_flush(uint64_t *bytes)
     if (bytes)
         *bytes = run->collector.delivered_bytes - run->flushed_bytes;
     run->flushed_bytes = run->collector.delivered_bytes;
-    profi_reading_end(run);
+    profi_run_leave(run);
     return waited;
 }
 
@@ -169,37 +159,78 @@ prof_status profi_report(prof_report_format format, FILE *out)
     return status;
 }
 
-prof_status profi_subscribe(prof_subscriber subscriber, void *context)
+struct prof_interval {
+    profi_run *run; /* a reference */
+    const prof_name *name;
+    profi_watch watch;
+    uint64_t since_ns;
+};
+
+prof_status profi_interval_create(const char *region, prof_interval **interval)
 {
-    if (!subscriber)
-        return PROFI_FAIL_NULL("subscriber");
+    if (!interval)
+        return PROFI_FAIL_NULL("result pointer");
+    *interval = NULL;
+    size_t length;
     profi_run *run;
-    prof_status status = profi_reading_begin(&run);
-    if (status != PROF_OK)
+    prof_status status = profi_name_check(region, &length);
+    if (status != PROF_OK || (status = profi_run_enter(&run)) != PROF_OK)
         return status;
-    if (!run->subscribers && !atomic_load(&run->ended) &&
-        (run->subscribers = profi_subscribers_create(run->recorder)))
-        profi_sink_attach(&run->collector.sink, profi_subscribers_sink(run->subscribers));
-    if (atomic_load(&run->ended))
-        status = PROFI_FAIL(PROF_ERR_STATE, "the run is ending");
-    else if (!run->subscribers)
-        status = PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused memory or a thread");
-    else
-        status = profi_subscribers_add(run->subscribers, subscriber, context);
-    profi_reading_end(run);
+
+    const prof_name *name = profi_names_intern(&run->recorder->names, region, length);
+    /* So that the work of earlier instances stays out of the first interval. */
+    profi_run_wait(run, (profi_wait){.name = name});
+    prof_interval *created = name ? malloc(sizeof *created) : NULL;
+    if (!created || !profi_totals_watch(&run->totals, name, &created->watch)) {
+        free(created);
+        profi_run_leave(run);
+        return name ? PROFI_FAIL_NO_MEMORY()
+                    : PROFI_FAIL(PROF_ERR_LIMIT,
+                                 "there is no room for a new name; raise table_bytes");
+    }
+    created->run = run;
+    created->name = name;
+    created->since_ns = run->collector.clock.latest.ns;
+    profi_run_unlock(run);
+    *interval = created;
+    return PROF_OK;
+}
+
+prof_status profi_interval_read(prof_interval *interval, prof_sample **totals)
+{
+    PROFI_HOLD_FLOAT_TRAPS();
+    if (!totals)
+        return PROFI_FAIL_NULL("result pointer");
+    *totals = NULL;
+    if (!interval)
+        return PROFI_FAIL_NULL("interval");
+    profi_run *run = interval->run;
+    if (run->inherited || atomic_load(&run->ended))
+        return PROFI_FAIL(PROF_ERR_STATE, "this interval's run has ended; create another");
+
+    profi_run_lock(run);
+    profi_run_collect(run);
+    prof_status waited = profi_run_wait(run, (profi_wait){.name = interval->name});
+    profi_view view = profi_run_view(run);
+    prof_sample *sample = profi_view_watch(&view, interval->name, &interval->watch);
+    profi_sample_add_uint(sample, "interval_ns", view.state->now_ns - interval->since_ns);
+    prof_status status = give_sample(sample, waited, totals);
+    if (*totals) {
+        profi_region_totals_free(&interval->watch.totals, &run->recorder->budget);
+        interval->since_ns = view.state->now_ns;
+    }
+    profi_run_unlock(run);
     return status;
 }
 
-prof_status profi_unsubscribe(prof_subscriber subscriber, void *context)
+prof_status profi_interval_destroy(prof_interval *interval)
 {
-    profi_run *run = profi_run_acquire_existing();
-    profi_subscribers *subscribers = NULL;
-    if (run) {
+    profi_run *run = interval->run;
+    if (!run->inherited) {
         profi_run_lock(run);
-        subscribers = run->subscribers;
-        profi_run_unlock(run);
+        profi_totals_unwatch(&run->totals, interval->name, &interval->watch);
+        profi_run_leave(run);
     }
-    prof_status status = profi_subscribers_remove(subscribers, subscriber, context);
-    profi_run_release(run);
-    return status;
+    free(interval);
+    return PROF_OK;
 }

@@ -8,6 +8,8 @@
 #include <cupti_result.h>
 #include <dlfcn.h>
 #include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
 #define BYTES_READ "dram__bytes_read.sum"
 #define DRAM_SHARE "dram__throughput.avg.pct_of_peak_sustained_elapsed"
@@ -256,6 +258,54 @@ static void a_measurements_counter_runs_are_marked_and_cannot_deadlock(UNUSED_ST
     assert_int_equal(uint_of(last_of("measure"), "disturbed"), 1);
 }
 
+static atomic_uint joins;
+
+static void *join_run(void *unused)
+{
+    prof_options options = {sizeof options, .metrics = "default", .metric_regions = "other"};
+    joins += prof_init(&options) == PROF_OK && prof_shutdown() == PROF_OK;
+    return unused;
+}
+
+static int read_while_another_thread_joins(prof_stream stream, void *unused)
+{
+    if (fake_profiling_holds_hardware()) {
+        pthread_t thread;
+        unsigned before = joins;
+        assert_int_equal(pthread_create(&thread, NULL, join_run, NULL), 0);
+        assert_true(uint_of(totals_of("measure"), "calls") > 0);
+        AWAIT(joins > before);
+        pthread_join(thread, NULL);
+    }
+    return one_kernel(stream, unused);
+}
+
+static void a_measurement_that_reads_does_not_deadlock_against_an_init(UNUSED_STATE)
+{
+    INIT(.events = PROF_ON);
+    prof_sample *result;
+    prof_measurement wanted = {sizeof wanted, .launch = read_while_another_thread_joins,
+                               .metrics = "default", .max_ms = 1};
+    assert_ok(prof_measure(&wanted, &result));
+    assert_int_equal(joins, uint_of(keep(result), "passes"));
+    assert_int_equal(uint_of(result, BYTES_READ), bytes_of_a_copy());
+}
+
+static int end_the_run_during_a_pass(prof_stream stream, void *unused)
+{
+    return fake_profiling_holds_hardware() ? (int)prof_shutdown() : one_kernel(stream, unused);
+}
+
+static void a_measurement_fails_if_its_run_ends_during_a_pass(UNUSED_STATE)
+{
+    INIT(.events = PROF_ON);
+    prof_sample *result;
+    prof_measurement wanted = {sizeof wanted, .launch = end_the_run_during_a_pass,
+                               .metrics = "default", .max_ms = 1};
+    assert_fails(prof_measure(&wanted, &result), PROF_ERR_STATE, "ended during the measurement");
+    assert_false(fake_profiling_holds_hardware());
+}
+
 static void chosen_kernels_are_measured_one_by_one(UNUSED_STATE)
 {
     INIT(.metrics = "default", .metric_kernels = "copy(");
@@ -374,6 +424,8 @@ int main(void)
         TEST(regions_take_turns_through_the_passes),
         TEST(tracing_resumes_when_a_measured_region_stops_during_a_capture),
         TEST(a_measurements_counter_runs_are_marked_and_cannot_deadlock),
+        TEST(a_measurement_that_reads_does_not_deadlock_against_an_init),
+        TEST(a_measurement_fails_if_its_run_ends_during_a_pass),
         TEST(chosen_kernels_are_measured_one_by_one),
         TEST(a_measurement_reruns_for_its_counters_and_gives_the_hardware_back),
         TEST(a_measurement_inside_a_measured_region_says_what_is_wrong),

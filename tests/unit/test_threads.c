@@ -3,6 +3,8 @@
 
 #include "runtime/lifecycle.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -242,6 +244,85 @@ static void runs_restart_under_recording_threads(UNUSED_STATE)
     in_threads(3, do_everything, restart_repeatedly);
 }
 
+static void *join_with_trace(void *path)
+{
+    expect(!prof_init(&(prof_options){sizeof(prof_options), HOST_ONLY, .output = path}));
+    done = true;
+    return NULL;
+}
+
+/* A new trace is added to the command's list of traces. Here that is a pipe with no reader, so
+ * opening it blocks as a dead disk would. */
+static void an_init_that_is_stuck_on_a_file_holds_up_no_other_call(UNUSED_STATE)
+{
+    char folder[] = "/tmp/gpuprof-XXXXXX", list[64], trace[64];
+    assert_non_null(mkdtemp(folder));
+    snprintf(list, sizeof list, "%s/list", folder);
+    snprintf(trace, sizeof trace, "%s/joined.gpuprof", folder);
+    assert_int_equal(mkfifo(list, 0600), 0);
+    setenv("GPUPROF_TRACE_LIST", list, 1);
+    INIT(HOST_ONLY);
+    done = false;
+    failures = 0;
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, join_with_trace, trace), 0);
+    AWAIT(access(trace, F_OK) == 0);
+
+    const prof_name *name;
+    nested_regions(3);
+    assert_int_equal(uint_of(totals_of("outer"), "calls"), 3);
+    assert_ok(prof_name_register("late", &name));
+    assert_ok(prof_flush(NULL));
+    assert_false(done);
+
+    int reader = open(list, O_RDONLY | O_NONBLOCK);
+    pthread_join(thread, NULL);
+    unsetenv("GPUPROF_TRACE_LIST");
+    assert_int_equal(failures, 0);
+    assert_ok(prof_shutdown());
+    assert_ok(prof_shutdown());
+    assert_int_equal(close(reader) | unlink(list) | unlink(trace) | rmdir(folder), 0);
+}
+
+static _Atomic uint64_t handled_sum, destroyed;
+
+static void handle_when_done(void *unused, void *item)
+{
+    (void)unused;
+    while (!done)
+        sleep_ms(1);
+    handled_sum += *(uint64_t *)item;
+}
+
+static void count_destruction(void *unused)
+{
+    (void)unused;
+    destroyed++;
+}
+
+static void a_stuck_worker_is_bounded_given_up_and_cleans_up_after_itself(UNUSED_STATE)
+{
+    static profi_worker worker = {.handle = handle_when_done,
+                                  .destroy = count_destruction,
+                                  .queue_bytes = 1500,
+                                  .patience_ns = MS};
+    done = false;
+    assert_true(profi_worker_start(&worker, "stuck"));
+    for (uint64_t item = 1; item <= 4; item++)
+        assert_int_equal(profi_worker_post(&worker, &item, sizeof item, 1000, 0), item <= 2);
+    assert_true(profi_worker_post(&worker, &(uint64_t){10}, 8, 1000, PROFI_POST_ALWAYS));
+    assert_false(profi_worker_stop(&worker));
+    profi_worker_release(&worker);
+    assert_int_equal(destroyed, 0);
+
+    done = true;
+    AWAIT(destroyed == 1);
+    assert_int_equal(handled_sum, 1 + 2 + 10);
+    assert_int_equal(worker.done, 3);
+    assert_int_equal(worker.dropped, 2);
+    assert_int_equal(worker.bytes, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +335,8 @@ int main(void)
         TEST(a_subscriber_may_read_and_unsubscribe),
         TEST(a_stalled_subscriber_costs_neither_the_totals_nor_the_shutdown),
         TEST(runs_restart_under_recording_threads),
+        TEST(an_init_that_is_stuck_on_a_file_holds_up_no_other_call),
+        TEST(a_stuck_worker_is_bounded_given_up_and_cleans_up_after_itself),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

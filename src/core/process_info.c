@@ -1,9 +1,9 @@
 #include "core/process_info.h"
 
 #include "core/clock.h"
+#include "core/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -41,7 +41,7 @@ profi_process_info profi_process_info_now(void)
         .pid = (uint32_t)getpid(), .rank = profi_rank(), .wall_offset_ns = profi_wall_offset_ns()};
     gethostname(info.host, sizeof info.host - 1);
     snprintf(info.program, sizeof info.program, "%s", program_invocation_short_name);
-    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    int file = profi_open("/proc/sys/kernel/random/boot_id", O_RDONLY, 0);
     if (file >= 0) {
         if (read(file, info.boot, sizeof "01234567-0123-0123-0123-0123456789ab" - 1) < 0)
             *info.boot = '\0';

@@ -2,17 +2,17 @@
 #ifndef PROFI_FLEET_FILE_H
 #define PROFI_FLEET_FILE_H
 
-#include "core/process_info.h"
-
-#include <limits.h>
-#include <sys/stat.h>
+#include "core/files.h"
+#include "core/thread.h"
 
 typedef struct {
     char wanted[PATH_MAX];
     char path[PATH_MAX];     /* `wanted`, with a number if another process has that */
-    char name[NAME_MAX + 1]; /* the last part of `path`, without ".prom" */
-    atomic_int lock;         /* a descriptor that keeps other processes from `path`, or -1 */
-    struct stat lock_identity;
+    char name[NAME_MAX + 1]; /* the last component of `path`, without ".prom" */
+    profi_file lock;         /* keeps other processes from `path` */
+    /* Does the work on the disk. The caller cannot leave the host's descriptors, since it reads
+     * the run. */
+    profi_worker worker;
 } profi_fleet_file;
 
 /* Expands the pattern, and touches no disk. */
@@ -23,12 +23,12 @@ prof_status profi_fleet_file_init(profi_fleet_file *file, const char *pattern,
  * that is restarted carries on the series of the one before. */
 prof_status profi_fleet_file_claim(profi_fleet_file *file);
 
-prof_status profi_fleet_file_replace(const profi_fleet_file *file, const char *text, size_t size);
+prof_status profi_fleet_file_replace(profi_fleet_file *file, const char *text, size_t size);
 
-/* The metrics stay. */
+/* Must follow a claim, even one that failed. The metrics stay on the disk. */
 void profi_fleet_file_give_up(profi_fleet_file *file);
 
-/* Closes the lock and leaves its file, as a forked child must. */
+/* In a forked child: lets go of the parent's lock. */
 void profi_fleet_file_disown(profi_fleet_file *file);
 
 #endif

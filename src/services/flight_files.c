@@ -2,43 +2,27 @@
 
 #include "core/text.h"
 #include "core/thread.h"
-#include "core/write.h"
-#include "trace/claim.h"
-#include "trace/list.h"
-#include "trace/own_files.h"
+#include "trace/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define DRAFT_SUFFIX ".tmp"
 
 struct profi_flight_files {
-    _Atomic uint32_t references;
+    profi_worker worker; /* for triggered saves; it starts with the first */
     profi_process_info process;
     char path[PATH_MAX]; /* absolute, since the program may change its folder */
     uint64_t budget;
     _Atomic uint64_t progress;
 
-    pthread_mutex_t disk_lock; /* held throughout a save under `path` */
+    pthread_mutex_t disk_lock; /* held throughout a numbered save */
     uint64_t number;
-    profi_own_files saved;
+    profi_kept_files saved;
 
     pthread_mutex_t history_lock;
     profi_flight_history history;
-
-    atomic_bool busy;
-    bool has_thread;
-    pthread_t thread;
-    profi_flight_record apart;
 };
-
-/* A save gets its name only when it is whole. Meanwhile the draft keeps others from that name. */
-typedef struct {
-    char name[PATH_MAX], path[PATH_MAX + sizeof DRAFT_SUFFIX];
-} draft;
 
 static prof_status fail_to_write(const char *path)
 {
@@ -47,45 +31,61 @@ static prof_status fail_to_write(const char *path)
                       strerror(errno));
 }
 
-static int create_draft(profi_flight_files *files, draft *next)
+/* A save gets its name only when it is whole. Meanwhile its draft keeps others from that name. */
+static bool create_draft(profi_flight_files *files, profi_file *draft, char name[PATH_MAX])
 {
     for (struct stat about;; files->number++) {
-        profi_trace_path_numbered(files->path, files->number, next->name);
-        if (lstat(next->name, &about) == 0)
-            continue;
-        snprintf(next->path, sizeof next->path, "%s" DRAFT_SUFFIX, next->name);
-        int file = open(next->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (file < 0 && errno == EEXIST)
+        files->number = profi_free_file_name(files->path, PROFI_SIBLING, files->number, name);
+        char *end = name + strlen(name);
+        memcpy(end, DRAFT_SUFFIX, sizeof DRAFT_SUFFIX);
+        bool created = profi_file_open(draft, name, O_WRONLY | O_CREAT | O_EXCL, 0666);
+        *end = '\0';
+        if (!created && errno == EEXIST)
             continue;
         /* Another process may have finished its own draft in between. */
-        if (file < 0 || lstat(next->name, &about) != 0)
-            return file;
-        close(file);
-        unlink(next->path);
+        if (!created || lstat(name, &about) != 0)
+            return created;
+        profi_file_discard(draft);
     }
 }
 
 static prof_status choose_path(profi_flight_files *files, const char *pattern)
 {
-    char given[PATH_MAX];
-    prof_status status = profi_trace_path_expand(pattern, &files->process, given);
+    char name[PATH_MAX];
+    prof_status status = profi_expand_file_name(pattern, &files->process, name);
     if (status != PROF_OK)
         return status;
-    if (!profi_trace_path_absolute(given, files->path))
-        return fail_to_write(given);
-    struct stat about;
-    if (stat(files->path, &about) == 0 && !S_ISREG(about.st_mode))
+    if (!profi_absolute_file_name(name, files->path))
+        return fail_to_write(name);
+    struct stat about = {.st_mode = S_IFREG};
+    stat(name, &about);
+    const char *kind = S_ISDIR(about.st_mode)      ? "a folder"
+                       : profi_stream_behind(name) ? "the program's own output"
+                       : !S_ISREG(about.st_mode) || profi_is_device_name(name)
+                           ? "a device or a pipe"
+                           : NULL;
+    if (kind)
         return PROFI_FAIL(PROF_ERR_IO, "%s is %s; give the flight record a file's name",
-                          profi_path_label_of(given).text,
-                          S_ISDIR(about.st_mode) ? "a folder" : "a device or a pipe");
-    draft trial;
-    int file = create_draft(files, &trial);
-    if (file < 0)
-        return fail_to_write(given);
-    close(file);
-    unlink(trial.path);
+                          profi_path_label_of(name).text, kind);
+    profi_file trial;
+    if (!create_draft(files, &trial, name))
+        return fail_to_write(files->path);
+    profi_file_discard(&trial);
     files->number = 0; /* another process's trial may have been in the way */
     return PROF_OK;
+}
+
+static void save_on_worker(void *files, void *record)
+{
+    profi_leave_host_descriptors();
+    profi_flight_files_save(files, record, NULL);
+}
+
+static void destroy(void *context)
+{
+    profi_flight_files *files = context;
+    profi_kept_files_free(&files->saved);
+    free(files);
 }
 
 prof_status profi_flight_files_create(const char *pattern, uint64_t budget,
@@ -94,7 +94,7 @@ prof_status profi_flight_files_create(const char *pattern, uint64_t budget,
     profi_flight_files *files = calloc(1, sizeof *files);
     if (!files)
         return PROFI_FAIL_NO_MEMORY();
-    files->references = 1;
+    files->worker = (profi_worker){.context = files, .handle = save_on_worker, .destroy = destroy};
     files->process = profi_process_info_now();
     files->budget = budget;
     pthread_mutex_init(&files->disk_lock, NULL);
@@ -109,21 +109,12 @@ prof_status profi_flight_files_create(const char *pattern, uint64_t budget,
     return PROF_OK;
 }
 
-static void let_go(profi_flight_files *files)
-{
-    if (atomic_fetch_sub(&files->references, 1) != 1)
-        return;
-    profi_own_files_free(&files->saved);
-    free(files);
-}
-
 void profi_flight_files_release(profi_flight_files *files)
 {
-    if (files->busy)
-        pthread_detach(files->thread);
-    else if (files->has_thread)
-        pthread_join(files->thread, NULL);
-    let_go(files);
+    /* The run has already waited for the disk for as long as the user allows. */
+    if (profi_flight_files_busy(files))
+        files->worker.patience_ns = 1;
+    profi_worker_release(&files->worker);
 }
 
 static const profi_packed_block *block_at(const profi_flight_record *record, size_t index)
@@ -131,7 +122,8 @@ static const profi_packed_block *block_at(const profi_flight_record *record, siz
     return profi_vector_pointer(&record->blocks, index);
 }
 
-/* The first of the newest blocks that fit, and at most how large their file is. */
+/* Finds the newest blocks that fit in the budget. Returns the index of the first, and gives an
+ * upper bound for the size of their file. */
 static size_t first_that_fits(const profi_flight_record *record, uint64_t budget, uint64_t *bytes)
 {
     size_t first = record->blocks.count - 1;
@@ -152,15 +144,16 @@ static profi_packed_block *pack_closing(const profi_flight_record *record, size_
                                     &flight, record->pending);
 }
 
-static bool write_block(profi_flight_files *files, int file, const profi_packed_block *block)
+static bool write_block(profi_flight_files *files, profi_file *file,
+                        const profi_packed_block *block)
 {
     files->progress++;
-    return profi_write_without_signal(file, block->data, block->size);
+    return profi_file_write(file, block->data, block->size);
 }
 
-/* Closes the file. False, with errno. */
-static bool write_record(profi_flight_files *files, int file, const profi_flight_record *record,
-                         size_t first)
+/* False, with errno. */
+static bool write_record(profi_flight_files *files, profi_file *file,
+                         const profi_flight_record *record, size_t first)
 {
     const profi_packed_block *oldest = block_at(record, first);
     profi_packed_block *opening =
@@ -174,49 +167,41 @@ static bool write_record(profi_flight_files *files, int file, const profi_flight
     int error = errno;
     profi_packed_release(opening);
     profi_packed_release(closing);
-    bool closed = close(file) == 0;
-    errno = written ? errno : error;
-    return written && closed;
+    errno = error;
+    return written;
 }
 
 static prof_status save_at(profi_flight_files *files, const profi_flight_record *record,
                            const char *pattern, char path[PATH_MAX])
 {
-    int file;
-    prof_status status = profi_trace_path_expand(pattern, &files->process, path);
+    profi_file file = {0};
+    prof_status status = profi_expand_file_name(pattern, &files->process, path);
     if (status != PROF_OK ||
-        (status = profi_trace_create(path, &file, &(unsigned){0})) != PROF_OK ||
-        write_record(files, file, record, 0))
+        (status = profi_trace_create(&file, path, &(uint64_t){0})) != PROF_OK ||
+        (write_record(files, &file, record, 0) && profi_file_close(&file)))
         return status;
-    status = fail_to_write(path);
-    profi_trace_remove(path);
-    return status;
+    profi_file_discard(&file);
+    return fail_to_write(path);
 }
 
 static prof_status save_numbered(profi_flight_files *files, const profi_flight_record *record,
-                                 draft *next, uint64_t *deleted)
+                                 char path[PATH_MAX], uint64_t *deleted)
 {
-    if (!profi_own_files_prepare(&files->saved))
-        return PROFI_FAIL_NO_MEMORY();
-    int file = create_draft(files, next);
-    if (file < 0)
-        return fail_to_write(next->name);
+    profi_file draft = {0};
     uint64_t bytes;
     size_t first = first_that_fits(record, files->budget, &bytes);
-    bool begun = profi_trace_write_header(file);
-    if (begun)
-        *deleted =
-            profi_own_files_trim(&files->saved, files->budget - PROFI_MIN(bytes, files->budget));
-    if (begun && write_record(files, file, record, first) && rename(next->path, next->name) == 0) {
-        profi_own_files_add(&files->saved, next->name);
-        files->number++;
-        return PROF_OK;
+    if (!profi_kept_files_prepare(&files->saved))
+        return PROFI_FAIL_NO_MEMORY();
+    if (create_draft(files, &draft, path) && profi_trace_write_header(&draft)) {
+        *deleted = profi_kept_files_trim(&files->saved, files->budget, bytes);
+        if (write_record(files, &draft, record, first) && profi_file_publish(&draft, path)) {
+            profi_kept_files_add(&files->saved, path);
+            files->number++;
+            return PROF_OK;
+        }
     }
-    prof_status status = fail_to_write(next->name);
-    if (!begun)
-        close(file);
-    unlink(next->path);
-    return status;
+    profi_file_discard(&draft);
+    return fail_to_write(path);
 }
 
 static void note_outcome(profi_flight_files *files, prof_status status, const char *path,
@@ -237,57 +222,42 @@ prof_status profi_flight_files_save(profi_flight_files *files, profi_flight_reco
                                     const char *pattern)
 {
     uint64_t deleted = 0;
-    draft next;
+    char path[PATH_MAX];
     prof_status status;
     if (!record->blocks.count) {
         status = PROFI_FAIL(PROF_ERR_NO_MEMORY, "there was no memory to save the flight record");
     } else if (pattern) {
-        status = save_at(files, record, pattern, next.name);
+        status = save_at(files, record, pattern, path);
     } else {
         pthread_mutex_lock(&files->disk_lock);
-        status = save_numbered(files, record, &next, &deleted);
+        status = save_numbered(files, record, path, &deleted);
         pthread_mutex_unlock(&files->disk_lock);
     }
     profi_ring_forget(&record->blocks);
     if (status == PROF_OK)
-        profi_trace_list_file(PROFI_FLIGHT_MARK, next.name);
+        profi_trace_list_file(PROFI_FLIGHT_MARK, path);
     else
         profi_trace_list_failure(profi_last_error());
-    note_outcome(files, status, next.name, deleted);
+    note_outcome(files, status, path, deleted);
     return status;
-}
-
-static void *save_on_thread(void *argument)
-{
-    profi_flight_files *files = argument;
-    profi_flight_files_save(files, &files->apart, NULL);
-    files->busy = false;
-    let_go(files);
-    return NULL;
 }
 
 void profi_flight_files_save_apart(profi_flight_files *files, profi_flight_record *record)
 {
-    if (files->has_thread)
-        pthread_join(files->thread, NULL);
-    files->apart = *record;
-    record->blocks = (profi_vector){0};
-    files->busy = true;
-    files->references++;
-    files->has_thread = profi_thread_start(&files->thread, "gpuprof-flight", save_on_thread, files);
-    if (files->has_thread)
+    if (profi_worker_start(&files->worker, "gpuprof-flight") &&
+        profi_worker_post(&files->worker, record, sizeof *record, 0, PROFI_POST_ALWAYS)) {
+        record->blocks = (profi_vector){0};
         return;
-    files->references--;
-    files->busy = false;
-    profi_ring_forget(&files->apart.blocks);
+    }
+    profi_ring_forget(&record->blocks);
     note_outcome(files,
-                 PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused a thread to save the record"),
+                 PROFI_FAIL(PROF_ERR_NO_MEMORY, "there was no memory or thread to save the record"),
                  NULL, 0);
 }
 
 bool profi_flight_files_busy(const profi_flight_files *files)
 {
-    return files->busy;
+    return files->worker.done != files->worker.posted;
 }
 
 uint64_t profi_flight_files_progress(const profi_flight_files *files)

@@ -10,7 +10,7 @@ typedef struct {
     profi_vector blocks; /* from profi_ring_recall() */
     uint64_t from_ns;
     uint64_t slow_from_ns; /* when the region that caused it began; else UINT64_MAX */
-    uint64_t records;      /* of the run by then, so that a dropped last block is missed */
+    uint64_t records;      /* how many the run had made, so that a dropped last block is noticed */
     bool pending;
     char cause[PROFI_CAUSE_BYTES];
 } profi_flight_record;
@@ -21,7 +21,7 @@ typedef struct profi_flight_files profi_flight_files;
 prof_status profi_flight_files_create(const char *pattern, uint64_t budget,
                                       profi_flight_files **files);
 
-/* A thread that is stuck in a save cleans up when it returns. */
+/* A worker that is stuck in a save cleans up when it returns. */
 void profi_flight_files_release(profi_flight_files *files);
 
 /* For any thread. Takes the blocks over. With a pattern, the file is the caller's, and outside the
@@ -29,7 +29,7 @@ void profi_flight_files_release(profi_flight_files *files);
 prof_status profi_flight_files_save(profi_flight_files *files, profi_flight_record *record,
                                     const char *pattern);
 
-/* The same on a thread of its own. Only when no such save is under way. */
+/* A numbered save, made by a worker. Only when that worker is not busy. */
 void profi_flight_files_save_apart(profi_flight_files *files, profi_flight_record *record);
 
 /* These never wait for the disk. */

@@ -1,194 +1,189 @@
-#include "trace/claim.h"
+/* Finding a name for a trace among those of other runs and processes. */
+#include "trace/output.h"
 
 #include "core/text.h"
-#include "core/write.h"
-#include "trace/format.h"
-#include "trace/list.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#define MOST_NUMBERS 1000000
+#define EXTENSION ".gpuprof"
 /* Numbers are taken in order. One far beyond the others is a user's, such as a date or a pid. */
 #define MOST_SKIPPED_NUMBERS 16
 
+static void add_to_list(const char *mark, const char *text)
+{
+    const char *list = secure_getenv(PROFI_TRACE_LIST_VARIABLE);
+    profi_file file;
+    char *item;
+    if (!list || !profi_file_open(&file, list, O_WRONLY | O_APPEND, 0))
+        return;
+    if (asprintf(&item, "%s%s", mark, text) >= 0) {
+        profi_file_write(&file, item, strlen(item) + 1);
+        free(item);
+    }
+    profi_file_close(&file);
+}
+
+void profi_trace_list_failure(const char *why)
+{
+    add_to_list("", why);
+}
+
+void profi_trace_list_file(const char *mark, const char *path)
+{
+    char real[PATH_MAX];
+    if (realpath(path, real))
+        add_to_list(mark, real);
+}
+
+static bool is_listed(const profi_file *file)
+{
+    const char *name = secure_getenv(PROFI_TRACE_LIST_VARIABLE);
+    int descriptor = name ? profi_open(name, O_RDONLY, 0) : -1;
+    if (descriptor < 0)
+        return false;
+    FILE *list = fdopen(descriptor, "r");
+    char *item = NULL;
+    bool found = false;
+    for (size_t size = 0; list && !found && getdelim(&item, &size, '\0', list) > 0;)
+        found = !strcmp(item, file->path);
+    free(item);
+    if (list)
+        fclose(list);
+    else
+        close(descriptor);
+    return found;
+}
+
+bool profi_trace_write_header(profi_file *file)
+{
+    profi_file_header header = {.version = PROFI_TRACE_VERSION};
+    memcpy(header.magic, PROFI_FILE_MAGIC, sizeof header.magic);
+    return profi_file_write(file, &header, sizeof header);
+}
+
 /* Creates a file that has its header from the first moment, so that no kill leaves an empty one.
- * False if there is one already, or the file system cannot. */
+ * False if there is a file already, or if the file system cannot do it. */
 static bool create_with_header(const char *path)
 {
-    char folder[PATH_MAX], unnamed[PROFI_SUFFIX_BYTES];
-    profi_trace_folder_of(path, folder);
-    int file = access(path, F_OK) == 0 ? -1 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-    if (file < 0)
+    char name[PATH_MAX];
+    profi_file unnamed;
+    profi_folder_of(path, name);
+    if (access(path, F_OK) == 0 || !profi_file_open(&unnamed, name, O_TMPFILE | O_WRONLY, 0666))
         return false;
-    snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", file);
-    bool created = profi_trace_write_header(file) &&
-                   linkat(AT_FDCWD, unnamed, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-    close(file);
+    snprintf(name, sizeof name, "/proc/thread-self/fd/%d", unnamed.descriptor);
+    bool created = profi_trace_write_header(&unnamed) &&
+                   linkat(AT_FDCWD, name, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+    profi_file_close(&unnamed);
     return created;
 }
 
-size_t profi_trace_bytes_in(const char *path)
+/* On a file system without locks, no file counts as busy. */
+static bool lock_unless_busy(profi_file *file)
 {
-    char magic[PROFI_MAGIC_BYTES];
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return 0;
-    bool is_trace = pread(file, magic, sizeof magic, 0) == sizeof magic &&
-                    !memcmp(magic, PROFI_FILE_MAGIC, sizeof magic);
-    off_t bytes = is_trace ? lseek(file, 0, SEEK_END) : 0;
-    close(file);
-    return (size_t)PROFI_MAX(bytes, 0);
+    return profi_file_lock(file) || errno != EWOULDBLOCK;
 }
 
-/* Creates the first variant of `path` from `*number` on that does not exist, with the number at the
- * end or before the extension. */
-static int create_numbered(const char *path, bool at_end, unsigned *number, char numbered[PATH_MAX])
+static uint64_t size_of(profi_file *file)
 {
-    for (;; ++*number) {
-        if (at_end)
-            snprintf(stpcpy(numbered, path), PROFI_SUFFIX_BYTES, ".%u", *number);
-        else
-            profi_trace_path_numbered(path, *number, numbered);
-        int creation = !at_end && create_with_header(numbered) ? 0 : O_CREAT | O_EXCL;
-        int file = open(numbered, O_WRONLY | O_CLOEXEC | creation, 0666);
-        if (file >= 0 || errno != EEXIST || *number >= MOST_NUMBERS)
-            return file;
+    struct stat about;
+    return fstat(profi_file_descriptor(file), &about) == 0 ? (uint64_t)about.st_size : UINT64_MAX;
+}
+
+/* Whether a process has written the header and then ended, or has not taken the lock yet. */
+static bool has_only_a_header(profi_file *file)
+{
+    return size_of(file) == sizeof(profi_file_header) &&
+           profi_file_begins_with(file->path, PROFI_FILE_MAGIC);
+}
+
+static bool create_sibling(profi_file *file, char path[PATH_MAX])
+{
+    char wanted[PATH_MAX];
+    memcpy(wanted, path, strlen(path) + 1);
+    for (uint64_t number = 1;; number++) {
+        number = profi_free_file_name(wanted, PROFI_SIBLING, number, path);
+        int creation = create_with_header(path) ? 0 : O_CREAT | O_EXCL;
+        if (profi_file_open(file, path, O_WRONLY | creation, 0666)) {
+            profi_file_lock(file);
+            return true;
+        }
+        if (errno != EEXIST)
+            return false;
     }
 }
 
-/* Returns the number that it got, `number` or later, or 0. */
-static unsigned move_aside(const char *path, unsigned number)
+static bool claim(profi_file *file, char path[PATH_MAX], uint64_t *older)
 {
-    char numbered[PATH_MAX];
-    int placeholder = create_numbered(path, true, &number, numbered);
-    if (placeholder < 0)
-        return 0;
-    close(placeholder);
-    if (rename(path, numbered) == 0)
-        return number;
-    unlink(numbered);
-    return 0;
-}
-
-/* Through a link, it is the file that is moved, and whose place `path` becomes. */
-static bool follow_link(char path[PATH_MAX])
-{
-    char target[PATH_MAX];
-    struct stat about;
-    if (lstat(path, &about) != 0 || !S_ISLNK(about.st_mode))
-        return true;
-    if (!profi_trace_place_of(path, target))
-        return false;
-    memcpy(path, target, strlen(target) + 1);
-    return true;
-}
-
-static bool lock_unless_busy(int file)
-{
-    return flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-}
-
-static int claim(char path[PATH_MAX], unsigned *older)
-{
-    for (;;) {
+    for (;; profi_file_close(file)) {
         bool created = create_with_header(path);
-        /* A pipe that nobody reads is an error, not a reason to hang the program. */
-        int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
-        struct stat opened, named;
-        if (file < 0)
-            return -1;
-        fcntl(file, F_SETFL, 0);
+        if (!profi_file_open(file, path, O_WRONLY | O_CREAT, 0666))
+            return false;
+        if (file->borrowed)
+            return true;
         bool busy = !lock_unless_busy(file);
-        if (fstat(file, &opened) != 0 || !S_ISREG(opened.st_mode))
-            return file;
         /* Another process may have moved it between the open and the lock. */
-        bool in_place = stat(path, &named) == 0 && named.st_ino == opened.st_ino;
-        if (in_place && !busy &&
-            (!opened.st_size || (profi_trace_bytes_in(path) == sizeof(profi_file_header) &&
-                                 (created || !profi_trace_list_has(path)))))
-            return file;
-        bool taken = in_place && (busy || profi_trace_list_has(path) || !follow_link(path) ||
-                                  !(*older = move_aside(path, 1)));
-        close(file);
-        if (taken) {
-            char wanted[PATH_MAX];
-            memcpy(wanted, path, strlen(path) + 1);
-            file = create_numbered(wanted, false, &(unsigned){1}, path);
-            if (file >= 0)
-                flock(file, LOCK_EX | LOCK_NB);
-            return file;
+        struct stat named;
+        if (stat(path, &named) != 0 || named.st_ino != file->inode)
+            continue;
+        bool in_use = busy || (!created && size_of(file) && is_listed(file));
+        if (!in_use && (!size_of(file) || has_only_a_header(file)))
+            return true;
+        if (in_use || !(*older = profi_file_move_aside(file, PROFI_OLDER, 1))) {
+            profi_file_close(file);
+            return create_sibling(file, path);
         }
     }
 }
 
-bool profi_trace_write_header(int descriptor)
-{
-    profi_file_header header = {.version = PROFI_TRACE_VERSION};
-    memcpy(header.magic, PROFI_FILE_MAGIC, sizeof header.magic);
-    return profi_write_without_signal(descriptor, &header, sizeof header);
-}
-
-void profi_trace_remove(const char *path)
-{
-    char place[PATH_MAX];
-    if (profi_trace_place_of(path, place))
-        unlink(place);
-}
-
-prof_status profi_trace_create(char path[PATH_MAX], int *descriptor, unsigned *older)
+prof_status profi_trace_create(profi_file *file, char path[PATH_MAX], uint64_t *older)
 {
     *older = 0;
-    *descriptor = claim(path, older);
-    if (*descriptor >= 0 && profi_trace_write_header(*descriptor))
+    const char *refusal = profi_why_not_ours(path, EXTENSION, PROFI_FILE_MAGIC);
+    if (!refusal && claim(file, path, older) && profi_trace_write_header(file))
         return PROF_OK;
-    int error = errno;
+    int error = refusal ? EEXIST : errno;
+    profi_file_discard(file);
     profi_set_error("the trace %s cannot be written: %s", profi_path_label_of(path).text,
-                    strerror(error));
-    if (*descriptor >= 0) {
-        profi_trace_remove(path);
-        close(*descriptor);
-    }
+                    refusal ? refusal : strerror(error));
     errno = error;
     return PROF_ERR_IO;
 }
 
-/* Moves it aside if it is a trace that an earlier run has finished. */
-static bool retire(const char *path, unsigned number)
+/* Moves the file aside if it is a trace that an earlier run has finished. */
+static bool retire(const char *path, uint64_t number)
 {
-    int file = profi_trace_bytes_in(path) > sizeof(profi_file_header)
-                   ? open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW)
-                   : -1;
-    if (file < 0)
+    profi_file file;
+    if (!profi_file_begins_with(path, PROFI_FILE_MAGIC) || profi_stream_behind(path) ||
+        !profi_file_open(&file, path, O_WRONLY | O_NOFOLLOW, 0))
         return false;
-    bool retired =
-        lock_unless_busy(file) && !profi_trace_list_has(path) && move_aside(path, number);
-    close(file);
+    bool retired = size_of(&file) > sizeof(profi_file_header) && lock_unless_busy(&file) &&
+                   !is_listed(&file) && profi_file_move_aside(&file, PROFI_OLDER, number);
+    profi_file_close(&file);
     return retired;
 }
 
-static void retire_part(const char *part, void *number)
+static void retire_segment(const char *segment, void *number)
 {
-    retire(part, *(unsigned *)number);
+    retire(segment, *(uint64_t *)number);
 }
 
-void profi_trace_retire_relatives(const char *path, unsigned older, bool rotates)
+void profi_trace_retire_relatives(const profi_file *file, uint64_t older, bool rotates)
 {
-    char place[PATH_MAX], numbered[PATH_MAX];
-    unsigned number = PROFI_MAX(older, 1);
-    if ((!older && !rotates) || !profi_trace_place_of(path, place) || profi_trace_list_has(path))
+    char sibling[PATH_MAX];
+    uint64_t number = PROFI_MAX(older, 1);
+    if ((!older && !rotates) || file->borrowed || !profi_absolute_file_name(file->path, sibling) ||
+        is_listed(file))
         return;
-    profi_trace_each_part(place, retire_part, &number);
-    if (!older ||
-        !*profi_trace_extension_of(place)) /* without one, a.1 is out of the way already */
+    profi_each_segment(file->path, retire_segment, &number);
+    /* Without an extension, a sibling's name already looks like that of an older file. */
+    if (!older || !*profi_extension_of(file->path))
         return;
-    for (unsigned next = 1, skipped = 0; skipped < MOST_SKIPPED_NUMBERS; next++) {
-        profi_trace_path_numbered(place, next, numbered);
-        skipped = access(numbered, F_OK) == 0 ? 0 : skipped + 1;
-        if (!skipped && retire(numbered, number))
-            profi_trace_each_part(numbered, retire_part, &number);
+    for (uint64_t next = 1, skipped = 0; skipped < MOST_SKIPPED_NUMBERS; next++) {
+        profi_number_file_name(file->path, PROFI_SIBLING, next, sibling);
+        skipped = access(sibling, F_OK) == 0 ? 0 : skipped + 1;
+        if (!skipped && retire(sibling, number))
+            profi_each_segment(sibling, retire_segment, &number);
     }
 }

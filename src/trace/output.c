@@ -1,91 +1,76 @@
 #include "trace/output.h"
 
 #include "core/thread.h"
-#include "core/write.h"
-#include "trace/claim.h"
-#include "trace/list.h"
-#include "trace/own_files.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define QUEUE_BYTES (32 * PROFI_MIB)
 #define SEGMENTS 8
 
 struct profi_trace_output {
-    char path[PATH_MAX];
+    profi_worker worker;
+    char path[PATH_MAX]; /* as it is shown to the user */
     uint64_t budget;
-    pthread_t thread;
-    _Atomic uint32_t references;
-    _Atomic uint64_t awaited, lost, queued_bytes;
-    _Atomic int file, error;
+    _Atomic uint64_t lost;
+    atomic_int error;
 
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    profi_packed_block *oldest, *newest;
-    uint64_t closing;
+    /* The worker creates the file, so that its descriptor is never among the host's. */
+    atomic_bool tried_creation, closing;
+    char creation_error[PROFI_MESSAGE_BYTES];
 
-    /* The thread's own. */
-    char place[PATH_MAX]; /* of the open file; absolute, since the program may change its folder */
-    bool begun;           /* that file has what must come before its first block */
-    uint64_t parts;
-    profi_own_files segments;
+    /* Sequence numbers: of the last block added, of the last one handled, and of the one that
+     * ended the worker's last idle time. The blocks that were dropped leave gaps. */
+    _Atomic uint64_t added, handled, first_queued;
+
+    /* The worker's own. */
+    profi_file files[2], *file; /* the open segment, and room for the next */
+    char real_path[PATH_MAX];   /* absolute, since the program may change its folder */
+    bool has_opening;           /* the file has what must come before its first block */
+    uint64_t last_segment;
+    profi_kept_files segments;
 };
 
-static void close_file(profi_trace_output *output)
-{
-    int file = atomic_exchange(&output->file, -1);
-    if (file >= 0)
-        close(file);
-}
-
 /* Takes the block over. */
-static bool write_boundary(int file, profi_packed_block *block)
+static bool write_boundary(profi_file *file, profi_packed_block *block)
 {
     errno = ENOMEM;
-    bool written = block && profi_write_all(file, block->data, block->size);
+    bool written = block && profi_file_write(file, block->data, block->size);
     profi_packed_release(block);
     return written;
 }
 
-static uint64_t open_bytes(const profi_trace_output *output)
-{
-    off_t bytes = lseek(output->file, 0, SEEK_CUR);
-    return bytes > 0 ? (uint64_t)bytes : 0;
-}
-
 static bool begin_segment(profi_trace_output *output)
 {
-    char place[PATH_MAX];
-    int file;
-    if (profi_trace_create(memcpy(place, output->place, PATH_MAX), &file, &(unsigned){0}) !=
-        PROF_OK)
+    char path[PATH_MAX];
+    memcpy(path, output->real_path, PATH_MAX);
+    if (profi_trace_create(output->file, path, &(uint64_t){0}) != PROF_OK)
         return false;
-    if (strcmp(place, output->place) != 0) /* another process has taken the name */
-        profi_trace_list_file("", memcpy(output->place, place, PATH_MAX));
-    output->file = file;
+    if (strcmp(path, output->real_path) != 0) /* another process has taken the name */
+        profi_trace_list_file("", memcpy(output->real_path, path, PATH_MAX));
     return true;
 }
 
-/* The old segment ends only once there is a new one, so that a killed run always looks it. */
+/* The old segment is marked as finished only once there is a new one, so that a reader can always
+ * tell that a run was killed. */
 static bool rotate(profi_trace_output *output, const profi_packed_block *next)
 {
-    char part[PATH_MAX];
-    errno = ENOMEM;
-    if (!profi_own_files_prepare(&output->segments))
+    profi_file *old = output->file;
+    if (!profi_kept_files_prepare(&output->segments))
         return false;
-    bool renamed = profi_trace_rename_to_part(output->place, &output->parts, part);
-    if (!renamed && errno != ENOENT) /* somebody may have removed it */
+    uint64_t number = profi_file_move_aside(old, PROFI_SEGMENT, output->last_segment + 1);
+    if (!number && errno != ENOENT) /* somebody may have removed or replaced it */
         return false;
-    int old = atomic_exchange(&output->file, -1);
-    output->begun = false;
+    output->file = &output->files[old == output->files];
+    output->has_opening = false;
     begin_segment(output);
-    if (!write_boundary(old, profi_pack_closing_before(next)))
+    if (!write_boundary(old, profi_pack_closing_before(next)) || !profi_file_close(old))
         output->error = errno;
-    close(old);
-    if (renamed)
-        profi_own_files_add(&output->segments, part);
+    profi_file_close(old);
+    if (number) {
+        output->last_segment = number;
+        profi_kept_files_add(&output->segments, old->path);
+    }
     return true;
 }
 
@@ -95,80 +80,77 @@ static bool make_room(profi_trace_output *output, const profi_packed_block *bloc
     errno = EFBIG;
     if (needed > output->budget)
         return false;
-    if (output->begun && open_bytes(output) + needed > output->budget / SEGMENTS &&
+    if (output->has_opening && output->file->written + needed > output->budget / SEGMENTS &&
         !rotate(output, block))
         return false;
-    needed += open_bytes(output);
-    profi_own_files_trim(&output->segments, output->budget - PROFI_MIN(needed, output->budget));
-    return output->file >= 0 || begin_segment(output);
+    profi_kept_files_trim(&output->segments, output->budget, output->file->written + needed);
+    return output->file->descriptor || begin_segment(output);
 }
 
 static bool write_block(profi_trace_output *output, const profi_packed_block *block)
 {
     if (output->budget && !make_room(output, block))
         return false;
-    if (!output->begun &&
+    if (!output->has_opening &&
         !write_boundary(output->file, profi_pack_opening(block, block->context.from_ns)))
         return false;
-    output->begun = true;
-    return profi_write_all(output->file, block->data, block->size);
+    output->has_opening = true;
+    return profi_file_write(output->file, block->data, block->size);
 }
 
-static void note_awaited(profi_trace_output *output)
+static void handle_block(void *context, void *item)
 {
-    output->awaited = output->oldest ? output->oldest->context.sequence : output->closing;
-}
-
-static void let_go(profi_trace_output *output)
-{
-    if (atomic_fetch_sub(&output->references, 1) != 1)
-        return;
-    profi_own_files_free(&output->segments);
-    free(output);
-}
-
-static void *write_blocks(void *argument)
-{
-    profi_trace_output *output = argument;
-    pthread_mutex_lock(&output->lock);
-    while (output->oldest || !output->closing) {
-        profi_packed_block *block = output->oldest;
-        if (!block) {
-            pthread_cond_wait(&output->changed, &output->lock);
-            continue;
-        }
-        pthread_mutex_unlock(&output->lock);
-        if (!write_block(output, block)) {
-            output->error = errno;
-            output->lost += block->header.records;
-        }
-        pthread_mutex_lock(&output->lock);
-        output->oldest = block->next_to_write;
-        output->queued_bytes -= profi_packed_memory(block);
-        profi_packed_release(block);
-        note_awaited(output);
+    profi_trace_output *output = context;
+    profi_packed_block *block = *(profi_packed_block **)item;
+    if (!write_block(output, block)) {
+        output->error = errno;
+        output->lost += block->header.records;
     }
-    pthread_mutex_unlock(&output->lock);
-    close_file(output);
-    output->awaited = 0;
-    let_go(output);
-    return NULL;
+    output->handled = block->context.sequence;
+    profi_packed_release(block);
 }
 
-static prof_status create_file(profi_trace_output *output, const char *pattern,
-                               const profi_process_info *process)
+static void create_file(profi_trace_output *output)
 {
-    int file;
-    unsigned older;
-    prof_status status = profi_trace_path_expand(pattern, process, output->path);
-    if (status != PROF_OK || (status = profi_trace_create(output->path, &file, &older)) != PROF_OK)
-        return status;
-    output->file = file;
-    if (!profi_trace_place_of(output->path, output->place))
-        output->budget = 0; /* a pipe or a device fills no disk */
-    profi_trace_retire_relatives(output->path, older, output->budget != 0);
+    uint64_t older;
+    if (profi_trace_create(output->file, output->path, &older) != PROF_OK) {
+        snprintf(output->creation_error, PROFI_MESSAGE_BYTES, "%s", profi_last_error());
+        return;
+    }
+    if (output->file->borrowed || !profi_absolute_file_name(output->file->path, output->real_path))
+        output->budget = 0; /* no segment can go beside it */
+    output->has_opening = output->has_opening && !output->budget;
+    profi_trace_retire_relatives(output->file, older, output->budget != 0);
     profi_trace_list_file("", output->path);
-    return PROF_OK;
+}
+
+static uint64_t open_or_close(void *context)
+{
+    profi_trace_output *output = context;
+    if (!output->tried_creation) {
+        profi_leave_host_descriptors();
+        create_file(output);
+        output->tried_creation = true;
+    } else if (output->closing && output->worker.done == output->worker.posted) {
+        if (!profi_file_close(output->file))
+            output->error = errno;
+        output->handled = output->added;
+    }
+    return PROFI_FOR_EVER;
+}
+
+static void close_files(void *context)
+{
+    profi_trace_output *output = context;
+    for (size_t i = 0; i < PROFI_COUNT(output->files); i++)
+        profi_file_close(&output->files[i]);
+}
+
+static void destroy(void *context)
+{
+    profi_trace_output *output = context;
+    profi_kept_files_free(&output->segments);
+    free(output);
 }
 
 prof_status profi_output_open(const char *pattern, const profi_process_info *process,
@@ -177,70 +159,84 @@ prof_status profi_output_open(const char *pattern, const profi_process_info *pro
     profi_trace_output *output = calloc(1, sizeof *output);
     if (!output)
         return PROFI_FAIL_NO_MEMORY();
+    output->worker = (profi_worker){.context = output,
+                                    .step = open_or_close,
+                                    .handle = handle_block,
+                                    .finish = close_files,
+                                    .destroy = destroy,
+                                    .queue_bytes = QUEUE_BYTES};
     output->budget = budget;
-    output->references = 2;
-    output->file = -1;
-    pthread_mutex_init(&output->lock, NULL);
-    pthread_cond_init(&output->changed, NULL);
-    prof_status status = create_file(output, pattern, process);
-    output->begun = from_start && !output->budget;
-    if (status == PROF_OK &&
-        !profi_thread_start(&output->thread, "gpuprof-write", write_blocks, output))
+    output->file = output->files;
+    output->has_opening = from_start;
+    prof_status status = profi_expand_file_name(pattern, process, output->path);
+    if (status == PROF_OK && !profi_worker_start(&output->worker, "gpuprof-write"))
         status = PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused a thread");
-    if (status == PROF_OK) {
+    for (uint64_t since_ns = profi_real_ns(); status == PROF_OK && !output->tried_creation;)
+        profi_poll_pause(since_ns, PROFI_FOR_EVER);
+    if (*output->creation_error)
+        status = PROFI_FAIL(PROF_ERR_IO, "%s", output->creation_error);
+    if (status == PROF_OK)
         *result = output;
-        return PROF_OK;
-    }
-    close_file(output);
-    free(output);
+    else
+        profi_worker_release(&output->worker);
     return status;
+}
+
+static uint64_t awaited(const profi_trace_output *output)
+{
+    uint64_t added = output->added, next = output->handled + 1, first = output->first_queued;
+    return next > added ? 0 : PROFI_MAX(next, first);
+}
+
+static void note_added(profi_trace_output *output, uint64_t sequence)
+{
+    if (!awaited(output))
+        output->first_queued = sequence;
+    output->added = sequence;
 }
 
 void profi_output_add(profi_trace_output *output, profi_packed_block *block)
 {
-    if (output->queued_bytes > QUEUE_BYTES && !block->context.ends_run) {
-        output->lost += block->header.records;
+    bool has_room = block->context.ends_run || output->worker.bytes <= QUEUE_BYTES;
+    profi_packed_retain(block);
+    if (has_room && profi_worker_post(&output->worker, &block, sizeof block,
+                                      profi_packed_memory(block), PROFI_POST_ALWAYS)) {
+        note_added(output, block->context.sequence);
         return;
     }
-    pthread_mutex_lock(&output->lock);
-    *(output->oldest ? &output->newest->next_to_write : &output->oldest) = block;
-    output->newest = profi_packed_retain(block);
-    output->queued_bytes += profi_packed_memory(block);
-    note_awaited(output);
-    pthread_cond_signal(&output->changed);
-    pthread_mutex_unlock(&output->lock);
+    if (has_room)
+        output->error = ENOMEM;
+    output->lost += block->header.records;
+    profi_packed_release(block);
 }
 
 void profi_output_close(profi_trace_output *output, uint64_t sequence)
 {
-    pthread_mutex_lock(&output->lock);
-    output->closing = sequence;
-    note_awaited(output);
-    pthread_cond_signal(&output->changed);
-    pthread_mutex_unlock(&output->lock);
+    note_added(output, sequence);
+    output->closing = true;
+    profi_worker_wake(&output->worker);
 }
 
 void profi_output_release(profi_trace_output *output)
 {
     if (!output)
         return;
-    if (output->awaited)
-        pthread_detach(output->thread);
-    else
-        pthread_join(output->thread, NULL);
-    let_go(output);
+    /* The run has already waited for the disk for as long as the user allows. */
+    if (awaited(output))
+        output->worker.patience_ns = 1;
+    profi_worker_release(&output->worker);
 }
 
 void profi_output_disown(profi_trace_output *output)
 {
     if (output)
-        close_file(output);
+        close_files(output);
 }
 
 profi_output_state profi_output_state_of(const profi_trace_output *output)
 {
     if (!output)
         return (profi_output_state){.path = ""};
-    return (profi_output_state){output->path, output->awaited, output->lost, output->queued_bytes,
+    return (profi_output_state){output->path, awaited(output), output->lost, output->worker.bytes,
                                 output->error};
 }

@@ -1,23 +1,50 @@
-/* A run's continuous trace on disk. A thread of its own writes blocks from a bounded queue, and
- * rotates the file if there is a budget. For any thread. */
+/* Traces on disk: creating one, the list of `gpuprof run`, and a run's continuous trace. */
 #ifndef PROFI_TRACE_OUTPUT_H
 #define PROFI_TRACE_OUTPUT_H
 
+#include "core/files.h"
 #include "trace/packed_block.h"
 
+/* ---- Creating a trace ---- */
+
+/* Creates the file with its header, and locks it. A finished a.gpuprof is first renamed, for
+ * example to a.gpuprof.1, and `older` is then that number, else 0. If a.gpuprof is still being
+ * written, or belongs to the same `gpuprof run`, `path` becomes a.1.gpuprof. A failure also sets
+ * errno. */
+prof_status profi_trace_create(profi_file *file, char path[PATH_MAX], uint64_t *older);
+
+/* Gives the older trace's segments, and the files of its other processes, the same number. */
+void profi_trace_retire_relatives(const profi_file *file, uint64_t older, bool rotates);
+
+/* False, with errno. */
+bool profi_trace_write_header(profi_file *file);
+
+/* ---- The list of `gpuprof run` ---- */
+
+/* Names a file to which the processes add items, each ended by a NUL: a trace's absolute path, a
+ * flight record's path after the mark, or the reason why one could not be written. */
+#define PROFI_TRACE_LIST_VARIABLE "GPUPROF_TRACE_LIST"
+#define PROFI_FLIGHT_MARK "+"
+
+/* These do nothing without a list. */
+void profi_trace_list_failure(const char *why);
+void profi_trace_list_file(const char *mark, const char *path);
+
+/* ---- A continuous trace ---- */
+
+/* A worker writes its blocks, and rotates the file if there is a budget. */
 typedef struct profi_trace_output profi_trace_output;
 
-/* A budget of 0 is none. Without `from_start`, earlier blocks went elsewhere. */
+/* A budget of 0 is none. `from_start` says that the run's first block will be added. */
 prof_status profi_output_open(const char *pattern, const profi_process_info *process,
                               uint64_t budget, bool from_start, profi_trace_output **output);
 
-/* Never waits for the disk. */
+/* These two are for one thread at a time, and never wait for the disk. Closing the file counts as
+ * one more block, with the given sequence number. */
 void profi_output_add(profi_trace_output *output, profi_packed_block *block);
-
-/* Closing the file counts as one more block, with this sequence number. */
 void profi_output_close(profi_trace_output *output, uint64_t sequence);
 
-/* After the close. A thread that is stuck in a write cleans up when it returns. */
+/* After the close. A worker that is stuck in a write cleans up when it returns. */
 void profi_output_release(profi_trace_output *output);
 
 /* In a forked child: lets go of the parent's file. */
@@ -28,10 +55,10 @@ typedef struct {
     uint64_t awaited; /* the sequence number of the oldest block still to write, or 0 */
     uint64_t lost;    /* records */
     uint64_t bytes;   /* of memory */
-    int error;        /* the last */
+    int error;        /* the last errno */
 } profi_output_state;
 
-/* Takes NULL. */
+/* For any thread. Takes NULL. */
 profi_output_state profi_output_state_of(const profi_trace_output *output);
 
 #endif

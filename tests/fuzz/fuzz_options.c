@@ -1,10 +1,10 @@
 /* Resolves any variables and fields, and gives the texts to the parsers that they are for. It
  * starts no run and opens no file. An input is lines of the environment, then a prof_options. */
+#include "core/files.h"
 #include "core/text.h"
 #include "fuzz.h"
 #include "runtime/options.h"
 #include "services/flight_triggers.h"
-#include "trace/path.h"
 
 #include <unistd.h>
 
@@ -36,10 +36,10 @@ static void check_path(const char *pattern)
     profi_process_info process = {.pid = UINT32_MAX, .rank = profi_rank()};
     memset(process.host, 'h', sizeof process.host - 1);
     char path[PATH_MAX], numbered[PATH_MAX];
-    if (!pattern || profi_trace_path_expand(pattern, &process, path) != PROF_OK)
+    if (!pattern || profi_expand_file_name(pattern, &process, path) != PROF_OK)
         return;
     REQUIRE(strchr(pattern, '%') || process.rank != PROFI_NO_RANK || !strcmp(path, pattern));
-    profi_trace_path_numbered(path, UINT64_MAX, numbered);
+    profi_number_file_name(path, PROFI_SIBLING, UINT64_MAX, numbered);
     REQUIRE(strlen(numbered) == strlen(path) + strlen(".18446744073709551615"));
 }
 

@@ -1,0 +1,315 @@
+#include "core/files.h"
+
+#include <errno.h>
+#include <linux/close_range.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define STANDARD_DESCRIPTORS 3
+/* A host that closes all descriptors gets the lowest numbers next, so ours keep away from those.
+ * From 64 on, the kernel would stall the caller to grow the table. */
+#define LOWEST_KEPT_DESCRIPTOR 48
+/* Small files cost inodes, and the memory to remember them. */
+#define MOST_KEPT_FILES 256
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): every sanitizer defines it */
+void __sanitizer_set_report_path(const char *path) __attribute__((weak));
+
+void profi_leave_host_descriptors(void)
+{
+    /* Sanitizers take the process to have one table. With them, and before Linux 5.9, the checks
+     * in profi_file_descriptor() are the only guard. */
+    if (!__sanitizer_set_report_path)
+        syscall(SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE);
+}
+
+static void close_keeping_errno(int descriptor)
+{
+    int error = errno;
+    close(descriptor);
+    errno = error;
+}
+
+int profi_open(const char *path, int flags, mode_t mode)
+{
+    /* While a placeholder fills a closed standard descriptor, the host's reads and writes there
+     * fail just as they did before. */
+    int placeholders[STANDARD_DESCRIPTORS], count = 0;
+    bool filled = true;
+    for (int standard = 0; filled && standard < STANDARD_DESCRIPTORS; standard++)
+        if (fcntl(standard, F_GETFD) < 0)
+            filled = (placeholders[count++] = open("/", O_PATH | O_CLOEXEC)) >= 0;
+    int descriptor = filled ? open(path, flags | O_CLOEXEC | O_NOCTTY, mode) : -1;
+    while (count--)
+        if (placeholders[count] >= 0)
+            close_keeping_errno(placeholders[count]);
+    return descriptor;
+}
+
+static int open_to_keep(const char *path, int flags, mode_t mode)
+{
+    int low = profi_open(path, flags | O_NONBLOCK, mode);
+    if (low < 0)
+        return -1;
+    fcntl(low, F_SETFL, flags & O_APPEND);
+    /* This signal is never sent. It tells our descriptor from one of the host's for the same file.
+     */
+    fcntl(low, F_SETSIG, SIGURG);
+    int high = fcntl(low, F_DUPFD_CLOEXEC, LOWEST_KEPT_DESCRIPTOR);
+    if (high >= 0)
+        close(low);
+    return high >= 0 ? high : low;
+}
+
+static bool is_same(const profi_file *file, const struct stat *about)
+{
+    return about->st_ino == file->inode && about->st_dev == file->device;
+}
+
+static bool is_own_descriptor(const profi_file *file, int descriptor)
+{
+    struct stat about;
+    return descriptor && fstat(descriptor, &about) == 0 && is_same(file, &about) &&
+           fcntl(descriptor, F_GETSIG) == file->mark;
+}
+
+bool profi_file_open(profi_file *file, const char *path, int flags, mode_t mode)
+{
+    struct stat about;
+    int descriptor = open_to_keep(path, flags, mode);
+    if (descriptor < 0)
+        return false;
+    if (fstat(descriptor, &about) != 0) {
+        close_keeping_errno(descriptor);
+        return false;
+    }
+    file->access = flags & (O_ACCMODE | O_APPEND);
+    file->mark = fcntl(descriptor, F_GETSIG);
+    file->device = about.st_dev;
+    file->inode = about.st_ino;
+    file->written = 0;
+    file->locked = false;
+    file->borrowed = !S_ISREG(about.st_mode) || profi_is_device_name(path);
+    if (!realpath(path, file->path))
+        *file->path = '\0';
+    file->descriptor = descriptor;
+    return true;
+}
+
+static int reopen(profi_file *file)
+{
+    struct stat about;
+    errno = EBADF;
+    int descriptor =
+        file->descriptor && *file->path ? open_to_keep(file->path, file->access, 0) : -1;
+    if (descriptor < 0)
+        return -1;
+    /* A new file can get the inode of one that was deleted, so the size must be right too. */
+    errno = ESTALE;
+    if (fstat(descriptor, &about) != 0 || !is_same(file, &about) ||
+        (file->written && S_ISREG(about.st_mode) && (uint64_t)about.st_size != file->written)) {
+        close_keeping_errno(descriptor);
+        return -1;
+    }
+    lseek(descriptor, (off_t)file->written, SEEK_SET);
+    file->descriptor = descriptor;
+    file->locked = file->locked && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    return descriptor;
+}
+
+int profi_file_descriptor(profi_file *file)
+{
+    int descriptor = file->descriptor;
+    return is_own_descriptor(file, descriptor) ? descriptor : reopen(file);
+}
+
+static bool write_all(profi_file *file, const char *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        int descriptor = profi_file_descriptor(file);
+        if (descriptor < 0)
+            return false;
+        ssize_t written = write(descriptor, data + done, size - done);
+        if (written >= 0) {
+            done += (size_t)written;
+            file->written += (size_t)written;
+        } else if (errno != EINTR && (errno != EBADF || is_own_descriptor(file, descriptor))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool profi_file_write(profi_file *file, const void *data, size_t size)
+{
+    sigset_t raised, callers;
+    sigemptyset(&raised);
+    sigaddset(&raised, SIGXFSZ);
+    sigaddset(&raised, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &raised, &callers);
+    bool written = write_all(file, data, size);
+    int error = errno;
+    if (!written && (error == EFBIG || error == EPIPE)) {
+        sigdelset(&raised, error == EFBIG ? SIGPIPE : SIGXFSZ);
+        sigtimedwait(&raised, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    errno = error;
+    return written;
+}
+
+bool profi_file_lock(profi_file *file)
+{
+    int descriptor = profi_file_descriptor(file);
+    return file->locked = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+}
+
+bool profi_file_is_in_place(const profi_file *file)
+{
+    struct stat about;
+    errno = ENOENT;
+    return file->descriptor && !file->borrowed && lstat(file->path, &about) == 0 &&
+           is_same(file, &about);
+}
+
+bool profi_file_close(profi_file *file)
+{
+    int descriptor = atomic_exchange(&file->descriptor, 0);
+    file->written = 0;
+    return !is_own_descriptor(file, descriptor) || close(descriptor) == 0;
+}
+
+bool profi_file_publish(profi_file *draft, const char *path)
+{
+    bool in_place = profi_file_is_in_place(draft);
+    if (profi_file_close(draft) && in_place && rename(draft->path, path) == 0)
+        return true;
+    int error = in_place ? errno : ENOENT;
+    if (in_place)
+        unlink(draft->path);
+    errno = error;
+    return false;
+}
+
+void profi_file_discard(profi_file *file)
+{
+    int error = errno;
+    if (profi_file_is_in_place(file))
+        unlink(file->path);
+    profi_file_close(file);
+    errno = error;
+}
+
+uint64_t profi_file_move_aside(profi_file *file, profi_name_form form, uint64_t first)
+{
+    char name[PATH_MAX];
+    if (!profi_file_is_in_place(file) || !profi_absolute_file_name(file->path, name))
+        return 0;
+    uint64_t number = profi_free_file_name(file->path, form, first, name);
+    /* Processes that start together may all move an older file, so an empty file reserves the
+     * name. Segments have one writer, and a kill must not leave an empty one among them. */
+    bool reserves = form == PROFI_OLDER;
+    while (reserves && mknod(name, S_IFREG | 0666, 0) != 0 && (reserves = errno == EEXIST))
+        number = profi_free_file_name(file->path, form, number + 1, name);
+    if (rename(file->path, name) == 0) {
+        memcpy(file->path, name, strlen(name) + 1);
+        return number;
+    }
+    if (reserves)
+        unlink(name);
+    return 0;
+}
+
+int profi_stream_behind(const char *path)
+{
+    /* These names lead to the host's descriptors even on a worker that has left them. */
+    static const char *const streams[] = {[1] = "/proc/self/fd/1", [2] = "/proc/self/fd/2"};
+    struct stat about, stream;
+    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode))
+        return 0;
+    for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++)
+        if (stat(streams[i], &stream) == 0 && stream.st_ino == about.st_ino &&
+            stream.st_dev == about.st_dev)
+            return i;
+    return 0;
+}
+
+bool profi_file_begins_with(const char *path, const char *magic)
+{
+    char first[16];
+    size_t size = strlen(magic);
+    int descriptor = profi_open(path, O_RDONLY | O_NONBLOCK, 0);
+    if (descriptor < 0)
+        return false;
+    bool begins = pread(descriptor, first, size, 0) == (ssize_t)size && !memcmp(first, magic, size);
+    close(descriptor);
+    return begins;
+}
+
+const char *profi_why_not_ours(const char *path, const char *extension, const char *magic)
+{
+    struct stat about;
+    if (profi_stream_behind(path))
+        return "the program's own output goes to that file; name another";
+    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode) || !about.st_size)
+        return NULL;
+    if (profi_is_device_name(path))
+        return "the file behind that descriptor is not empty; name another";
+    if (!strcmp(profi_extension_of(path), extension) || profi_file_begins_with(path, magic))
+        return NULL;
+    /* Another process of ours may just have moved it aside. */
+    struct stat now;
+    if (stat(path, &now) != 0 || now.st_ino != about.st_ino)
+        return NULL;
+    return "another kind of file has that name; remove it, or name another";
+}
+
+typedef struct {
+    struct stat about;
+    char path[PATH_MAX];
+} kept_file;
+
+bool profi_kept_files_prepare(profi_kept_files *kept)
+{
+    errno = ENOMEM;
+    return profi_vector_reserve(&kept->files, sizeof(kept_file), kept->files.count + 1);
+}
+
+void profi_kept_files_add(profi_kept_files *kept, const char *path)
+{
+    kept_file *file = (kept_file *)kept->files.items + kept->files.count;
+    if (lstat(path, &file->about) != 0)
+        return;
+    snprintf(file->path, sizeof file->path, "%s", path);
+    kept->files.count++;
+    kept->bytes += (uint64_t)file->about.st_size;
+}
+
+static bool is_unchanged(const kept_file *file)
+{
+    struct stat now;
+    return lstat(file->path, &now) == 0 && now.st_ino == file->about.st_ino &&
+           now.st_size == file->about.st_size && now.st_mtim.tv_sec == file->about.st_mtim.tv_sec &&
+           now.st_mtim.tv_nsec == file->about.st_mtim.tv_nsec;
+}
+
+uint64_t profi_kept_files_trim(profi_kept_files *kept, uint64_t budget, uint64_t needed)
+{
+    uint64_t deleted = 0, room = budget - PROFI_MIN(needed, budget);
+    while (kept->bytes > room || kept->files.count >= MOST_KEPT_FILES) {
+        const kept_file *oldest = kept->files.items;
+        deleted += is_unchanged(oldest) && unlink(oldest->path) == 0;
+        kept->bytes -= (uint64_t)oldest->about.st_size;
+        profi_vector_remove(&kept->files, sizeof *oldest, 0);
+    }
+    return deleted;
+}
+
+void profi_kept_files_free(profi_kept_files *kept)
+{
+    profi_vector_free(&kept->files);
+}

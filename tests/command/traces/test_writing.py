@@ -5,7 +5,7 @@ import resource
 import socket
 import unittest
 
-from running import ProgramTest, instances, trace_warning
+from running import GPUPROF, ProgramTest, instances, trace_warning
 
 RECORD = os.environ["RECORD_ROUNDS"]
 NO_LIMIT = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -45,10 +45,45 @@ class Paths(WritingTest):
         self.assertEqual(self.tree("t.gpuprof.1"), {"first": 1})
         self.assertEqual(self.tree("t.gpuprof.2"), {"second": 1})
 
-    def test_another_kind_of_file_is_kept_too(self):
+    def test_another_kind_of_file_is_left_alone(self):
         (self.folder / "notes").write_text("precious")
-        self.record("notes")
-        self.assertEqual((self.folder / "notes.1").read_text(), "precious")
+        (self.folder / "link").symlink_to("notes")
+        for path in ("notes", "link"):
+            self.assertIn("another kind of file has that name", self.record(path).err)
+        self.assertEqual(self.files(), ["link", "notes"])
+        self.assertEqual((self.folder / "notes").read_text(), "precious")
+
+    def test_the_programs_log_is_left_alone(self):
+        log = self.folder / "job.log"
+        for path in ("/dev/stdout", "/dev/fd/1", "job.log"):
+            for before in ("", "old\n"):
+                log.write_text(before)
+                script = 'exec "$0" "$1" >>job.log'
+                result = self.call("sh", "-c", script, RECORD, path, stdin="work")
+                self.assertIn("own output goes to that file", result.err)
+                self.assertEqual(log.read_text(), before + "1 0 \n")
+        self.assertEqual(self.files(), ["job.log"])
+
+    def test_a_descriptor_gets_one_trace_and_no_other_file(self):
+        variables = {"RANK": 1, "WORLD_SIZE": 2, "GPUPROF_OUTPUT_BYTES": "1M"}
+        script = 'exec 3>t.gpuprof; echo first | "$0" /dev/fd/3; echo second | "$0" /dev/fd/3'
+        result = self.call("sh", "-c", script, RECORD, variables=variables)
+        self.assertIn("behind that descriptor is not empty", result.err)
+        self.assertEqual(self.files(), ["t.gpuprof"])
+        self.assertEqual(self.tree(), {"first": 1})
+
+    def test_a_program_without_stdout_does_not_print_into_its_trace(self):
+        self.call("sh", "-c", 'exec "$0" t.gpuprof >&- 2>&-', RECORD, stdin="a b")
+        self.assertNotIn(b"1 0 t.gpuprof", (self.folder / "t.gpuprof").read_bytes())
+        self.assertEqual(self.tree(), {"a": 1, "b": 1})
+
+    def test_a_report_is_added_to_the_log_behind_a_descriptor(self):
+        self.record("t.gpuprof")
+        script = """echo old >job.log
+            { "$0" report -o /dev/stdout t.gpuprof; "$0" report -o /dev/fd/3 t.gpuprof 3>&1 >&2
+              echo new; } >>job.log"""
+        self.call("sh", "-c", script, GPUPROF)
+        self.assertRegex((self.folder / "job.log").read_text(), r"(?s)^old\n.*work.*work.*new\n$")
 
     def test_a_link_stays_and_leads_to_the_newest_trace(self):
         (self.folder / "link").symlink_to("target")

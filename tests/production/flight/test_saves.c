@@ -90,16 +90,16 @@ static void saves_that_overlap_each_other_and_the_trace_count_once(UNUSED_STATE)
 static void no_file_is_overwritten_wherever_the_program_goes(UNUSED_STATE)
 {
     write_text("f.gpuprof", "precious");
-    write_text("named", "also precious");
+    write_text("named.gpuprof", "also precious");
     INIT(HOST_ONLY, .flight_output = "f.gpuprof");
-    assert_ok(prof_flight_save("named"));
+    assert_ok(prof_flight_save("named.gpuprof"));
     assert_int_equal(mkdir("elsewhere", 0777) || chdir("elsewhere"), 0);
     assert_ok(prof_flight_save(NULL));
     assert_ok(prof_flight_save(""));
     assert_int_equal(chdir(".."), 0);
     assert_int_equal(bytes_in("f.gpuprof"), strlen("precious"));
-    assert_int_equal(bytes_in("named.1"), strlen("also precious"));
-    assert_whole("{named,f.[12].gpuprof}");
+    assert_int_equal(bytes_in("named.gpuprof.1"), strlen("also precious"));
+    assert_whole("{named.gpuprof,f.[12].gpuprof}");
     assert_int_equal(count_files("*"), 6);
 }
 

@@ -16,7 +16,7 @@ static profi_map allocations;
 static _Atomic uint64_t held_bytes, held_managed_bytes;
 static atomic_bool lost_track;
 
-/* Under the lock, so that the entries' times are in the order of the changes. */
+/* The caller holds the lock, so that the entries' times are in the order of the changes. */
 static void note_change(const allocation *changed, bool freed)
 {
     uint64_t change = freed ? 0 - changed->bytes : changed->bytes;

@@ -1,9 +1,9 @@
 /* CUPTI's activity buffers, from request to reuse. The pool lives as long as the process, because
  * CUPTI may still hold a buffer after a run has ended.
  *
- * CUPTI reserves a launch's records during the launching call. So once every buffer that was
- * requested before that call returned has come back, the launch has no more records to give. Each
- * request takes a rising ticket, which lets the collector tell. */
+ * CUPTI reserves a launch's records during the launching call. So a launch has given all its
+ * records once CUPTI has returned every buffer that it requested before the call ended. Each
+ * request takes a ticket with a rising number, from which the collector can tell when that is. */
 #ifndef PROFI_BATCHES_H
 #define PROFI_BATCHES_H
 
@@ -15,9 +15,10 @@
 
 typedef struct {
     _Atomic uint64_t ticket; /* 0 while in the pool */
-    _Atomic uint32_t thread; /* that asked for it */
+    _Atomic uint32_t thread; /* the thread on which CUPTI asked for it */
     _Atomic(void *) lent;    /* its data, while CUPTI has it */
-    /* Once delivered. The decoded operations overwrite the records. */
+    /* The rest is set when CUPTI returns the batch. The decoded operations overwrite the records.
+     */
     uint8_t *records;
     profi_operation *operations;
     size_t count;
@@ -31,33 +32,34 @@ typedef struct {
 
 extern PROFI_HIDDEN _Atomic uint64_t profi_newest_ticket;
 
-/* Sets the budget, and drops what an earlier run left. False without memory. If some records are
- * smaller than an operation, CUPTI gets only the second half of each buffer. */
+/* Sets the budget, and drops what an earlier run left. Returns false without memory. If some
+ * records are smaller than an operation, CUPTI gets only the second half of each buffer, which
+ * leaves room to decode them in place. */
 bool profi_batches_open(uint64_t budget_bytes, bool has_small_records);
 
 /* Whether each thread's records go only to buffers that it asked for. */
 void profi_batches_set_per_thread(bool per_thread);
 
-/* For CUPTI's callbacks; none waits. Lending gives NULL when the budget, and one buffer more for
- * each of so many threads, is spent. */
+/* CUPTI's callbacks call these four, and none of them waits. The pool allows the budget plus one
+ * buffer for each of `threads`; beyond that, lending gives NULL. Reclaiming gives NULL for a buffer
+ * that is not ours. */
 void *profi_batch_lend(uint32_t threads, size_t *size);
-profi_batch *profi_batch_reclaim(void *data,
-                                 size_t used_bytes); /* NULL if the buffer is not ours */
+profi_batch *profi_batch_reclaim(void *data, size_t used_bytes);
 void profi_batch_deliver(profi_batch *batch);
 void profi_batches_note_dropped(uint64_t records);
 
-/* For the collector: the delivered batches, oldest first, as a list that profi_batch_recycle()
- * steps along. */
+/* The collector takes the delivered batches as a list, oldest first. Recycling a batch returns the
+ * next one. */
 profi_batch *profi_batches_take_delivered(void);
 profi_batch *profi_batch_recycle(profi_batch *batch);
 
 /* Whether records were dropped since the last call, and how many CUPTI counted. */
 bool profi_batches_take_drops(uint64_t *records);
 
-/* Lists the batches not yet recycled, as profi_held_batch. False without memory. */
+/* Lists the batches not yet recycled, as profi_held_batch. Returns false without memory. */
 bool profi_batches_list_held(profi_vector *held);
 
-/* The oldest ticket among them that could hold a record of this thread. */
+/* Returns the oldest ticket in that list whose batch could hold a record of this thread. */
 uint64_t profi_batches_oldest_for(const profi_vector *held, uint32_t thread);
 
 typedef struct {
@@ -65,10 +67,10 @@ typedef struct {
     double share; /* of the pool, from 0 to 1 */
 } profi_lent_batches;
 
-/* Of those up to this ticket that CUPTI has. */
+/* Sums up the batches that CUPTI still has, among those with tickets up to this one. */
 profi_lent_batches profi_batches_lent(uint64_t up_to_ticket);
 
-/* The share of the pool that is out, with CUPTI or the collector. */
+/* The share of the pool that CUPTI or the collector holds. */
 double profi_batches_fullness(void);
 
 /* Stops waiting for buffers up to this ticket that CUPTI has not given back. */

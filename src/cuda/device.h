@@ -6,10 +6,10 @@
 
 #define PROFI_MAX_DEVICES 256
 
-/* 0 until the program has initialised the driver, which must have been loaded. */
+/* Returns 0 until the program has initialised the driver. The driver must have been loaded. */
 uint32_t profi_device_count(void);
 
-/* All zero if the device is not known. */
+/* Returns all zeros if the device is not known. */
 profi_device_identity profi_device_identify(uint32_t device);
 
 typedef struct {
@@ -22,11 +22,12 @@ bool profi_context_current(profi_context *context);
 bool profi_context_is_alive(profi_context context);
 bool profi_stream_is_capturing(prof_stream stream);
 
-/* The rest give a CUDA result. */
+/* The functions below return a CUresult. */
 int profi_driver_initialise(void);
 int profi_context_synchronize(void);
 
-/* Overwrites more memory than the current device's L2 cache holds. `*memory` is 0 at first. */
+/* Overwrites more memory than the current device's L2 cache holds. If `*memory` is 0, it first
+ * allocates that memory, which the caller keeps for later flushes and then frees. */
 int profi_cache_flush(uint64_t *memory, prof_stream stream);
 void profi_cache_flush_free(uint64_t memory);
 

@@ -62,7 +62,7 @@ void profi_energy_end_round(uint64_t time_ns)
     last_round_ns = time_ns;
 }
 
-/* Between the readings on either side of a time that lies within the history. */
+/* Interpolates between the readings on either side of a time, which must lie within the history. */
 static double energy_at(const profi_vector *history, uint64_t time_ns)
 {
     const reading *after = (const reading *)history->items + history->count - 1;

@@ -1,10 +1,13 @@
+/* Timing with CUDA events. No call here initialises CUDA or disturbs a graph capture. */
 #ifndef PROFI_EVENTS_H
 #define PROFI_EVENTS_H
 
 #include "core/base.h"
 
-/* The pool of CUDA event pairs, and how a pair passes from the recording thread through the poller
- * to the collector. The pool lives as long as the process. */
+/* ---- Pairs of events ----
+ *
+ * A pair passes from the thread that records it, through the poller, to the collector. The pool of
+ * pairs lives as long as the process. */
 
 #define PROFI_MAX_PAIRS 65536
 
@@ -24,20 +27,21 @@ typedef struct {
     _Atomic profi_pair_state state;
 } profi_pair;
 
-/* A pair whose events, if it has any, belong to that context. NULL if all are in use. */
+/* Returns a pair whose events, if it has any, belong to that context, or NULL if all are in use. */
 profi_pair *profi_pair_take(uint64_t context_id);
 
-/* Gives a pair up, in any state. One that is pending returns to the pool when it is settled. */
+/* Gives a pair up, in any state. A pending pair returns to the pool once the poller has settled it.
+ */
 void profi_pair_release(void *pair);
 
-/* Both events have been recorded: hands the pair to the poller. */
+/* Hands a pair to the poller, once both its events have been recorded. */
 void profi_pair_submit(profi_pair *pair);
 
 /* For the poller: calls `resolve` on each pending pair, oldest first, and settles those for which
  * it returns another state. Returns whether any are left. */
 bool profi_pairs_poll(profi_pair_state (*resolve)(profi_pair *, void *), void *argument);
 
-/* Timing with CUDA events. No call here initialises CUDA or disturbs a graph capture. */
+/* ---- Recording and querying events ---- */
 
 typedef enum {
     PROFI_EVENT_RECORDED,
@@ -47,11 +51,11 @@ typedef enum {
     PROFI_EVENT_FAILED
 } profi_event_outcome;
 
-/* Loads the driver, with no lock held. Either way, `reason` says how things stand. The rest needs
- * this to succeed. */
+/* Loads the driver, which the functions below need. The caller must hold no lock. Whether it
+ * succeeds or fails, `reason` gets a text for the health sample. */
 bool profi_events_load(char reason[PROFI_MESSAGE_BYTES]);
 
-/* Records the first event, and gives a pair only if it did. */
+/* Records the first event, and gives a pair only if that succeeded. */
 profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair);
 profi_event_outcome profi_event_end(profi_pair *pair);
 

@@ -1,10 +1,11 @@
+/* What the devices' gauges are read from: NVML, a history of energy, and the memory that this
+ * process holds. Any thread may call these functions. */
 #ifndef PROFI_CUDA_GAUGES_H
 #define PROFI_CUDA_GAUGES_H
 
-#include "core/base.h"
 #include "core/sample.h"
 
-/* The gauges of NVML, which is loaded at run time. Any thread may read them. */
+/* ---- NVML, which is loaded at run time ---- */
 
 typedef enum {
     PROFI_NVML_UTILIZATION,
@@ -19,34 +20,35 @@ typedef enum {
     PROFI_NVML_GAUGES
 } profi_nvml_gauge;
 
-/* Their names lack the device's "gpu0.". */
+/* The names lack their device's prefix, such as "gpu0.". */
 extern const prof_counter_info profi_nvml_gauges[PROFI_NVML_GAUGES];
 
-/* With no lock held. */
+/* The caller must hold no lock, since this takes that of the dynamic loader. */
 prof_status profi_nvml_load(void);
 
-/* Of a CUDA device that is known. False if it does not have that gauge. */
+/* `device` is a CUDA ordinal below profi_device_count(). Returns false if it lacks that gauge. */
 bool profi_nvml_read(uint32_t device, profi_nvml_gauge gauge, profi_value *value);
 
-/* Each device's recent energy readings, from which a long region's energy is taken. Any thread. */
+/* ---- Each device's energy readings, from which the energy of a long region is taken ---- */
 
-/* The readings' period, or 0 when they stop, which forgets them. */
+/* Sets the time between readings. 0 says that they have stopped, and forgets them. */
 void profi_energy_set_period(uint64_t period_ns);
 void profi_energy_add(uint32_t device, uint64_t time_ns, double joules);
 
-/* After all the readings of one time. A device that gave none is not waited for. */
+/* Call this after adding all the readings of one time. Regions then stop waiting for a device that
+ * gave none. */
 void profi_energy_end_round(uint64_t time_ns);
 
-/* The shortest span that can be measured, or UINT64_MAX while there are no readings. */
+/* The shortest period that can be measured, or UINT64_MAX while there are no readings. */
 extern PROFI_HIDDEN _Atomic uint64_t profi_energy_shortest_ns;
 
-/* PROF_OK; PROF_PENDING until a reading after the span has come; else PROF_ERR_NOT_FOUND. */
+/* Gives the energy between two times. Returns PROF_PENDING while a reading after `to_ns` is still
+ * to come, and PROF_ERR_NOT_FOUND if the readings will never cover the period. */
 prof_status profi_energy_between(uint32_t device, uint64_t from_ns, uint64_t to_ns, double *joules);
 
 void profi_energy_after_fork(void);
 
-/* The device memory that this process holds, as CUPTI's callbacks see it come and go.
- * Any thread. */
+/* ---- The device memory that this process holds, as CUPTI's callbacks see it change ---- */
 
 typedef struct {
     uint64_t bytes; /* managed memory included */
@@ -54,10 +56,10 @@ typedef struct {
     bool known; /* false once there was no memory to keep track of an allocation */
 } profi_memory_held;
 
-/* `key` is the address or handle, and `context` the one that it dies with, or NULL. */
+/* `key` is the address or handle, and `context` is the context whose end frees it, or NULL. */
 void profi_allocation_add(uint64_t key, uint64_t bytes, bool managed, const void *context);
 
-/* Ignores one that it has not seen. */
+/* An unknown key is ignored. */
 void profi_allocation_remove(uint64_t key);
 void profi_allocations_remove_in(const void *context);
 void profi_allocations_forget(void);

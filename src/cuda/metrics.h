@@ -1,32 +1,35 @@
+/* Hardware metrics: their presets, sets of them, and collecting them on a GPU. */
 #ifndef PROFI_METRICS_H
 #define PROFI_METRICS_H
 
-#include "core/base.h"
 #include "core/sample.h"
 #include "cuda/device.h"
+
+/* ---- Presets ---- */
 
 #define PROFI_OF_ELAPSED ".avg.pct_of_peak_sustained_elapsed"
 #define PROFI_OF_ACTIVE ".avg.pct_of_peak_sustained_active"
 
 typedef struct {
     const char *name;
-    const char *metrics; /* apart by spaces; those that a chip lacks are left out */
+    const char *metrics; /* separated by spaces; those that a chip lacks are left out */
 } profi_preset;
 
-/* To a NULL name. */
+/* The last one has a NULL name. */
 extern const profi_preset profi_presets[];
 
-/* For PM sampling, which allows one pass: what does not fit is left out, from the end. */
+/* PM sampling allows only one pass, so the last metrics of this preset are left out until it fits.
+ */
 #define PROFI_SAMPLING_PRESET "sampling"
 
-/* The hardware metrics of a chip, and sets of them. None of this needs a GPU or a driver. */
+/* ---- The metrics of a chip, and sets of them. These need no GPU or driver. ---- */
 
 #define PROFI_CHIP_BYTES 32
 
 typedef struct {
     char name[192];
     char unit[64];
-    const char *description; /* lives as long as the set, or during the visit */
+    const char *description; /* valid as long as the set, or until the visit returns */
     prof_counter_type type;
 } profi_metric;
 
@@ -37,11 +40,12 @@ typedef struct {
     struct CUpti_Profiler_Host_Object *host;
 } profi_metric_set;
 
-/* Loads CUPTI's profiling functions, with no lock held. The rest needs this to have succeeded. */
+/* Loads CUPTI's profiling functions, which the functions below need. The caller must hold no lock.
+ */
 prof_status profi_metrics_load(void);
 
-/* `wanted` has metrics and presets, apart by commas or spaces. With `sampled`, the set is for PM
- * sampling, and else for ranges. Free it whether or not this fails. */
+/* `wanted` has metrics and presets, separated by commas or spaces. With `sampled`, the set is for
+ * PM sampling, and otherwise for the range profiler. Free the set whether or not this fails. */
 prof_status profi_metric_set_create(const char *chip, const char *wanted, bool sampled,
                                     profi_metric_set *set);
 void profi_metric_set_free(profi_metric_set *set);
@@ -55,7 +59,8 @@ static inline const profi_metric *profi_metric_at(const profi_metric_set *set, s
 prof_status profi_metric_set_evaluate(const profi_metric_set *set, const profi_vector *image,
                                       size_t index, double *values);
 
-/* False if the hardware gave no value, as it does for a ratio over nothing. */
+/* Converts to the metric's type. Returns false if the hardware gave no value, as for a ratio whose
+ * divisor is 0. */
 static inline bool profi_metric_value(const profi_metric *metric, double real, profi_value *value)
 {
     bool is_real = profi_type_is_real(metric->type);
@@ -65,18 +70,20 @@ static inline bool profi_metric_value(const profi_metric *metric, double real, p
     return true;
 }
 
-/* Visits the metrics whose names match, by name; with `suffixes`, each one's every full name, and
- * else only its usual one. */
+/* Visits the metrics whose names match, in order of name. With `suffixes` it visits a metric once
+ * for each suffix that it has, and otherwise only with its usual suffix. */
 prof_status profi_metrics_list(const char *chip, const char *pattern, bool suffixes,
                                void (*visit)(const profi_metric *));
 
-/* Collecting hardware counters on a GPU. One collector of either kind may own a device's counters.
- * Each object is for one thread at a time, and needs profi_metrics_load(). */
+/* ---- Collecting on a GPU ----
+ *
+ * Only one range profiler or PM sampler at a time can own a device's counters. Only one thread at a
+ * time may use each of them. */
 
 /* The driver must be initialised. Fails if the device has no counters that can be read. */
 prof_status profi_chip_of(uint32_t device, char chip[PROFI_CHIP_BYTES]);
 
-/* One measurement, which may take several passes. All zero is a new one. */
+/* One measurement, which may take several passes. Zero it before the first. */
 typedef struct {
     profi_vector image;
     size_t pass;
@@ -91,8 +98,9 @@ void profi_ranges_close(profi_range_profiler *profiler);
 
 prof_status profi_ranges_begin_pass(profi_range_profiler *profiler, profi_gathering *gathering);
 
-/* Waits for the GPU. After the last pass, gives the set's values and starts the gathering afresh;
- * before that, PROF_PENDING. PROF_ERR_NOT_FOUND if there was no kernel to replay. */
+/* Waits for the GPU. Returns PROF_PENDING if more passes are needed. After the last pass, it gives
+ * the set's values and starts the gathering afresh. Returns PROF_ERR_NOT_FOUND if there was no
+ * kernel to replay. */
 prof_status profi_ranges_end_pass(profi_range_profiler *profiler, profi_gathering *gathering,
                                   double *values);
 

@@ -36,14 +36,15 @@ profi_pair *profi_pair_take(uint64_t context_id)
 
     profi_pair *pair = &pairs[slot];
     if (pair->context_id != context_id) {
-        /* Forgotten, not destroyed: they may have died with their context. */
+        /* The old events are forgotten and not destroyed, since their context may be gone. */
         pair->events[0] = pair->events[1] = NULL;
         pair->context_id = context_id;
     }
     return pair;
 }
 
-/* Of this and the poller, whichever comes second gives the pair back. */
+/* A pending pair goes back to the pool only when it has been both released and settled. Whichever
+ * happens second gives it back. */
 void profi_pair_release(void *pair)
 {
     if (atomic_exchange(&((profi_pair *)pair)->state, PROFI_PAIR_IDLE) != PROFI_PAIR_PENDING)

@@ -20,12 +20,12 @@ static profi_worker worker = {.step = step, .bell = &bell};
 static atomic_bool flushes, is_crowded;
 static _Atomic uint64_t requests, requests_served;
 
-/* The thread's own. */
+/* Only the poller's thread uses these. */
 static uint64_t flushed_at_ns, ticket_at_flush;
 static uint64_t oldest_ticket, oldest_since_ns;
 
-/* An unfinished kernel holds back all later records of its thread. When they near a limit, its
- * own record is given up to get the rest. */
+/* An unfinished kernel holds back all later records of its thread. When those records near a limit,
+ * a forced flush gives up the kernel's own record to get the rest. */
 static bool must_force(uint64_t oldest, uint64_t now_ns)
 {
     if (oldest != oldest_ticket) {
@@ -36,8 +36,9 @@ static bool must_force(uint64_t oldest, uint64_t now_ns)
            (profi_batches_fullness() >= 0.75 || atomic_load(&is_crowded));
 }
 
-/* A flush makes each launching thread start a new buffer, however empty its last one. So the more
- * buffers the last one left behind, the rarer the flushes, unless nothing was launched since. */
+/* A flush makes each launching thread start a new buffer, however empty its last one. So flushes
+ * get rarer as the previous flush leaves more buffers with CUPTI, unless nothing was launched
+ * since. */
 static bool flush_is_due(bool requested, uint64_t ticket, uint64_t now_ns)
 {
     double held_back = profi_batches_lent(ticket_at_flush).share;

@@ -5,7 +5,8 @@
 
 #include "core/base.h"
 
-/* Starts the thread, or if it runs, adds tracing to its work. False if no thread can be made. */
+/* Starts the thread unless it is running. With `tracing`, it also flushes CUPTI from now on.
+ * Returns false if the system refuses a thread. */
 bool profi_poller_start(bool tracing);
 void profi_poller_stop(void);
 void profi_poller_after_fork(void);
@@ -13,7 +14,7 @@ void profi_poller_after_fork(void);
 /* Asks for a poll and a flush now. */
 void profi_poller_hurry(void);
 
-/* The same, and waits a moment for them: a context is about to be destroyed. */
+/* Asks for both and waits a moment for them. Call it before a context is destroyed. */
 void profi_poller_catch_up(void);
 
 /* Says whether the collector is running out of room for launches that await their records. */

@@ -1,3 +1,4 @@
+/* What the CUDA layer must know about the process: its exit, its forks, and its libraries. */
 #ifndef PROFI_PROCESS_H
 #define PROFI_PROCESS_H
 
@@ -6,10 +7,8 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stddef.h>
-#include <string.h>
 
-/* What the CUDA layer must know about the process: its exit, forks, and its choice of CUPTI. */
+#include <string.h>
 
 typedef enum {
     PROFI_USE_EVENTS,
@@ -22,24 +21,26 @@ typedef enum {
 /* `handler` runs at exit, while the driver and CUPTI still work, if either was in use. */
 void profi_cuda_before_exit(void (*handler)(void));
 
-/* To be called once that part is seen to be working, which means that it is initialised. */
+/* Call this once that part of CUDA is seen to be working, which means that it is initialised. */
 void profi_cuda_note_use(profi_cuda_use use);
 bool profi_cuda_in_use(profi_cuda_use use);
 
-/* CUPTI has been subscribed to, though the driver may not be initialised yet. */
+/* Notes that the library has subscribed to CUPTI, though the driver may not be initialised yet. */
 void profi_cuda_note_subscribed(void);
 
 void profi_cuda_after_fork(void);
 
 bool profi_process_is_exiting(void);
 
-/* Why no CUDA or CUPTI call may be made any more, or NULL. */
+/* Returns why no CUDA or CUPTI call may be made any more, or NULL if they may. */
 const char *profi_cuda_forbidden(void);
 
-/* For every later load, since tracing and counters can be asked for long after the options.
- * NULL withdraws the choice. */
+/* Chooses the libcupti for every later load, since tracing and counters can be switched on long
+ * after the options were read. NULL withdraws the choice. */
 void profi_cupti_choose(const char *path);
 bool profi_cupti_chosen(char path[PATH_MAX]);
+
+/* ---- Functions of libraries that are loaded at run time ---- */
 
 typedef struct {
     const char *name;
@@ -60,8 +61,8 @@ static inline const char *profi_symbols_resolve(void *library, const profi_symbo
     return NULL;
 }
 
-/* Several threads may load a library at once, each into a table of its own. The first
- * one's stands. */
+/* Several threads may load a library at once, each into a table of its own. The table of the first
+ * to finish becomes the shared one. */
 static inline void profi_symbols_publish(atomic_bool *published, void *shared, const void *own,
                                          size_t size)
 {

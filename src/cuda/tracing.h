@@ -1,12 +1,13 @@
 /* Tracing kernels, copies and sets with CUPTI. Launches go to the thread logs, and records to the
- * batches. Starting and stopping are for one thread at a time. */
+ * batches. Only one thread at a time may start or stop tracing. */
 #ifndef PROFI_TRACING_H
 #define PROFI_TRACING_H
 
 #include "record/log.h"
 
-/* Either way, `reason` says how things stand. Loading takes the dynamic loader's lock, under which
- * another thread may be calling the library: so no lock may be held around it. */
+/* Loads the driver and CUPTI. Whether it succeeds or fails, `reason` gets a text for the health
+ * sample. The caller must hold no lock: loading takes the dynamic loader's lock, and a thread that
+ * holds that one may be calling this library. */
 bool profi_tracing_load(char reason[PROFI_MESSAGE_BYTES]);
 
 typedef struct {
@@ -14,45 +15,49 @@ typedef struct {
     bool whole_graphs; /* one record for each launch of a graph */
 } profi_tracing_settings;
 
-/* After loading. The recorder is used until the stop. May follow the end of the records. */
+/* Call this after loading, or again after profi_tracing_end_records(). The recorder must exist
+ * until profi_tracing_stop(). */
 bool profi_tracing_start(profi_tracing_settings settings, profi_recorder *recorder,
                          char reason[PROFI_MESSAGE_BYTES]);
 
 /* Launches give no records from now on. Those of earlier ones still come. */
 void profi_tracing_decline_records(void);
 
-/* The same, and delivers every record, finished or not. The poller must not be running. */
+/* Declines records, and then delivers every record, finished or not. The poller must not be
+ * running. */
 void profi_tracing_end_records(void);
 
-/* After that, one of these. The first keeps CUPTI, to follow graphs and device memory. */
+/* After ending the records, call one of these two. The first stays subscribed to CUPTI, to follow
+ * graphs and device memory. */
 void profi_tracing_ignore_launches(void);
 void profi_tracing_stop(void);
 
-/* From a start to a stop. */
+/* True from profi_tracing_start() until profi_tracing_stop(). */
 bool profi_tracing_is_attached(void);
 
-/* After a stop: takes CUPTI out of the process, unless another tool has it by now. Synchronises. */
+/* Takes CUPTI out of the process after a stop, unless another tool has it by now. This synchronises
+ * every context. */
 prof_status profi_tracing_finalize(void);
 
 /* For the poller. A forced flush also delivers unfinished records, without their times. */
 void profi_tracing_flush(bool forced);
 
-/* Why CUPTI gave up by itself, or NULL. */
+/* Returns why CUPTI shut itself down, or NULL if it has not. */
 const char *profi_tracing_failure(void);
 
 bool profi_thread_is_capturing(void);
 
-/* Whether any thread is, as far as tracing has seen. */
+/* Whether any thread is capturing a graph, as far as tracing has seen. */
 bool profi_process_is_capturing(void);
 
 /* Tracing adds instructions to each kernel, which hardware counters would count. So kernels give no
  * records while this is set. It does nothing unless tracing is on. */
 void profi_tracing_spare_kernels(bool spared);
 
-/* While tracing: starts to track device memory. False if CUPTI refuses. */
+/* Starts to track device memory, which needs tracing to be on. Returns false if CUPTI refuses. */
 bool profi_tracing_track_memory(void);
 
-/* Functions of the runtime that the callbacks call, if they are set. */
+/* Functions that CUPTI's callbacks call, on the program's threads. */
 typedef struct {
     void (*before_kernel)(const char *symbol);
     void (*after_kernel)(const char *symbol);

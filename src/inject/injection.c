@@ -1,12 +1,12 @@
 /* What the CUDA driver and NVTX call in a program that `gpuprof run` has started. The few parts of
  * NVTX's interface that this needs are written out, so that it works in a host-only build too. */
 #include "core/names.h"
-#include "inject/nvtx_names.h"
 #include "runtime/api.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 #define NO_NAME "(unnamed)"
@@ -41,6 +41,73 @@ enum {
     REGISTERED_MESSAGE = 3
 };
 
+/* ---- The names of ranges ---- */
+
+#define DIGITS "0123456789"
+
+/* Appends to a vector of bytes, and ends it with a NUL that the count leaves out. */
+static bool append(profi_vector *text, const char *more, size_t length)
+{
+    if (!profi_vector_reserve(text, 1, text->count + length + 1))
+        return false;
+    char *end = mempcpy((char *)text->items + text->count, more, length);
+    *end = '\0';
+    text->count += length;
+    return true;
+}
+
+/* Appends as UTF-8. wcstombs() would follow the host's locale instead. */
+static bool append_wide(profi_vector *text, const wchar_t *more)
+{
+    bool fits = append(text, "", 0);
+    for (; *more && fits && text->count <= PROF_MAX_NAME_BYTES; more++) {
+        uint32_t point = (uint32_t)*more > 0x10ffff ? 0xfffd : (uint32_t)*more;
+        size_t length = 1 + (size_t)(point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+        char bytes[4];
+        for (size_t i = length - 1; i; i--, point >>= 6)
+            bytes[i] = (char)(0x80 | (point & 0x3f));
+        bytes[0] = (char)(length == 1 ? point : 0xf00U >> length | point);
+        fits = append(text, bytes, length);
+    }
+    return fits;
+}
+
+/* Returns the length of the ", KEY = VALUE" at `at` if its value is a running number, and else 0.
+ */
+static size_t running_field(const char *at)
+{
+    static const char *const keys[] = {
+        ", seq = ", ", stashed seq = ", ", op_id = ", ", input_op_ids = "};
+    for (size_t i = 0; i < PROFI_COUNT(keys); i++) {
+        size_t key = strlen(keys[i]);
+        if (strncmp(at, keys[i], key) != 0)
+            continue;
+        const char *close = at[key] == '[' ? strchr(at + key, ']') : NULL;
+        size_t value = close ? (size_t)(close + 1 - (at + key)) : strspn(at + key, "-" DIGITS);
+        return value ? key + value : 0;
+    }
+    return 0;
+}
+
+/* Removes the numbers that PyTorch puts in its ranges' names and that rise with each call, as in
+ * "ProfilerStep#12" and ", seq = 7". */
+static void strip_running_numbers(char *name)
+{
+    for (char *at = name; (at = strpbrk(at, ",#"));) {
+        size_t length = 0;
+        if (*at == ',')
+            length = running_field(at);
+        else if (at - name >= 4 && !strncmp(at - 4, "Step", 4) && strspn(at + 1, DIGITS))
+            length = 1 + strspn(at + 1, DIGITS);
+        if (length)
+            memmove(at, at + length, strlen(at + length) + 1);
+        else
+            at++;
+    }
+}
+
+/* ---- NVTX's calls ---- */
+
 /* The handles of domains and strings are registered names. NULL is the default domain. */
 typedef struct {
     const prof_name *domain;
@@ -71,7 +138,7 @@ static thread_state *this_thread(void)
     return self;
 }
 
-/* Lasts until this thread's next name. NULL without memory. */
+/* The text is valid until this thread's next call. Returns NULL without memory. */
 static const char *text_of(const prof_name *domain, int type, const void *message)
 {
     thread_state *self = this_thread();
@@ -79,14 +146,13 @@ static const char *text_of(const prof_name *domain, int type, const void *messag
         return NULL;
     profi_vector *name = &self->name;
     name->count = 0;
-    bool fits = !domain || (profi_text_append(name, domain->text, domain->length) &&
-                            profi_text_append(name, ":", 1));
+    bool fits = !domain || (append(name, domain->text, domain->length) && append(name, ":", 1));
     const char *text = type == ASCII_MESSAGE && message ? message : "";
     if (type == REGISTERED_MESSAGE && message)
         text = ((const prof_name *)message)->text;
     fits = fits && (type == WIDE_MESSAGE && message
-                        ? profi_text_append_wide(name, message)
-                        : profi_text_append(name, text, strnlen(text, PROF_MAX_NAME_BYTES + 1)));
+                        ? append_wide(name, message)
+                        : append(name, text, strnlen(text, PROF_MAX_NAME_BYTES + 1)));
     return fits ? name->items : NULL;
 }
 
@@ -94,7 +160,7 @@ static const char *region_name(const prof_name *domain, int type, const void *me
 {
     char *name = (char *)text_of(domain, type, message);
     if (name)
-        profi_strip_running_numbers(name);
+        strip_running_numbers(name);
     return name && !*name ? NO_NAME : name;
 }
 
@@ -125,7 +191,9 @@ static int push(const prof_name *domain, const char *name)
     return self->pushed.count > PROF_MAX_DEPTH ? PROF_MAX_DEPTH : depth_in(self, domain) - 1;
 }
 
-/* Each domain has its own stack, and regions have one: a pop that is out of turn waits for it. */
+/* NVTX keeps a stack for each domain, but a thread has only one stack of regions. If a range is
+ * popped while another domain's is open inside it, its time is noted, and its region closes after
+ * the inner one. */
 static int domain_pop(const prof_name *domain)
 {
     thread_state *self = this_thread();

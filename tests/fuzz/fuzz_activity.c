@@ -1,8 +1,7 @@
 /* Decodes any bytes as CUPTI's buffers, also in a live run, whose trace must read back whole. An
  * input is a byte for the option `graphs`, the wall clock, a byte for each thing that the program
  * does, kernel names, and buffers. */
-#include "cuda/toolkit/cupti_library.h"
-#include "cuda/toolkit/decode.h"
+#include "cuda/toolkit/toolkit.h"
 #include "fake_gpu.h"
 #include "fuzz.h"
 #include "memory_file.h"

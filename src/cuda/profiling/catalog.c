@@ -1,7 +1,6 @@
-#include "cuda/profiling/catalog.h"
+#include "cuda/profiling/profiling_api.h"
 
 #include "core/text.h"
-#include "cuda/metrics.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +41,7 @@ void profi_catalog_close(profi_catalog *catalog)
             &PROFI_PARAMS(CUpti_Profiler_Host_Deinitialize_Params, .pHostObject = catalog));
 }
 
-/* A metric without its suffix. Its texts are CUPTI's. */
+/* A metric without its suffix. CUPTI owns its texts. */
 typedef struct {
     const char *name, *unit, *description;
     CUpti_MetricType kind;
@@ -127,7 +126,7 @@ static int by_text(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* The names are CUPTI's. */
+/* CUPTI owns the names. */
 static prof_status list_bases(profi_catalog *catalog, profi_vector *names)
 {
     for (int kind = 0; kind < CUPTI_METRIC_TYPE__COUNT; kind++) {
@@ -163,7 +162,7 @@ static size_t distance(const char *a, const char *b)
     return row[length];
 }
 
-/* Takes the nearest of the texts out of them. */
+/* Removes the text that is nearest to `wanted` from the array, and returns it. */
 static const char *take_nearest(const char **texts, size_t *count, const char *wanted)
 {
     size_t best = 0, best_distance = SIZE_MAX;

@@ -1,7 +1,6 @@
-#include "cuda/profiling/catalog.h"
+#include "cuda/profiling/profiling_api.h"
 
 #include "core/text.h"
-#include "cuda/metrics.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +42,7 @@ static prof_status add_metrics(profi_metric_set *set, const char *chip, const ch
     return PROF_OK;
 }
 
-/* In a catalog of its own, since metrics cannot be taken out of one. */
+/* This opens a catalog of its own, since metrics cannot be taken out of one. */
 static prof_status configure(profi_metric_set *set, const char *chip, bool sampled)
 {
     profi_catalog *scratch = NULL;

@@ -107,7 +107,8 @@ static prof_status read_image(profi_pm_sampler *sampler,
         PROFI_PARAMS(CUpti_PmSampling_GetCounterDataInfo_Params, .pCounterDataImage = image->items,
                      .counterDataImageSize = image->count);
     prof_status status = PROFI_CALL(cuptiPmSamplingGetCounterDataInfo, &info);
-    /* Samples are right though none is counted as completed, if a metric has no hardware here. */
+    /* If this GPU lacks the hardware for one metric, CUPTI counts no sample as completed, though
+     * the populated ones are right. */
     for (size_t i = 0; status == PROF_OK && i < info.numPopulatedSamples; i++) {
         CUpti_PmSampling_CounterData_GetSampleInfo_Params times =
             PROFI_PARAMS(CUpti_PmSampling_CounterData_GetSampleInfo_Params,
@@ -115,7 +116,7 @@ static prof_status read_image(profi_pm_sampler *sampler,
                          .counterDataImageSize = image->count, .sampleIndex = i);
         if ((status = PROFI_CALL(cuptiPmSamplingCounterDataGetSampleInfo, &times)) == PROF_OK)
             status = profi_metric_set_evaluate(sampler->set, image, i, sampler->values);
-        /* The very first has no trigger before it, so what it covers is undefined. */
+        /* The very first sample has no trigger before it, so what it covers is undefined. */
         if (status == PROF_OK && sampler->has_sampled)
             visit(context, times.endTimestamp, sampler->values);
         sampler->has_sampled = true;

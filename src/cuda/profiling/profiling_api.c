@@ -89,7 +89,8 @@ prof_status profi_chip_of(uint32_t device, char chip[PROFI_CHIP_BYTES])
                      .api = CUPTI_PROFILER_RANGE_PROFILING);
     CUpti_Device_GetChipName_Params name =
         PROFI_PARAMS(CUpti_Device_GetChipName_Params, .deviceIndex = device);
-    /* It is never undone: doing that twice crashes, and another tool may do it too. */
+    /* The profiler is never deinitialised: doing that twice crashes, and another tool may do it
+     * too. */
     prof_status status = PROFI_CALL(cuptiProfilerInitialize,
                                     &PROFI_PARAMS(CUpti_Profiler_Initialize_Params, .pPriv = NULL));
     if (status != PROF_OK ||

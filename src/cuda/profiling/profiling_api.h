@@ -3,7 +3,7 @@
 #define PROFI_PROFILING_API_H
 
 #include "cuda/metrics.h"
-#include "cuda/toolkit/cupti_library.h"
+#include "cuda/toolkit/toolkit.h"
 
 #include <cupti_pmsampling.h>
 #include <cupti_profiler_host.h>
@@ -58,7 +58,7 @@ typedef struct {
 
 extern PROFI_HIDDEN profi_profiling_api profi_profiling;
 
-/* Each takes one structure that starts with its size. */
+/* Each of those functions takes one structure that starts with its size. */
 #define PROFI_PARAMS(type, ...) ((type){.structSize = type##_STRUCT_SIZE, __VA_ARGS__})
 #define PROFI_CALL(function, params)                                                               \
     profi_profiling_status(#function, profi_profiling.function(params))
@@ -66,7 +66,21 @@ extern PROFI_HIDDEN profi_profiling_api profi_profiling;
 /* Turns a failure into an error with its remedy. */
 prof_status profi_profiling_status(const char *function, CUptiResult result);
 
-/* The names of a set's metrics, as CUPTI takes them; for free(). NULL without memory. */
+/* Returns the names of a set's metrics as an array that the caller frees, or NULL without memory.
+ */
 const char **profi_metric_names(const profi_metric_set *set);
+
+/* ---- The catalog: the metrics that CUPTI knows for one chip ---- */
+
+typedef CUpti_Profiler_Host_Object profi_catalog;
+
+prof_status profi_catalog_open(const char *chip, bool sampled, profi_catalog **catalog);
+void profi_catalog_close(profi_catalog *catalog);
+
+/* Returns false if the chip has no metric of exactly this full name. */
+bool profi_catalog_find(profi_catalog *catalog, const char *name, profi_metric *metric);
+
+/* Returns an error whose message suggests the known names that are nearest to `name`. */
+prof_status profi_catalog_fail_unknown(profi_catalog *catalog, const char *chip, const char *name);
 
 #endif

@@ -1,11 +1,9 @@
-#include "cuda/toolkit/callbacks.h"
+#include "cuda/toolkit/toolkit.h"
 
 #include "cuda/batches.h"
 #include "cuda/gauges.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
-#include "cuda/toolkit/graph_calls.h"
-#include "cuda/toolkit/memory_calls.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
 
@@ -16,7 +14,8 @@
 #define STATE_DOMAIN ((CUpti_CallbackDomain)6)
 #define STATE_FATAL_ERROR 1
 
-/* The first three are also the launch's flags. */
+/* What a driver function does. The values of the first three roles are the flags that their
+ * launches get in the log. */
 typedef enum {
     ROLE_OTHER_WORK = 0,
     ROLE_KERNEL = PROFI_LAUNCH_KERNEL,
@@ -39,9 +38,11 @@ static _Atomic uint32_t uncertainty;
 static atomic_bool cupti_failed;
 static _Atomic(const profi_tracing_hooks *) hooks;
 static PROFI_THREAD_LOCAL bool made_graph_node, may_be_captured;
-static PROFI_THREAD_LOCAL uint64_t sync_start_ticks; /* 0 outside such a call */
+static PROFI_THREAD_LOCAL uint64_t
+    sync_start_ticks; /* 0 unless the thread is in a call that waits */
 
-/* By name, so that the variants that each CUDA release adds are covered. The first match wins. */
+/* Roles go by name, so that the variants that each CUDA release adds are covered. The first match
+ * wins. */
 static call_role role_of(const char *function)
 {
     static const struct {

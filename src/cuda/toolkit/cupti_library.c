@@ -1,7 +1,6 @@
-#include "cuda/toolkit/cupti_library.h"
+#include "cuda/toolkit/toolkit.h"
 
 #include "cuda/process.h"
-#include "cuda/toolkit/driver.h"
 
 #include <glob.h>
 #include <limits.h>

@@ -1,6 +1,4 @@
-#include "cuda/toolkit/decode.h"
-
-#include "cuda/toolkit/cupti_library.h"
+#include "cuda/toolkit/toolkit.h"
 
 #include <string.h>
 
@@ -28,7 +26,8 @@ _Static_assert(sizeof(profi_operation) <= sizeof(memset_record) &&
                    sizeof(profi_operation) <= 2 * offsetof(graph_record, endDeviceId),
                "an operation must fit where its record was");
 
-/* Good for one buffer only: after a module is unloaded, an address may hold another name. */
+/* This is valid for one batch only: after a module is unloaded, an address may hold another name.
+ */
 typedef struct {
     profi_names *names;
     uint64_t keys[1 << SYMBOL_CACHE_BITS];
@@ -57,7 +56,8 @@ static const prof_name *intern_symbol(symbol_cache *cache, const char *text)
     return symbol_at(cache, at);
 }
 
-/* Field by field: a compound literal is built aside and then copied, which stalls on each part. */
+/* This sets each field in turn. The compiler would build a compound literal elsewhere and copy it,
+ * and the copy would stall on the stores that had just filled it. */
 #define DECODE_COMMON(operation, record, operation_kind)                                           \
     ((operation)->start_ns = (record)->start, (operation)->end_ns = (record)->end,                 \
      (operation)->correlation = (record)->correlationId, (operation)->device = (record)->deviceId, \
@@ -82,7 +82,7 @@ static void decode_graph(const graph_record *graph, symbol_cache *cache, profi_o
     operation->symbol = intern_symbol(cache, "(graph)");
     if (operation->device == ON_THE_HOST && profi_cupti.version >= PROFI_CUPTI_12_9)
         operation->device = graph->endDeviceId;
-    if (operation->device == ON_THE_HOST) /* it cannot be placed, so it is counted as invalid */
+    if (operation->device == ON_THE_HOST) /* with no device, it is counted as invalid */
         operation->start_ns = 0;
 }
 
@@ -173,7 +173,7 @@ bool profi_decode_batch(profi_batch *batch, profi_names *names)
     while (result == CUPTI_SUCCESS) {
         profi_operation operation = {0};
         bool wanted = decode(record, &cache, &operation);
-        /* Stepping reads the record, so it comes before the record is overwritten. */
+        /* CUPTI reads this record to find the next, so step on before overwriting it. */
         result = profi_cupti.cuptiActivityGetNextRecord(data, batch->used_bytes, &record);
         const uint8_t *unread =
             result == CUPTI_SUCCESS ? (uint8_t *)record : data + batch->used_bytes;

@@ -2,7 +2,7 @@
 
 #include "cuda/device.h"
 #include "cuda/process.h"
-#include "cuda/toolkit/driver.h"
+#include "cuda/toolkit/toolkit.h"
 
 #define MAX_BUSY_STREAMS 64
 
@@ -62,7 +62,7 @@ static profi_event_outcome record(profi_pair *pair, int which, CUcontext current
     return outcome;
 }
 
-/* Having no context is no loss, but a driver that cannot tell is. */
+/* A thread that has no context has lost nothing. Any other error counts as a loss. */
 static profi_event_outcome outcome_without_context(CUresult result)
 {
     return result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_DEINITIALIZED ||
@@ -138,7 +138,7 @@ bool profi_event_wait(profi_pair *pair)
     return result == CUDA_SUCCESS && read_elapsed(pair) == CUDA_SUCCESS;
 }
 
-/* The first unfinished pair of each stream. Those behind it need not be asked. */
+/* The first unfinished pair of each stream. The pairs behind it need no query. */
 typedef struct {
     const profi_pair *pairs[MAX_BUSY_STREAMS];
     size_t count;

@@ -1,4 +1,4 @@
-#include "cuda/toolkit/graph_calls.h"
+#include "cuda/toolkit/toolkit.h"
 
 #include "cuda/tracing.h"
 #include "record/gate.h"
@@ -37,7 +37,8 @@ static bool try_to_write(profi_entry entry)
     return true;
 }
 
-/* Whichever thread comes next has the collector forget what may be stale. */
+/* If a call could not be logged, what the collector knows of graphs may be stale. The next thread
+ * that can write to its log tells the collector so. */
 static bool report_missed_call(void)
 {
     unsigned missed = atomic_load(&missed_calls) ? atomic_exchange(&missed_calls, 0) : 0;
@@ -62,7 +63,7 @@ static void write_graph_entry(profi_entry_kind kind, uint64_t number, uint64_t a
                         kind == PROFI_ENTRY_GRAPH_BOUND ? MISSED_BINDING : MISSED_CALL);
 }
 
-/* 0 for NULL, or if CUPTI cannot tell. */
+/* Returns 0 for NULL, or if CUPTI cannot tell. */
 static uint32_t id_of(CUgraph graph)
 {
     uint32_t id = 0;
@@ -105,10 +106,11 @@ void profi_on_graph_call(profi_graph_call which, const CUpti_CallbackData *call)
     is_copying_nodes = call->callbackSite == CUPTI_API_ENTER;
     if (call->callbackSite == CUPTI_API_ENTER) {
         copied_conditional = false;
-        /* Now, since another thread can be given the handle before this call has returned. */
+        /* Unbind on entry, since another thread can be given the handle before this call returns.
+         */
         if (which == PROFI_CALL_DESTROY_EXECUTABLE)
             write_binding(existing->executable, NULL);
-    } else if (which == PROFI_CALL_END_CAPTURE) { /* one that fails ends it too */
+    } else if (which == PROFI_CALL_END_CAPTURE) { /* even a failed call ends the capture */
         on_capture(false, false);
     } else if (*(const CUresult *)call->functionReturnValue != CUDA_SUCCESS) {
         return;

@@ -1,4 +1,4 @@
-#include "cuda/toolkit/memory_calls.h"
+#include "cuda/toolkit/toolkit.h"
 
 #include "cuda/gauges.h"
 

@@ -4,10 +4,7 @@
 #include "cuda/gauges.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
-#include "cuda/toolkit/callbacks.h"
-#include "cuda/toolkit/decode.h"
-#include "cuda/toolkit/driver.h"
-#include "cuda/toolkit/graph_calls.h"
+#include "cuda/toolkit/toolkit.h"
 #include "record/gate.h"
 
 #include <unistd.h>
@@ -22,17 +19,17 @@ static const CUpti_ActivityKind kinds[] = {
     CUPTI_ACTIVITY_KIND_GRAPH_TRACE, /* only if asked for */
 };
 
-/* Keeps the recorder alive while a buffer is decoded. Never held across a call that
- * delivers one. */
+/* Keeps the recorder alive while a buffer is decoded. Never hold it across a CUPTI call that can
+ * deliver a buffer. */
 static pthread_rwlock_t recorder_lock = PTHREAD_RWLOCK_INITIALIZER;
 static profi_recorder *run_recorder; /* set while tracing */
 static pid_t owner_process;
 static size_t kinds_enabled;
 static atomic_bool gives_records;
 
-/* Keeps a finalisation, which needs no run, apart from a run's start. */
+/* prof_detach() needs no run, so this keeps it from finalising CUPTI while a run attaches. */
 static pthread_mutex_t attach_lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool left_in_process; /* by a subscription of ours */
+static atomic_bool left_in_process; /* we have subscribed, and not finalised CUPTI since */
 
 static void set_recorder(profi_recorder *recorder)
 {
@@ -123,7 +120,7 @@ bool profi_tracing_load(char reason[PROFI_MESSAGE_BYTES])
     return profi_driver_load(reason) && profi_cupti_load(reason);
 }
 
-/* At exit there is no need, and CUPTI may be gone already. */
+/* At exit nothing needs undoing, and CUPTI may have shut down already. */
 static bool may_call_cupti(void)
 {
     return !profi_tracing_failure() && !profi_cuda_forbidden() && !profi_process_is_exiting();

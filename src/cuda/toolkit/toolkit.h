@@ -1,0 +1,146 @@
+/* What the files that need NVIDIA's headers share. Nothing outside cuda/ includes this. */
+#ifndef PROFI_TOOLKIT_H
+#define PROFI_TOOLKIT_H
+
+#include "cuda/batches.h"
+
+#include <cuda.h>
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_version.h>
+
+/* ---- The driver, which is loaded at run time and never unloaded ---- */
+
+/* The signatures are written out, because those in cuda.h change with the toolkit while the
+ * functions that the driver exports do not. */
+typedef struct {
+    CUresult (*get_version)(int *);
+    CUresult (*init)(unsigned);
+    CUresult (*device_attribute)(int *, CUdevice_attribute, CUdevice);
+    CUresult (*context_device)(CUdevice *);
+    CUresult (*context_synchronize)(void);
+    CUresult (*memory_allocate)(CUdeviceptr *, size_t);
+    CUresult (*memory_free)(CUdeviceptr);
+    CUresult (*memory_set)(CUdeviceptr, unsigned char, size_t, CUstream);
+    CUresult (*event_query)(CUevent);
+    CUresult (*device_count)(int *);
+    CUresult (*device_name)(char *, int, CUdevice);
+    CUresult (*device_uuid)(CUuuid *, CUdevice);
+    CUresult (*context_current)(CUcontext *);
+    CUresult (*context_id)(CUcontext, unsigned long long *);
+    CUresult (*context_push)(CUcontext);
+    CUresult (*context_pop)(CUcontext *);
+    CUresult (*stream_context)(CUstream, CUcontext *);
+    CUresult (*stream_is_capturing)(CUstream, CUstreamCaptureStatus *);
+    CUresult (*exchange_capture_mode)(CUstreamCaptureMode *);
+    CUresult (*event_create)(CUevent *, unsigned);
+    CUresult (*event_record)(CUevent, CUstream);
+    CUresult (*event_synchronize)(CUevent);
+    CUresult (*event_elapsed)(float *, CUevent, CUevent);
+    int version; /* 13000 for CUDA 13.0 */
+} profi_driver_api;
+
+extern PROFI_HIDDEN profi_driver_api profi_driver;
+
+/* Loads the driver without initialising it. Whether it succeeds or fails, `reason` gets a text for
+ * the health sample. */
+bool profi_driver_load(char reason[PROFI_MESSAGE_BYTES]);
+
+/* ---- CUPTI, which is found and loaded at run time and never unloaded ---- */
+
+/* What cuptiGetVersion() gives for each release. */
+enum {
+    PROFI_CUPTI_12_1 = 18,
+    PROFI_CUPTI_12_6 = 24,
+    PROFI_CUPTI_12_9 = 28,
+    PROFI_CUPTI_13_0 = 130000, /* from here on, the number spells out the release */
+    PROFI_CUPTI_13_1 = 130100
+};
+
+#define PROFI_CUPTI_FUNCTIONS(X)                                                                   \
+    X(cuptiGetVersion)                                                                             \
+    X(cuptiGetResultString)                                                                        \
+    X(cuptiGetCallbackName)                                                                        \
+    X(cuptiSubscribe)                                                                              \
+    X(cuptiUnsubscribe)                                                                            \
+    X(cuptiEnableCallback)                                                                         \
+    X(cuptiGetGraphId)                                                                             \
+    X(cuptiGetGraphNodeId)                                                                         \
+    X(cuptiFinalize)                                                                               \
+    X(cuptiActivityRegisterCallbacks)                                                              \
+    X(cuptiActivitySetAttribute)                                                                   \
+    X(cuptiActivityGetAttribute)                                                                   \
+    X(cuptiActivityEnable)                                                                         \
+    X(cuptiActivityDisable)                                                                        \
+    X(cuptiActivityFlushAll)                                                                       \
+    X(cuptiActivityGetNextRecord)                                                                  \
+    X(cuptiActivityGetNumDroppedRecords)
+
+typedef struct {
+#define PROFI_CUPTI_FIELD(function) __typeof__(function) *(function);
+    PROFI_CUPTI_FUNCTIONS(PROFI_CUPTI_FIELD)
+#undef PROFI_CUPTI_FIELD
+    CUptiResult (*executable_id)(CUgraphExec, uint32_t *); /* NULL before 12.3 */
+    uint32_t version;                                      /* of its API */
+    void *library;
+    const char *path;
+    char description[PROFI_MESSAGE_BYTES / 2]; /* its version and file */
+} profi_cupti_api;
+
+extern PROFI_HIDDEN profi_cupti_api profi_cupti;
+
+/* Uses the copy that the process has already loaded, or else the one that the options chose, or
+ * else searches the usual folders. Some versions of CUPTI crash here if there is no driver. */
+bool profi_cupti_load(char reason[PROFI_MESSAGE_BYTES]);
+
+/* ---- CUPTI's callbacks on the program's threads ---- */
+
+/* Becomes CUPTI's subscriber. A failure leaves no subscription behind. */
+CUptiResult profi_callbacks_subscribe(void);
+void profi_callbacks_unsubscribe(void);
+
+/* Switches the callbacks for launches on or off. A new subscription follows only graphs and
+ * contexts. */
+CUptiResult profi_callbacks_follow_launches(bool followed);
+
+/* Says whether launches are sure to give records. After subscribing, they are not. */
+void profi_callbacks_expect_records(bool expected);
+
+/* ---- Following CUDA graphs from capture to launch, with entries in the threads' logs ---- */
+
+typedef enum {
+    PROFI_CALL_BEGIN_CAPTURE,
+    PROFI_CALL_END_CAPTURE,
+    PROFI_CALL_INSTANTIATE,
+    PROFI_CALL_UPDATE,
+    PROFI_CALL_CLONE,
+    PROFI_CALL_DESTROY_EXECUTABLE,
+    PROFI_GRAPH_CALLS
+} profi_graph_call;
+
+void profi_on_graph_call(profi_graph_call which, const CUpti_CallbackData *call);
+
+/* Call this just before writing the launch's own entry. */
+void profi_on_graph_launch(const CUpti_CallbackData *call);
+
+void profi_on_node_created(const CUpti_GraphData *data, bool by_launch);
+void profi_on_graph_destroyed(const CUpti_GraphData *data);
+
+/* Forgets the open captures, since a new subscription has not seen them begin. */
+void profi_graph_calls_reset(void);
+
+/* Whether any call on a graph has ever been seen in this process. */
+bool profi_graphs_were_used(void);
+
+/* ---- The driver's calls that allocate and free device memory ---- */
+
+bool profi_is_memory_call(const char *function);
+void profi_on_memory_call(const CUpti_CallbackData *call);
+
+/* ---- CUPTI's activity records ---- */
+
+/* Turns a batch's CUPTI records into operations, in place, with times still on the wall clock.
+ * Returns false if it met a record that it could not step over. */
+bool profi_decode_batch(profi_batch *batch, profi_names *names);
+
+#endif

@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS
 if(GPUPROF_HAVE_CUDA)
     file(GLOB more_sources CONFIGURE_DEPENDS cuda/toolkit/*.c)
 else()
-    set(more_sources cuda/host_only/absent.c)
+    set_property(SOURCE cuda/absent.c APPEND PROPERTY COMPILE_DEFINITIONS PROFI_WITHOUT_TOOLKIT)
 endif()
 if(GPUPROF_HAVE_PROFILING)
     file(GLOB profiling_sources CONFIGURE_DEPENDS cuda/profiling/*.c)
@@ -13,7 +13,7 @@ if(GPUPROF_HAVE_PROFILING)
     set_source_files_properties(${profiling_sources} PROPERTIES
         INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/cuda/profiling)
 else()
-    set(profiling_sources cuda/no_profiling/absent_profiling.c)
+    set_property(SOURCE cuda/absent.c APPEND PROPERTY COMPILE_DEFINITIONS PROFI_WITHOUT_PROFILING)
 endif()
 add_library(gpuprof_objects OBJECT ${sources} ${more_sources} ${profiling_sources})
 target_include_directories(gpuprof_objects SYSTEM PRIVATE

@@ -13,7 +13,7 @@ static _Atomic uint32_t budget_buffers;
 static _Atomic size_t headroom_bytes;
 static profi_slots delivered;
 static atomic_bool buffers_are_per_thread;
-static atomic_bool dropping;
+static atomic_bool dropping, one_drop_is_counted_early;
 static _Atomic uint64_t dropped_records;
 
 static uint32_t slot_of(const profi_batch *batch)
@@ -40,6 +40,7 @@ bool profi_batches_open(uint64_t budget_bytes, bool has_small_records)
     atomic_store(&headroom_bytes, has_small_records ? PROFI_BATCH_BYTES / 2 : 0);
     for (profi_batch *batch = profi_batches_take_delivered(); batch;)
         batch = profi_batch_recycle(batch);
+    atomic_store(&one_drop_is_counted_early, false);
     uint64_t stale;
     profi_batches_take_drops(&stale);
     return true;
@@ -57,6 +58,9 @@ void *profi_batch_lend(uint32_t threads, size_t *size)
         atomic_store(&pool.limit, budget_buffers + threads);
     profi_batch *batch = batch_at(profi_pool_take(&pool));
     if (!batch) {
+        /* CUPTI gives the count only at the next flush, and results must admit the loss at once. */
+        if (!atomic_exchange(&one_drop_is_counted_early, true))
+            profi_batches_note_dropped(1);
         atomic_store(&dropping, true);
         *size = 0;
         return NULL;
@@ -98,6 +102,12 @@ void profi_batches_note_dropped(uint64_t records)
         return;
     atomic_fetch_add(&dropped_records, records);
     atomic_store(&dropping, true);
+}
+
+void profi_batches_note_cupti_dropped(uint64_t records)
+{
+    if (records)
+        profi_batches_note_dropped(records - atomic_exchange(&one_drop_is_counted_early, false));
 }
 
 profi_batch *profi_batches_take_delivered(void)

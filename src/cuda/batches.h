@@ -46,7 +46,10 @@ void profi_batches_set_per_thread(bool per_thread);
 void *profi_batch_lend(uint32_t threads, size_t *size);
 profi_batch *profi_batch_reclaim(void *data, size_t used_bytes);
 void profi_batch_deliver(profi_batch *batch);
+
+/* Records that we had to drop, and those that CUPTI says it dropped. */
 void profi_batches_note_dropped(uint64_t records);
+void profi_batches_note_cupti_dropped(uint64_t records);
 
 /* The collector takes the delivered batches as a list, oldest first. Recycling a batch returns the
  * next one. */

@@ -192,6 +192,7 @@ static void dropped_records_are_counted_once_and_spoil_their_instances(UNUSED_ST
     fake_launch(&(fake_call){"cuGraphLaunch", stream, nodes, .count = PROFI_COUNT(nodes)});
     stop();
     kernel_in("starved", 1);
+    assert_true(health_of("lost.dropped") > 0); /* though CUPTI may not have been asked yet */
     fake_stream_release(stream);
     assert_ok(prof_flush(NULL));
     /* A flush during the launch gives only the drops so far; the rest come with a later one. */

@@ -78,7 +78,7 @@ void profi_tracing_flush(bool forced)
     profi_cupti.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
     size_t dropped = 0;
     profi_cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
-    profi_batches_note_dropped(dropped);
+    profi_batches_note_cupti_dropped(dropped);
 }
 
 static CUptiResult enable_activity(bool whole_graphs)

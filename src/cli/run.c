@@ -1,19 +1,16 @@
 #include "cli/cli.h"
 
 #include "core/clock.h"
+#include "core/files.h"
 #include "core/text.h"
 #include "core/thread.h"
 #include "runtime/options.h"
-#include "trace/list.h"
-#include "trace/path.h"
+#include "trace/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define MOST_NAMED_FILES 8
@@ -26,7 +23,7 @@ static const char help[] =
     "The program's exit code and signals pass through.\n"
     "\n"
     "  -o, --output FILE  the trace; may hold %p (pid), %h (host) and %r (rank).\n"
-    "                     Default: PROGRAM.gpuprof. An older file is kept, as FILE.1 and so on\n"
+    "                     Default: PROGRAM.gpuprof. An older trace is kept, as FILE.1 and so on\n"
     "  --output-bytes SIZE\n"
     "                     rotate each trace, and keep only its newest SIZE, such as 500M\n"
     "  --flight-when LIST save the last 30 s to a file of its own when a region is slow or on a\n"
@@ -146,6 +143,22 @@ static void write_literally(FILE *pattern, const char *text)
         fprintf(pattern, "%s%c", *text == '%' ? "%" : "", *text);
 }
 
+static void check_output(const char *path)
+{
+    struct stat about = {.st_mode = S_IFREG};
+    stat(path, &about);
+    if (S_ISDIR(about.st_mode))
+        cli_fail("%s is a folder; give the trace a file's name", profi_path_label_of(path).text);
+    /* A pipe or a device is written in place, so its folder may be read-only. */
+    char folder[PATH_MAX];
+    profi_folder_of(path, folder);
+    bool in_place = !S_ISREG(about.st_mode) || profi_is_device_name(path);
+    const char *refusal = profi_trace_refusal(path);
+    if (refusal || access(in_place ? path : folder, in_place ? W_OK : W_OK | X_OK) != 0)
+        cli_fail("%s cannot be written: %s", profi_path_label_of(path).text,
+                 refusal ? refusal : strerror(errno));
+}
+
 /* The path is made absolute, since the program may change its folder. It is checked now, so that a
  * long run does not end without a trace. */
 static void set_output(const char *variable, const char *output, const char *program)
@@ -165,12 +178,8 @@ static void set_output(const char *variable, const char *output, const char *pro
     fclose(text);
 
     profi_process_info process = profi_process_info_now();
-    cli_check(profi_trace_path_expand(pattern, &process, path));
-    profi_path_label label = profi_path_label_of(path);
-    if (access(strcat(path, "/"), F_OK) == 0)
-        cli_fail("%s is a folder; give the trace a file's name", label.text);
-    if (access(dirname(path), W_OK | X_OK) != 0)
-        cli_fail("%s cannot be written: %s", label.text, strerror(errno));
+    cli_check(profi_expand_file_name(pattern, &process, path));
+    check_output(path);
     setenv(variable, pattern, 1);
     free(pattern);
 }
@@ -191,7 +200,10 @@ static FILE *create_list(char path[PATH_MAX])
     char name[PATH_MAX];
     snprintf(name, sizeof name, "%s/gpuprof-XXXXXX", folder && *folder ? folder : P_tmpdir);
     int descriptor = mkostemp(name, O_CLOEXEC);
-    FILE *list = descriptor >= 0 && realpath(name, path) ? fdopen(descriptor, "r") : NULL;
+    /* It is opened again, so that it cannot take the place of a closed stderr. */
+    bool created = descriptor >= 0 && close(descriptor) == 0 && realpath(name, path);
+    descriptor = created ? profi_open(path, O_RDONLY, 0) : -1;
+    FILE *list = descriptor >= 0 ? fdopen(descriptor, "r") : NULL;
     if (!list)
         cli_fail("%s cannot be created: %s; check TMPDIR", profi_path_label_of(name).text,
                  strerror(errno));
@@ -224,7 +236,7 @@ static int by_name(const void *left, const void *right)
 static void add_trace(const char *path, profi_vector *paths)
 {
     size_t first = paths->count;
-    profi_trace_each_part(path, add_path, paths);
+    profi_each_segment(path, add_path, paths);
     if (paths->count > first)
         qsort((char **)paths->items + first, paths->count - first, sizeof(char *), by_name);
     add_path(path, paths);

@@ -137,10 +137,15 @@ static bool claim(profi_file *file, char path[PATH_MAX], uint64_t *older)
     }
 }
 
+const char *profi_trace_refusal(const char *path)
+{
+    return profi_why_not_ours(path, EXTENSION, PROFI_FILE_MAGIC);
+}
+
 prof_status profi_trace_create(profi_file *file, char path[PATH_MAX], uint64_t *older)
 {
     *older = 0;
-    const char *refusal = profi_why_not_ours(path, EXTENSION, PROFI_FILE_MAGIC);
+    const char *refusal = profi_trace_refusal(path);
     if (!refusal && claim(file, path, older) && profi_trace_write_header(file))
         return PROF_OK;
     int error = refusal ? EEXIST : errno;

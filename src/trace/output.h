@@ -7,6 +7,9 @@
 
 /* ---- Creating a trace ---- */
 
+/* Why the file at `path` must not give way to a trace, or NULL. */
+const char *profi_trace_refusal(const char *path);
+
 /* Creates the file with its header, and locks it. A finished a.gpuprof is first renamed, for
  * example to a.gpuprof.1, and `older` is then that number, else 0. If a.gpuprof is still being
  * written, or belongs to the same `gpuprof run`, `path` becomes a.1.gpuprof. A failure also sets

@@ -1,8 +1,9 @@
 """Where `gpuprof run` puts a trace, and what it says when it cannot."""
 
+import os
 import unittest
 
-from running import ProgramTest, nvtx_program
+from running import GPUPROF, ProgramTest, nvtx_program
 
 STEPS = nvtx_program("STEPS")
 
@@ -44,6 +45,19 @@ class Output(ProgramTest):
         ):
             self.assertIn(cause, self.profile("-o", path, "touch", "ran", code=2).err)
         self.assertEqual(self.files(), [])
+
+    def test_a_file_that_is_no_trace_stops_the_command_too(self):
+        (self.folder / "train.py").write_text("precious")
+        result = self.profile("-o", "train.py", "touch", "ran", code=2)
+        self.assertIn("another kind of file has that name", result.err)
+        self.assertEqual(self.files(), ["train.py"])
+
+    def test_any_user_and_any_rank_may_discard_the_trace(self):
+        user = {"user": 65534} if os.getuid() == 0 else {}
+        variables = {"RANK": 1, "WORLD_SIZE": 2}
+        self.folder.chmod(0o777)
+        self.call(GPUPROF, "run", "-o", "/dev/null", "touch", "ran", variables=variables, **user)
+        self.assertEqual(self.files(), ["ran"])
 
     def test_a_trace_that_the_program_cannot_create_is_named_with_the_cause(self):
         for options, variables in (((), {}), (("-q",), {}), ((), {"RANK": 1, "WORLD_SIZE": 2})):

@@ -103,7 +103,7 @@ WRAP(FAULT_FILE, -1, ssize_t, pread, (int file, void *data, size_t size, off_t o
 WRAP(FAULT_FILE, -1, int, rename, (const char *from, const char *to), (from, to))
 WRAP(FAULT_FILE, -1, int, linkat, (int at, const char *from, int to_at, const char *to, int flags),
      (at, from, to_at, to, flags))
-WRAP(FAULT_FILE, NULL, DIR *, opendir, (const char *path), (path))
+WRAP(FAULT_FILE, NULL, DIR *, fdopendir, (int folder), (folder))
 /* clang-format on */
 
 DECLARE(int, open, (const char *path, int flags, mode_t mode));

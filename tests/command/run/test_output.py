@@ -56,6 +56,10 @@ class Output(ProgramTest):
         user = {"user": 65534} if os.getuid() == 0 else {}
         variables = {"RANK": 1, "WORLD_SIZE": 2}
         self.folder.chmod(0o777)
+        try:
+            self.call(GPUPROF, "--version", **user)
+        except PermissionError:
+            self.skipTest("the build is in a folder that only root may enter")
         self.call(GPUPROF, "run", "-o", "/dev/null", "touch", "ran", variables=variables, **user)
         self.assertEqual(self.files(), ["ran"])
 

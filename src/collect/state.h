@@ -47,13 +47,11 @@ typedef struct {
 
     profi_vector threads; /* profi_known_thread * */
     profi_vector merge_heap;
-    bool has_unread_log; /* a new thread's log waits, because there was no memory to track it */
 
     profi_paths paths;
     profi_instances instances;
     profi_map shared_last;             /* `last`, of the threads that have ended or found no room */
     profi_map open_ranges, open_spans; /* by id */
-    bool tracks_memory;
     uint64_t device_bytes;
 
     profi_graphs graphs;
@@ -63,15 +61,18 @@ typedef struct {
     profi_vector held_batches;
     profi_instance *others_share; /* takes the launches made in no region */
     uint64_t no_regions_at; /* the count of boundaries when no thread was last seen in a region */
-    bool tracing;           /* launches and their records are both coming in */
     uint64_t suspect_ns;    /* records were dropped up to this time */
     uint64_t dropped;       /* records that CUPTI says it dropped */
     uint64_t missing;       /* launches that should have given a record and did not */
     profi_period skipped;   /* as in profi_run_state */
-    bool is_skipping;       /* launches are going unrecorded */
-    bool any_launch, any_record;  /* whether one has been seen in this run */
     uint64_t recordless_launches; /* since the last launch that had a record */
-    bool silent;                  /* the last kernel that should have given a record gave none */
+
+    bool has_unread_log; /* a new thread's log waits, because there was no memory to track it */
+    bool tracks_memory;
+    bool tracing;                /* launches and their records are both coming in */
+    bool is_skipping;            /* launches are going unrecorded */
+    bool any_launch, any_record; /* whether one has been seen in this run */
+    bool silent;                 /* the last kernel that should have given a record gave none */
 } profi_collector;
 
 /* Takes in one entry of a thread's log. */

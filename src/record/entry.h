@@ -145,12 +145,4 @@ static inline uint32_t profi_entry_flags(const profi_entry *entry)
     return (uint32_t)entry->head >> PROFI_ENTRY_KIND_BITS;
 }
 
-#define profi_mark profi_entry_kind
-#define profi_entry_of_mark profi_entry_of_number
-#define PROFI_MARK_RANGE_END PROFI_ENTRY_RANGE_END
-#define PROFI_MARK_SPAN_ENTER PROFI_ENTRY_SPAN_ENTER
-#define PROFI_MARK_SPAN_MISSED PROFI_ENTRY_SPAN_MISSED
-#define PROFI_MARK_SPAN_END PROFI_ENTRY_SPAN_END
-#define PROFI_MARK_DISTURBED PROFI_ENTRY_DISTURBED
-
 #endif

@@ -63,6 +63,7 @@ typedef struct prof_measurement {
  * @retval PROF_ERR_LAUNCH  One of your functions returned an error, a launch failed, a kernel
  *                          faulted, or nothing was launched.
  * @retval PROF_ERR_BUSY    An open region is collecting hardware counters.
+ * @retval PROF_ERR_STATE   The run or a CUDA context ended while the metrics were being collected.
  */
 PROF_API prof_status prof_measure(const prof_measurement *measurement, prof_sample **result);
 

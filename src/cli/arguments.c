@@ -1,7 +1,7 @@
 #include "cli/cli.h"
 
+#include "core/amounts.h"
 #include "core/text.h"
-#include "runtime/options.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -48,7 +48,7 @@ static bool is_word(const char *text, const char *word)
 uint64_t cli_duration_ns(const char *option, const char *text)
 {
     uint64_t ns;
-    if (profi_options_parse_time(text, false, &ns))
+    if (profi_parse_time(text, false, &ns))
         return ns;
     cli_fail("%s is \"%s\"; it must be a time, such as 2s, 150ms or 40us", option,
              profi_label_of(text).text);

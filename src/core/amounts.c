@@ -48,7 +48,7 @@ static const profi_word time_units[] = {{"", PROFI_SECOND},
                                         {"h", 3600 * PROFI_SECOND},
                                         {0}};
 
-bool profi_options_parse_time(const char *text, bool needs_unit, uint64_t *ns)
+bool profi_parse_time(const char *text, bool needs_unit, uint64_t *ns)
 {
     return !strchr(text, ',') &&
            profi_parse_amount(text, time_units + (needs_unit ? UNCLEAR_TIME_UNITS : 0), 0,

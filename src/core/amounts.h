@@ -18,6 +18,6 @@ bool profi_parse_amount(const char *text, const profi_word *units, uint64_t leas
                         uint64_t *value);
 
 /* Without a unit, the number is in seconds. */
-bool profi_options_parse_time(const char *text, bool needs_unit, uint64_t *ns);
+bool profi_parse_time(const char *text, bool needs_unit, uint64_t *ns);
 
 #endif

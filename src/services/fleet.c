@@ -18,8 +18,7 @@ typedef struct {
     uint64_t period_ns;
     atomic_bool tried_claim, started;
 
-    pthread_mutex_t lock; /* for the state */
-    profi_source_state state;
+    profi_source_state state; /* under the run's lock */
 
     /* The worker's own. */
     profi_fleet_file file;
@@ -34,11 +33,12 @@ static bool is_stalled(const profi_fleet *fleet)
 
 static void show_outcome(profi_fleet *fleet, prof_status status)
 {
-    pthread_mutex_lock(&fleet->lock);
+    profi_worker_note_safe(&fleet->worker);
+    profi_run_lock(fleet->run);
     fleet->state = (profi_source_state){.on = true, .warning = status != PROF_OK};
     snprintf(fleet->state.reason, sizeof fleet->state.reason, "%.*s", PROFI_MESSAGE_BYTES - 1,
              status == PROF_OK ? fleet->file.path : profi_last_error());
-    pthread_mutex_unlock(&fleet->lock);
+    profi_run_unlock(fleet->run);
 }
 
 bool profi_fleet_take_turn(profi_run *run, profi_digest *digest)
@@ -61,6 +61,7 @@ static prof_status take_digest(profi_fleet *fleet, profi_digest *digest)
 
 static prof_status write_metrics(profi_fleet *fleet, bool running)
 {
+    profi_worker_note_progress(&fleet->worker);
     prof_status status = profi_fleet_file_claim(&fleet->file);
     if (status != PROF_OK)
         return status;
@@ -130,7 +131,6 @@ static prof_status create(profi_run *run, const prof_options *options, void **cr
     fleet->run = run;
     fleet->process = profi_process_info_now();
     fleet->period_ns = options->prometheus_ms * PROFI_MS;
-    pthread_mutex_init(&fleet->lock, NULL);
     prof_status status = profi_fleet_file_init(&fleet->file, options->prometheus, &fleet->process);
     if (status == PROF_OK) {
         run->references++;
@@ -182,9 +182,7 @@ static void describe(void *self, profi_run *run, profi_run_state *state)
     profi_source_state *source = &state->sources[PROFI_SOURCE_PROMETHEUS];
     if (!fleet->started)
         return;
-    pthread_mutex_lock(&fleet->lock);
     *source = fleet->state;
-    pthread_mutex_unlock(&fleet->lock);
     if (is_stalled(fleet)) {
         source->on = source->warning = true;
         snprintf(source->reason, sizeof source->reason, "the disk of %s does not answer",

@@ -152,7 +152,7 @@ bool profi_run_prepare(profi_run **run, profi_request *request, prof_status *sta
         *status = PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused memory or a thread");
         return false;
     }
-    void *prepared[PROFI_SERVICE_COUNT] = {0};
+    void **prepared = request->prepared;
     *status = PROF_OK;
     for (int id = 0; id < PROFI_SERVICE_COUNT && (*status == PROF_OK || request->insists); id++) {
         const profi_service *service = profi_services[id];

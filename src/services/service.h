@@ -32,6 +32,7 @@ typedef struct {
     bool is_first;        /* it has created the run */
     /* For each that was asked for: whether its libraries loaded, and if not, why. */
     profi_source_state events, kernels, counters;
+    void *prepared[PROFI_SERVICE_COUNT]; /* by the rows above the one that is being prepared */
 } profi_request;
 
 /* How far a service has got with what it was given. Both counts only rise. */

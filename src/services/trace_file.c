@@ -33,7 +33,7 @@ static prof_status prepare(profi_run *run, const profi_request *request, void **
     const prof_options *options = &request->options;
     profi_trace_writer *running = profi_run_writer(run); /* only a start changes it */
     bool adds_file = options->output && !*profi_trace_writer_path(running);
-    bool adds_ring = options->flight_output && !running;
+    bool adds_ring = request->prepared[PROFI_FLIGHT_SERVICE] && !running;
     if (!adds_file && !adds_ring)
         return PROF_OK;
     trace_file *self = calloc(1, sizeof *self);

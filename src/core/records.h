@@ -8,6 +8,29 @@
 /* Later than any real time, and early enough that sums of two stay in range. */
 #define PROFI_LATEST_NS (UINT64_C(1) << 62)
 
+/* The kinds of record that trace/kinds.c describes. Traces store these numbers, so a new kind takes
+ * the next one. */
+typedef enum {
+    PROFI_KIND_PATH,
+    PROFI_KIND_OPERATION,
+    PROFI_KIND_ORIGIN,
+    PROFI_KIND_REGION,
+    PROFI_KIND_SYNC,
+    PROFI_MOST_KINDS = 32
+} profi_kind;
+
+/* A note is a record that sinks get through their `note` function. Its struct begins with this. */
+typedef struct {
+    profi_kind kind;
+    uint64_t time_ns;
+} profi_note;
+
+/* A definition is an interned object that records point to, as they do to names and paths. Its
+ * struct begins with this, and lasts as long as the run or the trace. */
+typedef struct {
+    uint32_t id; /* dense within its kind */
+} profi_definition;
+
 typedef enum {
     PROFI_KERNEL,
     PROFI_MEMCPY,
@@ -48,8 +71,8 @@ typedef struct {
     uint64_t start_ns;
     uint64_t end_ns;
     uint64_t bytes; /* copies and sets */
-    uint64_t node;  /* its graph's id above its place there, or 0; only until it is joined */
-    const prof_name *symbol; /* of a kernel; else a label such as "Memset (Device)" */
+    uint64_t node;  /* graph id << 32 | place in the graph, or 0; valid only until it is joined */
+    const prof_name *symbol; /* a kernel's symbol, or a label such as "Memset (Device)" */
     profi_shape shape;       /* kernels */
     uint32_t correlation;
     uint32_t device;
@@ -128,7 +151,7 @@ typedef struct {
     uint32_t device;                    /* of its first operation */
     profi_work work;
     profi_vector values;     /* profi_user_value, in order of name id */
-    profi_user_value energy; /* comes only when it is resolved; in a trace it is among the values */
+    profi_user_value energy; /* set once resolved; a trace gives it among the values instead */
     uint32_t thread;
     bool detached; /* it need not nest with its thread's other regions */
     bool replayed; /* by a graph launch, at `start_ns`; it has no host time */
@@ -150,7 +173,7 @@ typedef struct {
     const profi_leaf *items;
     size_t count;
     uint32_t thread;
-    bool traced; /* so they are known to have launched nothing */
+    bool traced; /* kernels were traced, so these are known to have launched nothing */
 } profi_leaves;
 
 PROFI_INLINE profi_region profi_leaf_region(const profi_leaves *leaves, const profi_leaf *leaf)
@@ -163,11 +186,11 @@ PROFI_INLINE profi_region profi_leaf_region(const profi_leaves *leaves, const pr
                           .other_work_whole = leaves->traced};
 }
 
-/* One periodic sample, or the hardware counters of one launch of a kernel. */
+/* The gauges at one time, or the hardware counters of one launch of a kernel. */
 typedef struct {
     uint64_t time_ns;
     profi_vector values;     /* profi_user_value */
-    const prof_name *kernel; /* NULL for a periodic sample */
+    const prof_name *kernel; /* NULL for gauges */
 } profi_reading;
 
 /* Traces store these by position, so a new one goes last. */
@@ -184,16 +207,17 @@ typedef enum {
     PROFI_LOST_NO_ROOM,
     PROFI_LOST_TRACE,
     PROFI_LOST_SAMPLES,
+    PROFI_LOST_UNKNOWN,
     PROFI_LOSS_CAUSES
 } profi_loss_cause;
 
 /* The counter of the health sample that shows a cause. */
 static inline const char *profi_loss_name(int cause)
 {
-    static const char *const names[] = {"lost.log_full",  "lost.refused", "lost.unfinished",
-                                        "lost.events",    "lost.dropped", "lost.invalid",
-                                        "lost.unmatched", "lost.missing", "lost.subscriber",
-                                        "lost.no_room",   "lost.trace",   "lost.samples"};
+    static const char *const names[] = {
+        "lost.log_full", "lost.refused",   "lost.unfinished", "lost.events",     "lost.dropped",
+        "lost.invalid",  "lost.unmatched", "lost.missing",    "lost.subscriber", "lost.no_room",
+        "lost.trace",    "lost.samples",   "lost.unknown"};
     _Static_assert(PROFI_COUNT(names) == PROFI_LOSS_CAUSES, "each cause needs a name");
     return names[cause];
 }

@@ -36,11 +36,11 @@ typedef struct {
     uint64_t start_ns, now_ns;
     uint64_t lost[PROFI_LOSS_CAUSES];
     uint64_t folded;
-    /* From the first pause or switch after recorded work to the last launch that ended one. */
+    /* The period in which pauses, or switching kernels off, may have left GPU work unrecorded. */
     profi_period skipped;
     bool pending;
     bool traced;                               /* a count of zero operations can be trusted */
-    profi_source_state sources[PROFI_SOURCES]; /* one that is off with no reason is not shown */
+    profi_source_state sources[PROFI_SOURCES]; /* a source without a reason is not shown */
 } profi_run_state;
 
 static inline uint64_t profi_run_state_lost(const profi_run_state *state)

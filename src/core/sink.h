@@ -12,8 +12,8 @@ enum {
 };
 #define PROFI_LEAF_STEPS (PROFI_REGION_CLOSED | PROFI_REGION_RESOLVED)
 
-/* A chain of consumers. Any function may be NULL. Names and paths outlive the call;
- * nothing else. */
+/* A chain of consumers. Any function may be NULL. Names, paths and definitions stay valid after a
+ * call; nothing else that it points to does. */
 typedef struct profi_sink {
     void *context;
     /* Once for each path, before any record names it. Only the first sink may refuse one. */
@@ -24,12 +24,14 @@ typedef struct profi_sink {
      * and for a detached region, work that another region owns too. */
     void (*other_work)(void *context, const profi_path *path, uint64_t time_ns,
                        const profi_work *work);
-    /* `steps` are those that it has just taken. */
+    /* `steps` are the PROFI_REGION_* steps that the region has just taken. */
     void (*region)(void *context, const profi_region *region, unsigned steps);
     void (*sync)(void *context, const profi_sync *sync);
     void (*reading)(void *context, const profi_reading *reading);
-    /* For a sink that must keep up with loops of them. Without it, each goes to `region`. */
+    /* Takes many leaves at once, for speed. If it is NULL, each leaf goes to `region`. */
     void (*leaves)(void *context, const profi_leaves *leaves);
+    /* A sink casts the kinds of note that it wants to their structs, and ignores the others. */
+    void (*note)(void *context, const profi_note *note);
     struct profi_sink *next;
 } profi_sink;
 
@@ -52,7 +54,7 @@ static inline void profi_sink_give_leaves(const profi_sink *sinks, const profi_l
     }
 }
 
-/* Fits profi_paths.accept. */
+/* For profi_paths.accept: offers a new path to the first sink, then announces it to the rest. */
 static inline bool profi_sink_accept_path(void *sinks, const profi_path *path)
 {
     const profi_sink *first = sinks;

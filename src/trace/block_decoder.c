@@ -1,4 +1,6 @@
-#include "trace/block_decoder.h"
+#include "trace/block.h"
+
+#include <stdlib.h>
 
 typedef struct {
     prof_name *name;
@@ -6,51 +8,73 @@ typedef struct {
 } local_name;
 
 typedef struct {
-    const profi_path *path; /* once it has been needed */
+    const profi_path *path; /* NULL until it is needed */
     prof_name *name;
     uint32_t parent, depth;
-    uint8_t unplaced; /* 1, or 2 if also recursive */
-    bool has_no_room; /* so `path` is that of a region around it */
+    bool has_no_room;  /* so `path` is that of a region around it */
+    profi_path stored; /* its flags and fields, as the block gives them */
 } local_path;
 
 typedef struct {
     profi_operation like;
     uint64_t last_ns;
     size_t stream_slot;
-} spec;
+} local_spec;
+
+typedef struct {
+    const profi_definition *definition; /* NULL if there was no room for it */
+    uint32_t depth;
+} local_definition;
+
+typedef struct {
+    profi_field field;
+    profi_cursor column;
+    uint64_t row; /* the one that the column's next number belongs to */
+    uint64_t last_ns;
+} field_reader;
+
+/* Where a kind's items are in the decoder's `fields` and `local_definitions`. */
+typedef struct {
+    size_t first_field, fields, first_definition, definitions;
+    uint64_t rows;
+} section_reader;
 
 typedef struct {
     profi_block_decoder *decoder;
+    section_reader sections[PROFI_MOST_KINDS];
+    uint32_t deepest; /* the greatest depth among those that the current definition points to */
+    bool lacks_definition; /* it points to a definition that had no room */
+    uint64_t unknown_records;
     profi_cursor columns[PROFI_COLUMNS];
     bool failed;
     uint64_t records, values;
-    uint64_t most_records, most_entries;
-} block;
+    uint64_t most_records, most_items;
+} block_reader;
 
-static bool has_more(const block *in, profi_column column)
+static bool has_more(const block_reader *in, profi_column column)
 {
     return !in->failed && in->columns[column].at != in->columns[column].end;
 }
 
-static bool has_record(block *in, profi_column column)
+static bool has_record(block_reader *in, profi_column column)
 {
     in->failed |= has_more(in, column) && in->records == in->most_records;
     return has_more(in, column);
 }
 
-static void *push(block *in, profi_vector *vector, size_t bytes, uint64_t most)
+static void *push(block_reader *in, profi_vector *vector, size_t bytes, uint64_t most)
 {
     void *item = vector->count < most ? profi_vector_push(vector, bytes) : NULL;
     in->failed |= !item;
     return item;
 }
 
-static void read_names(block *in)
+static void read_names(block_reader *in)
 {
     profi_names *names = in->decoder->paths->names;
     while (has_more(in, PROFI_COLUMN_NAMES)) {
-        profi_cursor text = profi_get_part(&in->columns[PROFI_COLUMN_NAMES]);
-        local_name *local = push(in, &in->decoder->names, sizeof *local, in->most_entries);
+        profi_cursor text = profi_get_bytes(&in->columns[PROFI_COLUMN_NAMES]);
+        local_name *local = push(in, &in->decoder->names, sizeof *local, in->most_items);
         if (!local)
             return;
         size_t length = strnlen((const char *)text.at, (size_t)(text.end - text.at));
@@ -59,8 +83,8 @@ static void read_names(block *in)
     }
 }
 
-/* Numbers start at 1. A bad one fails the block, and gives a name all the same. */
-static prof_name *name_at(block *in, uint64_t number)
+/* Numbers start at 1. A bad number fails the block, but still gives a name that is safe to use. */
+static prof_name *name_at(block_reader *in, uint64_t number)
 {
     if (PROFI_LIKELY(number - 1 < in->decoder->names.count))
         return ((local_name *)in->decoder->names.items)[number - 1].name;
@@ -68,7 +92,7 @@ static prof_name *name_at(block *in, uint64_t number)
     return in->decoder->paths->names->other;
 }
 
-/* Folds a path that has no room, as the collector does. NULL if there is none for that either. */
+/* Folds a path that has no room, as the collector does. NULL if even that needs room. */
 static const profi_path *fold_path(const profi_block_decoder *decoder, const local_path *local)
 {
     const local_path *all = decoder->local_paths.items;
@@ -79,13 +103,13 @@ static const profi_path *fold_path(const profi_block_decoder *decoder, const loc
     return profi_paths_unplaced(decoder->paths, local->name, recursive);
 }
 
-static bool has_no_room(const block *in, uint64_t path)
+static bool has_no_room(const block_reader *in, uint64_t path)
 {
     return path && ((const local_path *)in->decoder->local_paths.items)[path - 1].has_no_room;
 }
 
 /* Without any room for a path, its parent stands for it. */
-static const profi_path *find_path(block *in, uint64_t number)
+static const profi_path *find_path(block_reader *in, uint64_t number)
 {
     profi_block_decoder *decoder = in->decoder;
     if (!number || in->failed)
@@ -93,8 +117,9 @@ static const profi_path *find_path(block *in, uint64_t number)
     local_path *local = (local_path *)decoder->local_paths.items + number - 1;
     if (PROFI_UNLIKELY(!local->path)) {
         const profi_path *parent = find_path(in, local->parent);
-        if (local->unplaced)
-            local->path = profi_paths_unplaced(decoder->paths, local->name, local->unplaced == 2);
+        if (local->stored.unplaced)
+            local->path =
+                profi_paths_unplaced(decoder->paths, local->name, local->stored.recursive);
         else if (!has_no_room(in, local->parent))
             local->path = profi_paths_child(decoder->paths, parent, local->name);
         local->has_no_room = !local->path && !(local->path = fold_path(decoder, local));
@@ -103,39 +128,223 @@ static const profi_path *find_path(block *in, uint64_t number)
     return local->path;
 }
 
-PROFI_INLINE const profi_path *path_at(block *in, uint64_t number)
+PROFI_INLINE const profi_path *path_at(block_reader *in, uint64_t number)
 {
     const local_path *locals = in->decoder->local_paths.items;
     return PROFI_LIKELY(number && !in->failed && locals[number - 1].path) ? locals[number - 1].path
                                                                           : find_path(in, number);
 }
 
-static void read_paths(block *in)
-{
-    profi_vector *paths = &in->decoder->local_paths;
-    while (has_more(in, PROFI_COLUMN_PATHS)) {
-        uint64_t place = profi_get(&in->columns[PROFI_COLUMN_PATHS]), parent = place >> 2;
-        prof_name *name = name_at(in, profi_get(&in->columns[PROFI_COLUMN_PATHS]));
-        in->failed |= parent > paths->count;
-        uint32_t depth =
-            parent && !in->failed ? ((local_path *)paths->items)[parent - 1].depth + 1 : 1;
-        local_path *local = push(in, paths, sizeof *local, in->most_entries);
-        if ((in->failed |= depth > PROF_MAX_DEPTH))
-            return;
-        *local = (local_path){NULL, name, (uint32_t)parent, depth, place & 3, false};
-        if (in->decoder->all_paths)
-            path_at(in, paths->count);
-    }
-}
-
-static uint32_t device_at(block *in, uint64_t recorded)
+static uint32_t device_at(block_reader *in, uint64_t recorded)
 {
     uintptr_t id = (uintptr_t)profi_map_get(in->decoder->devices, recorded);
     in->failed |= !id;
     return (uint32_t)(id - 1);
 }
 
-static void read_specs(block *in)
+static void add_field_reader(block_reader *in, section_reader *section, profi_field field)
+{
+    field_reader *reader = push(in, &in->decoder->fields, sizeof *reader, UINT64_MAX);
+    if (reader)
+        *reader = (field_reader){.field = field, .column.failed = &in->failed};
+    section->fields += reader != NULL;
+}
+
+/* Every field of the kind gets a reader, which gives zeros if the block has no column for it. */
+static void open_section(block_reader *in, section_reader *section, const profi_layout *layout)
+{
+    section->first_field = in->decoder->fields.count;
+    if (profi_is_note(layout))
+        add_field_reader(in, section,
+                         (profi_field)PROFI_FIELD(0, profi_note, time_ns, PROFI_FIELD_TIME));
+    for (const profi_field *field = layout->fields; field->number; field++)
+        add_field_reader(in, section, *field);
+}
+
+static field_reader *reader_at(const block_reader *in, const section_reader *section, size_t index)
+{
+    return (field_reader *)in->decoder->fields.items + section->first_field + index;
+}
+
+static void find_field_columns(block_reader *in, const section_reader *section)
+{
+    profi_cursor *sections = &in->columns[PROFI_COLUMN_SECTIONS];
+    for (uint64_t left = profi_get(sections); left && !in->failed; left--) {
+        uint64_t number = profi_get(sections);
+        profi_cursor column = profi_get_bytes(sections);
+        size_t i = 0;
+        while (i < section->fields && reader_at(in, section, i)->field.number != number)
+            i++;
+        if (i < section->fields)
+            reader_at(in, section, i)->column = column;
+        else
+            in->decoder->met_unknown |= !in->failed;
+    }
+}
+
+static void find_sections(block_reader *in)
+{
+    profi_cursor *sections = &in->columns[PROFI_COLUMN_SECTIONS];
+    for (uint64_t least = 0; has_more(in, PROFI_COLUMN_SECTIONS);) {
+        uint64_t kind = profi_get(sections), head = profi_get(sections), rows = head >> 1;
+        bool are_notes = head & 1, known = kind < PROFI_MOST_KINDS && profi_layouts[kind].role;
+        in->failed |= kind < least || kind > UINT32_MAX ||
+                      rows > (are_notes ? in->most_records : in->most_items) ||
+                      (known && are_notes != profi_is_note(&profi_layouts[kind]));
+        if (in->failed)
+            return;
+        least = kind + 1;
+        section_reader skipped = {0}, *section = known ? &in->sections[kind] : &skipped;
+        section->rows = rows;
+        if (known)
+            open_section(in, section, &profi_layouts[kind]);
+        else if (are_notes)
+            in->unknown_records += rows;
+        find_field_columns(in, section);
+    }
+}
+
+/* Rows must be asked for in rising order. */
+static uint64_t number_in_row(field_reader *reader, uint64_t row)
+{
+    while (reader->row <= row && reader->column.at != reader->column.end) {
+        uint64_t number = profi_get(&reader->column);
+        if (!number)
+            reader->row += profi_get(&reader->column);
+        else if (reader->row++ == row)
+            return number;
+    }
+    return 0;
+}
+
+static const profi_definition *definition_at(block_reader *in, profi_kind kind, uint64_t number)
+{
+    const section_reader *section = &in->sections[kind];
+    if ((in->failed |= number > section->definitions) || !number)
+        return NULL;
+    const local_definition *local = (local_definition *)in->decoder->local_definitions.items +
+                                    section->first_definition + number - 1;
+    in->deepest = PROFI_MAX(in->deepest, local->depth);
+    in->lacks_definition |= !local->definition;
+    return local->definition;
+}
+
+/* Checks a stored number, and gives the value or the address that it stands for. */
+static uint64_t field_value(block_reader *in, field_reader *reader, uint64_t number)
+{
+    switch ((profi_field_type)reader->field.type) {
+    case PROFI_FIELD_NUMBER:
+        break;
+    case PROFI_FIELD_FLAG:
+        return number != 0;
+    case PROFI_FIELD_TIME:
+        if (!number)
+            return 0;
+        reader->last_ns = profi_changed(reader->last_ns, number - 1);
+        number = reader->last_ns + in->decoder->shift_ns;
+        __attribute__((fallthrough));
+    case PROFI_FIELD_DURATION:
+        in->failed |= number >= PROFI_LATEST_NS;
+        break;
+    case PROFI_FIELD_NAME_OR_NULL:
+        return number ? (uintptr_t)name_at(in, number) : 0;
+    case PROFI_FIELD_NAME:
+        return (uintptr_t)name_at(in, number);
+    case PROFI_FIELD_DEFINITION:
+        return (uintptr_t)definition_at(in, reader->field.target, number);
+    case PROFI_FIELD_PATH:
+        in->failed |= number > in->decoder->local_paths.count;
+        return (uintptr_t)path_at(in, number);
+    case PROFI_FIELD_DEVICE:
+        return device_at(in, number - 1);
+    }
+    return number;
+}
+
+static PROFI_NOINLINE void read_row(block_reader *in, const section_reader *section, uint64_t row,
+                                    void *record)
+{
+    for (size_t i = 0; i < section->fields; i++) {
+        field_reader *reader = reader_at(in, section, i);
+        uint64_t value = field_value(in, reader, number_in_row(reader, row));
+        memcpy((char *)record + reader->field.offset, &value, reader->field.size);
+    }
+}
+
+PROFI_INLINE void read_fields(block_reader *in, profi_kind kind, uint64_t row, void *record)
+{
+    if (in->sections[kind].fields)
+        read_row(in, &in->sections[kind], row, record);
+}
+
+/* Has room for the struct of any note or definition. */
+typedef union {
+    uint64_t words[(UINT8_MAX + 1) / sizeof(uint64_t)];
+    profi_note note;
+} any_record;
+
+/* Equal definitions of different blocks become one. NULL if it is new and there is no room. */
+static const profi_definition *intern(profi_block_decoder *decoder, profi_kind kind,
+                                      const any_record *wanted)
+{
+    profi_map *known = &decoder->definitions[kind];
+    size_t size = profi_layouts[kind].size;
+    uint64_t key = 0;
+    for (size_t i = 0; i * sizeof(uint64_t) < size; i++)
+        key = (key ^ key >> 29 ^ wanted->words[i]) * PROFI_GOLDEN_RATIO;
+    profi_definition *found;
+    for (; (found = profi_map_get(known, key)); key++)
+        if (!memcmp(found + 1, (const char *)wanted + sizeof *found, size - sizeof *found))
+            return found;
+    if (!profi_budget_charge(decoder->paths->names->budget, PROFI_FOR_DETAILS,
+                             size + PROFI_ENTRY_OVERHEAD) ||
+        !(found = profi_map_emplace(known, key, size)))
+        return NULL;
+    memcpy(found, wanted, size);
+    found->id = known->count - 1;
+    return found;
+}
+
+static void read_definitions(block_reader *in, profi_kind kind)
+{
+    profi_block_decoder *decoder = in->decoder;
+    section_reader *section = &in->sections[kind];
+    section->first_definition = decoder->local_definitions.count;
+    for (; section->definitions < section->rows && !in->failed; section->definitions++) {
+        any_record wanted = {0};
+        in->deepest = 0;
+        in->lacks_definition = false;
+        read_fields(in, kind, section->definitions, &wanted);
+        local_definition *local = push(in, &decoder->local_definitions, sizeof *local, UINT64_MAX);
+        if ((in->failed |= in->deepest >= PROFI_MAX_DEFINITION_DEPTH))
+            return;
+        *local = (local_definition){in->lacks_definition ? NULL : intern(decoder, kind, &wanted),
+                                    in->deepest + 1};
+        decoder->paths->names->budget->folded += !local->definition;
+    }
+}
+
+static void read_paths(block_reader *in)
+{
+    profi_vector *paths = &in->decoder->local_paths;
+    while (has_more(in, PROFI_COLUMN_PATHS)) {
+        uint64_t head = profi_get(&in->columns[PROFI_COLUMN_PATHS]), parent = head >> 2;
+        prof_name *name = name_at(in, profi_get(&in->columns[PROFI_COLUMN_PATHS]));
+        in->failed |= parent > paths->count;
+        uint32_t depth =
+            parent && !in->failed ? ((local_path *)paths->items)[parent - 1].depth + 1 : 1;
+        local_path *local = push(in, paths, sizeof *local, in->most_items);
+        if ((in->failed |= depth > PROF_MAX_DEPTH))
+            return;
+        *local = (local_path){NULL, name, (uint32_t)parent, depth,
+                              .stored = {.unplaced = head & 3, .recursive = (head & 3) == 2}};
+        read_fields(in, PROFI_KIND_PATH, paths->count - 1, &local->stored);
+        if (in->decoder->all_paths)
+            path_at(in, paths->count);
+    }
+}
+
+static void read_specs(block_reader *in)
 {
     profi_cursor *specs = &in->columns[PROFI_COLUMN_SPECS];
     while (has_more(in, PROFI_COLUMN_SPECS)) {
@@ -151,18 +360,18 @@ static void read_specs(block *in)
         memcpy(&like.shape, words, sizeof words);
         size_t stream_slot = profi_stream_slot(&like);
         like.device = device_at(in, like.device);
-        spec *added = push(in, &in->decoder->specs, sizeof *added, in->most_records);
+        local_spec *added = push(in, &in->decoder->specs, sizeof *added, in->most_records);
         if (added)
-            *added = (spec){like, 0, stream_slot};
+            *added = (local_spec){like, 0, stream_slot};
     }
 }
 
-static bool is_in_window(const block *in, uint64_t ns)
+static bool is_in_window(const block_reader *in, uint64_t ns)
 {
     return ns >= in->decoder->window.start_ns && ns < in->decoder->window.end_ns;
 }
 
-static void read_operations(block *in)
+static void read_operations(block_reader *in)
 {
     profi_block_decoder *decoder = in->decoder;
     profi_cursor *columns = in->columns;
@@ -179,7 +388,7 @@ static void read_operations(block *in)
             launch_ns += profi_get(&columns[PROFI_COLUMN_LAUNCH_TIMES]);
             call_ns = profi_get(&columns[PROFI_COLUMN_CALL_TIMES]);
         }
-        spec *kind = (spec *)decoder->specs.items + (head >> PROFI_OP_FLAG_BITS) - 1;
+        local_spec *kind = (local_spec *)decoder->specs.items + (head >> PROFI_OP_FLAG_BITS) - 1;
         uint64_t *stream_end = &stream_ends[kind->stream_slot];
         uint64_t start_ns =
             profi_get_change(&columns[PROFI_COLUMN_STARTS], PROFI_MAX(*stream_end, launch_ns));
@@ -192,12 +401,13 @@ static void read_operations(block *in)
         operation->correlation = (uint32_t)correlation;
         operation->bytes =
             operation->kind == PROFI_KERNEL ? 0 : profi_get(&columns[PROFI_COLUMN_SIZES]);
-        profi_origin origin = {NULL,
-                               launch_ns + decoder->shift_ns,
-                               call_ns,
-                               (uint32_t)thread,
-                               head & PROFI_OP_SINGLE,
-                               head & PROFI_OP_FIRST};
+        profi_origin origin = {.start_ns = launch_ns + decoder->shift_ns,
+                               .call_ns = call_ns,
+                               .thread = (uint32_t)thread,
+                               .single = head & PROFI_OP_SINGLE,
+                               .first = head & PROFI_OP_FIRST};
+        read_fields(in, PROFI_KIND_OPERATION, in->records, operation);
+        read_fields(in, PROFI_KIND_ORIGIN, in->records, &origin);
         in->failed |=
             path > decoder->local_paths.count ||
             (operation->start_ns | kind->last_ns | origin.start_ns | call_ns) >= PROFI_LATEST_NS;
@@ -208,9 +418,9 @@ static void read_operations(block *in)
     }
 }
 
-static void read_values(block *in, profi_vector *values)
+static void read_values(block_reader *in, profi_vector *values)
 {
-    profi_cursor *details = &in->columns[PROFI_COLUMN_EVENT_DETAILS];
+    profi_cursor *details = &in->columns[PROFI_COLUMN_HOST_DETAILS];
     for (uint64_t number; !in->failed && (number = profi_get(details));) {
         prof_name *name = name_at(in, number);
         uint64_t type = profi_get(details);
@@ -226,97 +436,133 @@ static void read_values(block *in, profi_vector *values)
         profi_user_value *added;
         if (repeated || name->counter_type != type) /* another process may use a name otherwise */
             profi_lose(in->decoder->losses, PROFI_LOST_INVALID, 1);
-        else if ((added = push(in, values, sizeof *added, in->most_entries)))
+        else if ((added = push(in, values, sizeof *added, in->most_items)))
             *added = (profi_user_value){name, value, 1};
     }
 }
 
-/* Any kind of event is read as a region, of which it uses a part. */
-static void read_details(block *in, uint64_t head, profi_region *event)
+/* Every host record is read into a region, of which the others use only some members. */
+static void read_details(block_reader *in, uint64_t head, profi_region *record)
 {
-    profi_cursor *details = &in->columns[PROFI_COLUMN_EVENT_DETAILS];
-    event->has_event = head & PROFI_HAS_EVENT_TIME;
-    event->own_work_whole = head & PROFI_OWN_WORK_WHOLE;
-    event->other_work_whole = head & PROFI_OTHER_WORK_WHOLE;
-    event->detached = head & PROFI_IS_DETACHED;
-    event->replayed = head & PROFI_IS_REPLAYED;
-    event->event_ns = event->has_event ? profi_get(details) : 0;
-    event->work = (profi_work){0};
-    event->gpu_start_ns = event->gpu_span_ns = 0;
+    profi_cursor *details = &in->columns[PROFI_COLUMN_HOST_DETAILS];
+    record->has_event = head & PROFI_HAS_EVENT_TIME;
+    record->own_work_whole = head & PROFI_OWN_WORK_WHOLE;
+    record->other_work_whole = head & PROFI_OTHER_WORK_WHOLE;
+    record->detached = head & PROFI_IS_DETACHED;
+    record->replayed = head & PROFI_IS_REPLAYED;
+    record->event_ns = record->has_event ? profi_get(details) : 0;
+    record->work = (profi_work){0};
+    record->gpu_start_ns = record->gpu_span_ns = 0;
     if (head & PROFI_HAS_WORK)
-        profi_work_get(details, &event->work);
-    if ((head & PROFI_EVENT_KIND_MASK) == PROFI_EVENT_REGION &&
-        profi_work_operations(&event->work)) {
-        event->device = device_at(in, profi_get(details));
-        event->gpu_start_ns = profi_get_change(details, event->start_ns);
-        event->gpu_span_ns = profi_get_change(details, event->work.gpu_ns);
+        profi_work_get(details, &record->work);
+    if ((head & PROFI_HOST_TAG_MASK) == PROFI_HOST_REGION && profi_work_operations(&record->work)) {
+        record->device = device_at(in, profi_get(details));
+        record->gpu_start_ns = profi_get_change(details, record->start_ns);
+        record->gpu_span_ns = profi_get_change(details, record->work.gpu_ns);
     }
-    event->values.count = 0;
+    record->values.count = 0;
     if (head & PROFI_HAS_VALUES)
-        read_values(in, &event->values);
-    in->failed |= (event->start_ns | event->host_ns | event->event_ns | event->gpu_start_ns |
-                   event->gpu_span_ns | event->work.gpu_ns | event->work.other_threads_gpu_ns) >=
+        read_values(in, &record->values);
+    in->failed |= (record->start_ns | record->host_ns | record->event_ns | record->gpu_start_ns |
+                   record->gpu_span_ns | record->work.gpu_ns | record->work.other_threads_gpu_ns) >=
                   PROFI_LATEST_NS;
 }
 
-static void emit_event(const profi_block_decoder *decoder, uint64_t kind, const profi_region *event,
-                       const prof_name *kernel, bool has_place)
+static void emit_host_record(const profi_block_decoder *decoder, uint64_t tag,
+                             const profi_region *record, profi_sync *sync, const prof_name *kernel,
+                             bool has_path)
 {
     const profi_sink *sink = decoder->sink;
-    if (kind == PROFI_EVENT_SYNC)
-        PROFI_EMIT(sink, sync,
-                   &(profi_sync){event->path, event->start_ns, event->host_ns, event->thread});
-    else if (kind == PROFI_EVENT_OTHER_WORK)
-        PROFI_EMIT(sink, other_work, event->path, event->start_ns, &event->work);
-    else if (kind == PROFI_EVENT_READING)
-        PROFI_EMIT(sink, reading, &(profi_reading){event->start_ns, event->values, kernel});
-    else if (has_place)
-        PROFI_EMIT(sink, region, event,
+    if (tag == PROFI_HOST_SYNC) {
+        sync->path = record->path;
+        sync->start_ns = record->start_ns;
+        sync->ns = record->host_ns;
+        sync->thread = record->thread;
+        PROFI_EMIT(sink, sync, sync);
+    } else if (tag == PROFI_HOST_OTHER_WORK)
+        PROFI_EMIT(sink, other_work, record->path, record->start_ns, &record->work);
+    else if (tag == PROFI_HOST_READING)
+        PROFI_EMIT(sink, reading, &(profi_reading){record->start_ns, record->values, kernel});
+    else if (has_path)
+        PROFI_EMIT(sink, region, record,
                    PROFI_REGION_CLOSED | PROFI_REGION_RESOLVED |
-                       (event->has_event ? PROFI_REGION_TIMED : 0U));
+                       (record->has_event ? PROFI_REGION_TIMED : 0U));
     else
         profi_lose(decoder->losses, PROFI_LOST_NO_ROOM, 1);
 }
 
-static void read_events(block *in)
+static void read_host_records(block_reader *in)
 {
     profi_block_decoder *decoder = in->decoder;
-    profi_cursor *events = &in->columns[PROFI_COLUMN_EVENTS],
-                 *times = &in->columns[PROFI_COLUMN_EVENT_TIMES];
-    profi_region event = {.start_ns = decoder->shift_ns, .values = decoder->values};
-    while (has_record(in, PROFI_COLUMN_EVENTS)) {
-        uint64_t head = profi_get(events), path = profi_get(events);
-        event.thread = (uint32_t)profi_get_change(events, event.thread);
-        event.start_ns = profi_get_change(times, event.start_ns + event.host_ns);
-        event.host_ns = profi_get(times);
-        read_details(in, head, &event);
-        uint64_t kind = head & PROFI_EVENT_KIND_MASK;
+    profi_cursor *heads = &in->columns[PROFI_COLUMN_HOST_HEADS],
+                 *times = &in->columns[PROFI_COLUMN_HOST_TIMES];
+    profi_region record = {.start_ns = decoder->shift_ns, .values = decoder->values};
+    profi_sync sync = {0};
+    for (uint64_t row = 0; has_record(in, PROFI_COLUMN_HOST_HEADS); row++) {
+        uint64_t head = profi_get(heads), path = profi_get(heads);
+        record.thread = (uint32_t)profi_get_change(heads, record.thread);
+        record.start_ns = profi_get_change(times, record.start_ns + record.host_ns);
+        record.host_ns = profi_get(times);
+        read_details(in, head, &record);
+        uint64_t tag = head & PROFI_HOST_TAG_MASK;
         uint64_t number =
-            kind == PROFI_EVENT_READING ? profi_get(&in->columns[PROFI_COLUMN_EVENT_DETAILS]) : 0;
+            tag == PROFI_HOST_READING ? profi_get(&in->columns[PROFI_COLUMN_HOST_DETAILS]) : 0;
+        if (tag == PROFI_HOST_REGION)
+            read_fields(in, PROFI_KIND_REGION, row, &record);
+        else if (tag == PROFI_HOST_SYNC)
+            read_fields(in, PROFI_KIND_SYNC, row, &sync);
         const prof_name *kernel = number ? name_at(in, number) : NULL;
         in->failed |= path > decoder->local_paths.count;
-        if (is_in_window(in, event.start_ns) && (event.path = path_at(in, path)) && !in->failed)
-            emit_event(decoder, kind, &event, kernel, path && !has_no_room(in, path));
+        if (is_in_window(in, record.start_ns) && (record.path = path_at(in, path)) && !in->failed)
+            emit_host_record(decoder, tag, &record, &sync, kernel, path && !has_no_room(in, path));
         in->records += !in->failed;
     }
-    decoder->values = event.values;
+    decoder->values = record.values;
+}
+
+static void read_notes(block_reader *in, profi_kind kind)
+{
+    for (uint64_t row = 0; row < in->sections[kind].rows; row++) {
+        any_record record = {0};
+        record.note.kind = kind;
+        read_fields(in, kind, row, &record);
+        if ((in->failed |= in->records == in->most_records))
+            return;
+        if (profi_layouts[kind].role == PROFI_ROLE_STANDING_NOTE ||
+            is_in_window(in, record.note.time_ns))
+            PROFI_EMIT(in->decoder->sink, note, &record.note);
+        in->records++;
+    }
 }
 
 bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *header,
                         const uint8_t *data, uint64_t *records)
 {
-    block in = {.decoder = decoder,
-                .most_records = header->records,
-                .most_entries = (uint64_t)header->packed_bytes * PROFI_MAX_ENTRIES_PER_BYTE};
+    block_reader in = {.decoder = decoder,
+                       .most_records = header->records,
+                       .most_items = (uint64_t)header->packed_bytes * PROFI_MAX_ITEMS_PER_BYTE};
     profi_cursor whole = {data, data + header->unpacked_bytes, &in.failed};
-    for (int i = 0; i < PROFI_COLUMNS; i++)
-        in.columns[i] = profi_get_part(&whole);
+    for (int i = 0; i < PROFI_COLUMNS && (i < PROFI_COLUMN_SECTIONS || whole.at != whole.end); i++)
+        in.columns[i] = profi_get_bytes(&whole);
     decoder->names.count = decoder->local_paths.count = decoder->specs.count = 0;
+    decoder->local_definitions.count = decoder->fields.count = 0;
+    find_sections(&in);
     read_names(&in);
     read_paths(&in);
+    for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
+        if (profi_layouts[kind].role == PROFI_ROLE_DEFINITION)
+            read_definitions(&in, kind);
     read_specs(&in);
     read_operations(&in);
-    read_events(&in);
+    read_host_records(&in);
+    for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
+        if (profi_is_note(&profi_layouts[kind]))
+            read_notes(&in, kind);
+    if (!(in.failed |= in.records + in.unknown_records > header->records)) {
+        profi_lose(decoder->losses, PROFI_LOST_UNKNOWN, in.unknown_records);
+        decoder->met_unknown |= in.unknown_records != 0;
+        in.records += in.unknown_records;
+    }
     *records = in.records;
     return !in.failed && in.records == header->records;
 }
@@ -327,4 +573,8 @@ void profi_decoder_destroy(profi_block_decoder *decoder)
     profi_vector_free(&decoder->local_paths);
     profi_vector_free(&decoder->specs);
     profi_vector_free(&decoder->values);
+    profi_vector_free(&decoder->fields);
+    profi_vector_free(&decoder->local_definitions);
+    for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
+        profi_map_free(&decoder->definitions[kind], free);
 }

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* All zero is an empty one. */
+/* A zeroed struct is empty. */
 typedef struct {
     profi_vector data;
     bool failed;
@@ -70,14 +70,19 @@ static inline uint64_t profi_get(profi_cursor *cursor)
     return 0;
 }
 
+/* Undoes profi_change_code(). */
+static inline uint64_t profi_changed(uint64_t from, uint64_t code)
+{
+    return from + (code >> 1 ^ (0 - (code & 1)));
+}
+
 static inline uint64_t profi_get_change(profi_cursor *cursor, uint64_t from)
 {
-    uint64_t coded = profi_get(cursor);
-    return from + (coded >> 1 ^ (0 - (coded & 1)));
+    return profi_changed(from, profi_get(cursor));
 }
 
 /* A length and that many bytes, as a cursor of their own. */
-static inline profi_cursor profi_get_part(profi_cursor *cursor)
+static inline profi_cursor profi_get_bytes(profi_cursor *cursor)
 {
     uint64_t size = profi_get(cursor);
     if (size > (uint64_t)(cursor->end - cursor->at)) {
@@ -88,12 +93,12 @@ static inline profi_cursor profi_get_part(profi_cursor *cursor)
     return (profi_cursor){cursor->at - size, cursor->at, cursor->failed};
 }
 
-/* Cuts it to fit. */
+/* A text that is too long is cut to fit. */
 static inline void profi_get_text(profi_cursor *cursor, char *text, size_t capacity)
 {
-    profi_cursor part = profi_get_part(cursor);
-    size_t size = PROFI_MIN((size_t)(part.end - part.at), capacity - 1);
-    memcpy(text, part.at, size);
+    profi_cursor bytes = profi_get_bytes(cursor);
+    size_t size = PROFI_MIN((size_t)(bytes.end - bytes.at), capacity - 1);
+    memcpy(text, bytes.at, size);
     text[size] = '\0';
 }
 

@@ -1,5 +1,7 @@
 #include "trace/format.h"
 
+#define MOST_LISTED 256 /* of loss causes, of sources, and of a device's properties */
+
 /* FNV-1a. */
 uint32_t profi_block_checksum(const profi_block_header *header)
 {
@@ -59,6 +61,41 @@ static uint64_t get_count(profi_cursor *cursor, uint64_t most)
     return count > most ? 0 : count;
 }
 
+static void get_sources(profi_cursor *cursor, profi_trace_summary *summary)
+{
+    for (uint64_t i = 0, count = get_count(cursor, MOST_LISTED); i < count; i++) {
+        uint64_t flags = profi_get(cursor);
+        profi_source_state source = {.on = flags & 1, .warning = flags & 2};
+        profi_get_text(cursor, source.reason, sizeof source.reason);
+        if (i < PROFI_SOURCES)
+            summary->state.sources[i] = source;
+        else
+            summary->has_unknown |= *source.reason != '\0';
+    }
+}
+
+static void get_devices(profi_cursor *cursor, profi_trace_summary *summary)
+{
+    summary->devices.count = 0;
+    for (uint64_t left = get_count(cursor, PROFI_MAX_TRACE_DEVICES); left; left--) {
+        profi_listed_device *device = profi_vector_push(&summary->devices, sizeof *device);
+        if (!device) {
+            *cursor->failed = true;
+            return;
+        }
+        *device = (profi_listed_device){.id = (uint32_t)profi_get(cursor)};
+        profi_get_text(cursor, device->identity.name, sizeof device->identity.name);
+        profi_get_text(cursor, device->identity.uuid, sizeof device->identity.uuid);
+        for (uint64_t i = 0, count = get_count(cursor, MOST_LISTED); i < count; i++) {
+            if (i < PROFI_DEVICE_PROPERTIES)
+                device->identity.properties[i] = get_count(cursor, UINT32_MAX);
+            else
+                summary->has_unknown |= profi_get(cursor) != 0;
+        }
+    }
+}
+
+/* A new field goes at the end, and is read only if the column goes on. */
 void profi_summary_get(profi_cursor *cursor, profi_trace_summary *summary)
 {
     profi_process_info *process = &summary->process;
@@ -76,31 +113,18 @@ void profi_summary_get(profi_cursor *cursor, profi_trace_summary *summary)
     state->pending = flags & PENDING;
     state->traced = flags & TRACED;
     state->folded = profi_get(cursor);
-    for (uint64_t i = 0, count = get_count(cursor, PROFI_LOSS_CAUSES); i < count; i++)
-        state->lost[i] = profi_get(cursor);
-    for (uint64_t i = 0, count = get_count(cursor, PROFI_SOURCES); i < count; i++) {
-        flags = profi_get(cursor);
-        state->sources[i].on = flags & 1;
-        state->sources[i].warning = flags & 2;
-        profi_get_text(cursor, state->sources[i].reason, sizeof state->sources[i].reason);
-    }
-    summary->devices.count = 0;
-    for (uint64_t left = get_count(cursor, PROFI_MAX_TRACE_DEVICES); left; left--) {
-        profi_listed_device *device = profi_vector_push(&summary->devices, sizeof *device);
-        if (!device) {
-            *cursor->failed = true;
-            return;
-        }
-        *device = (profi_listed_device){.id = (uint32_t)profi_get(cursor)};
-        profi_get_text(cursor, device->identity.name, sizeof device->identity.name);
-        profi_get_text(cursor, device->identity.uuid, sizeof device->identity.uuid);
-        for (uint64_t at = 0, count = get_count(cursor, PROFI_DEVICE_PROPERTIES); at < count; at++)
-            device->identity.properties[at] = get_count(cursor, UINT32_MAX);
-    }
+    /* A later release may list more causes, sources and properties than this one knows. */
+    for (uint64_t i = 0, count = get_count(cursor, MOST_LISTED); i < count; i++)
+        state->lost[i < PROFI_LOSS_CAUSES ? i : PROFI_LOST_UNKNOWN] += profi_get(cursor);
+    summary->has_unknown = false;
+    get_sources(cursor, summary);
+    get_devices(cursor, summary);
     if (cursor->at != cursor->end) { /* since version 2 */
         state->skipped.start_ns = profi_get(cursor);
         state->skipped.end_ns = profi_get(cursor);
     }
+    for (; cursor->at != cursor->end; cursor->at++)
+        summary->has_unknown |= *cursor->at != 0;
 }
 
 void profi_work_put(profi_bytes *bytes, const profi_work *work)

@@ -1,7 +1,6 @@
 #include "trace/trace.h"
 
 #include "core/text.h"
-#include "trace/parts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,13 +16,15 @@ static profi_trace_device *device_at(const prof_trace *trace, size_t index)
 }
 
 /* A UUID tells devices apart even where each process sees only its own, as device 0. */
-static const profi_trace_device *find_device(const prof_trace *trace, const profi_trace_file *file,
+static const profi_trace_device *find_device(const prof_trace *trace,
+                                             const profi_trace_process *process,
                                              const profi_listed_device *listed)
 {
     for (size_t i = 0; i < trace->devices.count; i++) {
         const profi_trace_device *known = device_at(trace, i);
-        const profi_trace_file *first = &trace->files[known->file];
-        if (first != file && !strcmp(first->summary.process.host, file->summary.process.host) &&
+        const profi_trace_process *first = &trace->processes[known->process];
+        if (first != process &&
+            !strcmp(first->summary.process.host, process->summary.process.host) &&
             !strcmp(known->identity.uuid, listed->identity.uuid) &&
             (*listed->identity.uuid || known->local_id == listed->id))
             return known;
@@ -33,10 +34,10 @@ static const profi_trace_device *find_device(const prof_trace *trace, const prof
 
 static bool merge_devices(prof_trace *trace, uint32_t number, profi_map *ids_taken)
 {
-    profi_trace_file *file = &trace->files[number];
-    const profi_listed_device *listed = file->summary.devices.items;
-    for (size_t i = 0; i < file->summary.devices.count; i++) {
-        const profi_trace_device *known = find_device(trace, file, &listed[i]);
+    profi_trace_process *process = &trace->processes[number];
+    const profi_listed_device *listed = process->summary.devices.items;
+    for (size_t i = 0; i < process->summary.devices.count; i++) {
+        const profi_trace_device *known = find_device(trace, process, &listed[i]);
         uint32_t id = known ? known->id : listed[i].id;
         if (!known) {
             while (profi_map_get(ids_taken, id))
@@ -46,7 +47,7 @@ static bool merge_devices(prof_trace *trace, uint32_t number, profi_map *ids_tak
                 return false;
             *added = (profi_trace_device){id, listed[i].id, number, listed[i].identity};
         }
-        if (!profi_map_put(&file->device_ids, listed[i].id, (void *)((uintptr_t)id + 1)))
+        if (!profi_map_put(&process->device_ids, listed[i].id, (void *)((uintptr_t)id + 1)))
             return false;
     }
     return true;
@@ -55,27 +56,28 @@ static bool merge_devices(prof_trace *trace, uint32_t number, profi_map *ids_tak
 /* The trace's clock is that of the machine that booted first, so that no time is negative. */
 static void align_clocks(prof_trace *trace)
 {
-    profi_trace_file *files = trace->files, *end = files + trace->file_count;
+    profi_trace_process *processes = trace->processes, *end = processes + trace->process_count;
     int64_t earliest_boot = INT64_MAX;
-    for (profi_trace_file *file = files; file < end; file++) {
-        const profi_trace_file *first = files;
-        while (first < file && !profi_share_clock(&first->summary.process, &file->summary.process))
+    for (profi_trace_process *process = processes; process < end; process++) {
+        const profi_trace_process *first = processes;
+        while (first < process &&
+               !profi_share_clock(&first->summary.process, &process->summary.process))
             first++;
-        file->shift_ns = (uint64_t)first->summary.process.wall_offset_ns;
-        if (!profi_trace_file_has_run(file))
+        process->shift_ns = (uint64_t)first->summary.process.wall_offset_ns;
+        if (!profi_summary_has_run(&process->summary))
             continue;
-        trace->approximate |= first == file && earliest_boot != INT64_MAX;
-        earliest_boot = PROFI_MIN(earliest_boot, (int64_t)file->shift_ns);
+        trace->approximate |= first == process && earliest_boot != INT64_MAX;
+        earliest_boot = PROFI_MIN(earliest_boot, (int64_t)process->shift_ns);
     }
     trace->run = (profi_period){UINT64_MAX, 0};
-    for (profi_trace_file *file = files; file < end; file++) {
-        file->shift_ns -= (uint64_t)earliest_boot;
-        if (!profi_trace_file_has_run(file))
+    for (profi_trace_process *process = processes; process < end; process++) {
+        process->shift_ns -= (uint64_t)earliest_boot;
+        if (!profi_summary_has_run(&process->summary))
             continue;
         trace->run.start_ns =
-            PROFI_MIN(trace->run.start_ns, file->summary.state.start_ns + file->shift_ns);
+            PROFI_MIN(trace->run.start_ns, process->summary.state.start_ns + process->shift_ns);
         trace->run.end_ns =
-            PROFI_MAX(trace->run.end_ns, file->summary.state.now_ns + file->shift_ns);
+            PROFI_MAX(trace->run.end_ns, process->summary.state.now_ns + process->shift_ns);
     }
     trace->run.start_ns = trace->covered_ns = PROFI_MIN(trace->run.start_ns, trace->run.end_ns);
 }
@@ -83,7 +85,7 @@ static void align_clocks(prof_trace *trace)
 /* One process's blocks keep their order; between processes, the earlier goes first. */
 static int by_time(const void *left, const void *right)
 {
-    const profi_block_place *a = left, *b = right;
+    const profi_stored_block *a = left, *b = right;
     if (a->order_ns != b->order_ns)
         return PROFI_ORDER(a->order_ns, b->order_ns);
     return a->file != b->file ? PROFI_ORDER(a->file, b->file) : PROFI_ORDER(a->offset, b->offset);
@@ -91,26 +93,26 @@ static int by_time(const void *left, const void *right)
 
 static void order_blocks(prof_trace *trace)
 {
-    profi_block_place *places = trace->places.items;
-    for (size_t i = 0; i < trace->places.count; i++) {
-        const profi_trace_part *part = &trace->parts[places[i].file];
-        uint64_t shift_ns = trace->files[part->process].shift_ns;
-        places[i].order_ns = places[i].header.last_ns + shift_ns;
-        if (i && trace->parts[places[i - 1].file].process == part->process)
-            places[i].order_ns = PROFI_MAX(places[i].order_ns, places[i - 1].order_ns + 1);
-        if (part->is_partial && places[i].header.records && !places[i].damaged)
+    profi_stored_block *blocks = trace->blocks.items;
+    for (size_t i = 0; i < trace->blocks.count; i++) {
+        const profi_trace_file *file = &trace->files[blocks[i].file];
+        uint64_t shift_ns = trace->processes[file->process].shift_ns;
+        blocks[i].order_ns = blocks[i].header.last_ns + shift_ns;
+        if (i && trace->files[blocks[i - 1].file].process == file->process)
+            blocks[i].order_ns = PROFI_MAX(blocks[i].order_ns, blocks[i - 1].order_ns + 1);
+        if (file->is_part && blocks[i].header.records && !blocks[i].damaged)
             trace->run.start_ns =
-                PROFI_MIN(trace->run.start_ns, places[i].header.first_ns + shift_ns);
+                PROFI_MIN(trace->run.start_ns, blocks[i].header.first_ns + shift_ns);
     }
-    if (trace->places.count)
-        qsort(places, trace->places.count, sizeof *places, by_time);
+    if (trace->blocks.count)
+        qsort(blocks, trace->blocks.count, sizeof *blocks, by_time);
 }
 
 static prof_status index_files(prof_trace *trace, const char *const *paths, size_t count)
 {
-    prof_status status = profi_trace_index_parts(trace, paths, count);
+    prof_status status = profi_trace_index(trace, paths, count);
     profi_map ids_taken = {0};
-    for (uint32_t i = 0; i < trace->file_count && status == PROF_OK; i++)
+    for (uint32_t i = 0; i < trace->process_count && status == PROF_OK; i++)
         if (!merge_devices(trace, i, &ids_taken))
             status = PROFI_FAIL_NO_MEMORY();
     profi_map_free(&ids_taken, NULL);
@@ -139,8 +141,8 @@ static prof_status set_window(prof_trace *trace, const prof_window *window)
 static uint64_t table_bytes(const prof_trace *trace)
 {
     uint64_t bytes = LEAST_TABLE_BYTES;
-    for (size_t i = 0; i < trace->part_count; i++)
-        bytes += PROFI_MIN(trace->parts[i].file.bytes, MOST_TABLE_BYTES) * TABLE_BYTES_PER_BYTE;
+    for (size_t i = 0; i < trace->file_count; i++)
+        bytes += PROFI_MIN(trace->files[i].bytes, MOST_TABLE_BYTES) * TABLE_BYTES_PER_BYTE;
     return PROFI_MIN(bytes, MOST_TABLE_BYTES);
 }
 
@@ -151,8 +153,7 @@ static prof_status set_up(prof_trace *trace, const char *const *paths, size_t co
     trace->totals_sink = profi_totals_sink(&trace->totals);
     trace->paths = (profi_paths){
         .names = &trace->names, .accept = trace->totals_sink.path_added, .context = &trace->totals};
-    trace->files = calloc(count, sizeof *trace->files);
-    if (!trace->files || !profi_names_init(&trace->names, &trace->budget, PROFI_PATH_COST) ||
+    if (!profi_names_init(&trace->names, &trace->budget, PROFI_PATH_COST) ||
         !profi_totals_init(&trace->totals, &trace->paths.root, &trace->names, &trace->losses))
         return PROFI_FAIL_NO_MEMORY();
     prof_status status = index_files(trace, paths, count);
@@ -190,13 +191,8 @@ void prof_trace_close(prof_trace *trace)
 {
     if (!trace)
         return;
-    profi_unpacker_destroy(&trace->unpacker);
-    for (size_t i = 0; i < trace->file_count; i++)
-        profi_map_free(&trace->files[i].device_ids, NULL);
-    profi_trace_free_parts(trace);
-    free(trace->files);
+    profi_trace_free_index(trace);
     profi_vector_free(&trace->devices);
-    profi_vector_free(&trace->places);
     profi_decoder_destroy(&trace->decoder);
     profi_totals_destroy(&trace->totals);
     profi_paths_destroy(&trace->paths);
@@ -204,35 +200,34 @@ void prof_trace_close(prof_trace *trace)
     free(trace);
 }
 
-static prof_status read_block(prof_trace *trace, profi_block_place *place)
+static prof_status read_block(prof_trace *trace, profi_stored_block *block)
 {
-    const profi_trace_part *part = &trace->parts[place->file];
-    profi_trace_file *file = &trace->files[part->process];
-    const profi_block_header *header = &place->header;
+    const profi_trace_process *process = profi_process_of(trace, block);
+    const profi_block_header *header = &block->header;
     profi_block_decoder *decoder = &trace->decoder;
-    if (header->records && (header->last_ns + file->shift_ns < decoder->window.start_ns ||
-                            header->first_ns + file->shift_ns >= decoder->window.end_ns))
+    if (header->records && (header->last_ns + process->shift_ns < decoder->window.start_ns ||
+                            header->first_ns + process->shift_ns >= decoder->window.end_ns))
         return PROF_OK;
-    prof_status status = profi_trace_unpack(trace, place);
+    prof_status status = profi_trace_unpack(trace, block);
     if (status != PROF_OK || !trace->unpacker.unpacked.count)
         return status;
-    trace->current_file = part->process;
-    decoder->devices = &file->device_ids;
-    decoder->shift_ns = file->shift_ns;
+    trace->current_process = (uint32_t)(process - trace->processes);
+    decoder->devices = &process->device_ids;
+    decoder->shift_ns = process->shift_ns;
     uint64_t read;
     if (!profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read))
-        profi_block_mark_damaged(file, place, header->records - read);
+        profi_trace_mark_damaged(trace, block, header->records - read);
     return PROF_OK;
 }
 
-static bool is_wanted(const prof_trace *trace, const profi_block_place *place)
+static bool is_wanted(const prof_trace *trace, const profi_stored_block *block)
 {
-    uint64_t shift_ns = trace->files[trace->parts[place->file].process].shift_ns;
+    uint64_t shift_ns = profi_process_of(trace, block)->shift_ns;
     bool wanted = !trace->only_count;
-    for (const profi_period *span = trace->only; !wanted && span < trace->only + trace->only_count;
-         span++)
-        wanted = place->header.first_ns + shift_ns <= span->end_ns &&
-                 place->header.last_ns + shift_ns >= span->start_ns;
+    for (const profi_period *period = trace->only;
+         !wanted && period < trace->only + trace->only_count; period++)
+        wanted = block->header.first_ns + shift_ns <= period->end_ns &&
+                 block->header.last_ns + shift_ns >= period->start_ns;
     return wanted;
 }
 
@@ -241,16 +236,16 @@ prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi
     trace->decoder.sink = sink;
     trace->decoder.window = (profi_period){PROFI_MAX(window.start_ns, trace->window.start_ns),
                                            PROFI_MIN(window.end_ns, trace->window.end_ns)};
-    /* Each walk meets the same things that it cannot place, which must count once. */
+    /* Every walk meets the same losses, so each counts afresh and the highest count is kept. */
     trace->losses = (profi_losses){0};
     trace->budget.folded = 0;
     prof_status status = PROF_OK;
-    for (size_t i = 0; i < trace->places.count && status == PROF_OK; i++) {
-        profi_block_place *place = (profi_block_place *)trace->places.items + i;
-        if (is_wanted(trace, place))
-            status = read_block(trace, place);
+    for (size_t i = 0; i < trace->blocks.count && status == PROF_OK; i++) {
+        profi_stored_block *block = (profi_stored_block *)trace->blocks.items + i;
+        if (is_wanted(trace, block))
+            status = read_block(trace, block);
         if (trace->progress)
-            trace->progress((double)(i + 1) / (double)trace->places.count);
+            trace->progress((double)(i + 1) / (double)trace->blocks.count);
     }
     for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
         trace->most_lost[cause] = PROFI_MAX(trace->most_lost[cause], trace->losses.by_cause[cause]);
@@ -258,30 +253,40 @@ prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi
     return status;
 }
 
-static void describe_damage(const profi_trace_file *file, size_t others, profi_source_state *source)
+static void describe_damage(const profi_trace_process *process, size_t others,
+                            profi_source_state *source)
 {
-    const profi_run_state *state = &file->summary.state;
-    uint64_t missing = file->records - PROFI_MIN(file->found_records, file->records);
+    const profi_run_state *state = &process->summary.state;
+    uint64_t missing = process->records - PROFI_MIN(process->found_records, process->records);
     char cut[128] = "", damage[128] = "", rest[64] = "";
-    if (!file->summary.ended)
+    if (!process->summary.ended)
         snprintf(cut, sizeof cut,
                  " was cut short, or is still being written: what came after %s is missing;",
                  profi_figure_ns(state->now_ns - state->start_ns).text);
-    if (missing || (file->damaged && file->summary.ended))
+    if (missing || (process->damaged && process->summary.ended))
         snprintf(damage, sizeof damage,
                  " is damaged or has gaps: %" PRIu64 " of %" PRIu64 " records are missing;",
-                 missing, file->records);
+                 missing, process->records);
     if (others)
         snprintf(rest, sizeof rest, " %zu more files are incomplete;", others);
     *source = (profi_source_state){.on = true, .warning = true};
     snprintf(source->reason, sizeof source->reason, "%.600s%s%s%s all that is intact is shown",
-             profi_path_label_of(file->path).text, cut, damage, rest);
+             profi_path_label_of(process->path).text, cut, damage, rest);
 }
 
-/* Of several processes' states of a source, trouble comes first, then being on. */
+/* Ranks the states that processes give a source: a warning is shown first, then being on. */
 static int weight_of(const profi_source_state *source)
 {
     return 4 * source->warning + 2 * source->on + (*source->reason != '\0');
+}
+
+/* The text follows an earlier warning, and replaces any other reason. */
+static void add_warning(profi_source_state *source, const char *text)
+{
+    size_t length = source->warning ? strlen(source->reason) : 0;
+    snprintf(source->reason + length, sizeof source->reason - length, "%s%s", length ? "; " : "",
+             text);
+    source->on = source->warning = true;
 }
 
 const profi_run_state *profi_trace_state(prof_trace *trace)
@@ -292,35 +297,46 @@ const profi_run_state *profi_trace_state(prof_trace *trace)
                                .folded = trace->most_folded};
     state->start_ns = PROFI_MIN(state->start_ns, state->now_ns);
     memcpy(state->lost, trace->most_lost, sizeof state->lost);
-    const profi_trace_file *incomplete = NULL;
+    const profi_trace_process *incomplete = NULL;
     size_t incomplete_count = 0;
-    for (const profi_trace_file *file = trace->files + trace->file_count; file-- > trace->files;) {
-        const profi_run_state *own = &file->summary.state;
+    bool has_unknown = trace->decoder.met_unknown;
+    for (const profi_trace_process *process = trace->processes + trace->process_count;
+         process-- > trace->processes;) {
+        const profi_run_state *own = &process->summary.state;
         for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
             state->lost[cause] += cause == PROFI_LOST_TRACE ? 0 : own->lost[cause];
         state->lost[PROFI_LOST_TRACE] +=
-            file->records - PROFI_MIN(file->found_records, file->records);
+            process->records - PROFI_MIN(process->found_records, process->records);
         state->folded += own->folded;
         state->pending |= own->pending;
         state->traced |= own->traced;
+        has_unknown |= process->summary.has_unknown;
         if (own->skipped.end_ns)
             state->skipped = (profi_period){
-                PROFI_MIN(own->skipped.start_ns + file->shift_ns,
+                PROFI_MIN(own->skipped.start_ns + process->shift_ns,
                           state->skipped.end_ns ? state->skipped.start_ns : UINT64_MAX),
-                PROFI_MAX(own->skipped.end_ns + file->shift_ns, state->skipped.end_ns)};
+                PROFI_MAX(own->skipped.end_ns + process->shift_ns, state->skipped.end_ns)};
         for (int i = 0; i < PROFI_SOURCES; i++)
             if (weight_of(&own->sources[i]) >= weight_of(&state->sources[i]))
                 state->sources[i] = own->sources[i];
-        if (!file->summary.ended || file->damaged || file->found_records < file->records) {
-            incomplete = file;
+        if (!process->summary.ended || process->damaged ||
+            process->found_records < process->records) {
+            incomplete = process;
             incomplete_count++;
         }
     }
+    profi_source_state trouble = {0};
     if (incomplete)
-        describe_damage(incomplete, incomplete_count - 1, &state->sources[PROFI_SOURCE_TRACE]);
+        describe_damage(incomplete, incomplete_count - 1, &trouble);
     else if (trace->approximate)
-        state->sources[PROFI_SOURCE_TRACE] = (profi_source_state){
-            true, true, "times between hosts are approximate, since wall clocks aligned them"};
+        add_warning(&trouble,
+                    "times between hosts are approximate, since wall clocks aligned them");
+    if (trouble.warning)
+        state->sources[PROFI_SOURCE_TRACE] = trouble;
+    if (has_unknown || state->lost[PROFI_LOST_UNKNOWN])
+        add_warning(&state->sources[PROFI_SOURCE_TRACE],
+                    "a later release recorded things that this one cannot read, which are left "
+                    "out; use a newer gpuprof");
     return state;
 }
 

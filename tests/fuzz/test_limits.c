@@ -46,8 +46,8 @@ static void put_name(char letter, size_t length)
 
 static void put_region(uint64_t head, uint64_t path, uint64_t thread_step)
 {
-    PUT(EVENTS, head, path, 2 * thread_step);
-    PUT(EVENT_TIMES, 0, 1);
+    PUT(HOST_HEADS, head, path, 2 * thread_step);
+    PUT(HOST_TIMES, 0, 1);
 }
 
 static void write_block(uint32_t records)
@@ -164,8 +164,8 @@ static void write_values(uint64_t count)
     put_tables();
     put_region(PROFI_HAS_VALUES, 1, 0);
     while (count--)
-        PUT(EVENT_DETAILS, 1, PROF_COUNTER_INT, 7);
-    PUT(EVENT_DETAILS, 0);
+        PUT(HOST_DETAILS, 1, PROF_COUNTER_INT, 7);
+    PUT(HOST_DETAILS, 0);
     write_block(1);
 }
 
@@ -184,7 +184,7 @@ static void note_lost(const prof_sample *sample, void *least)
 static void replayed_samples_count_the_losses_that_come_after_them(UNUSED_STATE)
 {
     write_sound_block();
-    write_values(3); /* a name counts once in an event */
+    write_values(3); /* a name counts once in a record */
     write_block(5);
     open_trace();
     for (int walk = 0; walk < 2; walk++) {
@@ -193,6 +193,62 @@ static void replayed_samples_count_the_losses_that_come_after_them(UNUSED_STATE)
         assert_int_equal(least, 2 + 5);
     }
     assert_int_equal(uint_of(read_trace(prof_trace_read_health), "lost.invalid"), 2);
+}
+
+/* A section is its kind, rows << 1 | whether they are notes, a count of fields, and the fields. */
+static void unknown_kinds_and_fields_are_skipped_and_counted(UNUSED_STATE)
+{
+    put_tables();
+    put_region(0, 1, 0);
+    PUT(SECTIONS, PROFI_KIND_REGION, 0, 1, 1000, 1, 7);
+    PUT(SECTIONS, 1000, 2 << 1, 1, 1, 2, 7, 7);
+    PUT(SECTIONS, 1001, 3 << 1 | 1, 0);
+    write_block(1 + 3);
+    open_trace();
+    assert_int_equal(uint_of(child_named(read_trace(prof_trace_read_tree), "a"), "calls"), 1);
+    const prof_sample *health = read_trace(prof_trace_read_health);
+    assert_int_equal(uint_of(health, "lost.unknown"), 3);
+    assert_int_equal(uint_of(health, "lost"), 3);
+    assert_contains(prof_sample_detail(child_named(health, "trace")), "use a newer gpuprof");
+}
+
+static void sections_are_checked(UNUSED_STATE)
+{
+    const uint64_t sections[][6] = {
+        {1000, 2 << 1 | 1, 0, 1001, 0, 0},          /* more notes than the header has records */
+        {1000, (uint64_t)MANY << 1, 0, 1001, 0, 0}, /* more definitions than could be packed */
+        {1000, 0, 0, 1000, 0, 0},                   /* a kind twice */
+        {PROFI_KIND_REGION, 1, 0, 1001, 0, 0},      /* regions as notes */
+        {1000, 0, UINT64_MAX, 1, 1, 0},             /* fields that are not there */
+    };
+    for (size_t i = 0; i < PROFI_COUNT(sections); i++) {
+        put_tables();
+        put_region(0, 1, 0);
+        put_numbers(PROFI_COLUMN_SECTIONS, sections[i], PROFI_COUNT(*sections));
+        write_block(1);
+    }
+    check_damaged(0, PROFI_COUNT(sections));
+}
+
+static void a_summary_may_hold_more_than_is_known(UNUSED_STATE)
+{
+    PUT(SUMMARY, 0, 0, 0, 1, 0, 0, 1, PROFI_SECOND, 1, 0, PROFI_LOSS_CAUSES + 2);
+    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
+        PUT(SUMMARY, cause == PROFI_LOST_DROPPED);
+    PUT(SUMMARY, 20, 30, PROFI_SOURCES + 1);
+    for (int source = 0; source <= PROFI_SOURCES; source++)
+        PUT(SUMMARY, 1, 1, 'x');
+    PUT(SUMMARY, 1, 0, 0, 0, PROFI_DEVICE_PROPERTIES + 1);
+    for (int property = 0; property <= PROFI_DEVICE_PROPERTIES; property++)
+        PUT(SUMMARY, 9);
+    PUT(SUMMARY, 0, 0, 0, 0, 0, 0, 7);
+    memory_file_write_block(&file, (profi_block_header){0}, columns);
+    open_trace();
+    const prof_sample *health = read_trace(prof_trace_read_health);
+    assert_int_equal(uint_of(health, "lost.dropped"), 1);
+    assert_int_equal(uint_of(health, "lost.unknown"), 50);
+    assert_int_equal(trace->devices.count, 1);
+    assert_contains(prof_sample_detail(child_named(health, "trace")), "use a newer gpuprof");
 }
 
 static void the_budget_grows_with_the_file(UNUSED_STATE)
@@ -221,7 +277,7 @@ static void long_names_in_many_places_are_folded(UNUSED_STATE)
     for (uint64_t path = 1; path <= PROF_MAX_DEPTH; path++) {
         PUT(PATHS, (path - 1) << 2, 1);
         put_region(PROFI_HAS_VALUES, path, 0);
-        PUT(EVENT_DETAILS, 1, PROF_COUNTER_INT, 7, 0);
+        PUT(HOST_DETAILS, 1, PROF_COUNTER_INT, 7, 0);
     }
     write_block(PROF_MAX_DEPTH);
     open_trace();
@@ -297,6 +353,9 @@ int main(void)
         FILE_TEST(tables_are_in_proportion_to_their_block),
         FILE_TEST(a_block_has_a_limit_of_values),
         FILE_TEST(replayed_samples_count_the_losses_that_come_after_them),
+        FILE_TEST(unknown_kinds_and_fields_are_skipped_and_counted),
+        FILE_TEST(sections_are_checked),
+        FILE_TEST(a_summary_may_hold_more_than_is_known),
         FILE_TEST(the_budget_grows_with_the_file),
         FILE_TEST(long_names_in_many_places_are_folded),
         FILE_TEST(an_export_fails_before_its_tables_outgrow_the_budget),

@@ -1,7 +1,7 @@
 /* Turns traces into inputs of fuzz_trace, for each reader: as they are, block by block, and each
  * beside the one before it. */
 #include "fuzz.h"
-#include "trace/parts.h"
+#include "trace/trace.h"
 #include "trace_input.h"
 
 #include <err.h>
@@ -25,17 +25,17 @@ static void put_mark(profi_bytes *out, const char *mark)
     profi_put_raw(out, mark, strlen(mark));
 }
 
-static void put_block(profi_bytes *out, prof_trace *trace, profi_block_place *place)
+static void put_block(profi_bytes *out, prof_trace *trace, profi_stored_block *block)
 {
-    REQUIRE(profi_trace_unpack(trace, place) == PROF_OK);
-    profi_put(out, place->header.records);
+    REQUIRE(profi_trace_unpack(trace, block) == PROF_OK);
+    profi_put(out, block->header.records);
     profi_put(out, 0);
-    profi_put(out, place->header.first_ns);
-    profi_put(out, place->header.last_ns);
+    profi_put(out, block->header.first_ns);
+    profi_put(out, block->header.last_ns);
     const uint8_t *data = trace->unpacker.unpacked.items;
     profi_cursor whole = {data, data + trace->unpacker.unpacked.count, &(bool){false}};
-    for (int i = 0; i < PROFI_COLUMNS; i++) {
-        profi_cursor column = profi_get_part(&whole);
+    while (whole.at != whole.end) {
+        profi_cursor column = profi_get_bytes(&whole);
         put_mark(out, COLUMN_MARK);
         profi_put_raw(out, column.at, (size_t)(column.end - column.at));
     }
@@ -56,12 +56,12 @@ static void put_blocks(profi_bytes *out, const char *path)
 {
     prof_trace *trace;
     REQUIRE(prof_trace_open(&path, 1, NULL, &trace) == PROF_OK);
-    profi_block_place *places = trace->places.items, *first = NULL, *last = NULL;
-    for (profi_block_place *place = places; place < places + trace->places.count; place++)
-        if (place->header.records && place->header.unpacked_bytes < MOST_BYTES / 2)
-            *(first ? &last : &first) = place;
-    if (first && !places->header.records && places->header.first_ns)
-        put_block(out, trace, places);
+    profi_stored_block *blocks = trace->blocks.items, *first = NULL, *last = NULL;
+    for (profi_stored_block *block = blocks; block < blocks + trace->blocks.count; block++)
+        if (block->header.records && block->header.unpacked_bytes < MOST_BYTES / 2)
+            *(first ? &last : &first) = block;
+    if (first && !blocks->header.records && blocks->header.first_ns)
+        put_block(out, trace, blocks);
     if (first)
         put_block(out, trace, first);
     if (last)

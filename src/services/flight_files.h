@@ -2,7 +2,7 @@
 #ifndef PROFI_FLIGHT_FILES_H
 #define PROFI_FLIGHT_FILES_H
 
-#include "trace/block_ring.h"
+#include "trace/packed_block.h"
 
 #define PROFI_CAUSE_BYTES 512
 

@@ -21,8 +21,7 @@ static prof_status fail_about(prof_status status, const profi_trace_file *file, 
 
 static void close_file(profi_unpacker *unpacker)
 {
-    if (unpacker->open_file)
-        close(unpacker->descriptor);
+    profi_file_close(&unpacker->source);
     unpacker->open_file = NULL;
 }
 
@@ -31,16 +30,16 @@ static prof_status open_file(profi_unpacker *unpacker, const profi_trace_file *f
     if (unpacker->open_file == file)
         return PROF_OK;
     close_file(unpacker);
-    unpacker->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (unpacker->descriptor < 0)
+    if (!profi_file_open(&unpacker->source, file->path, O_RDONLY, 0))
         return fail_about(PROF_ERR_IO, file, strerror(errno));
     unpacker->open_file = file;
     return PROF_OK;
 }
 
-static bool read_at(const profi_unpacker *unpacker, void *data, size_t size, uint64_t offset)
+static bool read_at(profi_unpacker *unpacker, void *data, size_t size, uint64_t offset)
 {
-    return pread(unpacker->descriptor, data, size, (off_t)offset) == (ssize_t)size;
+    return pread(profi_file_descriptor(&unpacker->source), data, size, (off_t)offset) ==
+           (ssize_t)size;
 }
 
 static bool is_within_limits(const profi_block_header *header)
@@ -52,7 +51,7 @@ static bool is_within_limits(const profi_block_header *header)
            header->records <= PROFI_MAX_BLOCK_RECORDS && header->records_before <= INT64_MAX;
 }
 
-static bool read_header(const profi_unpacker *unpacker, uint64_t offset, profi_block_header *header)
+static bool read_header(profi_unpacker *unpacker, uint64_t offset, profi_block_header *header)
 {
     return read_at(unpacker, header, sizeof *header, offset) &&
            !memcmp(header->magic, PROFI_BLOCK_MAGIC, PROFI_MAGIC_BYTES) &&
@@ -60,12 +59,13 @@ static bool read_header(const profi_unpacker *unpacker, uint64_t offset, profi_b
 }
 
 /* The offset of the first valid header from `offset` on, or `limit`. */
-static uint64_t find_header(const profi_unpacker *unpacker, uint64_t offset, uint64_t limit,
+static uint64_t find_header(profi_unpacker *unpacker, uint64_t offset, uint64_t limit,
                             profi_block_header *header)
 {
     char window[SEARCH_BYTES];
     while (offset < limit) {
-        ssize_t size = pread(unpacker->descriptor, window, sizeof window, (off_t)offset);
+        ssize_t size =
+            pread(profi_file_descriptor(&unpacker->source), window, sizeof window, (off_t)offset);
         if (size < (ssize_t)sizeof *header)
             break;
         const char *end = window + size;
@@ -78,14 +78,14 @@ static uint64_t find_header(const profi_unpacker *unpacker, uint64_t offset, uin
     return limit;
 }
 
-static bool has_file_magic(const profi_unpacker *unpacker, uint64_t offset)
+static bool has_file_magic(profi_unpacker *unpacker, uint64_t offset)
 {
     char magic[PROFI_MAGIC_BYTES];
     return read_at(unpacker, magic, sizeof magic, offset) &&
            !memcmp(magic, PROFI_FILE_MAGIC, sizeof magic);
 }
 
-static prof_status check_kind(profi_trace_file *file, const profi_unpacker *unpacker)
+static prof_status check_kind(profi_trace_file *file, profi_unpacker *unpacker)
 {
     profi_file_header header;
     profi_block_header block;
@@ -104,8 +104,8 @@ static prof_status check_kind(profi_trace_file *file, const profi_unpacker *unpa
     return PROF_OK;
 }
 
-static prof_status find_blocks(profi_trace_file *file, uint32_t number,
-                               const profi_unpacker *unpacker, profi_vector *blocks)
+static prof_status find_blocks(profi_trace_file *file, uint32_t number, profi_unpacker *unpacker,
+                               profi_vector *blocks)
 {
     uint64_t size = file->bytes;
     profi_block_header header;
@@ -181,7 +181,7 @@ static prof_status index_file(profi_trace_file *file, uint32_t number, profi_unp
     prof_status status = open_file(unpacker, file);
     if (status != PROF_OK)
         return status;
-    if (fstat(unpacker->descriptor, &about) != 0 || !S_ISREG(about.st_mode))
+    if (fstat(profi_file_descriptor(&unpacker->source), &about) != 0 || !S_ISREG(about.st_mode))
         return fail_about(PROF_ERR_IO, file, "this is not a regular file");
     if (!about.st_size)
         return fail_about(PROF_ERR_FORMAT, file, "the file is empty, so it is not a gpuprof trace");

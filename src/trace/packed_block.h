@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct profi_packed_block {
     _Atomic uint32_t references;
-    struct profi_packed_block *next_kept, *next_to_write;
+    struct profi_packed_block *next_kept;
     profi_block_context context;
     profi_block_header header;
     size_t size, summary_size;

@@ -3,6 +3,7 @@
 #define PROFI_TRACE_H
 
 #include "analysis/views.h"
+#include "core/files.h"
 #include "trace/block.h"
 
 typedef struct {
@@ -41,7 +42,7 @@ typedef struct {
 /* Keeps one file open at a time, since a job may have thousands. */
 typedef struct {
     const profi_trace_file *open_file;
-    int descriptor;
+    profi_file source;
     struct ZSTD_DCtx_s *context;
     profi_vector packed, unpacked;
 } profi_unpacker;

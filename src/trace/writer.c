@@ -8,13 +8,14 @@
 #include <stdlib.h>
 
 #define QUEUE_BYTES (32 * PROFI_MIB)
-/* A killed process may lose a second. The rest of it is for CUPTI's flush, and a busy machine. */
+/* A killed process may lose one second: half for this, half for CUPTI's flush on a busy machine. */
 #define BLOCK_AGE_NS (500 * PROFI_MS)
 #define BLOCK_TEXT_BYTES (4 * PROFI_MIB)
 /* Space is given back a block at a time, so a block must be a small part of any budget. */
 #define BUDGET_PER_RECORD 256
 #define BUDGET_PER_TEXT_BYTE 16
 #define BLOCKS_PER_WINDOW 4
+#define SNAPSHOT_ROOM 4096 /* records that a full block leaves for its snapshot */
 
 typedef struct {
     profi_raw_block *raw;
@@ -24,10 +25,11 @@ typedef struct {
 struct profi_trace_writer {
     profi_sink sink;
     profi_summary_source source;
+    profi_snapshot_function snapshot;
     profi_block_encoder encoder;
     profi_block_context open; /* of the block in the encoder */
     profi_trace_summary summary;
-    profi_map device_places; /* in the summary's list, from 1, as pointers */
+    profi_map device_numbers; /* positions in the summary's list, from 1, as pointers */
     uint64_t cut_at_ns, block_age_ns;
     uint64_t most_records, most_text_bytes; /* of a block */
 
@@ -43,15 +45,15 @@ struct profi_trace_writer {
     atomic_bool closed; /* closing the file counts as one more block */
 };
 
-static void pack_and_hand_on(profi_trace_writer *writer, const cut_block *cut)
+static void pack_and_hand_on(profi_trace_writer *writer, const cut_block *queued)
 {
-    profi_packed_block *block = profi_pack(&writer->packer, cut->raw);
+    profi_packed_block *block = profi_pack(&writer->packer, queued->raw);
     if (!block) {
         writer->lacked_memory = true;
-        writer->lost += cut->raw->header.records;
+        writer->lost += queued->raw->header.records;
         return;
     }
-    block->context = cut->context;
+    block->context = queued->context;
     block->context.records_kept_before = writer->records_kept;
     writer->records_kept = block->header.records_before + block->header.records;
     if (writer->ring_budget)
@@ -63,9 +65,9 @@ static void pack_and_hand_on(profi_trace_writer *writer, const cut_block *cut)
 
 static void handle_block(void *writer, void *item)
 {
-    const cut_block *cut = item;
-    pack_and_hand_on(writer, cut);
-    profi_raw_block_free(cut->raw);
+    const cut_block *queued = item;
+    pack_and_hand_on(writer, queued);
+    profi_raw_block_free(queued->raw);
 }
 
 static void finish_packing(void *context)
@@ -112,11 +114,59 @@ static void queue_block(profi_trace_writer *writer)
     profi_raw_block_free(raw);
 }
 
+static PROFI_NOINLINE bool add_device(profi_trace_writer *writer, uint32_t id)
+{
+    profi_vector *devices = &writer->summary.devices;
+    if (devices->count == PROFI_MAX_TRACE_DEVICES || !profi_map_make_room(&writer->device_numbers))
+        return false;
+    profi_listed_device *device = profi_vector_push(devices, sizeof *device);
+    if (device)
+        device->id = id;
+    return device && profi_map_put(&writer->device_numbers, id, (void *)(uintptr_t)devices->count);
+}
+
+static void list_device(profi_trace_writer *writer, uint32_t id)
+{
+    if (PROFI_UNLIKELY(!profi_map_get(&writer->device_numbers, id)) && !add_device(writer, id))
+        writer->encoder.failed = true;
+}
+
+static void add_note(profi_trace_writer *writer, const profi_note *note)
+{
+    for (const profi_field *field = profi_layouts[note->kind].fields; field->number; field++)
+        if (field->type == PROFI_FIELD_DEVICE)
+            list_device(writer, (uint32_t)profi_field_number(field, note));
+    profi_encode_note(&writer->encoder, note);
+}
+
+/* A snapshot may take a full block to twice its size. What is left goes into further blocks. */
+static void on_snapshot_note(void *context, const profi_note *note)
+{
+    profi_trace_writer *writer = context;
+    if (writer->encoder.block.header.records >=
+            PROFI_MIN(2 * writer->most_records, PROFI_MAX_BLOCK_RECORDS) ||
+        profi_encoder_text_bytes(&writer->encoder) >= 2 * writer->most_text_bytes)
+        queue_block(writer);
+    add_note(writer, note);
+}
+
+static void take_snapshot(profi_trace_writer *writer)
+{
+    if (writer->snapshot)
+        writer->snapshot(writer->source.context, &(profi_sink){writer, .note = on_snapshot_note});
+}
+
+static void cut(profi_trace_writer *writer)
+{
+    take_snapshot(writer);
+    queue_block(writer);
+}
+
 static void cut_if_full(profi_trace_writer *writer)
 {
     if (PROFI_UNLIKELY(writer->encoder.block.header.records >= writer->most_records ||
                        profi_encoder_text_bytes(&writer->encoder) >= writer->most_text_bytes))
-        queue_block(writer);
+        cut(writer);
 }
 
 static void fit_blocks_to(profi_trace_writer *writer, uint64_t budget)
@@ -130,23 +180,6 @@ static bool on_path_added(void *context, const profi_path *path)
     profi_encode_path(&((profi_trace_writer *)context)->encoder, path);
     cut_if_full(context);
     return true;
-}
-
-static PROFI_NOINLINE bool add_device(profi_trace_writer *writer, uint32_t id)
-{
-    profi_vector *devices = &writer->summary.devices;
-    if (devices->count == PROFI_MAX_TRACE_DEVICES || !profi_map_make_room(&writer->device_places))
-        return false;
-    profi_listed_device *device = profi_vector_push(devices, sizeof *device);
-    if (device)
-        device->id = id;
-    return device && profi_map_put(&writer->device_places, id, (void *)(uintptr_t)devices->count);
-}
-
-static void list_device(profi_trace_writer *writer, uint32_t id)
-{
-    if (PROFI_UNLIKELY(!profi_map_get(&writer->device_places, id)) && !add_device(writer, id))
-        writer->encoder.failed = true;
 }
 
 static void on_operation(void *context, const profi_origin *origin,
@@ -201,6 +234,12 @@ static void on_reading(void *context, const profi_reading *reading)
     cut_if_full(context);
 }
 
+static void on_note(void *context, const profi_note *note)
+{
+    add_note(context, note);
+    cut_if_full(context);
+}
+
 prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_writer **result)
 {
     profi_trace_writer *writer = calloc(1, sizeof *writer);
@@ -213,7 +252,8 @@ prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_w
                                 .region = on_region,
                                 .sync = on_sync,
                                 .reading = on_reading,
-                                .leaves = on_leaves};
+                                .leaves = on_leaves,
+                                .note = on_note};
     writer->source = source;
     writer->summary.process = profi_process_info_now();
     writer->block_age_ns = BLOCK_AGE_NS;
@@ -248,7 +288,7 @@ void profi_trace_writer_start_file(profi_trace_writer *writer, profi_trace_outpu
     writer->output = output;
     if (budget)
         fit_blocks_to(writer, budget);
-    queue_block(writer); /* so that even the shortest run leaves a trace that opens */
+    cut(writer); /* so that even the shortest run leaves a trace that opens */
 }
 
 profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t budget,
@@ -266,23 +306,30 @@ profi_sink *profi_trace_writer_begin(profi_trace_writer *writer)
     return &writer->sink;
 }
 
+void profi_trace_writer_add_snapshots(profi_trace_writer *writer, profi_snapshot_function snapshot)
+{
+    writer->snapshot = snapshot;
+    writer->most_records = PROFI_MIN(writer->most_records, PROFI_MAX_BLOCK_RECORDS - SNAPSHOT_ROOM);
+}
+
 void profi_trace_writer_cut(profi_trace_writer *writer, bool now)
 {
     if (!writer->encoder.block.header.records)
         writer->cut_at_ns = profi_real_ns();
     else if (now || profi_real_ns() - writer->cut_at_ns >= writer->block_age_ns)
-        queue_block(writer);
+        cut(writer);
 }
 
 uint64_t profi_trace_writer_mark(profi_trace_writer *writer)
 {
     if (!writer->summary.ended)
-        queue_block(writer);
+        cut(writer);
     return writer->encoder.block.header.records_before;
 }
 
 void profi_trace_writer_end(profi_trace_writer *writer)
 {
+    take_snapshot(writer);
     writer->summary.ended = true;
     queue_block(writer);
     writer->sink = (profi_sink){.next = writer->sink.next};
@@ -360,6 +407,6 @@ void profi_trace_writer_release(profi_trace_writer *writer)
     profi_ring_destroy(&writer->ring);
     profi_encoder_destroy(&writer->encoder);
     profi_vector_free(&writer->summary.devices);
-    profi_map_free(&writer->device_places, NULL);
+    profi_map_free(&writer->device_numbers, NULL);
     free(writer);
 }

@@ -5,8 +5,8 @@
 #define PROFI_TRACE_WRITER_H
 
 #include "core/sink.h"
-#include "trace/block_ring.h"
 #include "trace/output.h"
+#include "trace/packed_block.h"
 
 typedef struct profi_trace_writer profi_trace_writer;
 
@@ -32,6 +32,13 @@ void profi_trace_writer_start_file(profi_trace_writer *writer, profi_trace_outpu
 /* Once. Keeps blocks from now on, short enough to tell the last `window_ns` from the rest. */
 profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t budget,
                                           uint64_t window_ns);
+
+/* Gives `sink` notes about how things stand now. It gets the context of the summary's source, and
+ * may be called from within any function of the writer's sink. */
+typedef void (*profi_snapshot_function)(void *context, const profi_sink *sink);
+
+/* Ends every later block with a snapshot, so that any part of the run, or a killed run, has one. */
+void profi_trace_writer_add_snapshots(profi_trace_writer *writer, profi_snapshot_function snapshot);
 
 /* Queues the open block if it is due, or with `now` if it holds anything. */
 void profi_trace_writer_cut(profi_trace_writer *writer, bool now);

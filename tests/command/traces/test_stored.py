@@ -9,9 +9,12 @@ v1.gpuprof is made up, and was written by ../exports/script_to_trace.c. It has 8
 
 v2.gpuprof is a flight record from the fakes. Each of its 3 spans, `request`, launches a graph whose
 region `layer` has flops = 7000 and runs gemm(float*) for 300 us.
+
+v3.gpuprof is made up too. Its region `step` takes 1 ms, twice, and runs gemm(float*) for 300 us.
 """
 
 import csv
+import os
 import unittest
 from pathlib import Path
 
@@ -60,6 +63,37 @@ class Version2(ProgramTest):
             [None, 900 * US, 21000],
         )
         self.assertIn("saved", named(report["sources"], "flight")["reason"])
+
+
+class Version3(ProgramTest):
+    def test_it_opens_whole_with_its_totals(self):
+        path = V1.with_name("v3.gpuprof")
+        self.assertEqual(path.read_bytes()[8], 3)
+        report = self.report(path)
+        self.assertEqual((report["health"]["lost"], trace_warning(report)), (0, ""))
+        step = named(report["regions"], "step")
+        self.assertEqual(
+            [step[key] for key in ("calls", "host_ns.total", "gpu_ns.total")],
+            [2, 2000 * US, 600 * US],
+        )
+        self.assertEqual(named(report["kernels"], "gemm(float*)")["calls"], 2)
+
+    def test_kinds_and_fields_of_a_later_release_are_skipped_and_counted(self):
+        # The second snapshot is larger than a block.
+        for titles in (1, 70000):
+            path = self.folder / f"{titles}.gpuprof"
+            self.call(os.environ["LATER_RELEASE"], path, titles)
+            report = self.report(path)
+            unknown = 60 + 3 * titles
+            self.assertEqual(
+                [report["health"][key] for key in ("lost", "lost.unknown")], [unknown, unknown]
+            )
+            self.assertEqual(instances(report["tree"]), {"step": 120})
+            self.assertEqual(
+                [report["totals"][key] for key in ("kernels", "kernel_ns", "sync_ns")],
+                [60, 6000, 600],
+            )
+            self.assertRegex(self.text(path), rf"(?s)unknown {unknown}\b.*use a newer gpuprof")
 
 
 if __name__ == "__main__":

@@ -1,1 +1,0 @@
-#include "trace/packed_block.h"

@@ -2,7 +2,7 @@
 #ifndef PROFI_THREAD_H
 #define PROFI_THREAD_H
 
-#include "core/vector.h"
+#include "core/containers.h"
 
 #include <pthread.h>
 

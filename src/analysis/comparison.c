@@ -1,7 +1,7 @@
 #include "analysis/comparison.h"
 
 #include "analysis/demangle.h"
-#include "analysis/kernel_totals.h"
+#include "analysis/totals.h"
 #include "core/base.h"
 
 #include <math.h>

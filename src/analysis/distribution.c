@@ -224,7 +224,7 @@ static profi_value percentile(const profi_distribution *distribution, prof_count
 
 /* Fills all but the total and the mean, and returns how many statistics there are. */
 static size_t fill_statistics(const profi_distribution *distribution, prof_counter_type type,
-                              profi_value values[PROFI_PARTS])
+                              profi_value values[PROFI_STATISTICS])
 {
     values[COUNT].u = distribution->count;
     if (!distribution->count)
@@ -237,13 +237,13 @@ static size_t fill_statistics(const profi_distribution *distribution, prof_count
         return FIRST_PERCENTILE;
     for (size_t i = 0; i < PROFI_COUNT(reported_percents); i++)
         values[FIRST_PERCENTILE + i] = percentile(distribution, type, middles[i]);
-    return PROFI_PARTS;
+    return PROFI_STATISTICS;
 }
 
 void profi_distribution_describe_ns(const profi_distribution *times, uint64_t total,
-                                    const char *const names[PROFI_PARTS], prof_sample *sample)
+                                    const char *const names[PROFI_STATISTICS], prof_sample *sample)
 {
-    profi_value values[PROFI_PARTS] = {[TOTAL].u = total};
+    profi_value values[PROFI_STATISTICS] = {[TOTAL].u = total};
     if (times->count)
         values[MEAN].u = (uint64_t)((times->sum.integer + times->count / 2) / times->count);
     size_t count = fill_statistics(times, PROF_COUNTER_UNSIGNED_INT, values);
@@ -259,15 +259,15 @@ void profi_distribution_describe(const profi_distribution *distribution, prof_co
     bool fits = !real && (type == PROF_COUNTER_INT ? sum == (int64_t)sum : sum == (uint64_t)sum);
     double real_sum = real ? distribution->sum.real : (double)sum;
 
-    profi_value values[PROFI_PARTS] = {[MEAN].d = real_sum / (double)distribution->count};
+    profi_value values[PROFI_STATISTICS] = {[MEAN].d = real_sum / (double)distribution->count};
     values[TOTAL] = fits ? (profi_value){.u = (uint64_t)sum} : (profi_value){.d = real_sum};
-    const prof_counter_type special_types[PROFI_PARTS] = {
+    const prof_counter_type special_types[PROFI_STATISTICS] = {
         [TOTAL] = fits ? type : PROF_COUNTER_DOUBLE,
         [COUNT] = PROF_COUNTER_UNSIGNED_INT,
         [MEAN] = real ? type : PROF_COUNTER_DOUBLE,
     };
     size_t count = fill_statistics(distribution, type, values);
     for (size_t i = 0; i < count; i++)
-        profi_sample_add_named(sample, name, PROFI_PART_NAMES("")[i],
+        profi_sample_add_named(sample, name, PROFI_STATISTIC_NAMES("")[i],
                                special_types[i] ? special_types[i] : type, values[i]);
 }

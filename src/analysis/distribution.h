@@ -31,13 +31,25 @@ static inline uint64_t profi_histogram_key(double value)
 void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t count,
                              profi_budget *budget);
 
+/* Among common values no bucket is missing, so a key is a fixed distance from its index. */
+static inline uint32_t profi_histogram_likely_index(const profi_histogram *histogram, uint64_t key)
+{
+    return (uint32_t)key + histogram->offset;
+}
+
+static inline void profi_histogram_prefetch(const profi_histogram *histogram, double value)
+{
+    uint32_t at = profi_histogram_likely_index(histogram, profi_histogram_key(value));
+    if (at < histogram->size)
+        __builtin_prefetch(&histogram->buckets[at], 1);
+}
+
 /* The value must not be NaN. */
 static inline void profi_histogram_add(profi_histogram *histogram, double value,
                                        profi_budget *budget)
 {
     uint64_t key = profi_histogram_key(value);
-    /* Among common values no bucket is missing, so a key is a fixed distance from its index. */
-    uint32_t at = (uint32_t)key + histogram->offset;
+    uint32_t at = profi_histogram_likely_index(histogram, key);
     if (PROFI_LIKELY(at < histogram->size &&
                      histogram->buckets[at] >> PROFI_BUCKET_COUNT_BITS == key))
         histogram->buckets[at]++;
@@ -65,11 +77,11 @@ typedef struct {
 } profi_distribution;
 
 /* The statistics of a distribution, in the order in which they are added to a sample. */
-#define PROFI_PARTS 8
-#define PROFI_PART_NAMES(counter)                                                                  \
-    ((const char *const[PROFI_PARTS]){counter ".total", counter ".count", counter ".min",          \
-                                      counter ".max", counter ".mean", counter ".p50",             \
-                                      counter ".p90", counter ".p99"})
+#define PROFI_STATISTICS 8
+#define PROFI_STATISTIC_NAMES(counter)                                                             \
+    ((const char *const[PROFI_STATISTICS]){counter ".total", counter ".count", counter ".min",     \
+                                           counter ".max", counter ".mean", counter ".p50",        \
+                                           counter ".p90", counter ".p99"})
 
 static inline void profi_distribution_add_zeros(profi_distribution *times, uint64_t count)
 {
@@ -104,7 +116,7 @@ void profi_distribution_merge(profi_distribution *target, const profi_distributi
 
 /* `total` is given apart, since for GPU time it also covers instances not measured whole. */
 void profi_distribution_describe_ns(const profi_distribution *times, uint64_t total,
-                                    const char *const names[PROFI_PARTS], prof_sample *sample);
+                                    const char *const names[PROFI_STATISTICS], prof_sample *sample);
 
 void profi_distribution_describe(const profi_distribution *distribution, prof_counter_type type,
                                  const char *name, prof_sample *sample);

@@ -1,4 +1,5 @@
-#include "analysis/kernel_totals.h"
+/* Tables of kernels, and of copies and sets. */
+#include "analysis/totals.h"
 
 #include "analysis/demangle.h"
 
@@ -97,7 +98,7 @@ void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *
         prof_sample *row = add_row(parent, kernel->symbol);
         profi_sample_add_uint(row, "calls", kernel->durations.count);
         profi_distribution_describe_ns(&kernel->durations, (uint64_t)kernel->durations.sum.integer,
-                                       PROFI_PART_NAMES("gpu_ns"), row);
+                                       PROFI_STATISTIC_NAMES("gpu_ns"), row);
         if (kernel->latest.kind == PROFI_KERNEL)
             describe_launch(&kernel->latest, row);
         else

@@ -1,4 +1,5 @@
-#include "analysis/region_totals.h"
+/* The totals of a set of instances, and the counters that describe them. */
+#include "analysis/totals.h"
 
 #include <stdlib.h>
 
@@ -10,7 +11,7 @@ typedef struct {
 static uint64_t counter_cost(const prof_name *name)
 {
     return sizeof(user_counter) + 2 * (size_t)PROFI_ENTRY_OVERHEAD +
-           PROFI_PARTS * profi_name_copy_cost(name);
+           PROFI_STATISTICS * profi_name_copy_cost(name);
 }
 
 static prof_counter_type type_of(const prof_name *name)
@@ -141,8 +142,8 @@ void profi_work_describe(const profi_work *work, prof_sample *sample)
     describe_counts(work, sample);
 }
 
-static void describe_time(const profi_distribution *times, const char *const names[PROFI_PARTS],
-                          prof_sample *sample)
+static void describe_time(const profi_distribution *times,
+                          const char *const names[PROFI_STATISTICS], prof_sample *sample)
 {
     if (times->count)
         profi_distribution_describe_ns(times, (uint64_t)times->sum.integer, names, sample);
@@ -172,21 +173,21 @@ void profi_region_totals_describe(const profi_region_totals *totals, profi_devic
     const profi_distribution *times = totals->times;
     const profi_work *work = &totals->work;
     profi_sample_add_uint(sample, "calls", totals->calls);
-    describe_time(&times[PROFI_HOST_TIME], PROFI_PART_NAMES("host_ns"), sample);
-    describe_time(&times[PROFI_EVENT_TIME], PROFI_PART_NAMES("event_ns"), sample);
+    describe_time(&times[PROFI_HOST_TIME], PROFI_STATISTIC_NAMES("host_ns"), sample);
+    describe_time(&times[PROFI_EVENT_TIME], PROFI_STATISTIC_NAMES("event_ns"), sample);
 
     /* A total of zero needs an instance that is known to have run nothing. */
     if (times[PROFI_GPU_TIME].count || profi_work_operations(work)) {
         profi_distribution_describe_ns(&times[PROFI_GPU_TIME], work->gpu_ns,
-                                       PROFI_PART_NAMES("gpu_ns"), sample);
+                                       PROFI_STATISTIC_NAMES("gpu_ns"), sample);
         describe_counts(work, sample);
     } else if (work->failed_launches) {
         profi_sample_add_uint(sample, "failed_launches", work->failed_launches);
     }
-    describe_time(&times[PROFI_SPAN_TIME], PROFI_PART_NAMES("gpu_span_ns"), sample);
+    describe_time(&times[PROFI_SPAN_TIME], PROFI_STATISTIC_NAMES("gpu_span_ns"), sample);
     if (times[PROFI_OTHER_THREADS_TIME].count || work->other_threads_gpu_ns)
         profi_distribution_describe_ns(&times[PROFI_OTHER_THREADS_TIME], work->other_threads_gpu_ns,
-                                       PROFI_PART_NAMES("other_threads_gpu_ns"), sample);
+                                       PROFI_STATISTIC_NAMES("other_threads_gpu_ns"), sample);
     if (work->sync_ns)
         profi_sample_add_uint(sample, "sync_ns.total", work->sync_ns);
     if (work->disturbed)

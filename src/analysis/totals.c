@@ -57,8 +57,33 @@ static void spread(profi_totals *totals, const profi_path *path, const profi_wor
     } while (path && path->parent);
 }
 
+static void settle_queue(profi_kernel_queue *queue, profi_budget *budget)
+{
+    for (size_t i = 0; i < queue->count; i++) {
+        int64_t ns = (int64_t)(queue->operations[i].end_ns - queue->operations[i].start_ns);
+        profi_histogram_prefetch(&queue->rows[i]->durations.histogram, (double)ns);
+    }
+    for (size_t i = 0; i < queue->count; i++)
+        profi_kernel_totals_add(queue->rows[i], &queue->operations[i], budget);
+    queue->count = 0;
+}
+
+static void enqueue(profi_kernel_queue *queue, profi_kernel_totals *row,
+                    const profi_operation *operation, profi_budget *budget)
+{
+    __builtin_prefetch(row, 1);
+    __builtin_prefetch((char *)row + sizeof *row / 3, 1);
+    __builtin_prefetch((char *)row + 2 * sizeof *row / 3, 1);
+    __builtin_prefetch((char *)row + sizeof *row - 1, 1);
+    queue->rows[queue->count] = row;
+    queue->operations[queue->count] = *operation;
+    if (PROFI_UNLIKELY(++queue->count == PROFI_KERNELS_QUEUED))
+        settle_queue(queue, budget);
+}
+
 void profi_totals_settle(profi_totals *totals)
 {
+    settle_queue(&totals->region_kernels, totals->names->budget);
     for (profi_path_totals *sums; (sums = totals->unspread);) {
         totals->unspread = sums->next_unspread;
         profi_distribution_add_zeros(&sums->totals.times[PROFI_GPU_TIME], sums->idle_leaves);
@@ -110,7 +135,7 @@ static void add_region_kernel(profi_totals *totals, profi_map *table, const prof
     if (PROFI_UNLIKELY(!row || kernel->symbol == totals->names->other))
         row = new_row(totals, table, kernel);
     if (PROFI_LIKELY(row))
-        profi_kernel_totals_add(row, kernel, totals->names->budget);
+        enqueue(&totals->region_kernels, row, kernel, totals->names->budget);
 }
 
 static void add_to_device(profi_totals *totals, const profi_origin *origin,

@@ -3,9 +3,136 @@
 #define PROFI_TOTALS_H
 
 #include "analysis/busy.h"
-#include "analysis/kernel_totals.h"
-#include "analysis/region_totals.h"
+#include "analysis/counters.h"
+#include "analysis/distribution.h"
 #include "core/sink.h"
+
+typedef enum {
+    PROFI_HOST_TIME,
+    PROFI_EVENT_TIME,
+    PROFI_GPU_TIME,
+    PROFI_SPAN_TIME,
+    PROFI_OTHER_THREADS_TIME,
+    PROFI_TIMES
+} profi_time;
+
+/* The totals of a set of instances. All zero is the totals of none. */
+typedef struct {
+    uint64_t calls;
+    profi_map user_counters; /* by name id */
+    profi_distribution times[PROFI_TIMES];
+    profi_work work;
+    struct profi_timed_amounts *amounts; /* once `flops` or `bytes` has been recorded */
+} profi_region_totals;
+
+/* Returns how many values found no room. */
+uint64_t profi_counters_add(profi_map *counters, const profi_user_value *values, size_t count,
+                            profi_budget *budget);
+
+/* Adds a resolved instance's `flops` and `bytes`, if it has a GPU or event time. */
+void profi_region_totals_add_rates(profi_region_totals *totals, const profi_region *region);
+
+/* For a table of counters alone, as `user_counters` is. */
+void profi_counters_describe(const profi_map *counters, prof_sample *sample);
+void profi_counters_free(profi_map *counters, profi_budget *budget);
+
+/* The target is not charged to any budget. False without memory. */
+bool profi_region_totals_merge(profi_region_totals *target, const profi_region_totals *source,
+                               bool with_time_and_work);
+
+void profi_region_totals_free(profi_region_totals *totals, profi_budget *budget);
+
+/* Gives the devices' properties. */
+typedef struct {
+    profi_device_identity (*identify)(const void *context, uint32_t device);
+    const void *context;
+} profi_device_source;
+
+void profi_region_totals_describe(const profi_region_totals *totals, profi_device_source devices,
+                                  prof_sample *sample);
+
+/* Only `gpu_ns.total` and the counts of what was launched. */
+void profi_work_describe(const profi_work *work, prof_sample *sample);
+
+/* A sample of one instance, whose path is not used. Until it is `resolved`, its GPU work is left
+ * out. */
+prof_sample *profi_region_sample(const profi_region *region, const prof_name *name, bool resolved,
+                                 uint64_t lost);
+
+prof_sample *profi_tick_sample(const profi_reading *reading, uint64_t lost);
+
+/* A row of a table of kernels, which is a profi_map by symbol id. */
+typedef struct {
+    profi_distribution durations;
+    uint64_t bytes; /* in a table of copies and sets */
+    const prof_name *symbol;
+    profi_operation latest;
+} profi_kernel_totals;
+
+/* The launches of a kernel that gave hardware counters, and so no record. */
+typedef struct {
+    const prof_name *symbol;
+    uint64_t launches;
+    profi_map counters;
+} profi_measured_kernel;
+
+#define PROFI_KERNEL_COST (sizeof(profi_kernel_totals) + 2 * (size_t)PROFI_ENTRY_OVERHEAD)
+
+/* Adds a row, which the caller has paid for. NULL without memory. */
+profi_kernel_totals *profi_kernels_add(profi_map *table, const prof_name *symbol);
+
+/* Ties are broken, so that the order in which records come changes nothing. */
+static inline bool profi_operation_is_later(const profi_operation *a, const profi_operation *b)
+{
+    if (PROFI_LIKELY(a->start_ns != b->start_ns))
+        return a->start_ns > b->start_ns;
+    size_t from = offsetof(profi_operation, shape);
+    return memcmp((const char *)a + from, (const char *)b + from, sizeof *a - from) >= 0;
+}
+
+static inline void profi_kernel_totals_add(profi_kernel_totals *kernel,
+                                           const profi_operation *operation, profi_budget *budget)
+{
+    profi_distribution_add_ns(&kernel->durations, operation->end_ns - operation->start_ns, budget);
+    kernel->bytes += operation->bytes;
+    if (profi_operation_is_later(operation, &kernel->latest))
+        kernel->latest = *operation;
+}
+
+/* Leaves out the row of `except`, which may be NULL. False without memory. */
+bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except);
+
+/* The summed time of the kernels that are NCCL's. */
+uint64_t profi_kernels_communication_ns(const profi_map *table);
+
+bool profi_kernel_is_communication(const char *symbol);
+
+/* Adds a child for each row, longest total first. */
+void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);
+
+/* Adds each kernel's occupancy to its child, and the counters of the `measured` ones to theirs. */
+void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names,
+                          const profi_map *measured, profi_device_source devices);
+
+void profi_kernels_free(profi_map *table);
+
+/* Hashes a kernel's launch shape, or a copy's size. */
+static inline uint64_t profi_shape_hash(const profi_operation *operation)
+{
+    const profi_shape *shape = &operation->shape;
+    uint64_t hash = operation->bytes + shape->shared_bytes;
+    for (size_t axis = 0; axis < PROFI_COUNT(shape->grid); axis++)
+        hash = hash * PROFI_GOLDEN_RATIO + profi_map_key(shape->grid[axis], shape->block[axis]);
+    return hash;
+}
+
+/* A table with a row for each kernel and launch shape. All zero is an empty one. */
+typedef struct {
+    profi_map rows;
+    bool out_of_memory;
+} profi_kernels_by_shape;
+
+profi_sink profi_kernels_by_shape_sink(profi_kernels_by_shape *shapes);
 
 /* A second set of totals for one name, which its reader empties. */
 typedef struct profi_watch {
@@ -42,6 +169,16 @@ typedef struct {
     profi_busy busy;
 } profi_device_totals;
 
+#define PROFI_KERNELS_QUEUED 32
+
+/* Thousands of rows outgrow the cache. Operations wait here while their rows are fetched, so that
+ * the misses overlap. All zero is an empty queue. */
+typedef struct {
+    size_t count;
+    profi_kernel_totals *rows[PROFI_KERNELS_QUEUED];
+    profi_operation operations[PROFI_KERNELS_QUEUED];
+} profi_kernel_queue;
+
 typedef struct {
     profi_names *names;
     profi_losses *losses;
@@ -55,6 +192,7 @@ typedef struct {
     uint64_t sync_ns;
     uint64_t disturbed; /* passes of counter collection */
     profi_path_totals *unspread;
+    profi_kernel_queue region_kernels;
 } profi_totals;
 
 bool profi_totals_init(profi_totals *totals, const profi_path *root, profi_names *names,

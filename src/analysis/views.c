@@ -249,7 +249,7 @@ prof_sample *profi_view_devices(const profi_view *view)
         const profi_distribution *delays = &device->launch_delays;
         if (delays->count)
             profi_distribution_describe_ns(delays, (uint64_t)delays->sum.integer,
-                                           PROFI_PART_NAMES("launch_delay_ns"), row);
+                                           PROFI_STATISTIC_NAMES("launch_delay_ns"), row);
         profi_sample_add_uint(row, "lost", profi_run_state_lost(view->state));
     }
     profi_vector_free(&sorted);

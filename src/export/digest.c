@@ -1,4 +1,5 @@
-#include "export/digest.h"
+/* Copies the totals for Prometheus, within limits on the time taken and on the rows. */
+#include "export/prometheus.h"
 
 #include "core/thread.h"
 

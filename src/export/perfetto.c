@@ -81,10 +81,10 @@ static void intern(profi_export *job, uint32_t table, const profi_text *text)
     if (!at)
         return;
     packet open = open_packet(at, PACKET_INTERNED, 0);
-    uint8_t *entry = profi_proto_open(open.inner, table);
-    at = profi_proto_uint(entry, INTERNED_ID, text->id);
+    uint8_t *interned = profi_proto_open(open.inner, table);
+    at = profi_proto_uint(interned, INTERNED_ID, text->id);
     at = profi_proto_string(at, INTERNED_TEXT, text->bytes, text->length);
-    profi_export_commit(job, close_packet(open, profi_proto_close(entry, at)));
+    profi_export_commit(job, close_packet(open, profi_proto_close(interned, at)));
 }
 
 static void intern_name(const profi_texts *texts, const profi_text *text)

@@ -237,7 +237,7 @@ static void write_summary_series(metrics_writer *writer, const metric *of,
     size_t stem_bytes = suffix ? (size_t)(suffix - counter->name) : 0;
     bool belongs = of->counter ? stem_bytes == strlen(of->counter) &&
                                      !strncmp(counter->name, of->counter, stem_bytes)
-                               : counter->owns_name;
+                               : counter->custom;
     for (size_t i = 0; suffix && belongs && i < PROFI_COUNT(summary_series); i++) {
         if (strcmp(suffix, summary_series[i].counter_suffix) != 0)
             continue;

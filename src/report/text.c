@@ -207,7 +207,7 @@ static void write_user_counters(FILE *out, const profi_report_data *report)
     const prof_counter *counter;
     for (size_t i = 0; (row = counted_row(report, i)); i++) {
         for (size_t at = 0; (counter = prof_sample_counter(row, at)); at++) {
-            if (!counter->owns_name || strcmp(strrchr(counter->name, '.'), ".total") != 0)
+            if (!counter->custom || strcmp(strrchr(counter->name, '.'), ".total") != 0)
                 continue;
             if (!found) {
                 write_title(out, report, "Counters");

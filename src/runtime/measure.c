@@ -1,5 +1,5 @@
 /* prof_measure: timing one piece of work well. A trial is one execution of that work. */
-#include "analysis/derived.h"
+#include "analysis/counters.h"
 #include "core/text.h"
 #include "cuda/device.h"
 #include "cuda/events.h"
@@ -246,8 +246,8 @@ static void describe_times(const measuring *self, prof_sample *sample)
         profi_distribution_add_ns(&times, ((const uint64_t *)self->times.items)[i], NULL);
     uint64_t median = time_at(self, 0.5);
     profi_sample_add_uint(sample, "median_ns", median);
-    profi_distribution_describe_ns(&times, (uint64_t)times.sum.integer, PROFI_PART_NAMES("time_ns"),
-                                   sample);
+    profi_distribution_describe_ns(&times, (uint64_t)times.sum.integer,
+                                   PROFI_STATISTIC_NAMES("time_ns"), sample);
     profi_histogram_free(&times.histogram, NULL);
     if (median)
         profi_sample_add(

@@ -1,5 +1,5 @@
 /* The recording calls. Each has a short path for the usual case, and a general one. */
-#include "analysis/built_in_counters.h"
+#include "analysis/counters.h"
 #include "core/text.h"
 #include "cuda/events.h"
 #include "record/gate.h"

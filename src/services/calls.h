@@ -3,7 +3,7 @@
 #ifndef PROFI_SERVICE_CALLS_H
 #define PROFI_SERVICE_CALLS_H
 
-#include "export/digest.h"
+#include "export/prometheus.h"
 #include "services/run.h"
 #include "trace/writer.h"
 

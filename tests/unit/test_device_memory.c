@@ -3,7 +3,7 @@
 #include "fake_gpu.h"
 #include "puppets.h"
 
-#include "analysis/built_in_counters.h"
+#include "analysis/counters.h"
 
 static uint64_t held(const char *gauge)
 {

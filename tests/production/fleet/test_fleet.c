@@ -2,7 +2,7 @@
 #include "checks.h"
 #include "test_clock.h"
 
-#include "export/digest.h"
+#include "export/prometheus.h"
 #include "runtime/lifecycle.h"
 
 #ifdef WITH_GPU

@@ -1,8 +1,18 @@
-/* Counters that follow from the others in a sample. */
-#ifndef PROFI_DERIVED_H
-#define PROFI_DERIVED_H
+/* The library's own counters: the list of them, and those that follow from others in a sample. */
+#ifndef PROFI_ANALYSIS_COUNTERS_H
+#define PROFI_ANALYSIS_COUNTERS_H
 
 #include "core/records.h"
+
+#define PROFI_MEMORY_CATEGORY "memory"
+#define PROFI_HELD_BYTES "device_memory.held_bytes"
+#define PROFI_HELD_MANAGED_BYTES "device_memory.held_managed_bytes"
+
+extern const prof_counter_info profi_built_in_counters[];
+extern const size_t profi_built_in_count;
+
+/* Whether a user's counter of this name would be mistaken for one of the library's. */
+bool profi_counter_name_is_reserved(const char *name);
 
 typedef enum {
     PROFI_FLOPS,

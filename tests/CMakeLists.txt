@@ -45,6 +45,8 @@ foreach(list ${suites})
     add_subdirectory(${folder})
 endforeach()
 
+add_test(NAME layout COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_layout.py)
+
 add_test(NAME quickstart COMMAND quickstart)
 set_tests_properties(quickstart PROPERTIES PASS_REGULAR_EXPRESSION "GFLOP/s.*Records lost: 0")
 

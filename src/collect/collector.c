@@ -243,6 +243,9 @@ static void adopt_new_logs(profi_collector *collector)
             profi_log_offer(log);
             collector->has_unread_log = true;
             profi_recorder_note_gap(collector->recorder);
+            /* The log is read later, but the spans that are open now go without GPU figures. */
+            if (atomic_load(&collector->recorder->needs_order))
+                profi_lose(&collector->recorder->losses, PROFI_LOST_NO_ROOM, 1);
         }
     }
 }

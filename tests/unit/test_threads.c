@@ -3,8 +3,6 @@
 
 #include "runtime/lifecycle.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -251,22 +249,33 @@ static void *join_with_trace(void *path)
     return NULL;
 }
 
-/* A new trace is added to the command's list of traces. Here that is a pipe with no reader, so
- * opening it blocks as a dead disk would. */
+#define STUCK_FOLDER "/tmp/gpuprof-stuck-"
+
+static atomic_bool open_is_stuck, disk_answers;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+int __real_open(const char *path, int flags, mode_t mode);
+int __wrap_open(const char *path, int flags, mode_t mode);
+
+int __wrap_open(const char *path, int flags, mode_t mode)
+{
+    for (; !strncmp(path, STUCK_FOLDER, strlen(STUCK_FOLDER)) && !disk_answers; sleep_ms(1))
+        open_is_stuck = true;
+    return __real_open(path, flags, mode);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 static void an_init_that_is_stuck_on_a_file_holds_up_no_other_call(UNUSED_STATE)
 {
-    char folder[] = "/tmp/gpuprof-XXXXXX", list[64], trace[64];
+    char folder[] = STUCK_FOLDER "XXXXXX", trace[64];
     assert_non_null(mkdtemp(folder));
-    snprintf(list, sizeof list, "%s/list", folder);
     snprintf(trace, sizeof trace, "%s/joined.gpuprof", folder);
-    assert_int_equal(mkfifo(list, 0600), 0);
-    setenv("GPUPROF_TRACE_LIST", list, 1);
     INIT(HOST_ONLY);
     done = false;
     failures = 0;
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, join_with_trace, trace), 0);
-    AWAIT(access(trace, F_OK) == 0);
+    AWAIT(open_is_stuck);
 
     const prof_name *name;
     nested_regions(3);
@@ -275,13 +284,12 @@ static void an_init_that_is_stuck_on_a_file_holds_up_no_other_call(UNUSED_STATE)
     assert_ok(prof_flush(NULL));
     assert_false(done);
 
-    int reader = open(list, O_RDONLY | O_NONBLOCK);
+    disk_answers = true;
     pthread_join(thread, NULL);
-    unsetenv("GPUPROF_TRACE_LIST");
     assert_int_equal(failures, 0);
     assert_ok(prof_shutdown());
     assert_ok(prof_shutdown());
-    assert_int_equal(close(reader) | unlink(list) | unlink(trace) | rmdir(folder), 0);
+    assert_int_equal(unlink(trace) | rmdir(folder), 0);
 }
 
 static _Atomic uint64_t handled_sum, destroyed;

@@ -2,7 +2,6 @@
 
 #include "core/text.h"
 #include "core/thread.h"
-#include "trace/list.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -20,7 +20,8 @@ static void discard_draft(void)
 
 static void on_signal(int number)
 {
-    discard_draft();
+    if (draft.descriptor)
+        unlink(draft.path);
     signal(number, SIG_DFL);
     raise(number);
 }

@@ -1,13 +1,15 @@
 #include "core/files.h"
 
 #include <errno.h>
-#include <linux/close_range.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+/* The headers of older systems lack these two, and the binary may still run on a newer one. */
+#define CLOSE_RANGE_CALL 436
+#define CLOSE_IN_OWN_TABLE 2
 
 #define STANDARD_DESCRIPTORS 3
 /* A host that closes all descriptors gets the lowest numbers next, so ours keep away from those.
@@ -24,7 +26,7 @@ void profi_leave_host_descriptors(void)
     /* Sanitizers take the process to have one table. With them, and before Linux 5.9, the checks
      * in profi_file_descriptor() are the only guard. */
     if (!__sanitizer_set_report_path)
-        syscall(SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE);
+        syscall(CLOSE_RANGE_CALL, 0, UINT_MAX, CLOSE_IN_OWN_TABLE);
 }
 
 static void close_keeping_errno(int descriptor)

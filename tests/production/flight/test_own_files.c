@@ -51,6 +51,8 @@ static void descriptors_may_be_taken_in_the_middle_of_a_write(UNUSED_STATE)
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     skip(); /* under a sanitizer, the workers share the host's descriptors */
 #endif
+    if (close_range(INT_MAX, INT_MAX, 0) != 0)
+        skip(); /* and so they do before Linux 5.9 */
     INIT(HOST_ONLY, .output = "t.gpuprof", .flight_when = "slow > 1ms",
          .flight_output = "f.gpuprof", .prometheus = "app.prom", .prometheus_ms = 10);
     disk_is_stalled = true;
@@ -66,6 +68,21 @@ static void descriptors_may_be_taken_in_the_middle_of_a_write(UNUSED_STATE)
     assert_int_equal(saved_calls("f.gpuprof", "slow"), 1);
     assert_whole("t.gpuprof");
     assert_int_equal(count_files("*.tmp") + count_files(".app*"), 0);
+}
+
+static void an_open_trace_is_read_after_the_host_takes_every_descriptor(UNUSED_STATE)
+{
+    INIT(HOST_ONLY, .output = "t.gpuprof");
+    serve(5);
+    assert_ok(prof_shutdown());
+    prof_trace *trace = open_saved("t.gpuprof");
+    take_all_descriptors("host");
+    prof_sample *totals;
+    assert_ok(prof_trace_read(trace, "request", &totals));
+    assert_int_equal(uint_of(keep(totals), "calls"), 5);
+    take_all_descriptors("host");
+    prof_trace_close(trace);
+    assert_host_is_unharmed();
 }
 
 static void a_forked_child_keeps_the_hosts_descriptors(UNUSED_STATE)
@@ -145,6 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST_IN_FOLDER(a_trace_goes_on_whole_after_the_host_takes_every_descriptor),
         TEST_IN_FOLDER(descriptors_may_be_taken_in_the_middle_of_a_write),
+        TEST_IN_FOLDER(an_open_trace_is_read_after_the_host_takes_every_descriptor),
         TEST_IN_FOLDER(a_forked_child_keeps_the_hosts_descriptors),
         TEST_IN_FOLDER(a_file_among_the_hosts_descriptors_is_reopened_and_locked_again),
         TEST_IN_FOLDER(no_file_takes_the_place_of_a_closed_standard_descriptor),

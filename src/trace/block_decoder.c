@@ -371,7 +371,8 @@ static bool is_in_window(const block_reader *in, uint64_t ns)
     return ns >= in->decoder->window.start_ns && ns < in->decoder->window.end_ns;
 }
 
-static void read_operations(block_reader *in)
+/* The two hot loops run fewer instructions as functions of their own than inlined. */
+static PROFI_NOINLINE void read_operations(block_reader *in)
 {
     profi_block_decoder *decoder = in->decoder;
     profi_cursor *columns = in->columns;
@@ -491,7 +492,7 @@ static void emit_host_record(const profi_block_decoder *decoder, uint64_t tag,
         profi_lose(decoder->losses, PROFI_LOST_NO_ROOM, 1);
 }
 
-static void read_host_records(block_reader *in)
+static PROFI_NOINLINE void read_host_records(block_reader *in)
 {
     profi_block_decoder *decoder = in->decoder;
     profi_cursor *heads = &in->columns[PROFI_COLUMN_HOST_HEADS],

@@ -84,9 +84,7 @@ static prof_name *add_name(profi_names *names, const char *text, size_t length, 
     name->length = (uint32_t)length;
     memcpy(name->text, text, length);
     insert(table, name);
-    if (names->newest)
-        atomic_store_explicit(&names->newest->newer, name, memory_order_release);
-    return names->newest = name;
+    return name;
 }
 
 prof_name *profi_names_find(const profi_names *names, const char *text, size_t length)

@@ -59,15 +59,11 @@ static inline uint64_t profi_budget_used(const profi_budget *budget)
 /* The name that replaces those for which the budget has no room. */
 #define PROFI_OTHER_NAME "(other)"
 
-/* Past so many, what is kept for each is worth a prefetch. */
-#define PROFI_NAMES_IN_CACHE 1024
-
 struct prof_name {
     uint32_t hash;
     uint32_t id; /* dense, in order of first use */
     uint32_t length;
     _Atomic uint32_t counter_type; /* PROF_COUNTER_NONE until the name is used for a counter */
-    _Atomic(prof_name *) newer;    /* the one with the next id */
     /* Only the collector uses these two. */
     const struct profi_path *first_path; /* the first path that ended in this name, or NULL */
     bool in_graph;                       /* a region of this name has been captured in a graph */
@@ -91,7 +87,6 @@ typedef struct {
     uint64_t deposit; /* charged with each name, to reserve room for its first row */
     pthread_mutex_t lock;
     uint32_t count;
-    prof_name *newest;
 } profi_names;
 
 bool profi_names_init(profi_names *names, profi_budget *budget, uint64_t deposit);
@@ -104,18 +99,6 @@ prof_name *profi_names_find(const profi_names *names, const char *text, size_t l
 
 /* Finds a name, or adds it. Returns NULL if it is new and there is no room. */
 prof_name *profi_names_intern(profi_names *names, const char *text, size_t length);
-
-/* The same, for a caller whose last name was `previous`, or NULL. A loop uses its names in the
- * order in which it first did, and the search that this saves would miss the cache. */
-static inline prof_name *profi_names_intern_after(profi_names *names, const prof_name *previous,
-                                                  const char *text, size_t length)
-{
-    prof_name *likely = previous ? atomic_load(&previous->newer) : NULL;
-    if (!likely || likely->length != length || memcmp(likely->text, text, length) != 0)
-        return profi_names_intern(names, text, length);
-    __builtin_prefetch(atomic_load(&likely->newer));
-    return likely;
-}
 
 /* Interns the name of a counter that the library records. Returns NULL if the name already has
  * another type, or if there is no room. */

@@ -87,7 +87,6 @@ struct profi_log {
     uint32_t serial; /* among all the logs of the process */
     uint32_t ranges_started;
     profi_recorder *recorder;
-    const prof_name *last_uncached;
     profi_cached_name names[1 << PROFI_NAME_CACHE_BITS]; /* by the caller's pointer */
     profi_frame frames[PROF_MAX_DEPTH];
 

@@ -48,8 +48,7 @@ static prof_status look_up(profi_log *log, const char *text, const prof_name *ha
     if (status != PROF_OK)
         return status;
     const void *key = handle ? (const void *)handle : text;
-    log->last_uncached = *name = profi_names_intern_after(&log->recorder->names, log->last_uncached,
-                                                          handle ? handle->text : text, length);
+    *name = profi_names_intern(&log->recorder->names, handle ? handle->text : text, length);
     profi_cached_name *pair = cache_pair(log, key);
     if (pair->key != key)
         pair[1] = pair[0];

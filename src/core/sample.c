@@ -1,7 +1,6 @@
 #include "core/sample.h"
 
-#include "core/text.h"
-
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,6 +78,32 @@ prof_status prof_counter_uint(const prof_counter *counter, uint64_t *value)
 prof_status prof_counter_double(const prof_counter *counter, double *value)
 {
     return get(counter, GET_DOUBLE, value);
+}
+
+#define WHOLE_NUMBERS_BELOW 1e9
+
+profi_figure profi_figure_of(const prof_counter *counter)
+{
+    profi_figure figure = {"-"};
+    if (!counter)
+        return figure;
+    profi_value value = counter->value;
+    if (counter->type == PROF_COUNTER_THROUGHPUT)
+        return profi_figure_rate(value.u);
+    if (!counter->custom && strstr(counter->name, "_ns") && !strstr(counter->name, ".count"))
+        return profi_figure_ns(value.u);
+
+    if (!counter->custom && strstr(counter->name, "bytes"))
+        return profi_figure_bytes(value.u);
+
+    double real = profi_value_as_double(counter->type, value);
+    if (counter->type == PROF_COUNTER_PERCENT)
+        snprintf(figure.text, sizeof figure.text, "%.3g%%", real);
+    else if (fabs(real) < WHOLE_NUMBERS_BELOW && (fabs(real) >= 1000 || real == (double)(int)real))
+        snprintf(figure.text, sizeof figure.text, "%.0f", real);
+    else
+        snprintf(figure.text, sizeof figure.text, "%.4g", real);
+    return figure;
 }
 
 /* ---- Samples ---- */

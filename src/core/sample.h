@@ -4,6 +4,7 @@
 #define PROFI_SAMPLE_H
 
 #include "core/containers.h"
+#include "core/text.h"
 
 typedef union {
     int64_t i;
@@ -19,7 +20,6 @@ struct prof_counter {
      * comes from the program, a device or CUPTI. */
     bool custom;
 };
-#define owns_name custom
 
 struct prof_sample {
     uint64_t timestamp_ns;
@@ -44,6 +44,9 @@ static inline double profi_value_as_double(prof_counter_type type, profi_value v
         return value.d;
     return type == PROF_COUNTER_INT ? (double)value.i : (double)value.u;
 }
+
+/* Chooses the unit from the counter's type and name. A NULL counter gives "-". */
+profi_figure profi_figure_of(const prof_counter *counter);
 
 prof_sample *profi_sample_create(prof_source source, uint64_t timestamp_ns, const char *name,
                                  const char *detail);

@@ -141,8 +141,6 @@ void profi_c_locale_end(locale_t previous)
 
 /* ---- Figures ---- */
 
-#define WHOLE_NUMBERS_BELOW 1e9
-
 static profi_figure scaled(double value, const char *const *units, size_t unit_count)
 {
     size_t unit = 0;
@@ -168,28 +166,9 @@ profi_figure profi_figure_bytes(uint64_t bytes)
     return SCALED(bytes, "B", "kB", "MB", "GB", "TB", "PB", "EB");
 }
 
-profi_figure profi_figure_of(const prof_counter *counter)
+profi_figure profi_figure_rate(uint64_t bytes_per_second)
 {
-    profi_figure figure = {"-"};
-    if (!counter)
-        return figure;
-    profi_value value = counter->value;
-    if (counter->type == PROF_COUNTER_THROUGHPUT)
-        return SCALED(value.u, "B/s", "kB/s", "MB/s", "GB/s", "TB/s", "PB/s");
-    if (!counter->custom && strstr(counter->name, "_ns") && !strstr(counter->name, ".count"))
-        return profi_figure_ns(value.u);
-
-    if (!counter->custom && strstr(counter->name, "bytes"))
-        return profi_figure_bytes(value.u);
-
-    double real = profi_value_as_double(counter->type, value);
-    if (counter->type == PROF_COUNTER_PERCENT)
-        snprintf(figure.text, sizeof figure.text, "%.3g%%", real);
-    else if (fabs(real) < WHOLE_NUMBERS_BELOW && (fabs(real) >= 1000 || real == (double)(int)real))
-        snprintf(figure.text, sizeof figure.text, "%.0f", real);
-    else
-        snprintf(figure.text, sizeof figure.text, "%.4g", real);
-    return figure;
+    return SCALED(bytes_per_second, "B/s", "kB/s", "MB/s", "GB/s", "TB/s", "PB/s");
 }
 
 /* ---- Lists ---- */

@@ -2,7 +2,7 @@
 #ifndef PROFI_TEXT_H
 #define PROFI_TEXT_H
 
-#include "core/sample.h"
+#include "core/base.h"
 
 #include <locale.h>
 
@@ -45,9 +45,7 @@ typedef struct {
 
 profi_figure profi_figure_ns(uint64_t ns);
 profi_figure profi_figure_bytes(uint64_t bytes);
-
-/* Chooses the unit from the counter's type and name. A NULL counter gives "-". */
-profi_figure profi_figure_of(const prof_counter *counter);
+profi_figure profi_figure_rate(uint64_t bytes_per_second);
 
 /* ---- Lists as people type them: separated by commas, with any spaces, in any letter case ---- */
 

@@ -10,7 +10,7 @@ typedef struct {
 
 static uint64_t counter_cost(const prof_name *name)
 {
-    return sizeof(user_counter) + 2 * (size_t)PROFI_ENTRY_OVERHEAD +
+    return sizeof(user_counter) + 2 * (size_t)PROFI_ROW_OVERHEAD +
            PROFI_STATISTICS * profi_name_copy_cost(name);
 }
 

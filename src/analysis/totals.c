@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 _Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_name_totals) +
-                       (size_t)(PROFI_TIMES - 1) * PROFI_ENTRY_OVERHEAD <=
+                       (size_t)(PROFI_TIMES - 1) * PROFI_ROW_OVERHEAD <=
                    PROFI_PATH_COST,
                "a path must pay for its totals");
 

@@ -76,7 +76,7 @@ typedef struct {
     profi_map counters;
 } profi_measured_kernel;
 
-#define PROFI_KERNEL_COST (sizeof(profi_kernel_totals) + 2 * (size_t)PROFI_ENTRY_OVERHEAD)
+#define PROFI_KERNEL_COST (sizeof(profi_kernel_totals) + 2 * (size_t)PROFI_ROW_OVERHEAD)
 
 /* Adds a row, which the caller has paid for. NULL without memory. */
 profi_kernel_totals *profi_kernels_add(profi_map *table, const prof_name *symbol);

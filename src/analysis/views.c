@@ -175,7 +175,7 @@ static bool *paths_to_show(const profi_totals *totals)
 prof_sample *profi_view_tree(const profi_view *view)
 {
     prof_sample *run = run_sample(view);
-    prof_sample *unplaced = NULL;
+    prof_sample *others = NULL;
     profi_vector rows = {0};
     bool *shown = paths_to_show(view->totals);
     bool complete = shown && profi_vector_push_pointer(&rows, run);
@@ -185,10 +185,10 @@ prof_sample *profi_view_tree(const profi_view *view)
             complete = profi_vector_push_pointer(&rows, NULL);
             continue;
         }
-        if (sums->path->unplaced && !unplaced)
-            unplaced = profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_UNPLACED_NAME, "");
+        if (sums->path->catch_all && !others)
+            others = profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_OTHER_PATHS_NAME, "");
         prof_sample *row = profi_sample_add_child(
-            sums->path->unplaced ? unplaced : profi_vector_pointer(&rows, sums->path->parent->id),
+            sums->path->catch_all ? others : profi_vector_pointer(&rows, sums->path->parent->id),
             PROF_SOURCE_REGION, sums->path->name->text, "");
         profi_region_totals_describe(&sums->totals, devices_of(view), row);
         describe_losses(view, row);

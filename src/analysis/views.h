@@ -5,7 +5,7 @@
 #include "analysis/totals.h"
 #include "core/run_state.h"
 
-#define PROFI_UNPLACED_NAME "(other places)"
+#define PROFI_OTHER_PATHS_NAME "(other places)"
 #define PROFI_NO_REGION_NAME "(no region)"
 
 typedef struct {

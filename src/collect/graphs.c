@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 /* Vectors double as they grow. */
-#define REGION_COST (2 * (sizeof(profi_captured_region) + sizeof(uint32_t)) + PROFI_ENTRY_OVERHEAD)
+#define REGION_COST (2 * (sizeof(profi_captured_region) + sizeof(uint32_t)) + PROFI_ROW_OVERHEAD)
 #define NODE_COST (2 * sizeof(uint32_t))
-#define GRAPH_COST (sizeof(profi_graph) + 4 * (size_t)PROFI_ENTRY_OVERHEAD)
+#define GRAPH_COST (sizeof(profi_graph) + 4 * (size_t)PROFI_ROW_OVERHEAD)
 
 /* An instance's number in one graph. It has several if it adds a child graph, or takes part in two
  * captures. */

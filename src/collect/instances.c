@@ -104,7 +104,7 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
         pass_own_work(instance, parent);
         parent->region.other_work_whole &= region->other_work_whole;
         /* Its path is not beneath its parent's, so the totals would not pass its work up. */
-        if (PROFI_UNLIKELY(region->path->unplaced) && region->path != parent->region.path)
+        if (PROFI_UNLIKELY(region->path->catch_all) && region->path != parent->region.path)
             PROFI_EMIT(instances->sink, other_work, parent->region.path, region->start_ns,
                        &region->work);
     }

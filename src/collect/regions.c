@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#define LAST_INSTANCE_COST (sizeof(profi_instance) + PROFI_ENTRY_OVERHEAD)
+#define LAST_INSTANCE_COST (sizeof(profi_instance) + PROFI_ROW_OVERHEAD)
 #define NAMES_IN_CACHE 1024 /* past so many, their entries are worth a prefetch */
 #define MOST_OPEN 65536     /* ranges, and as many spans */
 
@@ -153,15 +153,15 @@ static void close_memory(profi_collector *collector, profi_instance *instance)
 
 /* The steps that every sort of region takes. */
 
-static PROFI_NOINLINE const profi_path *unplaced_path(profi_collector *collector,
-                                                      const profi_instance *parent, prof_name *name)
+static PROFI_NOINLINE const profi_path *
+catch_all_path(profi_collector *collector, const profi_instance *parent, prof_name *name)
 {
     bool recursive = false;
     for (; parent; parent = parent->parent)
         recursive |= parent->region.path->name == name;
     if (name != collector->recorder->names.other)
         profi_names_fold(&collector->recorder->names);
-    return profi_paths_unplaced(&collector->paths, name, recursive);
+    return profi_paths_catch_all(&collector->paths, name, recursive);
 }
 
 /* NULL if there is no room for it. */
@@ -170,7 +170,7 @@ static const profi_path *path_for(profi_collector *collector, const profi_instan
 {
     const profi_path *path =
         profi_paths_child(&collector->paths, profi_path_or_root(collector, parent), name);
-    return PROFI_LIKELY(path) ? path : unplaced_path(collector, parent, name);
+    return PROFI_LIKELY(path) ? path : catch_all_path(collector, parent, name);
 }
 
 static void stamp(profi_collector *collector, profi_known_thread *thread, profi_instance *instance,

@@ -30,12 +30,6 @@
 
 #define PROFI_CACHE_LINE 64
 
-/* For an array that is changed in order. The processor's own prefetch stops at each page. */
-PROFI_INLINE void profi_prefetch_ahead(const void *place)
-{
-    __builtin_prefetch((const void *)((uintptr_t)place + 16 * (uintptr_t)PROFI_CACHE_LINE), 1);
-}
-
 /* ---- Errors ---- */
 
 #define PROFI_MESSAGE_BYTES 1024

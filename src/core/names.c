@@ -96,7 +96,7 @@ prof_name *profi_names_intern(profi_names *names, const char *text, size_t lengt
 {
     uint32_t hash = hash_text(text, length);
     prof_name *name = find(names, text, length, hash);
-    uint64_t cost = sizeof *name + length + PROFI_ENTRY_OVERHEAD + names->deposit;
+    uint64_t cost = sizeof *name + length + PROFI_ROW_OVERHEAD + names->deposit;
     if (name || !profi_budget_charge(names->budget, PROFI_FOR_NAMES, cost))
         return name;
 
@@ -187,7 +187,7 @@ static const profi_path *add_path(profi_paths *paths, uint64_t key, profi_path w
 
 const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, prof_name *name)
 {
-    if (parent->unplaced)
+    if (parent->catch_all)
         return NULL;
     uint64_t key = profi_map_key(parent->id, name->id);
     profi_path wanted = {.parent = parent};
@@ -200,10 +200,10 @@ const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, 
     return add_path(paths, key, wanted, name, PROFI_FOR_NAMES);
 }
 
-const profi_path *profi_paths_unplaced(profi_paths *paths, prof_name *name, bool recursive)
+const profi_path *profi_paths_catch_all(profi_paths *paths, prof_name *name, bool recursive)
 {
     uint64_t key = profi_map_key(UINT32_MAX - recursive, name->id);
     const profi_path *path = profi_map_get(&paths->children, key);
-    profi_path wanted = {.parent = &paths->root, .recursive = recursive, .unplaced = true};
+    profi_path wanted = {.parent = &paths->root, .recursive = recursive, .catch_all = true};
     return path ? path : add_path(paths, key, wanted, name, PROFI_FOR_GROWTH);
 }

@@ -13,7 +13,7 @@
  * another. Any thread may use the budget. */
 
 /* What malloc and a slot in a hash table add to the size of a row. */
-#define PROFI_ENTRY_OVERHEAD 64
+#define PROFI_ROW_OVERHEAD 64
 
 typedef enum {
     PROFI_FOR_NAMES,   /* names and paths */
@@ -121,7 +121,7 @@ struct profi_path {
     const prof_name *name;
     uint32_t id;    /* dense; a parent's is lower than its children's */
     bool recursive; /* a region around it has the same name */
-    bool unplaced;  /* a catch-all under the root for its name's paths that found no room */
+    bool catch_all; /* under the root, it stands for its name's paths that found no room */
 };
 
 typedef struct {
@@ -143,7 +143,7 @@ static inline const profi_path *profi_paths_find(const profi_paths *paths, const
                                                  const prof_name *name)
 {
     const profi_path *first = name->first_path;
-    return first && first->parent == parent && !first->unplaced
+    return first && first->parent == parent && !first->catch_all
                ? first
                : profi_map_get(&paths->children, profi_map_key(parent->id, name->id));
 }
@@ -157,6 +157,6 @@ static inline const profi_path *profi_paths_child(profi_paths *paths, const prof
 }
 
 /* Returns the name's catch-all path, or NULL if there is no room even for that. */
-const profi_path *profi_paths_unplaced(profi_paths *paths, prof_name *name, bool recursive);
+const profi_path *profi_paths_catch_all(profi_paths *paths, prof_name *name, bool recursive);
 
 #endif

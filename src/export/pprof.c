@@ -84,7 +84,7 @@ static void on_operation(void *context, const profi_origin *origin,
     uint64_t key = profi_map_key(origin ? origin->path->id : UINT32_MAX, operation->symbol->id);
     pprof_stack *frames = profi_map_get(stacks, key);
     if (PROFI_UNLIKELY(!frames)) {
-        if (!profi_export_charge(to->job, sizeof *frames + PROFI_ENTRY_OVERHEAD) ||
+        if (!profi_export_charge(to->job, sizeof *frames + PROFI_ROW_OVERHEAD) ||
             !(frames = profi_export_need(to->job, profi_map_emplace(stacks, key, sizeof *frames))))
             return;
         *frames = (pprof_stack){origin ? origin->path : NULL, operation->symbol, {0}};

@@ -100,7 +100,7 @@ static const profi_path *fold_path(const profi_block_decoder *decoder, const loc
     for (uint32_t above = local->parent; above; above = all[above - 1].parent)
         recursive |= all[above - 1].name == local->name;
     profi_names_fold(decoder->paths->names);
-    return profi_paths_unplaced(decoder->paths, local->name, recursive);
+    return profi_paths_catch_all(decoder->paths, local->name, recursive);
 }
 
 static bool has_no_room(const block_reader *in, uint64_t path)
@@ -117,9 +117,9 @@ static const profi_path *find_path(block_reader *in, uint64_t number)
     local_path *local = (local_path *)decoder->local_paths.items + number - 1;
     if (PROFI_UNLIKELY(!local->path)) {
         const profi_path *parent = find_path(in, local->parent);
-        if (local->stored.unplaced)
+        if (local->stored.catch_all)
             local->path =
-                profi_paths_unplaced(decoder->paths, local->name, local->stored.recursive);
+                profi_paths_catch_all(decoder->paths, local->name, local->stored.recursive);
         else if (!has_no_room(in, local->parent))
             local->path = profi_paths_child(decoder->paths, parent, local->name);
         local->has_no_room = !local->path && !(local->path = fold_path(decoder, local));
@@ -297,7 +297,7 @@ static const profi_definition *intern(profi_block_decoder *decoder, profi_kind k
         if (!memcmp(found + 1, (const char *)wanted + sizeof *found, size - sizeof *found))
             return found;
     if (!profi_budget_charge(decoder->paths->names->budget, PROFI_FOR_DETAILS,
-                             size + PROFI_ENTRY_OVERHEAD) ||
+                             size + PROFI_ROW_OVERHEAD) ||
         !(found = profi_map_emplace(known, key, size)))
         return NULL;
     memcpy(found, wanted, size);
@@ -337,7 +337,7 @@ static void read_paths(block_reader *in)
         if ((in->failed |= depth > PROF_MAX_DEPTH))
             return;
         *local = (local_path){NULL, name, (uint32_t)parent, depth,
-                              .stored = {.unplaced = head & 3, .recursive = (head & 3) == 2}};
+                              .stored = {.catch_all = head & 3, .recursive = (head & 3) == 2}};
         read_fields(in, PROFI_KIND_PATH, paths->count - 1, &local->stored);
         if (in->decoder->all_paths)
             path_at(in, paths->count);

@@ -68,7 +68,7 @@ static PROFI_NOINLINE uint32_t add_path(profi_block_encoder *encoder, const prof
         return number;
     uint32_t parent = add_path(encoder, path->parent);
     profi_put(column(encoder, PROFI_COLUMN_PATHS),
-              (uint64_t)parent << 2 | (path->unplaced ? 1U + path->recursive : 0));
+              (uint64_t)parent << 2 | (path->catch_all ? 1U + path->recursive : 0));
     profi_put(column(encoder, PROFI_COLUMN_PATHS), name_number(encoder, path->name));
     put_fields(encoder, PROFI_KIND_PATH, encoder->paths.given, path);
     return give_number(encoder, &encoder->paths, path->id);

@@ -21,7 +21,7 @@
 #include <stdio.h>
 
 #define PROF_VERSION_MAJOR 0
-#define PROF_VERSION_MINOR 2
+#define PROF_VERSION_MINOR 3
 #define PROF_VERSION_PATCH 0
 
 #ifdef __cplusplus

@@ -1,7 +1,6 @@
 /* How work is spread over the processes of a run. A fast process spends its lead waiting in
  * communication, so that all take equally long unless communication is left out. */
-#ifndef PROFI_BALANCE_H
-#define PROFI_BALANCE_H
+#pragma once
 
 #include "analysis/views.h"
 #include "core/process_info.h"
@@ -28,5 +27,3 @@ profi_sink profi_balance_sink(profi_balance *balance);
  * gets a row for each region name, whose detail is the slowest process. The caller frees both. */
 prof_status profi_balance_describe(profi_balance *balance, const profi_view *view,
                                    prof_sample **processes, prof_sample **spread);
-
-#endif

@@ -1,7 +1,6 @@
 /* How long a device ran anything: the union of intervals that come in any order. Only the newest
  * stretches of work are kept apart. All zero is an idle device. */
-#ifndef PROFI_BUSY_H
-#define PROFI_BUSY_H
+#pragma once
 
 #include "core/containers.h"
 #include "core/periods.h"
@@ -54,5 +53,3 @@ static inline void profi_busy_add(profi_busy *busy, uint64_t start_ns, uint64_t 
     if (PROFI_UNLIKELY(busy->waiting_count == PROFI_BUSY_MOST_WAITING))
         profi_busy_settle(busy);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Two runs, A and B, compared by the time per call of each region, kernel and kind of copy. */
-#ifndef PROFI_COMPARISON_H
-#define PROFI_COMPARISON_H
+#pragma once
 
 #include "core/sink.h"
 
@@ -97,5 +96,3 @@ static inline const char *profi_change_name(const profi_change *change)
 {
     return change->demangled ? change->demangled : change->name->text;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The library's own counters: the list of them, and those that follow from others in a sample. */
-#ifndef PROFI_ANALYSIS_COUNTERS_H
-#define PROFI_ANALYSIS_COUNTERS_H
+#pragma once
 
 #include "core/records.h"
 
@@ -44,5 +43,3 @@ static inline uint64_t profi_peak_bandwidth(const profi_device_identity *device)
     return device->properties[PROFI_MEMORY_KHZ] * 1000 * 2 *
            device->properties[PROFI_MEMORY_BUS_BITS] / 8;
 }
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef PROFI_DEMANGLE_H
-#define PROFI_DEMANGLE_H
+#pragma once
 
 #include "core/text.h"
 
@@ -9,5 +8,3 @@ char *profi_demangle(const char *symbol);
 /* A kernel's name for a table: without its return type, parameters and, if long, its inner template
  * arguments. Of a name that is still mangled, the leading qualified name. */
 profi_label profi_kernel_label(const char *name);
-
-#endif

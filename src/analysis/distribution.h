@@ -1,6 +1,5 @@
 /* The count, sum, extremes and percentiles of one counter. All zero is an empty one. */
-#ifndef PROFI_DISTRIBUTION_H
-#define PROFI_DISTRIBUTION_H
+#pragma once
 
 #include "core/names.h"
 #include "core/sample.h"
@@ -120,5 +119,3 @@ void profi_distribution_describe_ns(const profi_distribution *times, uint64_t to
 
 void profi_distribution_describe(const profi_distribution *distribution, prof_counter_type type,
                                  const char *name, prof_sample *sample);
-
-#endif

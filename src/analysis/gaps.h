@@ -1,7 +1,6 @@
 /* The devices' longest idle gaps, and what the host did in each. The gaps are known only once the
  * records have been summed, so the records around them must be given a second time. */
-#ifndef PROFI_GAPS_H
-#define PROFI_GAPS_H
+#pragma once
 
 #include "analysis/views.h"
 
@@ -23,5 +22,3 @@ profi_sink profi_gap_search_begin(profi_gap_search *search, const profi_view *vi
  * from `zero_ns`. The result goes through profi_sample_finish(). */
 prof_sample *profi_gap_search_end(profi_gap_search *search, const profi_view *view,
                                   uint64_t zero_ns);
-
-#endif

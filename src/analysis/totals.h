@@ -1,6 +1,5 @@
 /* Everything that is summed over a run. For one thread at a time. */
-#ifndef PROFI_TOTALS_H
-#define PROFI_TOTALS_H
+#pragma once
 
 #include "analysis/busy.h"
 #include "analysis/counters.h"
@@ -224,5 +223,3 @@ static inline profi_path_totals *profi_totals_of_path(const profi_totals *totals
 {
     return profi_vector_pointer(&totals->paths, id);
 }
-
-#endif

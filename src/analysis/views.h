@@ -1,6 +1,5 @@
 /* Samples of settled totals. Each result goes through profi_sample_finish(). */
-#ifndef PROFI_VIEWS_H
-#define PROFI_VIEWS_H
+#pragma once
 
 #include "analysis/totals.h"
 #include "core/run_state.h"
@@ -42,5 +41,3 @@ prof_sample *profi_view_health(const profi_view *view);
 /* Sorts the rows under `parent`, at every depth, by an unsigned counter, largest first, and then by
  * name. With no counter, only the names count. */
 void profi_sort_rows(prof_sample *parent, const char *counter);
-
-#endif

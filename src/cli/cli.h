@@ -1,6 +1,5 @@
 /* What the subcommands of `gpuprof` share. Errors here print a message and exit. */
-#ifndef GPUPROF_CLI_H
-#define GPUPROF_CLI_H
+#pragma once
 
 #include "trace/trace.h"
 
@@ -92,5 +91,3 @@ int cli_call_apart(int (*function)(void *), void *argument);
 
 /* Finds the shared library that belongs to this command, installed or in its build folder. */
 bool cli_find_library(char path[PATH_MAX]);
-
-#endif

@@ -1,6 +1,5 @@
 /* Thread logs and activity batches in, records out. For one thread at a time. */
-#ifndef PROFI_COLLECTOR_H
-#define PROFI_COLLECTOR_H
+#pragma once
 
 #include "collect/state.h"
 
@@ -39,5 +38,3 @@ profi_instance *profi_collector_last(const profi_collector *collector, const pro
 bool profi_collector_others_active(const profi_collector *collector, uint32_t thread_id);
 
 uint64_t profi_collector_bytes(const profi_collector *collector);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * The high half of a node's id is its graph's id, and the low half is its place in that graph.
  * Instantiating or cloning a graph changes the graph's id and keeps the places. */
-#ifndef PROFI_GRAPHS_H
-#define PROFI_GRAPHS_H
+#pragma once
 
 #include "collect/instances.h"
 #include "record/log.h"
@@ -68,5 +67,3 @@ static inline profi_captured_region *profi_graph_region(const profi_graph *graph
 {
     return (profi_captured_region *)graph->regions.items + number - 1;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Regions from their start until all their GPU work is known. */
-#ifndef PROFI_INSTANCES_H
-#define PROFI_INSTANCES_H
+#pragma once
 
 #include "core/sink.h"
 #include "cuda/events.h"
@@ -122,5 +121,3 @@ static inline void profi_instance_add_operation(profi_instance *instance,
     profi_work_add_operation(&instance->region.work, operation);
     profi_instance_cover(instance, operation->start_ns, operation->end_ns, operation->device);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Joins operations to their launches, and decides when a launch has given all its records. From
  * then on the launch is settled. */
-#ifndef PROFI_LAUNCHES_H
-#define PROFI_LAUNCHES_H
+#pragma once
 
 #include "collect/state.h"
 #include "cuda/batches.h"
@@ -30,5 +29,3 @@ bool profi_launches_pending(const profi_collector *collector, uint32_t thread_id
 
 void profi_launches_free(profi_launch_table *launches);
 uint64_t profi_launches_bytes(const profi_launch_table *launches);
-
-#endif

@@ -3,8 +3,7 @@
  * Ranges and spans lie outside a thread's nesting. A range owns what the thread that started it
  * launches. A span owns what threads do while they are in it: each such visit is an unlisted region
  * of the visiting thread, which has the span's name and passes its work on to the span. */
-#ifndef PROFI_COLLECT_REGIONS_H
-#define PROFI_COLLECT_REGIONS_H
+#pragma once
 
 #include "collect/state.h"
 
@@ -40,5 +39,3 @@ void profi_regions_end_thread(profi_collector *collector, profi_known_thread *th
 /* As profi_collector_last(). */
 profi_instance *profi_regions_last(const profi_collector *collector, const prof_name *name,
                                    uint32_t thread_id);
-
-#endif

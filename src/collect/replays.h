@@ -1,7 +1,6 @@
 /* One launch of a graph makes one instance of each region that was captured into it. A replay is
  * known by the slot of its launch. */
-#ifndef PROFI_REPLAYS_H
-#define PROFI_REPLAYS_H
+#pragma once
 
 #include "collect/state.h"
 
@@ -22,5 +21,3 @@ void profi_replay_end(profi_collector *collector, profi_known_thread *thread, ui
 bool profi_replays_pending(const profi_collector *collector, uint64_t ns);
 
 void profi_replays_destroy(profi_collector *collector);
-
-#endif

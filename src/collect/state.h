@@ -1,7 +1,6 @@
 /* The data that the collector's files share. Each file uses only those after it in this list:
  * collector, launches, replays, regions, graphs, instances. */
-#ifndef PROFI_COLLECT_STATE_H
-#define PROFI_COLLECT_STATE_H
+#pragma once
 
 #include "collect/graphs.h"
 #include "core/periods.h"
@@ -121,5 +120,3 @@ static inline profi_known_thread *profi_known_at(const profi_collector *collecto
 {
     return profi_vector_pointer(&collector->threads, index);
 }
-
-#endif

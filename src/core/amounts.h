@@ -1,6 +1,5 @@
 /* Words, and numbers with units, as people type them in settings. */
-#ifndef PROFI_AMOUNTS_H
-#define PROFI_AMOUNTS_H
+#pragma once
 
 #include "core/base.h"
 
@@ -19,5 +18,3 @@ bool profi_parse_amount(const char *text, const profi_word *units, uint64_t leas
 
 /* Without a unit, the number is in seconds. */
 bool profi_parse_time(const char *text, bool needs_unit, uint64_t *ns);
-
-#endif

@@ -1,6 +1,5 @@
 /* What every internal file needs: small macros, errors, and safe floating point. */
-#ifndef PROFI_BASE_H
-#define PROFI_BASE_H
+#pragma once
 
 #include <gpuprof.h>
 
@@ -66,5 +65,3 @@ static inline void profi_float_traps_restore(const fenv_t *callers)
 #define PROFI_HOLD_FLOAT_TRAPS()                                                                   \
     __attribute__((cleanup(profi_float_traps_restore), unused)) fenv_t callers_traps =             \
         profi_float_traps_hold()
-
-#endif

@@ -1,7 +1,6 @@
 /* The clocks. Recording threads read ticks, which are cheap, and the collector converts them to
  * CLOCK_MONOTONIC. */
-#ifndef PROFI_CLOCK_H
-#define PROFI_CLOCK_H
+#pragma once
 
 #include "core/base.h"
 
@@ -67,5 +66,3 @@ static inline uint64_t profi_clock_ns(const profi_clock *clock, uint64_t ticks)
  * clock stepped between them. */
 bool profi_clock_from_wall(const profi_clock *clock, uint64_t launch_ns, uint64_t *start_ns,
                            uint64_t *end_ns);
-
-#endif

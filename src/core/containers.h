@@ -1,7 +1,6 @@
 /* A growing array and a hash table. Neither takes a lock. A function here that returns false or
  * NULL instead of adding something has run out of memory. */
-#ifndef PROFI_CONTAINERS_H
-#define PROFI_CONTAINERS_H
+#pragma once
 
 #include "core/base.h"
 
@@ -120,5 +119,3 @@ bool profi_map_sorted(const profi_map *map, int (*compare)(const void *, const v
 
 /* Frees the map. It first calls `release` on each value, unless that is NULL. */
 void profi_map_free(profi_map *map, void (*release)(void *value));
-
-#endif

@@ -3,8 +3,7 @@
  * The host may close or replace any descriptor at any moment, and may have closed 0, 1 or 2. So
  * every file is opened here, and a worker that handles files first leaves the host's descriptors.
  * A call that returns false or -1 has set errno. */
-#ifndef PROFI_FILES_H
-#define PROFI_FILES_H
+#pragma once
 
 #include "core/containers.h"
 #include "core/process_info.h"
@@ -128,5 +127,3 @@ uint64_t profi_kept_files_trim(profi_kept_files *kept, uint64_t budget, uint64_t
 
 /* Leaves the files on the disk. */
 void profi_kept_files_free(profi_kept_files *kept);
-
-#endif

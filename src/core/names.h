@@ -1,6 +1,5 @@
 /* A run's names, the paths that are made of them, and the memory budget that both draw on. */
-#ifndef PROFI_NAMES_H
-#define PROFI_NAMES_H
+#pragma once
 
 #include "core/containers.h"
 
@@ -158,5 +157,3 @@ static inline const profi_path *profi_paths_child(profi_paths *paths, const prof
 
 /* Returns the name's catch-all path, or NULL if there is no room even for that. */
 const profi_path *profi_paths_catch_all(profi_paths *paths, prof_name *name, bool recursive);
-
-#endif

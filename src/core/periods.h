@@ -1,6 +1,5 @@
 /* Sorting stretches of time. */
-#ifndef PROFI_PERIODS_H
-#define PROFI_PERIODS_H
+#pragma once
 
 #include "core/base.h"
 
@@ -14,5 +13,3 @@ typedef struct {
 void profi_periods_merge(const profi_period *a, size_t a_count, const profi_period *b,
                          size_t b_count, profi_period *out);
 void profi_periods_sort(profi_period *periods, size_t count, profi_period *scratch);
-
-#endif

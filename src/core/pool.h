@@ -1,6 +1,5 @@
 /* Buffers, lock-free stacks of array slots, and the pool of buffers that is made of both. */
-#ifndef PROFI_POOL_H
-#define PROFI_POOL_H
+#pragma once
 
 #include "core/base.h"
 
@@ -104,5 +103,3 @@ static inline uint64_t profi_pool_bytes(const profi_pool *pool)
 {
     return atomic_load(&pool->claimed) * pool->buffer_bytes;
 }
-
-#endif

@@ -1,5 +1,4 @@
-#ifndef PROFI_PROCESS_INFO_H
-#define PROFI_PROCESS_INFO_H
+#pragma once
 
 #include "core/base.h"
 
@@ -18,5 +17,3 @@ profi_process_info profi_process_info_now(void);
 
 /* This process's rank under torchrun, Open MPI, MPICH or Slurm, if it is one of several. */
 int32_t profi_rank(void);
-
-#endif

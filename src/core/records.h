@@ -1,6 +1,5 @@
 /* The vendor-neutral records that the collector gives out. Times are CLOCK_MONOTONIC ns. */
-#ifndef PROFI_RECORDS_H
-#define PROFI_RECORDS_H
+#pragma once
 
 #include "core/names.h"
 #include "core/sample.h"
@@ -238,5 +237,3 @@ static inline uint64_t profi_losses_total(const profi_losses *losses)
         total += atomic_load(&losses->by_cause[cause]);
     return total;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What there is to know about a run besides its records. */
-#ifndef PROFI_RUN_STATE_H
-#define PROFI_RUN_STATE_H
+#pragma once
 
 #include "core/periods.h"
 #include "core/records.h"
@@ -57,5 +56,3 @@ static inline bool profi_run_state_skips(const profi_run_state *state, uint64_t 
 {
     return from_ns < state->skipped.end_ns && to_ns > state->skipped.start_ns;
 }
-
-#endif

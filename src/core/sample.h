@@ -1,7 +1,6 @@
 /* Building samples. A function that adds to a sample accepts a NULL sample, and if it runs out of
  * memory it marks the sample. So a caller needs to check only profi_sample_finish(). */
-#ifndef PROFI_SAMPLE_H
-#define PROFI_SAMPLE_H
+#pragma once
 
 #include "core/containers.h"
 #include "core/text.h"
@@ -82,5 +81,3 @@ prof_status profi_sample_finish(prof_sample *sample, prof_sample **result);
 
 /* The value of an unsigned counter, or 0 if it is absent. */
 uint64_t profi_sample_uint(const prof_sample *sample, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where records go, whether from the collector or from a trace file. */
-#ifndef PROFI_SINK_H
-#define PROFI_SINK_H
+#pragma once
 
 #include "core/records.h"
 
@@ -77,5 +76,3 @@ static inline void profi_sink_detach(profi_sink *first, const profi_sink *sink)
         first = first->next;
     first->next = sink->next;
 }
-
-#endif

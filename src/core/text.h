@@ -1,6 +1,5 @@
 /* Text for and from people: escaping users' text, printing figures, and matching typed lists. */
-#ifndef PROFI_TEXT_H
-#define PROFI_TEXT_H
+#pragma once
 
 #include "core/base.h"
 
@@ -60,5 +59,3 @@ bool profi_list_matches_within(const char *patterns, const char *text);
 /* Takes the next word off a list, in lower case. Here spaces separate words as commas do. Returns
  * false at the end of the list. */
 bool profi_list_next_word(const char **list, char *word, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Background threads, and waiting in real time. */
-#ifndef PROFI_THREAD_H
-#define PROFI_THREAD_H
+#pragma once
 
 #include "core/containers.h"
 
@@ -91,5 +90,3 @@ bool profi_worker_stop(profi_worker *worker);
 
 /* For a worker with `destroy`, whether or not it was started: stops it, and lets go of it. */
 void profi_worker_release(profi_worker *worker);
-
-#endif

@@ -1,7 +1,6 @@
 /* Numbers of variable length: each byte holds seven bits, and the low bits come first. Each
  * function that writes returns the end of what it wrote. */
-#ifndef PROFI_VARINT_H
-#define PROFI_VARINT_H
+#pragma once
 
 #include "core/base.h"
 
@@ -28,5 +27,3 @@ PROFI_INLINE uint8_t *profi_change_write(uint8_t *at, uint64_t from, uint64_t to
 {
     return profi_varint_write(at, profi_change_code(from, to));
 }
-
-#endif

@@ -4,8 +4,7 @@
  * CUPTI reserves a launch's records during the launching call. So a launch has given all its
  * records once CUPTI has returned every buffer that it requested before the call ended. Each
  * request takes a ticket with a rising number, from which the collector can tell when that is. */
-#ifndef PROFI_BATCHES_H
-#define PROFI_BATCHES_H
+#pragma once
 
 #include "core/records.h"
 
@@ -80,5 +79,3 @@ double profi_batches_fullness(void);
 void profi_batches_write_off(uint64_t ticket);
 
 uint64_t profi_batches_bytes(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Devices and contexts. Only profi_driver_initialise() initialises CUDA. */
-#ifndef PROFI_DEVICE_H
-#define PROFI_DEVICE_H
+#pragma once
 
 #include "core/records.h"
 
@@ -30,5 +29,3 @@ int profi_context_synchronize(void);
  * allocates that memory, which the caller keeps for later flushes and then frees. */
 int profi_cache_flush(uint64_t *memory, prof_stream stream);
 void profi_cache_flush_free(uint64_t memory);
-
-#endif

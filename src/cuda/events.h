@@ -1,6 +1,5 @@
 /* Timing with CUDA events. No call here initialises CUDA or disturbs a graph capture. */
-#ifndef PROFI_EVENTS_H
-#define PROFI_EVENTS_H
+#pragma once
 
 #include "core/base.h"
 
@@ -64,5 +63,3 @@ bool profi_event_wait(profi_pair *pair);
 
 /* For the poller. Returns whether any submitted pair is still pending. */
 bool profi_events_poll(void);
-
-#endif

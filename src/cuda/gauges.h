@@ -1,7 +1,6 @@
 /* What the devices' gauges are read from: NVML, a history of energy, and the memory that this
  * process holds. Any thread may call these functions. */
-#ifndef PROFI_CUDA_GAUGES_H
-#define PROFI_CUDA_GAUGES_H
+#pragma once
 
 #include "core/sample.h"
 
@@ -65,5 +64,3 @@ void profi_allocations_remove_in(const void *context);
 void profi_allocations_forget(void);
 
 profi_memory_held profi_allocations_held(void);
-
-#endif

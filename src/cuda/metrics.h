@@ -1,6 +1,5 @@
 /* Hardware metrics: their presets, sets of them, and collecting them on a GPU. */
-#ifndef PROFI_METRICS_H
-#define PROFI_METRICS_H
+#pragma once
 
 #include "core/sample.h"
 #include "cuda/device.h"
@@ -114,5 +113,3 @@ void profi_pm_close(profi_pm_sampler *sampler);
 prof_status profi_pm_drain(profi_pm_sampler *sampler,
                            void (*visit)(void *context, uint64_t wall_ns, const double *values),
                            void *context, bool *overflowed);
-
-#endif

@@ -1,7 +1,6 @@
 /* The one thread that queries events and flushes CUPTI, so that neither a reader nor the collector
  * can be held up inside the driver. */
-#ifndef PROFI_POLLER_H
-#define PROFI_POLLER_H
+#pragma once
 
 #include "core/base.h"
 
@@ -19,5 +18,3 @@ void profi_poller_catch_up(void);
 
 /* Says whether the collector is running out of room for launches that await their records. */
 void profi_poller_set_crowded(bool crowded);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the CUDA layer must know about the process: its exit, its forks, and its libraries. */
-#ifndef PROFI_PROCESS_H
-#define PROFI_PROCESS_H
+#pragma once
 
 #include "core/base.h"
 
@@ -73,5 +72,3 @@ static inline void profi_symbols_publish(atomic_bool *published, void *shared, c
     atomic_store(published, true);
     pthread_mutex_unlock(&lock);
 }
-
-#endif

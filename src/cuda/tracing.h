@@ -1,7 +1,6 @@
 /* Tracing kernels, copies and sets with CUPTI. Launches go to the thread logs, and records to the
  * batches. Only one thread at a time may start or stop tracing. */
-#ifndef PROFI_TRACING_H
-#define PROFI_TRACING_H
+#pragma once
 
 #include "record/log.h"
 
@@ -65,5 +64,3 @@ typedef struct {
 } profi_tracing_hooks;
 
 void profi_tracing_set_hooks(const profi_tracing_hooks *hooks);
-
-#endif

@@ -1,7 +1,6 @@
 /* Numbers as text, and protobuf fields. Each function writes into room that its caller has made,
  * and returns the end of what it wrote. */
-#ifndef PROFI_EXPORT_ENCODING_H
-#define PROFI_EXPORT_ENCODING_H
+#pragma once
 
 #include "core/sample.h"
 #include "core/varint.h"
@@ -108,5 +107,3 @@ static inline uint8_t *profi_proto_close(uint8_t *contents, uint8_t *end)
     profi_varint_write(contents - 1, length);
     return end + extra;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the exporters share. Failures stick, and are checked once at the end. */
-#ifndef PROFI_EXPORT_H
-#define PROFI_EXPORT_H
+#pragma once
 
 #include "trace/trace.h"
 
@@ -108,5 +107,3 @@ static inline const profi_text *profi_texts_get(profi_texts *texts, const prof_n
     const profi_text *text = profi_map_get(&texts->by_name, profi_map_key(demangled, name->id));
     return PROFI_LIKELY(text) ? text : profi_texts_add(texts, name, demangled);
 }
-
-#endif

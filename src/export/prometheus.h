@@ -1,6 +1,5 @@
 /* Totals in Prometheus's text format, from a trace or a live run. */
-#ifndef PROFI_EXPORT_PROMETHEUS_H
-#define PROFI_EXPORT_PROMETHEUS_H
+#pragma once
 
 #include "analysis/views.h"
 
@@ -82,5 +81,3 @@ typedef struct {
 prof_status profi_prometheus_live_text(const profi_digest *digest,
                                        const profi_live_process *process, char **text,
                                        size_t *size);
-
-#endif

@@ -1,6 +1,5 @@
 /* A trace as tracks, slices and counters, for the formats that draw a timeline. */
-#ifndef PROFI_EXPORT_TIMELINE_H
-#define PROFI_EXPORT_TIMELINE_H
+#pragma once
 
 #include "export/export.h"
 
@@ -102,5 +101,3 @@ const profi_track *profi_tracks_counter(profi_tracks *tracks, const prof_name *n
 /* A new track each time. */
 const profi_track *profi_tracks_add_device_counter(profi_tracks *tracks, uint32_t device,
                                                    const char *name);
-
-#endif

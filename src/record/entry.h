@@ -1,7 +1,6 @@
 /* What a thread writes to its log. An entry is two words: a head and a value. The head holds the
  * kind, and above it a subject (a pointer), a number, or a launch's id and flags. */
-#ifndef PROFI_ENTRY_H
-#define PROFI_ENTRY_H
+#pragma once
 
 #include "core/base.h"
 
@@ -144,5 +143,3 @@ static inline uint32_t profi_entry_flags(const profi_entry *entry)
 {
     return (uint32_t)entry->head >> PROFI_ENTRY_KIND_BITS;
 }
-
-#endif

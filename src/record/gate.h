@@ -1,6 +1,5 @@
 /* How a thread finds its log, and learns with one load that the run has paused or changed. */
-#ifndef PROFI_GATE_H
-#define PROFI_GATE_H
+#pragma once
 
 #include "core/clock.h"
 #include "record/log.h"
@@ -66,5 +65,3 @@ static inline void profi_gate_lose(profi_loss_cause cause)
 
 /* Gives up a log of an earlier run. Its open regions count as skipped, so stops still pair up. */
 void profi_gate_leave(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The thread logs of a run. A log is a chain of pooled buffers. One thread writes it, and the
  * collector reads it without copying. */
-#ifndef PROFI_LOG_H
-#define PROFI_LOG_H
+#pragma once
 
 #include "core/clock.h"
 #include "core/pool.h"
@@ -174,5 +173,3 @@ PROFI_INLINE void profi_log_consume(profi_entry *entry)
 
 /* For the reader, at a link: returns the buffer to the pool and moves to the next. */
 void profi_log_follow_link(profi_log *log);
-
-#endif

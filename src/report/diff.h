@@ -1,6 +1,5 @@
 /* Two traces compared, as text or JSON, and the gate that judges the comparison. */
-#ifndef PROFI_DIFF_H
-#define PROFI_DIFF_H
+#pragma once
 
 #include "analysis/comparison.h"
 #include "report/report.h"
@@ -31,5 +30,3 @@ typedef struct {
 } profi_diff_gate;
 
 void profi_diff_judge(const profi_diff *diff, profi_diff_gate *gate);
-
-#endif

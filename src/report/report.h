@@ -1,6 +1,5 @@
 /* The report: a set of samples, and the ways to write it. */
-#ifndef PROFI_REPORT_H
-#define PROFI_REPORT_H
+#pragma once
 
 #include "analysis/views.h"
 
@@ -61,5 +60,3 @@ prof_status profi_report_write(const profi_report_data *report, prof_report_form
 /* Both expect the C locale. */
 void profi_report_write_text(const profi_report_data *report, FILE *out);
 void profi_report_write_json(const profi_report_data *report, FILE *out);
-
-#endif

@@ -1,7 +1,6 @@
 /* The public calls that touch the process's state. A process may hold several copies of the
  * library; the first to be called does the work of all, through this table. */
-#ifndef PROFI_API_H
-#define PROFI_API_H
+#pragma once
 
 #include "core/sample.h"
 
@@ -78,5 +77,3 @@ const profi_api *profi_owner(void);
 
 /* Returns the status, having made the owner's last error this copy's too. */
 prof_status profi_relay(prof_status status);
-
-#endif

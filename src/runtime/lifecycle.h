@@ -1,5 +1,4 @@
-#ifndef PROFI_LIFECYCLE_H
-#define PROFI_LIFECYCLE_H
+#pragma once
 
 #include "services/run.h"
 
@@ -13,5 +12,3 @@ profi_run *profi_run_acquire_existing(void);
 /* Acquires the run, locks it and collects. Only after PROF_OK is there anything to leave. */
 prof_status profi_run_enter(profi_run **run);
 void profi_run_leave(profi_run *run);
-
-#endif

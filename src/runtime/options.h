@@ -1,5 +1,4 @@
-#ifndef PROFI_OPTIONS_H
-#define PROFI_OPTIONS_H
+#pragma once
 
 #include "core/amounts.h"
 #include "services/run.h"
@@ -8,5 +7,3 @@
  * wait_ms is then literal. A bad value fails, and leaves that field at its default, except that a
  * bad GPUPROF_REPORT gives text. The strings point into `given` or the environment. */
 prof_status profi_options_resolve(const prof_options *given, prof_options *resolved);
-
-#endif

@@ -1,7 +1,6 @@
 /* What the services offer to the public calls and to each other. "Locked" means that the caller
  * holds the run's lock; the rest are called without it. */
-#ifndef PROFI_SERVICE_CALLS_H
-#define PROFI_SERVICE_CALLS_H
+#pragma once
 
 #include "export/prometheus.h"
 #include "services/run.h"
@@ -48,5 +47,3 @@ prof_status profi_subscribers_add(profi_run *run, prof_subscriber function, void
 prof_status profi_subscribers_remove(profi_run *run, prof_subscriber function, void *context);
 
 bool profi_thread_is_subscriber(void);
-
-#endif

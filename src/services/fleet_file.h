@@ -1,6 +1,5 @@
 /* A file of metrics that one process alone writes, and that a reader only ever sees whole. */
-#ifndef PROFI_FLEET_FILE_H
-#define PROFI_FLEET_FILE_H
+#pragma once
 
 #include "core/files.h"
 #include "core/thread.h"
@@ -30,5 +29,3 @@ void profi_fleet_file_give_up(profi_fleet_file *file);
 
 /* In a forked child: lets go of the parent's lock. */
 void profi_fleet_file_disown(profi_fleet_file *file);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writing flight records as traces, within a disk budget. */
-#ifndef PROFI_FLIGHT_FILES_H
-#define PROFI_FLIGHT_FILES_H
+#pragma once
 
 #include "trace/packed_block.h"
 
@@ -43,5 +42,3 @@ typedef struct {
 } profi_flight_history;
 
 void profi_flight_files_history(profi_flight_files *files, profi_flight_history *history);
-
-#endif

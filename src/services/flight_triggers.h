@@ -1,6 +1,5 @@
 /* The option flight_when: "request > 50ms, SIGUSR1". */
-#ifndef PROFI_FLIGHT_TRIGGERS_H
-#define PROFI_FLIGHT_TRIGGERS_H
+#pragma once
 
 #include "core/base.h"
 
@@ -42,5 +41,3 @@ void profi_signals_restore(void);
 
 /* The signal that came since the last call, or 0. */
 int profi_signals_take(void);
-
-#endif

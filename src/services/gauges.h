@@ -1,7 +1,6 @@
 /* The process's directory of counters, and reading the gauges that a list of patterns chooses: the
  * user's, NVML's and device memory. Unless noted, for any thread and with no lock held. */
-#ifndef PROFI_SERVICES_GAUGES_H
-#define PROFI_SERVICES_GAUGES_H
+#pragma once
 
 #include "cuda/metrics.h"
 #include "services/run.h"
@@ -26,5 +25,3 @@ prof_status profi_gauges_read_devices(const char *which, prof_sample *sample);
 /* Does the work of prof_read_gauges(). */
 prof_status profi_gauges_read_now(profi_run *run, const char *which, const prof_sample *since,
                                   prof_sample **now);
-
-#endif

@@ -1,7 +1,6 @@
 /* Hardware counters on regions and kernels. The hardware does one measurement at a time: whichever
  * asks first has it, and what starts meanwhile, nested or on another thread, goes without. */
-#ifndef PROFI_HARDWARE_COUNTERS_H
-#define PROFI_HARDWARE_COUNTERS_H
+#pragma once
 
 #include "record/log.h"
 
@@ -32,5 +31,3 @@ extern PROFI_HIDDEN PROFI_THREAD_LOCAL bool profi_counters_suspended;
 prof_status profi_counters_gather(const char *metrics, prof_status (*restore)(void *),
                                   prof_status (*launch)(void *), void *context,
                                   prof_sample *sample);
-
-#endif

@@ -1,6 +1,5 @@
 /* One run, as its services and the public calls see it. */
-#ifndef PROFI_RUN_H
-#define PROFI_RUN_H
+#pragma once
 
 #include "analysis/views.h"
 #include "collect/collector.h"
@@ -122,5 +121,3 @@ prof_status profi_run_wait_for_delivery(profi_run *run, uint64_t since_ns);
 
 /* For an ended run: waits for all backlogs, until they stop moving. */
 void profi_run_drain(profi_run *run);
-
-#endif

@@ -1,7 +1,6 @@
 /* What a run can switch on. Each service is one file, which fills in a profi_service, and one row
  * of the table below. The run calls the hooks, and knows nothing else of it. */
-#ifndef PROFI_SERVICE_H
-#define PROFI_SERVICE_H
+#pragma once
 
 #include "core/run_state.h"
 
@@ -89,5 +88,3 @@ typedef struct {
 PROFI_SERVICES(PROFI_DECLARE_SERVICE)
 
 extern PROFI_HIDDEN const profi_service *const profi_services[PROFI_SERVICE_COUNT];
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns records into a block of columns, and a block back into records. */
-#ifndef PROFI_BLOCK_H
-#define PROFI_BLOCK_H
+#pragma once
 
 #include "core/sink.h"
 #include "trace/format.h"
@@ -83,5 +82,3 @@ typedef struct {
 bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *header,
                         const uint8_t *data, uint64_t *records);
 void profi_decoder_destroy(profi_block_decoder *decoder);
-
-#endif

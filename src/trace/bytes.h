@@ -1,6 +1,5 @@
 /* Writing and reading variable-length numbers. Failures stick, and are checked once at the end. */
-#ifndef PROFI_BYTES_H
-#define PROFI_BYTES_H
+#pragma once
 
 #include "core/containers.h"
 #include "core/varint.h"
@@ -101,5 +100,3 @@ static inline void profi_get_text(profi_cursor *cursor, char *text, size_t capac
     memcpy(text, bytes.at, size);
     text[size] = '\0';
 }
-
-#endif

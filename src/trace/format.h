@@ -1,6 +1,5 @@
 /* The layout of a trace file, which docs/trace-format.md describes. */
-#ifndef PROFI_TRACE_FORMAT_H
-#define PROFI_TRACE_FORMAT_H
+#pragma once
 
 #include "core/process_info.h"
 #include "core/run_state.h"
@@ -174,5 +173,3 @@ static inline size_t profi_stream_slot(const profi_operation *operation)
 {
     return (operation->device * 17U + operation->stream) % PROFI_STREAM_SLOTS;
 }
-
-#endif

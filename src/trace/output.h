@@ -1,6 +1,5 @@
 /* Traces on disk: creating one, the list of `gpuprof run`, and a run's continuous trace. */
-#ifndef PROFI_TRACE_OUTPUT_H
-#define PROFI_TRACE_OUTPUT_H
+#pragma once
 
 #include "core/files.h"
 #include "trace/packed_block.h"
@@ -63,5 +62,3 @@ typedef struct {
 
 /* For any thread. Takes NULL. */
 profi_output_state profi_output_state_of(const profi_trace_output *output);
-
-#endif

@@ -1,7 +1,6 @@
 /* Compressed blocks, which a trace file and the flight record share, and the ring that keeps the
  * newest of them. */
-#ifndef PROFI_PACKED_BLOCK_H
-#define PROFI_PACKED_BLOCK_H
+#pragma once
 
 #include "trace/block.h"
 
@@ -73,5 +72,3 @@ void profi_ring_add(profi_block_ring *ring, profi_packed_block *block, uint64_t 
  * first. Without memory it stays empty. */
 void profi_ring_recall(profi_block_ring *ring, uint64_t from_ns, profi_vector *blocks);
 void profi_ring_forget(profi_vector *blocks);
-
-#endif

@@ -1,6 +1,5 @@
 /* One or more trace files, read as one run. For one thread at a time. */
-#ifndef PROFI_TRACE_H
-#define PROFI_TRACE_H
+#pragma once
 
 #include "analysis/views.h"
 #include "core/files.h"
@@ -131,5 +130,3 @@ static inline bool profi_share_clock(const profi_process_info *a, const profi_pr
 {
     return !strcmp(a->boot, b->boot) && !strcmp(a->host, b->host);
 }
-
-#endif

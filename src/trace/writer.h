@@ -1,8 +1,7 @@
 /* Streams records to a trace file, to a ring in memory, or to both. They are encoded as they come;
  * a thread that never waits for a disk compresses them, behind a bounded queue. For one thread at a
  * time, unless noted. */
-#ifndef PROFI_TRACE_WRITER_H
-#define PROFI_TRACE_WRITER_H
+#pragma once
 
 #include "core/sink.h"
 #include "trace/output.h"
@@ -65,5 +64,3 @@ void profi_trace_writer_disown(profi_trace_writer *writer);
 
 /* A thread that is stuck in a write cleans up when it returns. */
 void profi_trace_writer_release(profi_trace_writer *writer);
-
-#endif

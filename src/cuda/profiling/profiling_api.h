@@ -1,6 +1,5 @@
 /* CUPTI's profiling functions, which came with 12.6. */
-#ifndef PROFI_PROFILING_API_H
-#define PROFI_PROFILING_API_H
+#pragma once
 
 #include "cuda/metrics.h"
 #include "cuda/toolkit/toolkit.h"
@@ -82,5 +81,3 @@ bool profi_catalog_find(profi_catalog *catalog, const char *name, profi_metric *
 
 /* Returns an error whose message suggests the known names that are nearest to `name`. */
 prof_status profi_catalog_fail_unknown(profi_catalog *catalog, const char *chip, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the files that need NVIDIA's headers share. Nothing outside cuda/ includes this. */
-#ifndef PROFI_TOOLKIT_H
-#define PROFI_TOOLKIT_H
+#pragma once
 
 #include "cuda/batches.h"
 
@@ -142,5 +141,3 @@ void profi_on_memory_call(const CUpti_CallbackData *call);
 /* Turns a batch's CUPTI records into operations, in place, with times still on the wall clock.
  * Returns false if it met a record that it could not step over. */
 bool profi_decode_batch(profi_batch *batch, profi_names *names);
-
-#endif

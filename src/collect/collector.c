@@ -1,8 +1,12 @@
 #include "collect/collector.h"
 
+#include "collect/last.h"
 #include "collect/launches.h"
+#include "collect/leaves.h"
+#include "collect/memory.h"
 #include "collect/regions.h"
 #include "collect/replays.h"
+#include "collect/spans.h"
 #include "cuda/tracing.h"
 
 #include <stdlib.h>
@@ -177,7 +181,7 @@ static uint64_t read_log(profi_collector *collector, profi_known_thread *thread,
             break;
         }
         size_t leaves = profi_entry_starts_leaf(entry, thread->published)
-                            ? profi_regions_read_leaves(collector, thread, entry, last_order / 2)
+                            ? profi_leaves_read(collector, thread, entry, last_order / 2)
                             : 0;
         if (leaves) {
             entry += 2 * leaves;
@@ -309,7 +313,7 @@ static void retire_threads(profi_collector *collector)
         if (drained && (ended || dropping))
             note_gap(collector, thread, ended ? 0 : dropping - 1);
         if (drained && ended) {
-            profi_regions_end_thread(collector, thread);
+            profi_last_end_thread(collector, thread);
             profi_log_destroy(log);
             thread->log = NULL;
         }
@@ -479,5 +483,5 @@ bool profi_collector_replays_pending(const profi_collector *collector, const pro
 profi_instance *profi_collector_last(const profi_collector *collector, const prof_name *name,
                                      uint32_t thread_id)
 {
-    return profi_regions_last(collector, name, thread_id);
+    return profi_last_find(collector, name, thread_id);
 }

@@ -1,6 +1,6 @@
 #include "collect/replays.h"
 
-#include "collect/regions.h"
+#include "collect/steps.h"
 
 #include <stdlib.h>
 
@@ -117,7 +117,7 @@ static void close_regions(profi_collector *collector, profi_known_thread *thread
     for (size_t i = 0; i < graph->closing.count; i++) {
         const replayed_region *region = &self->regions[((const uint32_t *)graph->closing.items)[i]];
         if (region->is_own)
-            profi_regions_finish(collector, thread, region->instance, NULL, self->start_ns);
+            profi_step_finish(collector, thread, region->instance, NULL, self->start_ns);
     }
 }
 

@@ -1,5 +1,5 @@
 /* The data that the collector's files share. Each file uses only those after it in this list:
- * collector, launches, replays, regions, graphs, instances. */
+ * collector, launches, replays, regions, spans, leaves, steps, last, memory, graphs, instances. */
 #pragma once
 
 #include "collect/graphs.h"

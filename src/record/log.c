@@ -120,15 +120,15 @@ bool profi_log_extend(profi_log *log)
 uint32_t profi_log_end(profi_log *log)
 {
     uint32_t open = log->depth;
-    while (log->frame_depth) {
-        const profi_frame *frame = profi_log_frame(log);
-        if (frame->timing)
-            log->recorder->release_timing(frame->timing);
-        if (frame->measured)
+    while (log->closing_depth) {
+        const profi_closing *closing = profi_log_closing(log);
+        if (closing->timing)
+            log->recorder->release_timing(closing->timing);
+        if (closing->measured)
             log->recorder->abandon_measurement();
-        open += frame->skipped_outside;
-        log->frame_depth = frame->outer_frame_depth;
-        log->shared_depth -= frame->spans - (frame->spans != 0);
+        open += closing->skipped_outside;
+        log->closing_depth = closing->outer_closing_depth;
+        log->shared_depth -= closing->spans - (closing->spans != 0);
     }
     profi_lose(&log->recorder->losses, PROFI_LOST_UNFINISHED, log->depth);
     atomic_store(&log->ended, true);

@@ -57,14 +57,14 @@ static inline uint32_t profi_recorder_threads(const profi_recorder *recorder)
     return atomic_load(&recorder->pool.limit) - recorder->budget_buffers;
 }
 
-/* What a region needs at its stop. Most need nothing, and have no frame. */
+/* A closing is what a region needs at its stop. Most regions need nothing, and have none. */
 typedef struct {
     void *timing;
     uint32_t skipped_outside; /* unrecorded regions between this one and its recorded parent */
-    uint32_t outer_frame_depth;
-    uint32_t spans; /* how many directly nested spans share this frame; 0 for a region */
+    uint32_t outer_closing_depth;
+    uint32_t spans; /* how many directly nested spans share this closing; 0 for a region */
     bool measured;  /* it holds the counter hardware */
-} profi_frame;
+} profi_closing;
 
 typedef struct {
     const void *key;
@@ -74,10 +74,10 @@ typedef struct {
 struct profi_log {
     /* The writer's. Entries before the cursor are complete. */
     _Atomic(profi_entry *) cursor;
-    profi_entry *end;     /* leaves room for the link */
-    uint32_t depth;       /* open regions that are recorded */
-    uint32_t frame_depth; /* the depth of the innermost one with a frame, or 0 */
-    /* How much of both depths comes from spans that share a frame. No limit counts this part. */
+    profi_entry *end;       /* leaves room for the link */
+    uint32_t depth;         /* open regions that are recorded */
+    uint32_t closing_depth; /* the depth of the innermost one with a closing, or 0 */
+    /* How much of both depths comes from spans that share a closing. No limit counts this part. */
     uint32_t shared_depth;
     _Atomic uint32_t dropping; /* 0, or while entries are being dropped, the depth plus 1 */
     _Atomic uint32_t launches; /* counted before each is written */
@@ -87,7 +87,7 @@ struct profi_log {
     uint32_t ranges_started;
     profi_recorder *recorder;
     profi_cached_name names[1 << PROFI_NAME_CACHE_BITS]; /* by the caller's pointer */
-    profi_frame frames[PROF_MAX_DEPTH];
+    profi_closing closings[PROF_MAX_DEPTH];
 
     /* The reader's. */
     profi_entry *unread;
@@ -109,10 +109,10 @@ void profi_log_offer(profi_log *log);
 
 bool profi_log_extend(profi_log *log);
 
-/* The innermost frame. The log must have one. */
-static inline profi_frame *profi_log_frame(profi_log *log)
+/* The innermost closing. The log must have one. */
+static inline profi_closing *profi_log_closing(profi_log *log)
 {
-    return &log->frames[log->frame_depth - log->shared_depth - 1];
+    return &log->closings[log->closing_depth - log->shared_depth - 1];
 }
 
 PROFI_INLINE bool profi_log_can_nest(const profi_log *log)

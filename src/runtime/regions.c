@@ -110,13 +110,13 @@ PROFI_INLINE void write_start(profi_log *log, const prof_name *name, uint64_t ti
     profi_log_write(log, profi_entry_about(PROFI_ENTRY_START, name, ticks));
 }
 
-/* Gives the region that is about to open a frame. */
-static void push_frame(profi_log *log, profi_frame frame)
+/* Gives the region that is about to open a closing. */
+static void push_closing(profi_log *log, profi_closing closing)
 {
-    frame.skipped_outside = prof_inline_thread.skipped;
-    frame.outer_frame_depth = log->frame_depth;
-    log->frame_depth = log->depth + 1;
-    *profi_log_frame(log) = frame;
+    closing.skipped_outside = prof_inline_thread.skipped;
+    closing.outer_closing_depth = log->closing_depth;
+    log->closing_depth = log->depth + 1;
+    *profi_log_closing(log) = closing;
     prof_inline_thread.skipped = 0;
 }
 
@@ -149,7 +149,7 @@ static prof_status open_region(profi_log *log, prof_name *name, prof_stream stre
         return skip_region(status);
     }
     if (pair || measured || prof_inline_thread.skipped)
-        push_frame(log, (profi_frame){.timing = pair, .measured = measured});
+        push_closing(log, (profi_closing){.timing = pair, .measured = measured});
     write_start(log, name, profi_ticks());
     return status;
 }
@@ -249,21 +249,21 @@ static prof_status close_innermost(bool span, uint64_t past_ticks)
     }
     if (!log || !log->depth)
         return refuse_close(span, false);
-    if (span != (log->frame_depth == log->depth && profi_log_frame(log)->spans))
+    if (span != (log->closing_depth == log->depth && profi_log_closing(log)->spans))
         return refuse_close(span, true);
 
     uint64_t ticks = profi_ticks();
     profi_pair *pair = NULL;
-    if (span && profi_log_frame(log)->spans > 1) {
-        profi_log_frame(log)->spans--;
+    if (span && profi_log_closing(log)->spans > 1) {
+        profi_log_closing(log)->spans--;
         log->shared_depth--;
-        log->frame_depth--;
-    } else if (log->frame_depth == log->depth) {
-        const profi_frame *frame = profi_log_frame(log);
-        log->frame_depth = frame->outer_frame_depth;
-        prof_inline_thread.skipped = frame->skipped_outside;
-        pair = frame->timing ? end_timing(log, frame->timing) : NULL;
-        if (frame->measured)
+        log->closing_depth--;
+    } else if (log->closing_depth == log->depth) {
+        const profi_closing *closing = profi_log_closing(log);
+        log->closing_depth = closing->outer_closing_depth;
+        prof_inline_thread.skipped = closing->skipped_outside;
+        pair = closing->timing ? end_timing(log, closing->timing) : NULL;
+        if (closing->measured)
             profi_counters_end_region(log);
     }
     bool recorded = profi_log_reserve(log);
@@ -305,7 +305,7 @@ prof_status(prof_stop)(void)
     profi_log *log = profi_this_thread.log;
     /* With no region open, both depths are 0. */
     if (PROFI_UNLIKELY(!profi_gate_is_current(profi_gate_now()) || prof_inline_thread.skipped ||
-                       log->depth == log->frame_depth || !profi_log_has_room(log)))
+                       log->depth == log->closing_depth || !profi_log_has_room(log)))
         return stop_generally();
     log->depth--;
     profi_log_write(log, profi_entry_about(PROFI_ENTRY_STOP, NULL, profi_ticks()));
@@ -445,11 +445,11 @@ prof_status profi_span_begin(const char *name, prof_span *span)
                 : PROFI_FAIL_NULL("result pointer");
 }
 
-/* Spans that are entered one straight after another share a frame, and one level of depth. */
-static bool shares_frame(profi_log *log)
+/* Spans that are entered one straight after another share a closing, and one level of depth. */
+static bool shares_closing(profi_log *log)
 {
-    return !prof_inline_thread.skipped && log->depth && log->frame_depth == log->depth &&
-           profi_log_frame(log)->spans && log->shared_depth < MOST_SHARING_SPANS;
+    return !prof_inline_thread.skipped && log->depth && log->closing_depth == log->depth &&
+           profi_log_closing(log)->spans && log->shared_depth < MOST_SHARING_SPANS;
 }
 
 /* This is recorded even while paused, since the thread may still be in it when recording resumes.
@@ -459,18 +459,18 @@ prof_status profi_span_enter(prof_span span)
     profi_log *log = span ? profi_gate_join() : NULL;
     if (!log || !profi_log_reserve(log))
         return skip_region(PROF_OK);
-    bool shares = shares_frame(log);
+    bool shares = shares_closing(log);
     prof_status status = shares ? PROF_OK : check_depth(log);
     profi_entry_kind kind = status == PROF_OK ? PROFI_ENTRY_SPAN_ENTER : PROFI_ENTRY_SPAN_MISSED;
     profi_log_write(log, profi_entry_of_number(kind, span, ticks_after_handover()));
     if (status != PROF_OK)
         return skip_region(status);
     if (shares) {
-        profi_log_frame(log)->spans++;
+        profi_log_closing(log)->spans++;
         log->shared_depth++;
-        log->frame_depth++;
+        log->closing_depth++;
     } else {
-        push_frame(log, (profi_frame){.spans = 1});
+        push_closing(log, (profi_closing){.spans = 1});
     }
     log->depth++;
     return PROF_OK;

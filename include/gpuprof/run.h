@@ -120,6 +120,12 @@ typedef struct prof_options {
     const char *prometheus;
     /** How often the library replaces that file. Default: 10000. */
     uint64_t prometheus_ms;
+    /** A list of patterns for more kernels to count as communication, of at most 511 bytes. A
+     *  pattern may match any part of a kernel's symbol. Default: none. */
+    const char *communication;
+    /** A list of patterns for regions with numbers in their names, such as "request *", of at most
+     *  511 bytes. A region that matches a pattern takes it as its name. Default: none. */
+    const char *fold;
 } prof_options;
 
 /**

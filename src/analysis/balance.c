@@ -52,7 +52,7 @@ static void on_operation(void *context, const profi_origin *origin,
         return;
     uint64_t ns = operation->end_ns - operation->start_ns;
     in->gpu.all_ns += ns;
-    in->gpu.communication_ns += profi_kernel_is_communication(operation->symbol->text) ? ns : 0;
+    in->gpu.communication_ns += profi_kernel_is_communication(operation->symbol) ? ns : 0;
 }
 
 static void on_region(void *context, const profi_region *region, unsigned steps)

@@ -30,21 +30,12 @@ bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_
     return true;
 }
 
-bool profi_kernel_is_communication(const char *symbol)
-{
-    if (!strncmp(symbol, "_Z", 2))
-        symbol += 2 + strspn(symbol + 2, "N0123456789");
-    else if (!strncmp(symbol, "void ", strlen("void ")))
-        symbol += strlen("void ");
-    return !strncmp(symbol, "nccl", strlen("nccl"));
-}
-
 uint64_t profi_kernels_communication_ns(const profi_map *table)
 {
     uint64_t ns = 0;
     const profi_kernel_totals *kernel;
     for (uint32_t cursor = 0; (kernel = profi_map_next(table, &cursor));)
-        if (profi_kernel_is_communication(kernel->symbol->text))
+        if (profi_kernel_is_communication(kernel->symbol))
             ns += (uint64_t)kernel->durations.sum.integer;
     return ns;
 }
@@ -68,8 +59,7 @@ static void describe_launch(const profi_operation *launch, prof_sample *row)
     profi_sample_add_uint(row, "shared_bytes", launch->shape.shared_bytes);
     profi_sample_add_uint(row, "device", launch->device);
     profi_sample_add_uint(row, "stream", launch->stream);
-    profi_sample_add_uint(row, "communication",
-                          profi_kernel_is_communication(launch->symbol->text));
+    profi_sample_add_uint(row, "communication", profi_kernel_is_communication(launch->symbol));
 }
 
 static void describe_transfer(const profi_kernel_totals *transfer, prof_sample *row)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/busy.h"
+#include "analysis/communication.h"
 #include "analysis/counters.h"
 #include "analysis/distribution.h"
 #include "core/sink.h"
@@ -101,10 +102,8 @@ static inline void profi_kernel_totals_add(profi_kernel_totals *kernel,
 /* Leaves out the row of `except`, which may be NULL. False without memory. */
 bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except);
 
-/* The summed time of the kernels that are NCCL's. */
+/* The summed time of the communication kernels. */
 uint64_t profi_kernels_communication_ns(const profi_map *table);
-
-bool profi_kernel_is_communication(const char *symbol);
 
 /* Adds a child for each row, longest total first. */
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);

@@ -11,8 +11,11 @@ static const char help[] =
     "  --sort KEY         order rows by total, mean, max, calls, host or name\n"
     "  --top N            show the first N rows of each table, and under each region\n"
     "  --filter TEXT      show only the rows whose names hold TEXT, in any letter case\n"
-    "  --by-shape         give a kernel one row for each launch shape\n" CLI_WINDOW_HELP
-    "  --json             write JSON\n"
+    "  --by-shape         give a kernel one row for each launch shape\n"
+    "  --fold LIST        give all the regions that match a pattern one row, as in 'request *'\n"
+    "  --communication LIST\n"
+    "                     count the kernels with these in their names as communication "
+    "too\n" CLI_WINDOW_HELP "  --json             write JSON\n"
     "  --gaps             add the largest idle gaps to the JSON; text and HTML always have them\n"
     "  --html FILE        write one web page, with a flame graph and utilisation over time\n"
     "  -o, --output FILE  write text or JSON to FILE, not to stdout\n"
@@ -25,7 +28,7 @@ static const char help[] =
 typedef struct {
     prof_window window;
     profi_report_request rows;
-    const char *output, *page;
+    const char *output, *page, *communication, *fold;
     bool json;
 } report_arguments;
 
@@ -48,6 +51,13 @@ void cli_print_report(char *const *paths, int count, FILE *out)
     prof_trace_close(trace);
 }
 
+static const char *patterns_of(const char *option)
+{
+    if (strlen(optarg) >= PROFI_PATTERNS_BYTES)
+        cli_fail("%s is longer than the limit of %d bytes", option, PROFI_PATTERNS_BYTES - 1);
+    return optarg;
+}
+
 static report_arguments read_options(int argc, char **argv)
 {
     enum {
@@ -55,6 +65,8 @@ static report_arguments read_options(int argc, char **argv)
         TOP,
         FILTER,
         BY_SHAPE,
+        FOLD,
+        COMMUNICATION,
         JSON,
         GAPS,
         HTML
@@ -64,6 +76,8 @@ static report_arguments read_options(int argc, char **argv)
         {"top", required_argument, NULL, TOP},
         {"filter", required_argument, NULL, FILTER},
         {"by-shape", no_argument, NULL, BY_SHAPE},
+        {"fold", required_argument, NULL, FOLD},
+        {"communication", required_argument, NULL, COMMUNICATION},
         {"json", no_argument, NULL, JSON},
         {"gaps", no_argument, NULL, GAPS},
         {"html", required_argument, NULL, HTML},
@@ -85,6 +99,10 @@ static report_arguments read_options(int argc, char **argv)
             asked.rows.top = (size_t)cli_number("--top", optarg, 1, 1e9);
         else if (option == FILTER)
             asked.rows.filter = optarg;
+        else if (option == FOLD)
+            asked.fold = patterns_of("--fold");
+        else if (option == COMMUNICATION)
+            asked.communication = patterns_of("--communication");
         else if (option == HTML)
             asked.page = optarg;
         else if (option == 'o')
@@ -102,6 +120,7 @@ int cli_report(int argc, char **argv)
 {
     report_arguments asked = read_options(argc, argv);
     prof_trace *trace = cli_open_trace(argv + optind, argc - optind, &asked.window);
+    profi_names_set_patterns(&trace->names, asked.communication, asked.fold);
     cli_output output = cli_output_open(asked.page ? asked.page : asked.output);
     write_report(trace, &asked, output.stream);
     cli_output_commit(&output);

@@ -1,5 +1,7 @@
 #include "core/names.h"
 
+#include "core/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,6 +75,16 @@ static profi_name_table *table_with_room(profi_names *names)
     return table;
 }
 
+/* Symbols are mangled, so the "::" of a pattern stands for anything. */
+static PROFI_NOINLINE bool is_named_as_communication(const char *patterns, const char *symbol)
+{
+    char loose[PROFI_PATTERNS_BYTES];
+    snprintf(loose, sizeof loose, "%s", patterns);
+    for (char *colon = loose; (colon = strchr(colon, ':'));)
+        *colon = '*';
+    return profi_list_matches_within(loose, symbol);
+}
+
 static prof_name *add_name(profi_names *names, const char *text, size_t length, uint32_t hash)
 {
     profi_name_table *table = table_with_room(names);
@@ -83,6 +95,8 @@ static prof_name *add_name(profi_names *names, const char *text, size_t length, 
     name->id = names->count++;
     name->length = (uint32_t)length;
     memcpy(name->text, text, length);
+    if (*names->communication && is_named_as_communication(names->communication, name->text))
+        name->kernel_role = PROFI_KERNEL_COMMUNICATES;
     insert(table, name);
     return name;
 }
@@ -107,6 +121,12 @@ prof_name *profi_names_intern(profi_names *names, const char *text, size_t lengt
     if (raced || !name)
         profi_budget_refund(names->budget, PROFI_FOR_NAMES, cost);
     return name;
+}
+
+prof_name *profi_names_region(profi_names *names, const char *text, size_t length)
+{
+    const char *pattern = *names->fold ? profi_list_find(names->fold, text, &length) : NULL;
+    return profi_names_intern(names, pattern ? pattern : text, length);
 }
 
 const prof_name *profi_names_counter(profi_names *names, const char *text, prof_counter_type type)
@@ -141,6 +161,14 @@ bool profi_names_init(profi_names *names, profi_budget *budget, uint64_t deposit
     *names = (profi_names){.budget = budget, .deposit = deposit, .lock = PTHREAD_MUTEX_INITIALIZER};
     names->other = profi_names_intern(names, PROFI_OTHER_NAME, strlen(PROFI_OTHER_NAME));
     return names->other != NULL;
+}
+
+void profi_names_set_patterns(profi_names *names, const char *communication, const char *fold)
+{
+    if (communication)
+        snprintf(names->communication, sizeof names->communication, "%s", communication);
+    if (fold)
+        snprintf(names->fold, sizeof names->fold, "%s", fold);
 }
 
 void profi_names_destroy(profi_names *names)

@@ -58,6 +58,15 @@ static inline uint64_t profi_budget_used(const profi_budget *budget)
 /* The name that replaces those for which the budget has no room. */
 #define PROFI_OTHER_NAME "(other)"
 
+/* The room for the option `communication` or `fold`, with its NUL. */
+#define PROFI_PATTERNS_BYTES 512
+
+typedef enum {
+    PROFI_KERNEL_UNCLASSIFIED,
+    PROFI_KERNEL_COMPUTES,
+    PROFI_KERNEL_COMMUNICATES
+} profi_kernel_role;
+
 struct prof_name {
     uint32_t hash;
     uint32_t id; /* dense, in order of first use */
@@ -66,6 +75,7 @@ struct prof_name {
     /* Only the collector uses these two. */
     const struct profi_path *first_path; /* the first path that ended in this name, or NULL */
     bool in_graph;                       /* a region of this name has been captured in a graph */
+    _Atomic uint8_t kernel_role;      /* profi_kernel_role; ask profi_kernel_is_communication() */
     _Atomic uint32_t streamed_starts; /* starts on a stream, counted for the option events_every */
     char text[];
 };
@@ -86,10 +96,15 @@ typedef struct {
     uint64_t deposit; /* charged with each name, to reserve room for its first row */
     pthread_mutex_t lock;
     uint32_t count;
+    /* The options of these names. They are set before any name is added. */
+    char communication[PROFI_PATTERNS_BYTES], fold[PROFI_PATTERNS_BYTES];
 } profi_names;
 
 bool profi_names_init(profi_names *names, profi_budget *budget, uint64_t deposit);
 void profi_names_destroy(profi_names *names);
+
+/* Sets the options `communication` and `fold`. NULL leaves one as it is. */
+void profi_names_set_patterns(profi_names *names, const char *communication, const char *fold);
 
 /* Checks a name that the program passed, and gives its length. */
 prof_status profi_name_check(const char *text, size_t *length);
@@ -98,6 +113,9 @@ prof_name *profi_names_find(const profi_names *names, const char *text, size_t l
 
 /* Finds a name, or adds it. Returns NULL if it is new and there is no room. */
 prof_name *profi_names_intern(profi_names *names, const char *text, size_t length);
+
+/* The same for a region's name. If a pattern of `fold` matches, that pattern is the name. */
+prof_name *profi_names_region(profi_names *names, const char *text, size_t length);
 
 /* Interns the name of a counter that the library records. Returns NULL if the name already has
  * another type, or if there is no room. */

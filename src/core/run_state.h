@@ -40,6 +40,7 @@ typedef struct {
     bool pending;
     bool traced;                               /* a count of zero operations can be trusted */
     profi_source_state sources[PROFI_SOURCES]; /* a source without a reason is not shown */
+    char communication[PROFI_PATTERNS_BYTES];  /* the option of that name */
 } profi_run_state;
 
 static inline uint64_t profi_run_state_lost(const profi_run_state *state)

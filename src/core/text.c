@@ -175,7 +175,8 @@ profi_figure profi_figure_rate(uint64_t bytes_per_second)
 
 #define PATTERN_BYTES 1024
 
-static bool any_matches(const char *patterns, const char *text, const char *around)
+static const char *first_match(const char *patterns, const char *text, const char *around,
+                               size_t *match_length)
 {
     while (*(patterns += strspn(patterns, "," PROFI_SPACES))) {
         size_t length = strcspn(patterns, ","), trimmed = length;
@@ -185,21 +186,28 @@ static bool any_matches(const char *patterns, const char *text, const char *arou
         snprintf(pattern, sizeof pattern, "%s%.*s%s", around, (int)trimmed, patterns, around);
         /* A name such as "layer[0]" also matches itself. */
         if (!fnmatch(pattern, text, FNM_CASEFOLD) ||
-            (!strncmp(patterns, text, trimmed) && !text[trimmed]))
-            return true;
+            (!strncmp(patterns, text, trimmed) && !text[trimmed])) {
+            *match_length = trimmed;
+            return patterns;
+        }
         patterns += length;
     }
-    return false;
+    return NULL;
+}
+
+const char *profi_list_find(const char *patterns, const char *text, size_t *length)
+{
+    return first_match(patterns, text, "", length);
 }
 
 bool profi_list_matches(const char *patterns, const char *text)
 {
-    return any_matches(patterns, text, "");
+    return first_match(patterns, text, "", &(size_t){0});
 }
 
 bool profi_list_matches_within(const char *patterns, const char *text)
 {
-    return any_matches(patterns, text, "*");
+    return first_match(patterns, text, "*", &(size_t){0});
 }
 
 bool profi_list_next_word(const char **list, char *word, size_t size)

@@ -53,6 +53,9 @@ profi_figure profi_figure_rate(uint64_t bytes_per_second);
 /* Whether any of the shell patterns matches all of the text. */
 bool profi_list_matches(const char *patterns, const char *text);
 
+/* The first pattern that does, or NULL. Only a match sets `length`, to that of the pattern. */
+const char *profi_list_find(const char *patterns, const char *text, size_t *length);
+
 /* Whether any of them matches some part of the text. */
 bool profi_list_matches_within(const char *patterns, const char *text);
 

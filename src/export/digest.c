@@ -59,7 +59,7 @@ static bool take_kernels(profi_digest *digest, const profi_map *table, const pro
         if (symbol != except &&
             admits(digest, PROFI_KERNEL_ROW, symbol->id, kernel->durations.count))
             digest->out_of_memory |= !profi_map_put(&walk->chosen, symbol->id, kernel);
-        if (profi_kernel_is_communication(symbol->text))
+        if (profi_kernel_is_communication(symbol))
             walk->communication_ns += (uint64_t)kernel->durations.sum.integer;
         if (profi_real_ns() > until_ns)
             return false;

@@ -63,7 +63,7 @@ static void on_operation(void *context, const profi_origin *origin,
     if (!device) /* the summing walk had no memory for it */
         return;
     profi_busy_add(&device->all.busy, operation->start_ns, operation->end_ns);
-    if (!profi_kernel_is_communication(operation->symbol->text))
+    if (!profi_kernel_is_communication(operation->symbol))
         profi_busy_add(&device->without_communication.busy, operation->start_ns, operation->end_ns);
 }
 
@@ -128,7 +128,7 @@ static void add_kernels(const profi_map *table, prof_sample *parent)
             parent, PROF_SOURCE_KERNEL, profi_kernel_label(name ? name : symbol).text, "");
         free(name);
         profi_sample_add_uint(leaf, "gpu_ns", (uint64_t)kernel->durations.sum.integer);
-        profi_sample_add_uint(leaf, "communication", profi_kernel_is_communication(symbol));
+        profi_sample_add_uint(leaf, "communication", profi_kernel_is_communication(kernel->symbol));
     }
 }
 

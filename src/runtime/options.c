@@ -1,5 +1,6 @@
 #include "runtime/options.h"
 
+#include "core/names.h"
 #include "core/process_info.h"
 #include "core/text.h"
 #include "services/flight_triggers.h"
@@ -177,6 +178,15 @@ static PROFI_NOINLINE prof_status resolve_triggers(prof_options *resolved)
     return status;
 }
 
+static prof_status check_patterns(const char **patterns, const char *option)
+{
+    if (!*patterns || strlen(*patterns) < PROFI_PATTERNS_BYTES)
+        return PROF_OK;
+    *patterns = NULL;
+    return PROFI_FAIL(PROF_ERR_INVALID, "the option %s is longer than the limit of %d bytes",
+                      option, PROFI_PATTERNS_BYTES - 1);
+}
+
 prof_status profi_options_resolve(const prof_options *given, prof_options *resolved)
 {
     *resolved = (prof_options){0};
@@ -201,6 +211,8 @@ prof_status profi_options_resolve(const prof_options *given, prof_options *resol
         {&resolved->flight_output, "GPUPROF_FLIGHT_OUTPUT"},
         {&resolved->flight_when, "GPUPROF_FLIGHT_WHEN"},
         {&resolved->prometheus, "GPUPROF_PROMETHEUS"},
+        {&resolved->communication, "GPUPROF_COMMUNICATION"},
+        {&resolved->fold, "GPUPROF_FOLD"},
     };
     for (size_t i = 0; i < PROFI_COUNT(texts); i++) {
         const char *text =
@@ -210,6 +222,10 @@ prof_status profi_options_resolve(const prof_options *given, prof_options *resol
     if (!resolved->metrics && (resolved->metric_regions || resolved->metric_kernels))
         resolved->metrics = "default";
     if (resolved->flight_when && resolve_triggers(resolved) != PROF_OK)
+        status = PROF_ERR_INVALID;
+    if (check_patterns(&resolved->communication, "communication") != PROF_OK)
+        status = PROF_ERR_INVALID;
+    if (check_patterns(&resolved->fold, "fold") != PROF_OK)
         status = PROF_ERR_INVALID;
     /* Under a launcher, the variable reaches every rank. */
     if (!report_is_given && profi_rank() > 0)

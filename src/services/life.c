@@ -59,7 +59,7 @@ static prof_options without_texts(prof_options options)
 {
     options.cupti_path = options.output = options.sample = options.prometheus = NULL;
     options.metrics = options.metric_regions = options.metric_kernels = NULL;
-    options.flight_output = options.flight_when = NULL;
+    options.flight_output = options.flight_when = options.communication = options.fold = NULL;
     return options;
 }
 
@@ -89,6 +89,9 @@ static profi_run *create(const prof_options *options)
     run->references = 1;
     run->recorder = recorder;
     run->options = without_texts(*options);
+    profi_run_keep_option(run, &run->options.communication, options->communication);
+    profi_run_keep_option(run, &run->options.fold, options->fold);
+    profi_names_set_patterns(&recorder->names, options->communication, options->fold);
     run->wait_ns = (uint64_t)options->wait_ms * PROFI_MS;
     run->window = window_of(options);
     run->worker =

@@ -55,6 +55,7 @@ void profi_run_describe(void *context, profi_run_state *state)
     state->folded = atomic_load(&run->recorder->budget.folded);
     state->pending = run->cut_short;
     state->skipped = run->collector.skipped;
+    memcpy(state->communication, run->recorder->names.communication, sizeof state->communication);
     memcpy(state->sources, run->sources, sizeof state->sources);
     CALL_EACH(run, state, run, state);
 }

@@ -92,6 +92,14 @@ static prof_name *name_at(block_reader *in, uint64_t number)
     return in->decoder->paths->names->other;
 }
 
+static prof_name *region_name_at(block_reader *in, uint64_t number)
+{
+    profi_names *names = in->decoder->paths->names;
+    prof_name *name = name_at(in, number);
+    prof_name *folded = *names->fold ? profi_names_region(names, name->text, name->length) : NULL;
+    return folded ? folded : name;
+}
+
 /* Folds a path that has no room, as the collector does. NULL if even that needs room. */
 static const profi_path *fold_path(const profi_block_decoder *decoder, const local_path *local)
 {
@@ -329,7 +337,7 @@ static void read_paths(block_reader *in)
     profi_vector *paths = &in->decoder->local_paths;
     while (has_more(in, PROFI_COLUMN_PATHS)) {
         uint64_t head = profi_get(&in->columns[PROFI_COLUMN_PATHS]), parent = head >> 2;
-        prof_name *name = name_at(in, profi_get(&in->columns[PROFI_COLUMN_PATHS]));
+        prof_name *name = region_name_at(in, profi_get(&in->columns[PROFI_COLUMN_PATHS]));
         in->failed |= parent > paths->count;
         uint32_t depth =
             parent && !in->failed ? ((local_path *)paths->items)[parent - 1].depth + 1 : 1;

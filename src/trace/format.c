@@ -52,6 +52,7 @@ void profi_summary_put(profi_bytes *bytes, const profi_trace_summary *summary)
     }
     profi_put(bytes, state->skipped.start_ns);
     profi_put(bytes, state->skipped.end_ns);
+    profi_put_text(bytes, state->communication);
 }
 
 static uint64_t get_count(profi_cursor *cursor, uint64_t most)
@@ -123,6 +124,8 @@ void profi_summary_get(profi_cursor *cursor, profi_trace_summary *summary)
         state->skipped.start_ns = profi_get(cursor);
         state->skipped.end_ns = profi_get(cursor);
     }
+    if (cursor->at != cursor->end) /* since version 3 */
+        profi_get_text(cursor, state->communication, sizeof state->communication);
     for (; cursor->at != cursor->end; cursor->at++)
         summary->has_unknown |= *cursor->at != 0;
 }

@@ -160,6 +160,10 @@ static prof_status set_up(prof_trace *trace, const char *const *paths, size_t co
     if (status != PROF_OK)
         return status;
     trace->budget.limit = table_bytes(trace);
+    for (size_t i = 0; i < trace->process_count; i++)
+        if (*trace->processes[i].summary.state.communication)
+            profi_names_set_patterns(&trace->names, trace->processes[i].summary.state.communication,
+                                     NULL);
     align_clocks(trace);
     order_blocks(trace);
     status = set_window(trace, window);

@@ -7,6 +7,7 @@
 #include "collect/regions.h"
 #include "collect/replays.h"
 #include "collect/spans.h"
+#include "collect/waits.h"
 #include "cuda/tracing.h"
 
 #include <stdlib.h>

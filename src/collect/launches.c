@@ -1,6 +1,7 @@
 #include "collect/launches.h"
 
 #include "collect/replays.h"
+#include "collect/waits.h"
 #include "cuda/poller.h"
 
 #include <stdlib.h>
@@ -22,7 +23,8 @@ typedef struct profi_launch {
     profi_instance *owner;  /* until settled */
     profi_instance *ranges; /* likewise: the share of the thread's open ranges */
     uint64_t start_ns;
-    uint32_t call_ns, ticket; /* once returned */
+    uint64_t call_ns; /* once returned */
+    uint32_t ticket;  /* likewise */
     uint32_t thread;
     uint32_t correlation;
     uint32_t older_in_bucket;
@@ -32,13 +34,14 @@ typedef struct profi_launch {
 
 /* The collector's flags, above those of the log. */
 enum {
-    LAUNCH_RETURNED = 1 << 8,
-    LAUNCH_HAS_RECORD = 1 << 9,
-    LAUNCH_UNSETTLED = 1 << 10,
-    LAUNCH_MISSING = 1 << 11,
-    LAUNCH_REPORTED = 1 << 12,
-    LAUNCH_FLAWED = 1 << 13, /* a record had bad times */
-    LAUNCH_REPLAYS = 1 << 14
+    LAUNCH_RETURNED = 1 << 20,
+    LAUNCH_HAS_RECORD = 1 << 21,
+    LAUNCH_UNSETTLED = 1 << 22,
+    LAUNCH_MISSING = 1 << 23,
+    LAUNCH_REPORTED = 1 << 24,
+    LAUNCH_FLAWED = 1 << 25, /* a record had bad times */
+    LAUNCH_REPLAYS = 1 << 26,
+    LAUNCH_PAGEABLE = 1 << 27 /* the call is a wait, because it copies pageable memory */
 };
 
 /* Ids rise, so neighbours in time stay neighbours in memory. */
@@ -276,6 +279,25 @@ void profi_on_launch(profi_collector *collector, profi_known_thread *thread,
     thread->newest_launch = slot;
 }
 
+static void add_pageable_wait(profi_collector *collector, const profi_launch *launch)
+{
+    profi_sync wait = {launch->path, launch->start_ns, launch->call_ns, launch->thread,
+                       .cause = PROFI_WAIT_PAGEABLE_COPY};
+    profi_waits_add(collector, launch->owner, wait, profi_launch_call(launch->flags));
+}
+
+/* Only a copy's record says what memory it touched. It may come before or after the call returns.
+ * A graph's launch does not wait for its copies, and a batch of copies is one wait. */
+static void note_pageable_copy(profi_collector *collector, profi_launch *launch)
+{
+    if (launch->flags &
+        (LAUNCH_PAGEABLE | PROFI_LAUNCH_BLOCKS | PROFI_LAUNCH_GRAPH | PROFI_LAUNCH_KERNEL))
+        return;
+    launch->flags |= LAUNCH_PAGEABLE;
+    if (launch->call_ns)
+        add_pageable_wait(collector, launch);
+}
+
 void profi_on_return(profi_collector *collector, profi_known_thread *thread,
                      const profi_entry *entry)
 {
@@ -285,7 +307,9 @@ void profi_on_return(profi_collector *collector, profi_known_thread *thread,
     launch->flags |= LAUNCH_RETURNED | profi_entry_flags(entry);
     launch->ticket = profi_entry_id(entry);
     uint64_t end_ns = profi_clock_ns(&collector->clock, entry->value);
-    launch->call_ns = (uint32_t)PROFI_MIN(end_ns - PROFI_MIN(launch->start_ns, end_ns), UINT32_MAX);
+    launch->call_ns = end_ns - PROFI_MIN(launch->start_ns, end_ns);
+    if (PROFI_UNLIKELY(launch->flags & LAUNCH_PAGEABLE))
+        add_pageable_wait(collector, launch);
     if ((launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_PAUSED)) == PROFI_LAUNCH_FAILED) {
         FOR_OWNERS(launch, owner->region.work.failed_launches++);
         PROFI_EMIT(&collector->sink, other_work, launch->path, launch->start_ns,
@@ -321,6 +345,8 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
     launch->flags = (launch->flags & ~(uint32_t)LAUNCH_MISSING) | LAUNCH_HAS_RECORD;
     if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_PAUSED))
         return;
+    if (PROFI_UNLIKELY(operation->pageable))
+        note_pageable_copy(collector, launch);
     if (!convert_times(collector, operation, launch->start_ns)) {
         launch->flags |= LAUNCH_FLAWED;
         return;

@@ -63,19 +63,6 @@ void profi_on_value(profi_collector *collector, profi_known_thread *thread,
                                  profi_entry_subject(entry), (profi_value){.u = entry->value});
 }
 
-void profi_on_sync(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
-{
-    profi_instance *owner = profi_known_owner(thread);
-    uint64_t end_ns = profi_known_time(collector, thread, entry->value + profi_entry_number(entry));
-    uint64_t start_ns = profi_clock_ns(&collector->clock, entry->value);
-    start_ns = PROFI_MIN(PROFI_MAX(start_ns, owner ? owner->region.start_ns : 0), end_ns);
-    profi_sync sync = {profi_path_or_root(collector, owner), start_ns, end_ns - start_ns,
-                       thread->id};
-    if (owner)
-        owner->region.work.sync_ns += sync.ns;
-    PROFI_EMIT(&collector->sink, sync, &sync);
-}
-
 void profi_on_disturbed(profi_collector *collector, profi_known_thread *thread,
                         const profi_entry *entry)
 {

@@ -4,7 +4,7 @@
 #include "collect/state.h"
 
 profi_entry_handler profi_on_start, profi_on_stop, profi_on_past_stop;
-profi_entry_handler profi_on_value, profi_on_sync, profi_on_disturbed;
+profi_entry_handler profi_on_value, profi_on_disturbed;
 
 /* Entries are missing here, among them the stops of the regions deeper than `depth`. */
 void profi_regions_note_gap(profi_collector *collector, profi_known_thread *thread, uint32_t depth);

@@ -76,7 +76,8 @@ typedef struct {
     uint32_t correlation;
     uint32_t device;
     uint32_t stream;
-    profi_operation_kind kind;
+    uint8_t kind;  /* profi_operation_kind */
+    bool pageable; /* a copy to or from pageable memory; valid only until it is joined */
 } profi_operation;
 
 /* The call that launched an operation. */
@@ -89,12 +90,23 @@ typedef struct {
     bool first;  /* of the call's operations, this one is reported first */
 } profi_origin;
 
-/* A call in which a thread waited for the GPU. */
+/* Traces store these numbers. */
+typedef enum {
+    PROFI_WAIT_UNKNOWN, /* in traces of formats 1 and 2 */
+    PROFI_WAIT_SYNCHRONISING_CALL,
+    PROFI_WAIT_SYNCHRONOUS_COPY,
+    PROFI_WAIT_PAGEABLE_COPY /* an asynchronous copy, on which CUDA may block all the same */
+} profi_wait_cause;
+
+/* A call in which a thread waited for the GPU. That of a pageable copy is known only from the
+ * copy's record, so it comes after the thread's later waits. */
 typedef struct {
     const profi_path *path;
     uint64_t start_ns;
     uint64_t ns;
     uint32_t thread;
+    uint8_t cause;         /* profi_wait_cause; a file can give it any value */
+    const prof_name *call; /* of the driver, such as "cuStreamSynchronize"; NULL if unknown */
 } profi_sync;
 
 /* The sums that pass from a region to the regions around it. */

@@ -36,6 +36,7 @@ const char *profi_tracing_failure(void) { return NULL; }
 void profi_tracing_spare_kernels(bool spared) {}
 bool profi_tracing_track_memory(void) { return false; }
 void profi_tracing_set_hooks(const profi_tracing_hooks *hooks) {}
+const char *profi_driver_call_name(uint32_t call) { return ""; }
 bool profi_thread_is_capturing(void) { return false; }
 bool profi_process_is_capturing(void) { return false; }
 

@@ -44,6 +44,9 @@ void profi_tracing_flush(bool forced);
 /* Returns why CUPTI shut itself down, or NULL if it has not. */
 const char *profi_tracing_failure(void);
 
+/* The function whose number a log's entry gave, such as "cuMemcpyDtoHAsync_v2". */
+const char *profi_driver_call_name(uint32_t call);
+
 bool profi_thread_is_capturing(void);
 
 /* Whether any thread is capturing a graph, as far as tracing has seen. */

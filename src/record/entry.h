@@ -20,7 +20,7 @@ typedef enum {
 
     PROFI_ENTRY_LAUNCH,     /* correlation id, flags   ticks */
     PROFI_ENTRY_RETURN,     /* newest ticket, flags    ticks */
-    PROFI_ENTRY_SYNC,       /* its length in ticks     ticks at its start */
+    PROFI_ENTRY_SYNC,       /* its length in ticks     ticks at its start; its argument is flags */
     PROFI_ENTRY_MEMORY,     /* bytes, above flags      ticks */
     PROFI_ENTRY_DISTURBED,  /*                         ticks; hardware counters are on */
     PROFI_ENTRY_READ_VALUE, /* the name                a profi_value, for the next reading */
@@ -78,10 +78,19 @@ enum {
     PROFI_LAUNCH_GRAPH = 1 << 1,     /* gives at least one record */
     PROFI_LAUNCH_PAUSED = 1 << 2,    /* its records are to be ignored */
     PROFI_LAUNCH_UNCERTAIN = 1 << 3, /* made while tracing was being switched on or off */
+    PROFI_LAUNCH_BLOCKS = 1 << 4,    /* a synchronous copy, which has an entry for its wait */
     /* Known at its return. */
-    PROFI_LAUNCH_FAILED = 1 << 4,
-    PROFI_LAUNCH_CAPTURED = 1 << 5
+    PROFI_LAUNCH_FAILED = 1 << 5,
+    PROFI_LAUNCH_CAPTURED = 1 << 6,
+    /* Above the flags is the number of the driver's call. */
+    PROFI_LAUNCH_CALL_SHIFT = 8,
+    PROFI_DRIVER_CALLS = 1 << 11
 };
+
+static inline uint32_t profi_launch_call(uint32_t flags)
+{
+    return (flags >> PROFI_LAUNCH_CALL_SHIFT) % PROFI_DRIVER_CALLS;
+}
 
 enum {
     PROFI_MEMORY_FREED = 1 << 0,

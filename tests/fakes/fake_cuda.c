@@ -44,7 +44,7 @@ static struct CUstream_st streams[MAX_STREAMS];
 static struct CUevent_st events[MAX_EVENTS];
 static uint64_t stream_count, event_count, context_count, captures, recorded_on_handle[3];
 static _Atomic uint32_t last_correlation;
-static _Atomic uint64_t addresses_given, allocations;
+static _Atomic uint64_t addresses_given, allocations, driver_calls;
 static atomic_bool initialised, exited;
 static atomic_bool was_used, forked_after_use;
 static struct {
@@ -109,6 +109,7 @@ int fake_enter(const char *function)
         was_used = true;
     fake_require(!forked_after_use, "no CUDA or CUPTI call after a fork");
     pthread_mutex_lock(&lock);
+    driver_calls += !is_cupti;
     int result = 0;
     if (fault.function &&
         (!strcmp(fault.function, FAKE_ANY_FUNCTION) || !strcmp(fault.function, function)) &&
@@ -363,6 +364,11 @@ void fake_free(const char *function, uint64_t address)
 uint64_t fake_allocations(void)
 {
     return allocations;
+}
+
+uint64_t fake_driver_calls(void)
+{
+    return driver_calls;
 }
 
 uint64_t fake_events_created(void)

@@ -92,6 +92,9 @@ void fake_fail(const char *function, int result, int after);
 bool fake_failure_is_armed(void);
 const char *fake_failed_function(void);
 
+/* How many calls the driver has had, on all threads, apart from those that a test plays. */
+uint64_t fake_driver_calls(void);
+
 uint64_t fake_events_created(void);
 uint64_t fake_events_recorded_on(fake_stream stream); /* also the handles 0x1 and 0x2 */
 

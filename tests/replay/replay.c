@@ -43,15 +43,20 @@ static void stop_region(void *unused)
 /* The driver function under a runtime call. */
 static const char *function_for(const launch *call)
 {
-    if (call->first->operation.kind == FAKE_MEMSET && !strstr(call->first->api, "Graph"))
+    const char *api = call->first->api;
+    if (call->first->is_sync && strstr(api, "Stream"))
+        return "cuStreamSynchronize";
+    if (call->first->is_sync)
+        return strstr(api, "Event") ? "cuEventSynchronize" : "cuCtxSynchronize";
+    if (call->first->operation.kind == FAKE_MEMSET && !strstr(api, "Graph"))
         return "cuMemsetD8Async";
-    if (call->first->operation.kind != FAKE_KERNEL && !strstr(call->first->api, "Graph"))
-        return "cuMemcpyAsync";
-    if (call->count > 1 || strstr(call->first->api, "Graph"))
+    if (call->first->operation.kind != FAKE_KERNEL && !strstr(api, "Graph"))
+        return strstr(api, "Memcpy") && !strstr(api, "Async") ? "cuMemcpy" : "cuMemcpyAsync";
+    if (call->count > 1 || strstr(api, "Graph"))
         return "cuGraphLaunch";
-    if (strstr(call->first->api, "Cooperative"))
+    if (strstr(api, "Cooperative"))
         return "cuLaunchCooperativeKernel";
-    return strstr(call->first->api, "Ex") ? "cuLaunchKernelEx" : "cuLaunchKernel";
+    return strstr(api, "Ex") ? "cuLaunchKernelEx" : "cuLaunchKernel";
 }
 
 static uint64_t call_ns;
@@ -68,9 +73,9 @@ static void make_launch(void *argument)
     fake_use_device((int)(call->first->operation.device % FAKE_DEVICES));
     call_ns =
         call->first->host_end_ns - PROFI_MIN(call->first->host_start_ns, call->first->host_end_ns);
-    fake_launch(&(fake_call){function_for(call), NULL, call->operations, call->count,
-                             .correlation = call->first->correlation,
-                             .before_return = pass_call_time});
+    fake_launch(&(fake_call){
+        function_for(call), NULL, call->operations, call->first->is_sync ? 0 : call->count,
+        .correlation = call->first->correlation, .before_return = pass_call_time});
     test_clock_lead(0);
 }
 
@@ -92,15 +97,15 @@ static void stop_regions_until(uint64_t ns)
 
 static bool same_call(const workload_row *a, const workload_row *b)
 {
-    return !b->is_region && a->thread == b->thread && a->correlation == b->correlation &&
-           a->host_start_ns == b->host_start_ns;
+    return !b->is_region && !a->is_sync && !b->is_sync && a->thread == b->thread &&
+           a->correlation == b->correlation && a->host_start_ns == b->host_start_ns;
 }
 
 /* Returns how many rows the launch took. */
 static size_t play_launch(workload_row *row, const workload_row *end, profi_map *ids_in_flight)
 {
     /* A real id comes round again only after four billion calls, long after its records. */
-    if (profi_map_get(ids_in_flight, row->correlation)) {
+    if (!row->is_sync && profi_map_get(ids_in_flight, row->correlation)) {
         check(prof_flush(NULL));
         profi_map_free(ids_in_flight, NULL);
     }

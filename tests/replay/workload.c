@@ -57,12 +57,14 @@ static workload_row parse_row(cursor *at)
     const char *kind = next_text(at);
     if (!strcmp(kind, "region"))
         row.is_region = true;
+    else if (!strcmp(kind, "sync"))
+        row.is_sync = true;
     else if (!strcmp(kind, "memcpy"))
         operation->kind = FAKE_MEMCPY;
     else if (!strcmp(kind, "memset"))
         operation->kind = FAKE_MEMSET;
     else if (strcmp(kind, "kernel") != 0)
-        reject(at, "the kind is not region, kernel, memcpy or memset");
+        reject(at, "the kind is not region, sync, kernel, memcpy or memset");
 
     row.thread = next_number(at, MAX_PUPPETS - 1);
     row.host_start_ns = next_number(at, INT64_MAX / 4);

@@ -5,7 +5,7 @@
 #include "fake_gpu.h"
 
 typedef struct {
-    bool is_region;
+    bool is_region, is_sync;
     size_t thread;
     uint64_t host_start_ns, host_end_ns;
     const char *api;

@@ -4,6 +4,7 @@
 #include "test_clock.h"
 
 #include "collect/launches.h"
+#include "cuda/tracing.h"
 
 static void start(const char *name)
 {
@@ -352,6 +353,47 @@ static void waiting_for_the_gpu_is_timed(UNUSED_STATE)
     assert_int_equal(uint_of(read_with(prof_read_tree), "sync_ns"), 500);
 }
 
+static void block_for_six_seconds(void)
+{
+    test_clock_advance(6 * PROFI_SECOND);
+}
+
+static void deliver_and_then_block(void)
+{
+    profi_tracing_flush(false);
+    read_with(prof_read_health);
+    block_for_six_seconds();
+}
+
+static void copies_are_waits_if_synchronous_or_pageable(UNUSED_STATE)
+{
+    static const char to_pageable[] = "Memcpy DtoH (Device -> Pageable)";
+    static const struct {
+        const char *function, *label;
+        size_t copies;
+        void (*during)(void);
+        uint64_t seconds;
+    } calls[] = {
+        {"cuMemcpyDtoHAsync_v2", to_pageable, 1, block_for_six_seconds, 6},
+        {"cuMemcpyAsync", to_pageable, 2, deliver_and_then_block, 6},
+        {"cuMemcpyAsync", "Memcpy HtoD (Pageable -> Device)", 1, block_for_six_seconds, 6},
+        {"cuMemcpyAsync", "Memcpy DtoH (Device -> Pinned)", 1, block_for_six_seconds, 0},
+        {"cuMemcpy", to_pageable, 1, block_for_six_seconds, 6},
+        {"cuMemcpy", "Memcpy HtoD (Pinned -> Device)", 1, block_for_six_seconds, 6},
+    };
+    uint64_t total = 0;
+    for (size_t i = 0; i < PROFI_COUNT(calls); i++) {
+        fake_operation copy = {.kind = FAKE_MEMCPY, .name = calls[i].label, .ns = 1, .bytes = 4};
+        start("copy");
+        fake_launch(&(fake_call){calls[i].function, stream, (fake_operation[]){copy, copy},
+                                 calls[i].copies, .before_return = calls[i].during});
+        stop();
+        total += calls[i].seconds * PROFI_SECOND;
+        assert_int_equal(uint_of(last_of("copy"), "sync_ns"), calls[i].seconds * PROFI_SECOND);
+    }
+    assert_int_equal(uint_of(read_with(prof_read_tree), "sync_ns"), total);
+}
+
 static void capture_can_follow_the_cuda_profiler_calls(UNUSED_STATE)
 {
     static const char *const calls[] = {"cuProfilerStart", "cuProfilerStop"};
@@ -453,6 +495,7 @@ int main(void)
         GPU_TEST(a_full_tree_leaves_the_totals_by_name_exact),
         GPU_TEST(threads_that_come_and_go_do_not_exhaust_the_buffers),
         GPU_TEST(waiting_for_the_gpu_is_timed),
+        GPU_TEST(copies_are_waits_if_synchronous_or_pageable),
         GPU_TEST(capture_can_follow_the_cuda_profiler_calls),
         GPU_TEST(the_embedded_preset_leaves_cupti_alone_until_asked),
         GPU_TEST(each_failure_to_attach_is_explained_and_events_go_on),

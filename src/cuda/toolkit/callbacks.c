@@ -9,13 +9,11 @@
 
 #include <string.h>
 
-#define CALLBACK_IDS 2048
 /* CUPTI_CB_DOMAIN_STATE and CUPTI_CBID_STATE_FATAL_ERROR, which older headers lack. */
 #define STATE_DOMAIN ((CUpti_CallbackDomain)6)
 #define STATE_FATAL_ERROR 1
 
-/* What a driver function does. The values of the first three roles are the flags that their
- * launches get in the log. */
+/* What a driver function does. The values of the first three roles are flags of the log. */
 typedef enum {
     ROLE_OTHER_WORK = 0,
     ROLE_KERNEL = PROFI_LAUNCH_KERNEL,
@@ -32,14 +30,15 @@ typedef enum {
     ROLE_NONE
 } call_role;
 
-static uint8_t roles[CALLBACK_IDS];
+static uint8_t roles[PROFI_DRIVER_CALLS];
+static const char *functions[PROFI_DRIVER_CALLS];
 static CUpti_SubscriberHandle subscriber;
 static _Atomic uint32_t uncertainty;
 static atomic_bool cupti_failed;
 static _Atomic(const profi_tracing_hooks *) hooks;
 static PROFI_THREAD_LOCAL bool made_graph_node, may_be_captured;
-static PROFI_THREAD_LOCAL uint64_t
-    sync_start_ticks; /* 0 unless the thread is in a call that waits */
+/* 0 unless the thread is in a call that waits. */
+static PROFI_THREAD_LOCAL uint64_t sync_start_ticks;
 
 /* Roles go by name, so that the variants that each CUDA release adds are covered. The first match
  * wins. */
@@ -85,25 +84,33 @@ static CUresult result_of(const CUpti_CallbackData *call)
     return *(const CUresult *)call->functionReturnValue;
 }
 
-static void on_launch(call_role role, const CUpti_CallbackData *call)
+/* What the log is told about a call that launches or waits. */
+static uint32_t flags_of(CUpti_CallbackId id)
+{
+    return id << PROFI_LAUNCH_CALL_SHIFT | (roles[id] <= ROLE_GRAPH ? roles[id] : 0U) |
+           (roles[id] == ROLE_GRAPH_LAUNCH ? PROFI_LAUNCH_GRAPH : 0U) |
+           (roles[id] == ROLE_BLOCKING_COPY ? PROFI_LAUNCH_BLOCKS : 0U);
+}
+
+static void on_launch(uint32_t flags, const CUpti_CallbackData *call)
 {
     profi_log *log = profi_gate_join();
     may_be_captured = false;
     if (!log || !profi_log_reserve(log))
         return;
-    uint32_t flags = atomic_load_explicit(&uncertainty, memory_order_relaxed);
+    flags |= atomic_load_explicit(&uncertainty, memory_order_relaxed);
     if (call->callbackSite == CUPTI_API_ENTER) {
         made_graph_node = false;
-        may_be_captured = role != ROLE_GRAPH;
+        may_be_captured = !(flags & PROFI_LAUNCH_GRAPH);
         profi_log_count_launch(log);
-        flags |= role | (profi_gate_now() & PROFI_GATE_PAUSED ? PROFI_LAUNCH_PAUSED : 0);
+        flags |= profi_gate_now() & PROFI_GATE_PAUSED ? PROFI_LAUNCH_PAUSED : 0;
         profi_log_write(log, profi_entry_for_launch(PROFI_ENTRY_LAUNCH, call->correlationId, flags,
                                                     profi_ticks()));
     } else {
         flags |= result_of(call) != CUDA_SUCCESS ? PROFI_LAUNCH_FAILED : 0;
         flags |= made_graph_node ? PROFI_LAUNCH_CAPTURED : 0;
         /* For a graph of only conditional nodes, CUPTI asks for no buffer until it is flushed. */
-        if (PROFI_UNLIKELY(role == ROLE_GRAPH) && !(flags & PROFI_LAUNCH_FAILED))
+        if (PROFI_UNLIKELY(flags & PROFI_LAUNCH_GRAPH) && !(flags & PROFI_LAUNCH_FAILED))
             profi_cuda_note_use(PROFI_USE_ACTIVITY);
         uint32_t ticket = (uint32_t)atomic_load(&profi_newest_ticket);
         profi_log_write(log,
@@ -111,13 +118,16 @@ static void on_launch(call_role role, const CUpti_CallbackData *call)
     }
 }
 
-static void on_sync(bool entering)
+static void on_sync(uint32_t flags, bool entering)
 {
     uint64_t start = sync_start_ticks;
     bool paused = profi_gate_now() & PROFI_GATE_PAUSED;
     sync_start_ticks = entering && !paused ? profi_ticks() : 0;
     profi_log *log = start && !entering ? profi_gate_join() : NULL;
-    if (log && profi_log_reserve(log))
+    if (!log || !profi_log_reserve(log))
+        return;
+    profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_ARGUMENT, 0, flags));
+    if (profi_log_reserve(log))
         profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_SYNC, profi_ticks() - start, start));
 }
 
@@ -128,20 +138,21 @@ static void on_profiler_switch(bool start)
         profi_gate_pause(PROFI_PAUSE_CUDA_PROFILER, !start);
 }
 
-static PROFI_NOINLINE void on_other_call(call_role role, const CUpti_CallbackData *call)
+static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
+    call_role role = roles[id];
     const profi_tracing_hooks *hook = atomic_load(&hooks);
     bool entering = call->callbackSite == CUPTI_API_ENTER;
     bool hooked_kernel = role == ROLE_KERNEL && hook && hook->before_kernel && call->symbolName;
     if (hooked_kernel && entering)
         hook->before_kernel(call->symbolName);
     if (role <= ROLE_BLOCKING_COPY)
-        on_launch(role == ROLE_BLOCKING_COPY ? ROLE_OTHER_WORK : role, call);
+        on_launch(flags_of(id), call);
     if (hooked_kernel && !entering)
         hook->after_kernel(call->symbolName);
 
     if (role == ROLE_BLOCKING_COPY || role == ROLE_SYNC) {
-        on_sync(entering);
+        on_sync(flags_of(id), entering);
     } else if (role == ROLE_TEARDOWN && entering) {
         profi_poller_catch_up();
         if (hook)
@@ -149,7 +160,7 @@ static PROFI_NOINLINE void on_other_call(call_role role, const CUpti_CallbackDat
     } else if (role == ROLE_GRAPH_LAUNCH) {
         if (entering)
             profi_on_graph_launch(call);
-        on_launch(ROLE_GRAPH, call);
+        on_launch(flags_of(id), call);
     } else if (role >= ROLE_GRAPH_CALL && role < ROLE_TEARDOWN) {
         profi_on_graph_call((profi_graph_call)(role - ROLE_GRAPH_CALL), call);
     } else if ((role == ROLE_PROFILER_START || role == ROLE_PROFILER_STOP) && entering) {
@@ -176,12 +187,12 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
                                  const void *data)
 {
     (void)unused;
-    if (PROFI_LIKELY(domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CALLBACK_IDS)) {
+    if (PROFI_LIKELY(domain == CUPTI_CB_DOMAIN_DRIVER_API && id < PROFI_DRIVER_CALLS)) {
         if (PROFI_LIKELY(roles[id] <= ROLE_GRAPH &&
                          !atomic_load_explicit(&hooks, memory_order_relaxed)))
-            on_launch(roles[id], data);
+            on_launch(flags_of(id), data);
         else
-            on_other_call(roles[id], data);
+            on_other_call(id, data);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         on_resource(id, data);
     } else if (domain == STATE_DOMAIN) {
@@ -191,16 +202,20 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 
 static void assign_roles(void)
 {
-    for (uint32_t id = 0; id < CALLBACK_IDS; id++) {
-        const char *function = NULL;
-        profi_cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &function);
-        roles[id] = (uint8_t)(function ? role_of(function) : ROLE_NONE);
+    for (uint32_t id = 0; id < PROFI_DRIVER_CALLS; id++) {
+        profi_cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &functions[id]);
+        roles[id] = (uint8_t)(functions[id] ? role_of(functions[id]) : ROLE_NONE);
     }
+}
+
+const char *profi_driver_call_name(uint32_t call)
+{
+    return functions[call] ? functions[call] : "(unknown)";
 }
 
 static CUptiResult follow_roles(call_role first, call_role last, bool followed)
 {
-    for (uint32_t id = 0; id < CALLBACK_IDS; id++) {
+    for (uint32_t id = 0; id < PROFI_DRIVER_CALLS; id++) {
         if (roles[id] < first || roles[id] > last)
             continue;
         CUptiResult result =

@@ -131,6 +131,8 @@ static const prof_name *intern_label(symbol_cache *cache, uint8_t copy_kind, uin
 
 #define DECODE_COPY(operation, copy)                                                               \
     (DECODE_COMMON(operation, copy, PROFI_MEMCPY), (operation)->bytes = (copy)->bytes,             \
+     (operation)->pageable = (copy)->srcKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE ||             \
+                             (copy)->dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE,               \
      (operation)->node = (copy)->graphNodeId,                                                      \
      (operation)->symbol =                                                                         \
          intern_label(cache, (copy)->copyKind, (copy)->srcKind, (copy)->dstKind))

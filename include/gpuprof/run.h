@@ -45,6 +45,15 @@ typedef enum prof_graph_detail {
     PROF_GRAPHS_WHOLE  /**< One record for each launch of a graph, which costs less. */
 } prof_graph_detail;
 
+/** Which call stacks a run records with each launch, copy and wait. */
+typedef enum prof_stacks {
+    PROF_STACKS_DEFAULT = 0,
+    PROF_STACKS_PYTHON, /**< Those of CPython 3.10 to 3.14. */
+    PROF_STACKS_NATIVE, /**< Those of compiled code. It needs libunwind, and libdw for lines. */
+    PROF_STACKS_ALL,    /**< Python's, and the native frames that Python called. */
+    PROF_STACKS_OFF
+} prof_stacks;
+
 /** The value of prof_options.wait_ms for reads that do not wait, since 0 selects the default. */
 #define PROF_NEVER_WAIT (-1)
 
@@ -126,14 +135,18 @@ typedef struct prof_options {
     /** A list of patterns for regions with numbers in their names, such as "request *", of at most
      *  511 bytes. A region that matches a pattern takes it as its name. Default: none. */
     const char *fold;
+    /** The call stacks to record. Default: off, but Python's under `gpuprof run`. */
+    prof_stacks stacks;
+    /** Leave this at zero. */
+    uint32_t reserved;
 } prof_options;
 
 /**
  * Start a run. This is optional: the first call that records or reads starts one with the defaults.
  *
  * If a run is already going, the call joins it. A joining call can switch on events, kernels,
- * hardware counters, sampling, the report, the trace, the flight record and the Prometheus file. It
- * can also add to `flight_when` and lengthen `wait_ms`. It changes nothing else.
+ * stacks, hardware counters, sampling, the report, the trace, the flight record and the Prometheus
+ * file. It can also add to `flight_when` and lengthen `wait_ms`. It changes nothing else.
  *
  * A missing driver or CUPTI is not an error; prof_read_health() says what is off and why.
  *

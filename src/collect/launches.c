@@ -361,7 +361,8 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
                            launch->call_ns,
                            launch->thread,
                            (launch->flags & PROFI_LAUNCH_KERNEL) != 0,
-                           !(launch->flags & LAUNCH_REPORTED)};
+                           !(launch->flags & LAUNCH_REPORTED),
+                           NULL};
     launch->flags |= LAUNCH_REPORTED;
     PROFI_EMIT(&collector->sink, operation, &origin, operation);
 }

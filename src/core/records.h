@@ -15,6 +15,8 @@ typedef enum {
     PROFI_KIND_ORIGIN,
     PROFI_KIND_REGION,
     PROFI_KIND_SYNC,
+    PROFI_KIND_SITE,
+    PROFI_KIND_STACK,
     PROFI_MOST_KINDS = 32
 } profi_kind;
 
@@ -29,6 +31,8 @@ typedef struct {
 typedef struct {
     uint32_t id; /* dense within its kind */
 } profi_definition;
+
+typedef struct profi_stack profi_stack; /* see core/stacks.h */
 
 typedef enum {
     PROFI_KERNEL,
@@ -86,8 +90,9 @@ typedef struct {
     uint64_t start_ns;
     uint64_t call_ns; /* 0 if it had not returned when the operation was joined */
     uint32_t thread;
-    bool single; /* a call that launches one kernel, not a graph or a copy */
-    bool first;  /* of the call's operations, this one is reported first */
+    bool single;              /* a call that launches one kernel, not a graph or a copy */
+    bool first;               /* of the call's operations, this one is reported first */
+    const profi_stack *stack; /* or NULL; for a graph's node, the stack of its capture */
 } profi_origin;
 
 /* Traces store these numbers. */
@@ -105,8 +110,9 @@ typedef struct {
     uint64_t start_ns;
     uint64_t ns;
     uint32_t thread;
-    uint8_t cause;         /* profi_wait_cause; a file can give it any value */
-    const prof_name *call; /* of the driver, such as "cuStreamSynchronize"; NULL if unknown */
+    uint8_t cause;            /* profi_wait_cause; a file can give it any value */
+    const prof_name *call;    /* of the driver, such as "cuStreamSynchronize"; NULL if unknown */
+    const profi_stack *stack; /* or NULL */
 } profi_sync;
 
 /* The sums that pass from a region to the regions around it. */

@@ -14,13 +14,14 @@ typedef enum {
     PROFI_SOURCE_SAMPLING,
     PROFI_SOURCE_FLIGHT,
     PROFI_SOURCE_PROMETHEUS,
+    PROFI_SOURCE_STACKS,
     PROFI_SOURCES
 } profi_source;
 
 static inline const char *profi_source_name(int source)
 {
-    static const char *const names[] = {"host",     "events",   "kernels", "trace",
-                                        "counters", "sampling", "flight",  "prometheus"};
+    static const char *const names[] = {"host",     "events", "kernels",    "trace", "counters",
+                                        "sampling", "flight", "prometheus", "stacks"};
     _Static_assert(PROFI_COUNT(names) == PROFI_SOURCES, "each source needs a name");
     return names[source];
 }

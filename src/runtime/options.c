@@ -39,6 +39,10 @@ static const profi_word captures[] = {{"always", PROF_CAPTURE_ALWAYS},
                                       {0}};
 static const profi_word graph_details[] = {
     {"nodes", PROF_GRAPHS_NODES}, {"whole", PROF_GRAPHS_WHOLE}, {0}};
+static const profi_word stack_kinds[] = {
+    {"python", PROF_STACKS_PYTHON}, {"native", PROF_STACKS_NATIVE}, {"all", PROF_STACKS_ALL},
+    {"on", PROF_STACKS_ALL},        {"1", PROF_STACKS_ALL},         {"off", PROF_STACKS_OFF},
+    {"none", PROF_STACKS_OFF},      {"0", PROF_STACKS_OFF},         {0}};
 static const profi_word no_units[] = {{"", 1}, {0}};
 static const profi_word time_units[] = {{"", 1},        {"ms", 1},      {"s", 1000},
                                         {"min", 60000}, {"h", 3600000}, {0}};
@@ -89,6 +93,8 @@ static const option_spec options[] = {
      "0 to a year, in milliseconds", {60000, 60000}},
     {FIELD(prometheus_ms, "PROMETHEUS_MS"), time_units, 10, 86400000, true,
      "10 to 86400000 milliseconds", {10000, 10000}},
+    {FIELD(stacks, "STACKS"), stack_kinds, 0, PROF_STACKS_OFF, false,
+     "python, native, all or off", {PROF_STACKS_OFF, PROF_STACKS_OFF}},
 };
 /* clang-format on */
 

@@ -291,6 +291,14 @@ typedef union {
     profi_note note;
 } any_record;
 
+static bool have_equal_fields(profi_kind kind, const void *a, const void *b)
+{
+    const profi_field *field = profi_layouts[kind].fields;
+    while (field->number && profi_field_number(field, a) == profi_field_number(field, b))
+        field++;
+    return !field->number;
+}
+
 /* Equal definitions of different blocks become one. NULL if it is new and there is no room. */
 static const profi_definition *intern(profi_block_decoder *decoder, profi_kind kind,
                                       const any_record *wanted)
@@ -302,7 +310,7 @@ static const profi_definition *intern(profi_block_decoder *decoder, profi_kind k
         key = (key ^ key >> 29 ^ wanted->words[i]) * PROFI_GOLDEN_RATIO;
     profi_definition *found;
     for (; (found = profi_map_get(known, key)); key++)
-        if (!memcmp(found + 1, (const char *)wanted + sizeof *found, size - sizeof *found))
+        if (have_equal_fields(kind, found, wanted))
             return found;
     if (!profi_budget_charge(decoder->paths->names->budget, PROFI_FOR_DETAILS,
                              size + PROFI_ROW_OVERHEAD) ||

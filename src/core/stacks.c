@@ -1,0 +1,104 @@
+#include "core/stacks.h"
+
+#include <inttypes.h>
+
+bool profi_file_is_installed(const char *path)
+{
+    static const char *const beginnings[] = {
+        "/lib/",         "/lib64/",         "/usr/lib/",         "/usr/lib64/",
+        "/usr/include/", "/usr/local/lib/", "/usr/local/lib64/", "/usr/local/include/",
+        "/opt/nvidia/",  "<frozen ",        "<eval_with_key>"};
+    static const char *const pieces[] = {
+        /* Python's packages, its standard library, and the code that torch.compile writes. */
+        "/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/torchinductor_",
+        /* The headers and libraries of a compiler or a CUDA toolkit, wherever it is installed. */
+        "/include/c++/", "/lib/gcc/", "/lib/clang/", "-linux/include/", "-linux/lib/",
+        "/include/cuda_runtime", "/include/crt/", "/include/cccl/", "/include/thrust/",
+        "/include/cub/", ".cudafe1.stub.c", "/libstdc++.so", "/libgomp.so", "/libffi.so"};
+    for (size_t i = 0; i < PROFI_COUNT(beginnings); i++)
+        if (!strncmp(path, beginnings[i], strlen(beginnings[i])))
+            return true;
+    for (size_t i = 0; i < PROFI_COUNT(pieces); i++)
+        if (strstr(path, pieces[i]))
+            return true;
+    return false;
+}
+
+static profi_frame frame_of_site(const profi_site *site)
+{
+    if (!site)
+        return (profi_frame){"", PROFI_MORE_FRAMES_NAME, .owner = PROFI_CODE_INSTALLED};
+    return (profi_frame){site->file->text,
+                         site->function ? site->function->text : "",
+                         site->offset,
+                         site->line,
+                         site->installed ? PROFI_CODE_INSTALLED : PROFI_CODE_USERS,
+                         NULL};
+}
+
+/* A wrapper has its kernel's name, which the stub's symbol holds after that name's length. The
+ * frame outside a stub need not be the wrapper, since a tail call leaves no frame. */
+static bool is_wrapper(const profi_frame *frame, const char *stub)
+{
+    const char *end = frame->function + strcspn(frame->function, "<"), *name = end;
+    while (name > frame->function && name[-1] != ':')
+        name--;
+    char mangled[256];
+    snprintf(mangled, sizeof mangled, "%d%.*s", (int)(end - name), (int)(end - name), name);
+    return name < end && strstr(stub, mangled);
+}
+
+bool profi_frames_next(profi_frame_walk *walk, profi_frame *frame)
+{
+    while (walk->stack) {
+        const profi_site *site = walk->stack->site;
+        const profi_site_frames *named = site ? atomic_load(&site->frames) : NULL;
+        *frame = named ? named->frames[walk->inlined] : frame_of_site(site);
+        if (!named || ++walk->inlined == named->count) {
+            walk->stack = walk->stack->caller;
+            walk->inlined = 0;
+        }
+        if (frame->stub)
+            walk->stub = frame->stub;
+        if (frame->owner == PROFI_CODE_HIDDEN)
+            continue;
+        bool wraps = walk->stub && is_wrapper(frame, walk->stub);
+        walk->stub = NULL;
+        if (!wraps)
+            return true;
+    }
+    return false;
+}
+
+/* A function without a line may come from a static library, so it counts only if no frame around
+ * it has a line. A frame without even a function may have any line, so those around it do not. */
+bool profi_stack_line(const profi_stack *stack, profi_frame *line)
+{
+    bool found = false;
+    profi_frame frame;
+    for (profi_frame_walk walk = {stack, 0, NULL}; profi_frames_next(&walk, &frame);) {
+        if (frame.owner != PROFI_CODE_USERS)
+            continue;
+        if (frame.line || !found)
+            *line = frame;
+        found = true;
+        if (frame.line || !*frame.function)
+            break;
+    }
+    return found;
+}
+
+profi_frame_text profi_frame_text_of(const profi_frame *frame)
+{
+    profi_frame_text label;
+    const char *slash = strrchr(frame->file, '/'), *file = slash ? slash + 1 : frame->file;
+    if (frame->line)
+        snprintf(label.text, sizeof label.text, "%.100s:%" PRIu32 "%s%s", file, frame->line,
+                 *frame->function ? " in " : "", frame->function);
+    else if (*frame->function)
+        snprintf(label.text, sizeof label.text, "%.100s%s%s", file, *file ? " in " : "",
+                 frame->function);
+    else
+        snprintf(label.text, sizeof label.text, "%.100s+0x%" PRIx64, file, frame->offset);
+    return label;
+}

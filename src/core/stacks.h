@@ -1,0 +1,79 @@
+/* Call stacks, and the source lines that they stand for. */
+#pragma once
+
+#include "core/records.h"
+
+/* A stack keeps this many of the innermost frames of each language. */
+#define PROFI_MOST_FRAMES 128
+
+/* Stands for the frames that were cut off or folded. */
+#define PROFI_MORE_FRAMES_NAME "(more frames)"
+
+typedef enum {
+    PROFI_CODE_USERS,
+    PROFI_CODE_INSTALLED, /* of a package, a system library or the compiler */
+    PROFI_CODE_HIDDEN     /* CUDA's or ours, linked into the user's binary */
+} profi_code_owner;
+
+/* One call as people see it. Its texts last as long as the run or the trace. */
+typedef struct {
+    const char *file;     /* the source file; or the binary, if there is no line */
+    const char *function; /* empty if unknown */
+    uint64_t offset;      /* in the binary, if the function is unknown */
+    uint32_t line;        /* 0 if unknown */
+    profi_code_owner owner;
+    /* nvcc's stub launches a kernel for a wrapper, which has the line of the kernel's definition.
+     * In a stub, this is its symbol; in any other function, NULL. */
+    const char *stub;
+} profi_frame;
+
+/* The frames that one return address stands for, innermost first. There are several if calls were
+ * inlined. It is one allocation, with its texts. */
+typedef struct {
+    size_t count;
+    profi_frame frames[];
+} profi_site_frames;
+
+/* A point in the code from which a call was made. */
+typedef struct {
+    profi_definition definition;
+    uint32_t line;             /* Python */
+    const prof_name *file;     /* a Python source, or a binary */
+    const prof_name *function; /* NULL for native code */
+    const prof_name *build_id; /* of the binary, in hexadecimal; NULL if it has none */
+    uint64_t offset;           /* of the return address, as the binary's own headers count */
+    bool installed;            /* `file` is not the user's own */
+    /* Native code: NULL until analysis/symbols.h has looked it up. Traces do not store it. */
+    _Atomic(profi_site_frames *) frames;
+} profi_site;
+
+/* A stack is its innermost call and the stack around that. */
+struct profi_stack {
+    profi_definition definition;
+    const profi_stack *caller; /* NULL for the outermost */
+    const profi_site *site;    /* NULL in place of frames that were cut off or folded */
+};
+
+/* Whether a source file or a binary belongs to an installed package or to the system. */
+bool profi_file_is_installed(const char *path);
+
+/* Walks a stack's frames from the innermost outwards. Set `stack`, and leave the rest zero. */
+typedef struct {
+    const profi_stack *stack;
+    size_t inlined;
+    const char *stub;
+} profi_frame_walk;
+
+/* Returns false after the last frame. */
+bool profi_frames_next(profi_frame_walk *walk, profi_frame *frame);
+
+/* Gives a stack's line: the innermost frame of the user's own code. Returns false if it has none,
+ * or if `stack` is NULL. */
+bool profi_stack_line(const profi_stack *stack, profi_frame *line);
+
+/* Such as "train.py:12 in forward", with the file's last name only. It is not escaped. */
+typedef struct {
+    char text[320];
+} profi_frame_text;
+
+profi_frame_text profi_frame_text_of(const profi_frame *frame);

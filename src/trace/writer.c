@@ -25,6 +25,7 @@ struct profi_trace_writer {
     profi_sink sink;
     profi_summary_source source;
     profi_snapshot_function snapshot;
+    bool snapshot_is_outdated;
     profi_block_encoder encoder;
     profi_block_context open; /* of the block in the encoder */
     profi_trace_summary summary;
@@ -151,6 +152,7 @@ static void on_snapshot_note(void *context, const profi_note *note)
 
 static void take_snapshot(profi_trace_writer *writer)
 {
+    writer->snapshot_is_outdated = false;
     if (writer->snapshot)
         writer->snapshot(writer->source.context, &(profi_sink){writer, .note = on_snapshot_note});
 }
@@ -311,9 +313,14 @@ void profi_trace_writer_add_snapshots(profi_trace_writer *writer, profi_snapshot
     writer->most_records = PROFI_MIN(writer->most_records, PROFI_MAX_BLOCK_RECORDS - SNAPSHOT_ROOM);
 }
 
+void profi_trace_writer_outdate_snapshot(profi_trace_writer *writer)
+{
+    writer->snapshot_is_outdated = true;
+}
+
 void profi_trace_writer_cut(profi_trace_writer *writer, bool now)
 {
-    if (!writer->encoder.block.header.records)
+    if (!writer->encoder.block.header.records && !writer->snapshot_is_outdated)
         writer->cut_at_ns = profi_real_ns();
     else if (now || profi_real_ns() - writer->cut_at_ns >= writer->block_age_ns)
         cut(writer);

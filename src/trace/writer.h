@@ -39,6 +39,9 @@ typedef void (*profi_snapshot_function)(void *context, const profi_sink *sink);
 /* Ends every later block with a snapshot, so that any part of the run, or a killed run, has one. */
 void profi_trace_writer_add_snapshots(profi_trace_writer *writer, profi_snapshot_function snapshot);
 
+/* Says that the last snapshot is out of date. The open block then counts as holding something. */
+void profi_trace_writer_outdate_snapshot(profi_trace_writer *writer);
+
 /* Queues the open block if it is due, or with `now` if it holds anything. */
 void profi_trace_writer_cut(profi_trace_writer *writer, bool now);
 

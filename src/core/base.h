@@ -3,6 +3,7 @@
 
 #include <gpuprof.h>
 
+#include <errno.h>
 #include <fenv.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -42,6 +43,16 @@ const char *profi_last_error(void);
 #define PROFI_FAIL(status, ...) (profi_set_error(__VA_ARGS__), (prof_status)(status))
 #define PROFI_FAIL_NO_MEMORY() PROFI_FAIL(PROF_ERR_NO_MEMORY, "out of memory")
 #define PROFI_FAIL_NULL(argument) PROFI_FAIL(PROF_ERR_INVALID, "the %s is NULL", argument)
+
+static inline void profi_errno_restore(const int *callers)
+{
+    errno = *callers;
+}
+
+/* Gives errno its present value back at the end of the enclosing braces. It is for every way into
+ * the library. */
+#define PROFI_KEEP_ERRNO()                                                                         \
+    __attribute__((cleanup(profi_errno_restore), unused)) const int callers_errno_kept = errno
 
 /* ---- Floating-point traps ----
  *

@@ -87,6 +87,7 @@ static PROFI_NOINLINE bool is_named_as_communication(const char *patterns, const
 
 static prof_name *add_name(profi_names *names, const char *text, size_t length, uint32_t hash)
 {
+    PROFI_KEEP_ERRNO();
     profi_name_table *table = table_with_room(names);
     prof_name *name = table ? calloc(1, sizeof *name + length + 1) : NULL;
     if (!name)

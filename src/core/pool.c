@@ -13,6 +13,7 @@ static void release_heap_block(void *data, void *context)
 
 static void replace(prof_buffer *buffer, prof_buffer content)
 {
+    PROFI_KEEP_ERRNO();
     prof_buffer old = *buffer;
     *buffer = content;
     if (old.release && old.data != content.data)
@@ -26,6 +27,7 @@ static void clear_buffer(prof_buffer *buffer)
 
 static bool allocate_buffer(prof_buffer *buffer, size_t size)
 {
+    PROFI_KEEP_ERRNO();
     void *data = calloc(1, size);
     if (data)
         replace(buffer, (prof_buffer){data, size, release_heap_block, NULL});
@@ -34,6 +36,7 @@ static bool allocate_buffer(prof_buffer *buffer, size_t size)
 
 prof_status prof_buffer_create(prof_buffer **buffer)
 {
+    PROFI_KEEP_ERRNO();
     if (!buffer)
         return PROFI_FAIL_NULL("result pointer");
     *buffer = calloc(1, sizeof **buffer);

@@ -284,6 +284,7 @@ static void copy_contents(prof_sample *copy, const prof_sample *sample)
 
 prof_status prof_sample_copy(const prof_sample *sample, prof_sample **copy)
 {
+    PROFI_KEEP_ERRNO();
     if (!copy)
         return PROFI_FAIL_NULL("result pointer");
     *copy = NULL;

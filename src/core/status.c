@@ -25,6 +25,7 @@ static char *thread_message(void)
 
 void profi_set_error(const char *format, ...)
 {
+    PROFI_KEEP_ERRNO();
     char text[PROFI_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);

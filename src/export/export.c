@@ -2,6 +2,7 @@
 
 #include "analysis/demangle.h"
 #include "core/base.h"
+#include "core/large_stack.h"
 #include "core/text.h"
 
 #include <errno.h>
@@ -149,7 +150,7 @@ void profi_texts_free(profi_texts *texts)
     profi_map_free(&texts->by_name, free);
 }
 
-prof_status prof_trace_export(prof_trace *trace, prof_export_format format, FILE *out)
+static prof_status export_trace(prof_trace *trace, prof_export_format format, FILE *out)
 {
     PROFI_HOLD_FLOAT_TRAPS();
     static prof_status (*const exporters[])(profi_export *) = {
@@ -178,4 +179,10 @@ prof_status prof_trace_export(prof_trace *trace, prof_export_format format, FILE
                           "the trace has too many threads, streams or stacks for this format; "
                           "export a shorter window, or CSV");
     return status == PROF_OK && job.pending.failed ? PROFI_FAIL_NO_MEMORY() : status;
+}
+
+prof_status prof_trace_export(prof_trace *trace, prof_export_format format, FILE *out)
+{
+    PROFI_KEEP_ERRNO();
+    return PROFI_WITH_STACK(export_trace)(trace, format, out);
 }

@@ -65,6 +65,7 @@ void profi_gate_reset(void)
 
 profi_log *profi_gate_rejoin(void)
 {
+    PROFI_KEEP_ERRNO();
     profi_gate_leave();
     pthread_mutex_lock(&lock);
     profi_recorder *recorder = open_recorder ? profi_recorder_retain(open_recorder) : NULL;

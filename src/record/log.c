@@ -1,6 +1,5 @@
 #include "record/log.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #define FULL_POOL_TIMEOUT_NS PROFI_SECOND
@@ -57,6 +56,7 @@ void profi_log_offer(profi_log *log)
 
 static uint32_t take_buffer(profi_recorder *recorder, bool may_wait)
 {
+    PROFI_KEEP_ERRNO();
     profi_pool *pool = &recorder->pool;
     uint32_t slot = profi_pool_take(pool);
     /* Wake the collector only when a burst has used up an eighth of the buffers. */
@@ -66,10 +66,8 @@ static uint32_t take_buffer(profi_recorder *recorder, bool may_wait)
     if (slot || !may_wait || !recorder->waits_when_full)
         return slot;
 
-    int callers_errno = errno;
     for (uint64_t since = profi_real_ns(); !slot && profi_poll_pause(since, FULL_POOL_TIMEOUT_NS);)
         slot = profi_pool_take(pool);
-    errno = callers_errno;
     return slot;
 }
 

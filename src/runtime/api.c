@@ -1,5 +1,6 @@
 #include "runtime/api.h"
 
+#include "core/large_stack.h"
 #include "cuda/process.h"
 
 #include <dlfcn.h>
@@ -68,7 +69,7 @@ static int elect(struct dl_phdr_info *object, size_t size, void *unused)
     return 1;
 }
 
-static void join_process(void)
+static prof_status join_process(void)
 {
     /* Threads, callbacks and exit handlers point into this code, so it must stay loaded. */
     Dl_info info;
@@ -77,6 +78,7 @@ static void join_process(void)
         dlopen(object->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
     dl_iterate_phdr(elect, NULL);
     pthread_atfork(NULL, NULL, profi_cuda_after_fork);
+    return PROF_OK;
 }
 
 const profi_api *profi_owner(void)
@@ -85,11 +87,13 @@ const profi_api *profi_owner(void)
     if (PROFI_LIKELY(owner))
         return owner;
     /* Not under pthread_once: a thread that holds the loader's lock could then wait for ever. */
-    join_process();
+    PROFI_KEEP_ERRNO();
+    if (PROFI_WITH_STACK(join_process)() != PROF_OK)
+        join_process();
     return atomic_load(&profi_known_owner);
 }
 
-prof_status profi_relay(prof_status status)
+prof_status profi_relay_status(prof_status status)
 {
     if (status != PROF_OK && profi_owner() != &this_copy)
         profi_set_error("%s", profi_owner()->last_error());
@@ -102,7 +106,7 @@ prof_status profi_relay(prof_status status)
     {                                                                                              \
         int cancel_state;                                                                          \
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);                             \
-        prof_status status = profi_relay(profi_owner()->name arguments);                           \
+        prof_status status = profi_relay(PROFI_WITH_STACK(profi_owner()->name) arguments);         \
         pthread_setcancelstate(cancel_state, NULL);                                                \
         return status;                                                                             \
     }
@@ -111,12 +115,14 @@ PROFI_FORWARDED_CALLS(FORWARD)
 
 void prof_interval_destroy(prof_interval *interval)
 {
+    PROFI_KEEP_ERRNO();
     if (interval)
         profi_owner()->interval_destroy(interval);
 }
 
 void prof_timer_destroy(prof_timer *timer)
 {
+    PROFI_KEEP_ERRNO();
     if (timer)
         profi_owner()->timer_destroy(timer);
 }

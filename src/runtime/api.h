@@ -76,4 +76,11 @@ typedef struct {
 const profi_api *profi_owner(void);
 
 /* Returns the status, having made the owner's last error this copy's too. */
-prof_status profi_relay(prof_status status);
+prof_status profi_relay_status(prof_status status);
+
+/* Does the same for a call to the owner, and keeps errno across that call. */
+#define profi_relay(call)                                                                          \
+    __extension__({                                                                                \
+        PROFI_KEEP_ERRNO();                                                                        \
+        profi_relay_status(call);                                                                  \
+    })

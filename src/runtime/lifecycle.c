@@ -1,6 +1,7 @@
 /* Which run is current: prof_init, prof_shutdown, automatic starts, exit and fork. */
 #include "runtime/lifecycle.h"
 
+#include "core/large_stack.h"
 #include "cuda/process.h"
 #include "runtime/api.h"
 #include "runtime/options.h"
@@ -53,20 +54,25 @@ static void end_current(void)
     profi_run_release(run);
 }
 
-/* Later than atexit handlers and C++ destructors, so that their regions are in the report. */
-__attribute__((destructor(101))) static void at_exit(void)
+static prof_status end_for_good(void)
 {
-    if (!atomic_load(&ever_started))
-        return;
     pthread_mutex_lock(&lock);
     atomic_store(&exited, true);
     wait_while_ending();
     if (current && !ending)
         end_current();
     pthread_mutex_unlock(&lock);
+    return PROF_OK;
 }
 
-static void before_driver_exit(void)
+/* Later than atexit handlers and C++ destructors, so that their regions are in the report. */
+__attribute__((destructor(101))) static void at_exit(void)
+{
+    if (atomic_load(&ever_started))
+        PROFI_WITH_STACK(end_for_good)();
+}
+
+static prof_status stop_inputs(void)
 {
     pthread_mutex_lock(&lock);
     wait_while_ending();
@@ -74,8 +80,12 @@ static void before_driver_exit(void)
     pthread_mutex_unlock(&lock);
     /* cudart crashes a thread that launches after it has shut down. So no time may be spent after
      * that, even at the price of the regions in later exit handlers. */
-    if (others_active)
-        at_exit();
+    return others_active ? end_for_good() : PROF_OK;
+}
+
+static void before_driver_exit(void)
+{
+    PROFI_WITH_STACK(stop_inputs)();
 }
 
 static void in_forked_child(void)
@@ -177,9 +187,10 @@ prof_status profi_run_acquire(profi_run **run)
 {
     if ((*run = profi_run_acquire_existing()))
         return PROF_OK;
+    PROFI_KEEP_ERRNO();
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    prof_status status = start_unasked(BY_FIRST_CALL, run);
+    prof_status status = PROFI_WITH_STACK(start_unasked)(BY_FIRST_CALL, run);
     pthread_setcancelstate(cancel_state, NULL);
     return status;
 }
@@ -203,8 +214,9 @@ void profi_run_leave(profi_run *run)
 /* Counts as a prof_init that is never undone, so the run lasts until exit. */
 prof_status profi_inject(bool from_cuda)
 {
-    profi_run *run;
-    prof_status status = start_unasked(from_cuda ? BY_CUDA : BY_NVTX, &run);
+    PROFI_KEEP_ERRNO();
+    profi_run *run = NULL;
+    prof_status status = PROFI_WITH_STACK(start_unasked)(from_cuda ? BY_CUDA : BY_NVTX, &run);
     profi_run_release(run);
     return status;
 }

@@ -1,4 +1,5 @@
 /* The public calls that read a trace as a live program reads itself. */
+#include "core/large_stack.h"
 #include "core/text.h"
 #include "report/report.h"
 #include "trace/trace.h"
@@ -18,7 +19,7 @@ static prof_status begin(prof_trace *trace, bool named, const char *region, prof
                                      profi_label_of(region).text);
 }
 
-static prof_status read_view(prof_trace *trace, bool named, const char *region,
+static prof_status make_view(prof_trace *trace, bool named, const char *region,
                              prof_sample *(*make)(const profi_view *), prof_sample **result)
 {
     PROFI_HOLD_FLOAT_TRAPS();
@@ -28,6 +29,13 @@ static prof_status read_view(prof_trace *trace, bool named, const char *region,
     profi_view view;
     prof_status status = begin(trace, named, region, &view);
     return status == PROF_OK ? profi_sample_finish(make(&view), result) : status;
+}
+
+static prof_status read_view(prof_trace *trace, bool named, const char *region,
+                             prof_sample *(*make)(const profi_view *), prof_sample **result)
+{
+    PROFI_KEEP_ERRNO();
+    return PROFI_WITH_STACK(make_view)(trace, named, region, make, result);
 }
 
 prof_status prof_trace_read(prof_trace *trace, const char *region, prof_sample **totals)
@@ -55,7 +63,7 @@ prof_status prof_trace_read_health(prof_trace *trace, prof_sample **health)
     return read_view(trace, false, NULL, profi_view_health, health);
 }
 
-prof_status prof_trace_report(prof_trace *trace, prof_report_format format, FILE *out)
+static prof_status write_report(prof_trace *trace, prof_report_format format, FILE *out)
 {
     profi_view view;
     profi_report_data report = {0};
@@ -65,6 +73,12 @@ prof_status prof_trace_report(prof_trace *trace, prof_report_format format, FILE
         status = profi_report_write(&report, format, out);
     profi_report_free(&report);
     return status;
+}
+
+prof_status prof_trace_report(prof_trace *trace, prof_report_format format, FILE *out)
+{
+    PROFI_KEEP_ERRNO();
+    return PROFI_WITH_STACK(write_report)(trace, format, out);
 }
 
 typedef struct {
@@ -96,7 +110,7 @@ static void on_reading(void *context, const profi_reading *reading)
         hand_out(context, profi_tick_sample(reading, ((replay_target *)context)->lost));
 }
 
-prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, void *context)
+static prof_status replay(prof_trace *trace, prof_subscriber subscriber, void *context)
 {
     if (!trace || !subscriber)
         return PROFI_FAIL_NULL(trace ? "subscriber" : "trace");
@@ -109,4 +123,10 @@ prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, voi
     status = profi_trace_walk(trace, trace->window,
                               &(profi_sink){&to, .region = on_region, .reading = on_reading});
     return status == PROF_OK ? to.status : status;
+}
+
+prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, void *context)
+{
+    PROFI_KEEP_ERRNO();
+    return PROFI_WITH_STACK(replay)(trace, subscriber, context);
 }

@@ -1,5 +1,6 @@
 #include "trace/trace.h"
 
+#include "core/large_stack.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -174,8 +175,8 @@ static prof_status set_up(prof_trace *trace, const char *const *paths, size_t co
     return status;
 }
 
-prof_status prof_trace_open(const char *const *paths, size_t count, const prof_window *window,
-                            prof_trace **trace)
+static prof_status open_trace(const char *const *paths, size_t count, const prof_window *window,
+                              prof_trace **trace)
 {
     if (!trace)
         return PROFI_FAIL_NULL("result pointer");
@@ -191,8 +192,16 @@ prof_status prof_trace_open(const char *const *paths, size_t count, const prof_w
     return status;
 }
 
+prof_status prof_trace_open(const char *const *paths, size_t count, const prof_window *window,
+                            prof_trace **trace)
+{
+    PROFI_KEEP_ERRNO();
+    return PROFI_WITH_STACK(open_trace)(paths, count, window, trace);
+}
+
 void prof_trace_close(prof_trace *trace)
 {
+    PROFI_KEEP_ERRNO();
     if (!trace)
         return;
     profi_trace_free_index(trace);

@@ -19,10 +19,13 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #define PROF_VERSION_MAJOR 0
 #define PROF_VERSION_MINOR 3
 #define PROF_VERSION_PATCH 0
+/** The three as one number: 10203 is version 1.2.3. */
+#define PROF_VERSION (PROF_VERSION_MAJOR * 10000 + PROF_VERSION_MINOR * 100 + PROF_VERSION_PATCH)
 
 #ifdef __cplusplus
 extern "C" {
@@ -35,7 +38,7 @@ extern "C" {
 #include "gpuprof/regions.h"  /* regions, spans, your own counters and timers */
 #include "gpuprof/run.h"      /* options, starting and ending a run, controlling its cost */
 #include "gpuprof/samples.h"  /* the samples and counters that reads return */
-#include "gpuprof/status.h"   /* statuses and error messages */
+#include "gpuprof/status.h"   /* statuses, error messages and the version */
 #include "gpuprof/traces.h"   /* reading and exporting saved runs */
 
 #ifdef GPUPROF_DISABLE
@@ -46,38 +49,7 @@ extern "C" {
 
 #ifdef __cplusplus
 }
-
-namespace gpuprof
-{
-/* These flags change what the class does, so files built with different ones must not share it. */
-#if defined(GPUPROF_DISABLE)
-inline namespace disabled
-#elif defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
-inline namespace per_thread_stream
-#else
-inline namespace legacy_stream
-#endif
-{
-
-/** Opens a region, and closes it at the end of the C++ scope. It never throws. */
-class scope
-{
-public:
-    explicit scope(const char *name, prof_stream stream = PROF_NO_STREAM) noexcept
-    {
-        prof_start(name, stream);
-    }
-    explicit scope(const prof_name *name, prof_stream stream = PROF_NO_STREAM) noexcept
-    {
-        prof_start_registered(name, stream);
-    }
-    ~scope() { prof_stop(); }
-    scope(const scope &) = delete;
-    scope &operator=(const scope &) = delete;
-};
-
-} // namespace
-} // namespace gpuprof
+#include "gpuprof/cpp.h" /* scopes and owners */
 #endif
 
 #endif

@@ -108,6 +108,9 @@ PROF_OFF_FAILS(prof_buffer_move(prof_buffer *target, prof_buffer *source))
 PROF_OFF_GIVES(void *, prof_buffer_data(const prof_buffer *b), NULL)
 PROF_OFF_GIVES(size_t, prof_buffer_size(const prof_buffer *b), 0)
 static inline void prof_buffer_destroy(prof_buffer *b) {}
+PROF_OFF_GIVES(int, prof_version(void), PROF_VERSION)
+PROF_OFF_FAILS(prof_read_value(const char *region, const char *counter, double *value))
+PROF_OFF_SUCCEEDS(prof_options_set(prof_options *o, const char *name, const char *value))
 /* clang-format on */
 
 #undef PROF_OFF_GIVES

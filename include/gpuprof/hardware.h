@@ -34,8 +34,9 @@ enum {
     PROF_METHOD_EVENTS       /**< The time between two events, gaps between launches included. */
 };
 
+/** Start from prof_default_measurement(). Later versions may add fields at the end. */
 typedef struct prof_measurement {
-    /** Set this to sizeof(prof_measurement). */
+    /** This is sizeof(prof_measurement). */
     uint32_t size;
     /** If this is not 0, the library empties the L2 cache before each repetition. */
     uint32_t flush_l2;
@@ -54,6 +55,15 @@ typedef struct prof_measurement {
     /** Timing stops after this long even if the median is not stable yet. Default: 1000. */
     uint64_t max_ms;
 } prof_measurement;
+
+/** Return a measurement with its size set, and every other field at its default. */
+static inline prof_measurement prof_default_measurement(void)
+{
+    prof_measurement measurement;
+    memset(&measurement, 0, sizeof measurement);
+    measurement.size = sizeof measurement;
+    return measurement;
+}
 
 /**
  * Warm up, then repeat the work until its median time is known to 1%. The call synchronises this

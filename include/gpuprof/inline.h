@@ -26,7 +26,7 @@ static inline int prof_inline_skips(void)
 static inline prof_stream prof_inline_stream(prof_stream stream)
 {
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-    return stream ? stream : (prof_stream)0x2; /* cudaStreamPerThread */
+    return stream ? stream : PROF_STREAM_OF(0x2); /* cudaStreamPerThread */
 #else
     return stream;
 #endif

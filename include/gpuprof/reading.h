@@ -19,6 +19,14 @@
 PROF_API prof_status prof_read(const char *region, prof_sample **totals);
 
 /**
+ * Read one counter of those totals, such as "gpu_ns.total", whatever its type. Whole numbers above
+ * 2^53 are rounded. PROF_PENDING gives the value so far, and an error leaves *value unchanged.
+ *
+ * @retval PROF_ERR_NOT_FOUND  There is no such region, or the counter was not measured.
+ */
+PROF_API prof_status prof_read_value(const char *region, const char *counter, double *value);
+
+/**
  * Read the instance of a region that this thread finished last. If this thread has finished none,
  * read the newest instance of any thread.
  */

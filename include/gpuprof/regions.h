@@ -14,8 +14,14 @@
  */
 typedef struct CUstream_st *prof_stream;
 
+#ifdef __cplusplus
+#define PROF_STREAM_OF(number) (reinterpret_cast<prof_stream>(number))
+#else
+#define PROF_STREAM_OF(number) ((prof_stream)(number))
+#endif
+
 /** Records no CUDA events for a region. The region still owns the GPU work launched inside it. */
-#define PROF_NO_STREAM ((prof_stream)UINTPTR_MAX)
+#define PROF_NO_STREAM PROF_STREAM_OF(UINTPTR_MAX)
 
 /* ---- Regions ---- */
 

@@ -65,7 +65,7 @@ typedef enum prof_stacks {
  * host and %r for the rank. The items of a list are separated by commas.
  */
 typedef struct prof_options {
-    /** Set this to sizeof(prof_options). */
+    /** This is sizeof(prof_options), which prof_default_options() sets. */
     uint32_t size;
     /** A set of defaults for the other fields. */
     prof_preset preset;
@@ -140,6 +140,23 @@ typedef struct prof_options {
     /** Leave this at zero. */
     uint32_t reserved;
 } prof_options;
+
+/** Return options with their size set, and every other field at zero. */
+static inline prof_options prof_default_options(void)
+{
+    prof_options options;
+    memset(&options, 0, sizeof options);
+    options.size = sizeof options;
+    return options;
+}
+
+/**
+ * Set a field by its name, from a text such as its variable would hold: "wait_ms" and "2s". This is
+ * for configuration files and other languages. A field that is a string points to `value` itself.
+ *
+ * @retval PROF_ERR_INVALID  There is no such option, or the value is bad. Nothing was changed.
+ */
+PROF_API prof_status prof_options_set(prof_options *options, const char *name, const char *value);
 
 /**
  * Start a run. This is optional: the first call that records or reads starts one with the defaults.

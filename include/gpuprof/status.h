@@ -1,4 +1,4 @@
-/* Statuses and error messages. */
+/* Statuses, error messages and the version. */
 #ifndef GPUPROF_STATUS_H
 #define GPUPROF_STATUS_H
 
@@ -40,5 +40,8 @@ PROF_API const char *prof_status_text(prof_status status);
  * call has failed. The text stays valid until another call fails on this thread.
  */
 PROF_API const char *prof_last_error(void);
+
+/** Return the PROF_VERSION of the library that is running, which may be newer than the header. */
+PROF_API int prof_version(void);
 
 #endif

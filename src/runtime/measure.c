@@ -8,6 +8,7 @@
 #include "record/gate.h"
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
+#include "runtime/options.h"
 #include "services/calls.h"
 #include "services/hardware_counters.h"
 
@@ -286,13 +287,18 @@ static prof_status begin(measuring *self, const prof_measurement *wanted)
 {
     char reason[PROFI_MESSAGE_BYTES];
     size_t length;
-    if (!wanted || wanted->size != sizeof *wanted || !wanted->launch ||
-        wanted->stream == PROF_NO_STREAM)
-        return PROFI_FAIL(PROF_ERR_INVALID,
-                          "a measurement needs its size, a launch function and a stream");
-    self->wanted = *wanted;
+    /* Version 0.2 ended with max_ms. */
+    prof_status status =
+        wanted ? profi_copy_sized("prof_measurement", wanted,
+                                  offsetof(prof_measurement, max_ms) + sizeof wanted->max_ms,
+                                  &self->wanted, sizeof self->wanted)
+               : PROFI_FAIL_NULL("measurement");
+    if (status != PROF_OK)
+        return status;
+    if (!wanted->launch || wanted->stream == PROF_NO_STREAM)
+        return PROFI_FAIL(PROF_ERR_INVALID, "a measurement needs a launch function and a stream");
     self->wanted.name = wanted->name ? wanted->name : "measure";
-    prof_status status = profi_name_check(self->wanted.name, &length);
+    status = profi_name_check(self->wanted.name, &length);
     if (status != PROF_OK)
         return status;
     if (!profi_events_load(reason))

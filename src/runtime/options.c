@@ -20,6 +20,13 @@ typedef struct {
     uint64_t defaults[2]; /* by preset */
 } option_spec;
 
+/* An option that is a string. */
+typedef struct {
+    const char *field;
+    const char *variable;
+    size_t offset;
+} text_spec;
+
 static const profi_word presets[] = {
     {"default", PROF_PRESET_DEFAULT}, {"embedded", PROF_PRESET_EMBEDDED}, {0}};
 static const profi_word switches[] = {{"on", PROF_ON},     {"1", PROF_ON},    {"true", PROF_ON},
@@ -96,7 +103,26 @@ static const option_spec options[] = {
     {FIELD(stacks, "STACKS"), stack_kinds, 0, PROF_STACKS_OFF, false,
      "python, native, all or off", {PROF_STACKS_OFF, PROF_STACKS_OFF}},
 };
+
+static const text_spec texts[] = {
+    {FIELD(cupti_path, "CUPTI_PATH")},
+    {FIELD(output, "OUTPUT")},
+    {FIELD(metrics, "METRICS")},
+    {FIELD(metric_regions, "METRIC_REGIONS")},
+    {FIELD(metric_kernels, "METRIC_KERNELS")},
+    {FIELD(sample, "SAMPLE")},
+    {FIELD(flight_output, "FLIGHT_OUTPUT")},
+    {FIELD(flight_when, "FLIGHT_WHEN")},
+    {FIELD(prometheus, "PROMETHEUS")},
+    {FIELD(communication, "COMMUNICATION")},
+    {FIELD(fold, "FOLD")},
+};
 /* clang-format on */
+
+static const char **text_field(prof_options *in, const text_spec *option)
+{
+    return (const char **)((char *)in + option->offset);
+}
 
 static uint64_t get_field(const prof_options *from, const option_spec *option)
 {
@@ -158,17 +184,20 @@ static prof_status resolve(const option_spec *option, prof_options *resolved, bo
                       profi_label_of(text).text, option->valid);
 }
 
-static prof_status copy_fields(const prof_options *given, prof_options *resolved)
+prof_status profi_copy_sized(const char *type, const void *given, size_t least, void *copy,
+                             size_t size)
 {
-    if (given->size < sizeof given->size + sizeof given->preset || given->size > 4096)
-        return PROFI_FAIL(PROF_ERR_INVALID,
-                          "prof_options.size is %" PRIu32 "; set it to sizeof(prof_options)",
-                          given->size);
-    for (size_t at = sizeof *given; at < given->size; at++)
+    uint32_t given_size = *(const uint32_t *)given;
+    if (given_size < least || given_size > 4096)
+        return PROFI_FAIL(PROF_ERR_INVALID, "%s.size is %" PRIu32 "; set it to sizeof(%s)", type,
+                          given_size, type);
+    for (size_t at = size; at < given_size; at++)
         if (((const char *)given)[at])
-            return PROFI_FAIL(PROF_ERR_INVALID, "prof_options has a field set that this version "
-                                                "of the library does not know; upgrade it");
-    memcpy(resolved, given, PROFI_MIN(given->size, sizeof *resolved));
+            return PROFI_FAIL(PROF_ERR_INVALID,
+                              "%s has a field set that this version of the library does not know; "
+                              "upgrade it",
+                              type);
+    memcpy(copy, given, PROFI_MIN(given_size, size));
     return PROF_OK;
 }
 
@@ -196,7 +225,10 @@ static prof_status check_patterns(const char **patterns, const char *option)
 prof_status profi_options_resolve(const prof_options *given, prof_options *resolved)
 {
     *resolved = (prof_options){0};
-    prof_status status = given ? copy_fields(given, resolved) : PROF_OK;
+    prof_status status =
+        given ? profi_copy_sized("prof_options", given, offsetof(prof_options, events), resolved,
+                                 sizeof *resolved)
+              : PROF_OK;
     resolved->size = sizeof *resolved;
     bool report_is_given = resolved->report != PROF_REPORT_DEFAULT;
     /* A preset that comes from the environment does not shut the environment out. */
@@ -204,26 +236,10 @@ prof_status profi_options_resolve(const prof_options *given, prof_options *resol
     for (size_t i = 0; i < PROFI_COUNT(options); i++)
         if (resolve(&options[i], resolved, from_environment) != PROF_OK)
             status = PROF_ERR_INVALID;
-    const struct {
-        const char **field;
-        const char *variable;
-    } texts[] = {
-        {&resolved->cupti_path, "GPUPROF_CUPTI_PATH"},
-        {&resolved->output, "GPUPROF_OUTPUT"},
-        {&resolved->metrics, "GPUPROF_METRICS"},
-        {&resolved->metric_regions, "GPUPROF_METRIC_REGIONS"},
-        {&resolved->metric_kernels, "GPUPROF_METRIC_KERNELS"},
-        {&resolved->sample, "GPUPROF_SAMPLE"},
-        {&resolved->flight_output, "GPUPROF_FLIGHT_OUTPUT"},
-        {&resolved->flight_when, "GPUPROF_FLIGHT_WHEN"},
-        {&resolved->prometheus, "GPUPROF_PROMETHEUS"},
-        {&resolved->communication, "GPUPROF_COMMUNICATION"},
-        {&resolved->fold, "GPUPROF_FOLD"},
-    };
-    for (size_t i = 0; i < PROFI_COUNT(texts); i++) {
-        const char *text =
-            *texts[i].field || !from_environment ? *texts[i].field : variable(texts[i].variable);
-        *texts[i].field = text && *text ? text : NULL;
+    for (const text_spec *each = texts; each < texts + PROFI_COUNT(texts); each++) {
+        const char **field = text_field(resolved, each);
+        const char *text = *field || !from_environment ? *field : variable(each->variable);
+        *field = text && *text ? text : NULL;
     }
     if (!resolved->metrics && (resolved->metric_regions || resolved->metric_kernels))
         resolved->metrics = "default";
@@ -237,4 +253,33 @@ prof_status profi_options_resolve(const prof_options *given, prof_options *resol
     if (!report_is_given && profi_rank() > 0)
         resolved->report = PROF_REPORT_NONE;
     return status;
+}
+
+static prof_status set_from_text(prof_options *to, const option_spec *option, const char *text)
+{
+    uint64_t value;
+    if (!parse(option, text, &value))
+        return PROFI_FAIL(PROF_ERR_INVALID, "%s is \"%s\"; it must be %s", option->field,
+                          profi_label_of(text).text, option->valid);
+    bool never_wait = option->offset == offsetof(prof_options, wait_ms) && !value;
+    set_field(to, option, never_wait ? (uint64_t)PROF_NEVER_WAIT : value);
+    return PROF_OK;
+}
+
+prof_status prof_options_set(prof_options *to, const char *name, const char *value)
+{
+    PROFI_HOLD_FLOAT_TRAPS();
+    if (!to || !name || !value)
+        return PROFI_FAIL_NULL(!to ? "options pointer" : name ? "value" : "name");
+    /* The caller's struct may be of an older version, which lacks the later fields. */
+    for (const option_spec *each = options; each < options + PROFI_COUNT(options); each++)
+        if (!strcmp(name, each->field) && each->offset < to->size)
+            return set_from_text(to, each, value);
+    for (const text_spec *each = texts; each < texts + PROFI_COUNT(texts); each++)
+        if (!strcmp(name, each->field) && each->offset < to->size) {
+            *text_field(to, each) = value;
+            return PROF_OK;
+        }
+    return PROFI_FAIL(PROF_ERR_INVALID, "there is no option \"%s\"%s", profi_label_of(name).text,
+                      to->size ? "" : "; start from prof_default_options()");
 }

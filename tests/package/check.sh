@@ -53,6 +53,33 @@ symbols)
     c++ -std=c++11 "${off[@]}" consumer/scope.cpp
     ./a.out
     ;;
+header)
+    # No compiler warns of the header, and each warns of a scope without a name.
+    check=(-I"$root/include" "${strict[@]}" -Wshadow -Wconversion -Wundef -Wcast-qual -fsyntax-only)
+    for flag in -UGPUPROF_DISABLE -DGPUPROF_DISABLE -DCUDA_API_PER_THREAD_DEFAULT_STREAM; do
+        for compiler in cc $(command -v clang); do
+            "$compiler" -std=c99 "$flag" "${check[@]}" consumer/consumer.c
+            "$compiler" -std=c++11 "$flag" "${check[@]}" -Wold-style-cast consumer/scope.cpp
+        done
+    done
+    for compiler in c++ $(command -v clang++); do
+        if "$compiler" -std=c++11 -DUNNAMED "${check[@]}" consumer/scope.cpp 2>warning; then exit 1; fi
+        grep unused- warning
+    done
+    if [ -n "${3:-}" ]; then
+        cuda=("$3" -x cu -c -I"$root/include" -Werror=all-warnings '-Xcompiler=-Wall,-Wextra,-Werror')
+        "${cuda[@]}" consumer/scope.cpp
+        if "${cuda[@]}" -DUNNAMED consumer/scope.cpp 2>warning; then exit 1; fi
+        grep nodiscard warning
+    fi
+    ;;
+clang)
+    cmake -S "$root" -B out -DCMAKE_C_COMPILER=clang -DGPUPROF_WERROR=ON -DGPUPROF_BUILD_TESTS=OFF \
+        -DGPUPROF_BUILD_EXAMPLES=OFF
+    cmake --build out --parallel 2
+    clang -I"$root/include" consumer/consumer.c -Lout/src -lgpuprof -Wl,-rpath,"$work/out/src"
+    ./a.out
+    ;;
 fetched)
     mkdir repository
     cp -r "$root"/{CMakeLists.txt,LICENSE,include,src} repository

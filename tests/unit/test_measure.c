@@ -185,8 +185,17 @@ static int measures_again(prof_stream stream, void *unused)
 
 static void bad_arguments_and_moments_are_refused(UNUSED_STATE)
 {
-    assert_refused(NULL, PROF_ERR_INVALID, "needs its size");
-    assert_refused(&(prof_measurement){.launch = steady}, PROF_ERR_INVALID, "needs its size");
+    assert_refused(NULL, PROF_ERR_INVALID, "is NULL");
+    assert_refused(&(prof_measurement){.launch = steady}, PROF_ERR_INVALID, "size is 0");
+    struct {
+        prof_measurement known;
+        uint64_t later_field;
+    } newer = {{.size = sizeof newer, .launch = steady, .max_ms = 1}, 1};
+    assert_refused(&newer.known, PROF_ERR_INVALID, "upgrade");
+    newer.later_field = 0;
+    prof_sample *result;
+    assert_ok(prof_measure(&newer.known, &result));
+    prof_sample_free(result);
     assert_refused(WANTED(.launch = NULL), PROF_ERR_INVALID, "a launch function");
     assert_refused(WANTED(.launch = steady, .stream = PROF_NO_STREAM), PROF_ERR_INVALID, "stream");
     assert_fails(prof_measure(WANTED(.launch = steady), NULL), PROF_ERR_INVALID, "result");

@@ -95,12 +95,52 @@ static void an_automatic_start_reports_a_bad_variable_and_loses_nothing(UNUSED_S
     assert_contains(report_as(PROF_REPORT_TEXT), "GPUPROF_WAIT_MS is \"soon\"");
 }
 
+static void a_field_is_set_by_its_name(UNUSED_STATE)
+{
+    prof_options options = prof_default_options();
+    assert_ok(prof_options_set(&options, "log_bytes", "2 MiB"));
+    assert_ok(prof_options_set(&options, "wait_ms", "0"));
+    assert_ok(prof_options_set(&options, "kernels", "False"));
+    assert_ok(prof_options_set(&options, "output", "t.gpuprof"));
+    assert_fails(prof_options_set(&options, "kernels", "half"), PROF_ERR_INVALID, "on or off");
+    assert_fails(prof_options_set(&options, "size", "8"), PROF_ERR_INVALID, "no option \"size\"");
+    assert_int_equal(options.log_bytes, 2 << 20);
+    assert_int_equal(options.wait_ms, PROF_NEVER_WAIT);
+    assert_int_equal(options.kernels, PROF_OFF);
+    assert_string_equal(options.output, "t.gpuprof");
+    options.size = offsetof(prof_options, output);
+    assert_fails(prof_options_set(&options, "output", "x"), PROF_ERR_INVALID, "no option");
+}
+
+static void one_value_is_read_or_its_absence_explained(UNUSED_STATE)
+{
+    INIT(HOST_ONLY);
+    prof_start("step", PROF_NO_STREAM);
+    prof_record_int("change", -3);
+    prof_record_double("loss", 0.5);
+    prof_stop();
+    double value = 0;
+    assert_ok(prof_read_value("step", "change.total", &value));
+    assert_close(value, -3);
+    assert_ok(prof_read_value("step", "loss.max", &value));
+    assert_close(value, 0.5);
+    assert_ok(prof_read_value("step", "calls", &value));
+    assert_fails(prof_read_value("step", "gpu_ns.total", &value), PROF_ERR_NOT_FOUND,
+                 "the source kernels is off");
+    assert_fails(prof_read_value("step", "loss", &value), PROF_ERR_NOT_FOUND, "loss.total");
+    assert_fails(prof_read_value("stop", "calls", &value), PROF_ERR_NOT_FOUND, "no region");
+    assert_fails(prof_read_value("step", NULL, &value), PROF_ERR_INVALID, "NULL");
+    assert_close(value, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(variables_work_as_people_type_them),
         TEST(a_bad_variable_is_named_with_the_valid_values),
         TEST(a_bad_field_is_named),
+        TEST(a_field_is_set_by_its_name),
+        TEST(one_value_is_read_or_its_absence_explained),
         TEST(a_field_beats_its_variable),
         TEST(the_embedded_preset_ignores_the_environment_and_never_waits),
         TEST(an_automatic_start_reports_a_bad_variable_and_loses_nothing),

@@ -1,0 +1,6 @@
+#include <gpuprof.h>
+
+int prof_version(void)
+{
+    return PROF_VERSION;
+}

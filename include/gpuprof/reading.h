@@ -48,6 +48,15 @@ PROF_API prof_status prof_read_kernels(const char *region, prof_sample **table);
 PROF_API prof_status prof_read_devices(prof_sample **table);
 
 /**
+ * Read the run's totals. The children are what has begun and not ended, on any thread: regions,
+ * spans, ranges, calls that are waiting for the GPU, and launches that are not known to have
+ * finished. The detail of each is its chain of regions, and "age_ns" is how long it has lasted. Its
+ * first counter says what it is, and how many it stands for: "regions", "visits" (of a thread to a
+ * span), "spans", "ranges", "waits", "launches" or "unlisted". This read never waits.
+ */
+PROF_API prof_status prof_read_open(prof_sample **table);
+
+/**
  * Read the profiler's own state: its losses by cause, its memory, and the bytes that it has
  * flushed. The children are the data sources. This read never waits.
  */

@@ -42,15 +42,16 @@ PROF_API prof_status prof_counter_double(const prof_counter *counter, double *va
 
 /** What a sample describes. */
 typedef enum prof_source {
-    PROF_SOURCE_NONE = 0,   /**< The source of a NULL sample. */
-    PROF_SOURCE_INSTANCE,   /**< One finished execution of a region. */
-    PROF_SOURCE_REGION,     /**< The totals of a region's name, or of one path in the tree. */
-    PROF_SOURCE_KERNEL,     /**< The totals of a kernel. */
-    PROF_SOURCE_DEVICE,     /**< The totals of a device. */
-    PROF_SOURCE_RUN,        /**< The totals of the whole run. */
-    PROF_SOURCE_HEALTH,     /**< The state of the profiler, or of one of its data sources. */
-    PROF_SOURCE_TICK,       /**< The values of gauges at one time. */
-    PROF_SOURCE_MEASUREMENT /**< The result of prof_measure(). */
+    PROF_SOURCE_NONE = 0,    /**< The source of a NULL sample. */
+    PROF_SOURCE_INSTANCE,    /**< One finished execution of a region. */
+    PROF_SOURCE_REGION,      /**< The totals of a region's name, or of one path in the tree. */
+    PROF_SOURCE_KERNEL,      /**< The totals of a kernel. */
+    PROF_SOURCE_DEVICE,      /**< The totals of a device. */
+    PROF_SOURCE_RUN,         /**< The totals of the whole run. */
+    PROF_SOURCE_HEALTH,      /**< The state of the profiler, or of one of its data sources. */
+    PROF_SOURCE_TICK,        /**< The values of gauges at one time. */
+    PROF_SOURCE_MEASUREMENT, /**< The result of prof_measure(). */
+    PROF_SOURCE_OPEN         /**< Something that has begun and not ended. */
 } prof_source;
 
 /**

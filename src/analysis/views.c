@@ -263,6 +263,13 @@ prof_sample *profi_view_transfers(const profi_view *view)
     return run;
 }
 
+prof_sample *profi_view_open(const profi_view *view)
+{
+    prof_sample *run = run_sample(view);
+    profi_open_describe(view->open, view->open_count, run);
+    return run;
+}
+
 prof_sample *profi_view_health(const profi_view *view)
 {
     const profi_run_state *state = view->state;

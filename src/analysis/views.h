@@ -1,6 +1,7 @@
 /* Samples of settled totals. Each result goes through profi_sample_finish(). */
 #pragma once
 
+#include "analysis/open.h"
 #include "analysis/totals.h"
 #include "core/run_state.h"
 
@@ -13,6 +14,8 @@ typedef struct {
     const profi_run_state *state;
     profi_device_identity (*identify)(const void *context, uint32_t device);
     const void *context;
+    const profi_open_set *open; /* one for each process, or none if they were not asked for */
+    size_t open_count;
 } profi_view;
 
 /* Tells a sink which of a run's processes each record comes from. */
@@ -34,6 +37,9 @@ prof_sample *profi_view_devices(const profi_view *view);
 
 /* The run's totals, with a child for each kind of copy and set. */
 prof_sample *profi_view_transfers(const profi_view *view);
+
+/* The run's totals, with a child for each thing that is open. */
+prof_sample *profi_view_open(const profi_view *view);
 
 /* The losses, with a child for each source. */
 prof_sample *profi_view_health(const profi_view *view);

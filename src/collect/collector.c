@@ -135,6 +135,7 @@ static const struct {
     [PROFI_ENTRY_STOP] = {profi_on_stop, AT_TICKS},
     [PROFI_ENTRY_PAST_STOP] = {profi_on_past_stop, AT_ONCE},
     [PROFI_ENTRY_VALUE] = {profi_on_value, AT_ONCE},
+    [PROFI_ENTRY_PAUSED] = {profi_on_paused, AT_ONCE},
     [PROFI_ENTRY_RANGE_START] = {profi_on_range_start, AT_TICKS},
     [PROFI_ENTRY_RANGE_END] = {profi_on_range_end, AT_TICKS},
     [PROFI_ENTRY_SPAN_BEGIN] = {profi_on_span_begin, AT_TICKS},
@@ -297,6 +298,7 @@ static void free_thread(profi_known_thread *thread)
     profi_map_free(&thread->last, NULL);
     profi_vector_free(&thread->ranges);
     profi_vector_free(&thread->reading);
+    free(thread->given_up);
     free(thread);
 }
 
@@ -318,7 +320,7 @@ static void retire_threads(profi_collector *collector)
             profi_log_destroy(log);
             thread->log = NULL;
         }
-        if (!thread->log && !thread->oldest_launch && !thread->ranges.count) {
+        if (!thread->log && !thread->oldest_launch && !thread->ranges.count && !thread->given_up) {
             free_thread(thread);
             threads[i] = threads[--collector->threads.count];
         }
@@ -354,6 +356,8 @@ void profi_collector_destroy(profi_collector *collector)
     profi_replays_destroy(collector);
     profi_graphs_forget(&collector->graphs, true);
     profi_map_free(&collector->open_spans, NULL);
+    profi_queues_free(&collector->span_queues);
+    profi_queues_free(&collector->range_queues);
     profi_instances_destroy(&collector->instances);
     profi_launches_free(&collector->launches);
     profi_paths_destroy(&collector->paths);
@@ -417,7 +421,8 @@ uint64_t profi_collector_pass(profi_collector *collector)
     profi_launches_settle(collector, !collector->tracing);
     profi_instances_take_event_times(&collector->instances, false);
     profi_instances_take_energy(&collector->instances);
-    retire_threads(collector);
+    if (!collector->is_ending)
+        retire_threads(collector);
     return collector->delivered_bytes - bytes_before;
 }
 

@@ -44,6 +44,8 @@ struct profi_instance {
     profi_instance *span;
     bool reenters; /* it lies inside another visit to the same span, which passes the work on */
 
+    uint64_t id; /* of a span or range */
+
     /* For a span. */
     bool has_ended;
     uint64_t end_ns;

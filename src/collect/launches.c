@@ -1,8 +1,10 @@
 #include "collect/launches.h"
 
+#include "collect/regions.h"
 #include "collect/replays.h"
 #include "collect/waits.h"
 #include "cuda/poller.h"
+#include "record/kernel_names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,7 @@
 /* This is over a year. A few longer operations would add up to more than a trace can hold. */
 #define LONGEST_OPERATION_NS (UINT64_C(1) << 55)
 #define MOST_RECORDLESS_LAUNCHES 16
+#define MOST_LAUNCHES_LISTED 1024 /* of a thread; this bounds the cost of a snapshot */
 
 typedef struct profi_launch {
     const profi_path *path;
@@ -30,6 +33,7 @@ typedef struct profi_launch {
     uint32_t older_in_bucket;
     uint32_t next_of_thread;
     uint32_t flags;
+    uint32_t serial; /* how many launches its thread made before it */
 } profi_launch;
 
 /* The collector's flags, above those of the log. */
@@ -239,7 +243,6 @@ void profi_on_launch(profi_collector *collector, profi_known_thread *thread,
                      const profi_entry *entry)
 {
     profi_launches_assume_return(collector, thread);
-    thread->launches_read++;
     uint64_t argument = profi_known_take_argument(thread);
     uint32_t slot = add_launch(&collector->launches, profi_entry_id(entry));
     profi_launch untracked = {0};
@@ -248,6 +251,7 @@ void profi_on_launch(profi_collector *collector, profi_known_thread *thread,
     launch->path = profi_path_or_root(collector, region);
     launch->start_ns = profi_known_time(collector, thread, entry->value);
     launch->thread = thread->id;
+    launch->serial = thread->launches_read++;
     launch->flags |= profi_entry_flags(entry);
     bool skipped = launch->flags & PROFI_LAUNCH_PAUSED || !collector->tracing;
     if (PROFI_UNLIKELY(skipped != collector->is_skipping))
@@ -256,11 +260,16 @@ void profi_on_launch(profi_collector *collector, profi_known_thread *thread,
     if (!(launch->flags & PROFI_LAUNCH_PAUSED)) {
         launch->owner = region ? region : share_with_other_threads(collector, launch->start_ns);
         launch->ranges = thread->ranges.count ? share_with_ranges(collector, thread) : NULL;
+    } else {
+        profi_regions_note_cut(collector, thread);
     }
     FOR_OWNERS(launch, owner->awaited++);
 
     if (PROFI_UNLIKELY(!slot)) {
-        /* Its operations will be counted as unmatched. */
+        /* Its operations will be unmatched. The first is counted now, with the figure that it
+         * costs. */
+        collector->untracked_launches += !skipped;
+        profi_collector_lose(collector, PROFI_LOST_UNMATCHED, !skipped);
         FOR_OWNERS(launch, owner->region.own_work_whole = false;
                    profi_instance_count_down(&collector->instances, owner));
         return;
@@ -336,7 +345,9 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
     profi_launch *launch = find_launch(&collector->launches, operation->correlation);
     if (PROFI_UNLIKELY(!launch)) {
         if (convert_times(collector, operation, collector->clock.base.ns)) {
-            profi_collector_lose(collector, PROFI_LOST_UNMATCHED, 1);
+            bool was_counted = collector->untracked_launches != 0;
+            collector->untracked_launches -= was_counted;
+            profi_collector_lose(collector, PROFI_LOST_UNMATCHED, !was_counted);
             PROFI_EMIT(&collector->sink, operation, NULL, operation);
         }
         return;
@@ -419,6 +430,78 @@ static bool judge(profi_collector *collector, profi_launch *launch, bool cut_sho
     return !needs_records && !suspect && !collector->silent;
 }
 
+static profi_open_note open_of(const profi_launch *launch, profi_open_sort sort)
+{
+    return (profi_open_note){.path = launch->path,
+                             .start_ns = launch->start_ns,
+                             .count = 1,
+                             .thread = launch->thread,
+                             .sort = (uint8_t)sort};
+}
+
+static void list_launch(const profi_collector *collector, const profi_known_thread *thread,
+                        const profi_launch *launch, profi_open_launches *list)
+{
+    profi_open_note open = open_of(launch, PROFI_OPEN_LAUNCH);
+    if (launch->flags & PROFI_LAUNCH_KERNEL)
+        open.name = profi_kernel_names_find(thread->log, launch->serial);
+    if (!open.name)
+        open.name = profi_waits_call_name(collector, profi_launch_call(launch->flags));
+    for (profi_open_note *row = list->rows; row < list->rows + list->count; row++) {
+        if (row->name == open.name && row->path == open.path && row->stack == open.stack) {
+            row->count++;
+            return;
+        }
+    }
+    /* A thread often stops soon after the launch that hangs, so the newer half of the rows rolls.
+     */
+    if (list->count == PROFI_OPEN_LAUNCH_ROWS) {
+        profi_open_note *middle = &list->rows[PROFI_OPEN_LAUNCH_ROWS / 2];
+        list->unlisted += middle->count;
+        memmove(middle, middle + 1, (--list->count - PROFI_OPEN_LAUNCH_ROWS / 2) * sizeof *middle);
+    }
+    list->rows[list->count++] = open;
+}
+
+void profi_launches_list_open(const profi_collector *collector, const profi_known_thread *thread,
+                              profi_open_launches *list)
+{
+    list->count = list->unlisted = 0;
+    if (thread->given_up)
+        *list = *thread->given_up;
+    const profi_launch *launch =
+        collector->tracing ? launch_at(collector, thread->oldest_launch) : NULL;
+    for (size_t left = MOST_LAUNCHES_LISTED; launch && left; left--) {
+        if (lacks_records(launch))
+            list_launch(collector, thread, launch, list);
+        launch = launch_at(collector, launch->next_of_thread);
+    }
+    if (launch && !(launch->flags & PROFI_LAUNCH_PAUSED))
+        list->unlisted += thread->launches_read - launch->serial;
+}
+
+bool profi_launches_find_open_call(const profi_collector *collector,
+                                   const profi_known_thread *thread, profi_open_note *wait)
+{
+    const profi_launch *launch = launch_at(collector, thread->newest_launch);
+    if (!launch || launch->flags & (LAUNCH_RETURNED | PROFI_LAUNCH_PAUSED))
+        return false;
+    *wait = open_of(launch, PROFI_OPEN_WAIT);
+    wait->name = profi_waits_call_name(collector, profi_launch_call(launch->flags));
+    return true;
+}
+
+/* The last flush gives the work that is still running a record without times, or none. */
+static PROFI_NOINLINE void keep_if_unfinished(const profi_collector *collector,
+                                              profi_known_thread *thread,
+                                              const profi_launch *launch)
+{
+    if (!(launch->flags & (LAUNCH_FLAWED | LAUNCH_MISSING)))
+        return;
+    if (thread->given_up || (thread->given_up = calloc(1, sizeof *thread->given_up)))
+        list_launch(collector, thread, launch, thread->given_up);
+}
+
 static void settle_thread(profi_collector *collector, profi_known_thread *thread, bool give_up)
 {
     uint64_t oldest_ticket = profi_batches_oldest_for(&collector->held_batches, thread->id);
@@ -429,6 +512,8 @@ static void settle_thread(profi_collector *collector, profi_known_thread *thread
         if (!(launch->flags & LAUNCH_RETURNED))
             launch->flags |= PROFI_LAUNCH_UNCERTAIN;
         bool whole = judge(collector, launch, !ready) && !(launch->flags & LAUNCH_FLAWED);
+        if (PROFI_UNLIKELY(!whole) && collector->was_cut_short)
+            keep_if_unfinished(collector, thread, launch);
         if (PROFI_UNLIKELY(launch->flags & LAUNCH_REPLAYS))
             profi_replay_end(collector, thread, thread->oldest_launch,
                              !(launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED)),

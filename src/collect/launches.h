@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/state.h"
+#include "core/open.h"
 #include "cuda/batches.h"
 
 /* The table keeps this many of the newest launches, settled or not, because a graph gives any
@@ -26,6 +27,22 @@ void profi_launches_settle(profi_collector *collector, bool give_up);
 
 /* As profi_collector_launches_pending(). */
 bool profi_launches_pending(const profi_collector *collector, uint32_t thread_id, uint64_t ns);
+
+#define PROFI_OPEN_LAUNCH_ROWS 16
+
+/* A thread's launches whose records have not come, with a row for each kernel, region and stack. */
+typedef struct profi_open_launches {
+    profi_open_note rows[PROFI_OPEN_LAUNCH_ROWS]; /* oldest first; their notes are not filled in */
+    size_t count;
+    uint64_t unlisted;
+} profi_open_launches;
+
+void profi_launches_list_open(const profi_collector *collector, const profi_known_thread *thread,
+                              profi_open_launches *list);
+
+/* As profi_waits_find_open(), for a launching call. It blocks while the GPU's queue is full. */
+bool profi_launches_find_open_call(const profi_collector *collector,
+                                   const profi_known_thread *thread, profi_open_note *wait);
 
 void profi_launches_free(profi_launch_table *launches);
 uint64_t profi_launches_bytes(const profi_launch_table *launches);

@@ -73,6 +73,39 @@ void profi_on_disturbed(profi_collector *collector, profi_known_thread *thread,
                profi_known_time(collector, thread, entry->value), &(profi_work){.disturbed = 1});
 }
 
+static void cut_other_threads_work(profi_known_thread *thread)
+{
+    if (thread->innermost)
+        thread->innermost->region.other_work_whole = false;
+    for (size_t at = 0; at < thread->ranges.count; at++)
+        ((profi_instance *)profi_vector_pointer(&thread->ranges, at))->region.other_work_whole =
+            false;
+}
+
+void profi_regions_note_cut(profi_collector *collector, profi_known_thread *thread)
+{
+    if (thread->cut_at == collector->instances.boundaries + 1)
+        return;
+    thread->cut_at = collector->instances.boundaries + 1;
+    if (thread->innermost)
+        thread->innermost->region.own_work_whole = false;
+    for (size_t at = 0; at < thread->ranges.count; at++)
+        ((profi_instance *)profi_vector_pointer(&thread->ranges, at))->region.own_work_whole =
+            false;
+    for (size_t i = 0; !profi_known_owner(thread) && i < collector->threads.count; i++)
+        cut_other_threads_work(profi_known_at(collector, i));
+}
+
+void profi_on_paused(profi_collector *collector, profi_known_thread *thread,
+                     const profi_entry *entry)
+{
+    profi_instance *open = thread->untracked ? NULL : thread->innermost;
+    if (open && profi_entry_number(entry))
+        profi_instance_note_gap(open->role == PROFI_ROLE_VISIT ? open->span : open);
+    else if (!profi_entry_number(entry) && profi_known_owner(thread))
+        profi_regions_note_cut(collector, thread);
+}
+
 void profi_regions_note_gap(profi_collector *collector, profi_known_thread *thread, uint32_t depth)
 {
     while (thread->depth > depth) {

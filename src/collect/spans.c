@@ -27,6 +27,59 @@ static profi_instance *open_detached(profi_collector *collector, profi_known_thr
     return instance;
 }
 
+/* Takes the range out of the tables, and gives the thread that started it. NULL if it is not open.
+ */
+static profi_instance *take_range(profi_collector *collector, uint64_t id,
+                                  profi_known_thread **starter)
+{
+    open_range *range = profi_map_remove(&collector->open_ranges, id);
+    if (!range)
+        return NULL;
+    profi_instance *instance = range->instance;
+    profi_vector *ranges = &(*starter = range->thread)->ranges;
+    free(range);
+    /* The range is usually the thread's newest, or if it was abandoned, among its oldest. */
+    size_t at = 0;
+    while (profi_vector_pointer(ranges, at) != instance &&
+           profi_vector_pointer(ranges, ranges->count - 1 - at) != instance)
+        at++;
+    profi_vector_remove(ranges, sizeof(void *),
+                        profi_vector_pointer(ranges, at) == instance ? at : ranges->count - 1 - at);
+    profi_queues_remove(&collector->range_queues, instance);
+    collector->instances.boundaries++;
+    return instance;
+}
+
+static void abandon_a_range(profi_collector *collector)
+{
+    profi_known_thread *starter;
+    uint64_t id = profi_queues_stalest(&collector->range_queues)->id;
+    profi_instance_abandon(&collector->instances, take_range(collector, id, &starter));
+    profi_collector_lose(collector, PROFI_LOST_UNFINISHED, 1);
+}
+
+/* NULL if it is not open. */
+static profi_instance *take_span(profi_collector *collector, uint64_t id)
+{
+    profi_instance *span = profi_map_remove(&collector->open_spans, id);
+    if (span) {
+        profi_queues_remove(&collector->span_queues, span);
+        span->has_ended = true;
+    }
+    return span;
+}
+
+/* If a thread is in it, the span is closed when that thread leaves, and is not reported. */
+static void abandon_a_span(profi_collector *collector)
+{
+    profi_instance *span = take_span(collector, profi_queues_stalest(&collector->span_queues)->id);
+    span->unlisted = true;
+    span->end_ns = span->region.start_ns;
+    if (!span->visits)
+        profi_instance_abandon(&collector->instances, span);
+    profi_collector_lose(collector, PROFI_LOST_UNFINISHED, 1);
+}
+
 static uint64_t next_id(profi_known_thread *thread)
 {
     return profi_range_id(thread->log->serial, ++thread->ranges_started);
@@ -36,7 +89,9 @@ void profi_on_range_start(profi_collector *collector, profi_known_thread *thread
                           const profi_entry *entry)
 {
     uint64_t id = next_id(thread);
-    bool has_room = collector->open_ranges.count < MOST_OPEN &&
+    if (collector->open_ranges.count == MOST_OPEN)
+        abandon_a_range(collector);
+    bool has_room = profi_queues_make_room(&collector->range_queues, profi_entry_subject(entry)) &&
                     profi_vector_reserve(&thread->ranges, sizeof(void *), thread->ranges.count + 1);
     open_range *range =
         has_room ? profi_map_emplace(&collector->open_ranges, id, sizeof *range) : NULL;
@@ -47,24 +102,18 @@ void profi_on_range_start(profi_collector *collector, profi_known_thread *thread
         return;
     }
     *range = (open_range){thread, instance};
+    instance->id = id;
     profi_vector_push_pointer(&thread->ranges, instance);
+    profi_queues_add(&collector->range_queues, instance);
 }
 
 void profi_on_range_end(profi_collector *collector, profi_known_thread *thread,
                         const profi_entry *entry)
 {
-    (void)thread;
-    open_range *range = profi_map_remove(&collector->open_ranges, profi_entry_number(entry));
-    if (!range)
-        return;
-    size_t at = range->thread->ranges.count - 1;
-    while (profi_vector_pointer(&range->thread->ranges, at) != range->instance)
-        at--;
-    profi_vector_remove(&range->thread->ranges, sizeof(void *), at);
-    collector->instances.boundaries++;
-    profi_step_finish(collector, range->thread, range->instance, NULL,
-                      profi_clock_ns(&collector->clock, entry->value));
-    free(range);
+    profi_instance *range = take_range(collector, profi_entry_number(entry), &thread);
+    if (range)
+        profi_step_finish(collector, thread, range, NULL,
+                          profi_clock_ns(&collector->clock, entry->value));
 }
 
 void profi_on_span_begin(profi_collector *collector, profi_known_thread *thread,
@@ -72,15 +121,20 @@ void profi_on_span_begin(profi_collector *collector, profi_known_thread *thread,
 {
     uint64_t id = next_id(thread);
     profi_map *spans = &collector->open_spans;
+    if (spans->count == MOST_OPEN)
+        abandon_a_span(collector);
     profi_instance *span =
         open_detached(collector, thread, profi_entry_subject(entry), entry->value,
-                      spans->count < MOST_OPEN && profi_map_make_room(spans));
+                      profi_queues_make_room(&collector->span_queues, profi_entry_subject(entry)) &&
+                          profi_map_make_room(spans));
     if (!span)
         return;
     span->region.other_work_whole = false; /* a span belongs to no thread, so it has no others */
     span->visits = 0;
     span->has_ended = false;
+    span->id = id;
     profi_map_put(spans, id, span);
+    profi_queues_add(&collector->span_queues, span);
 }
 
 /* The nearest path with that name, from `path` upward, or NULL. */
@@ -170,12 +224,11 @@ void profi_spans_leave(profi_collector *collector, profi_known_thread *thread,
 void profi_on_span_end(profi_collector *collector, profi_known_thread *thread,
                        const profi_entry *entry)
 {
-    profi_instance *span = profi_map_remove(&collector->open_spans, profi_entry_number(entry));
+    profi_instance *span = take_span(collector, profi_entry_number(entry));
     if (!span) {
         profi_collector_lose(collector, PROFI_LOST_REFUSED, 1);
         return;
     }
-    span->has_ended = true;
     span->end_ns = profi_known_time(collector, thread, entry->value);
     finish_if_left(collector, thread, span);
 }

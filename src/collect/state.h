@@ -1,8 +1,10 @@
 /* The data that the collector's files share. Each file uses only those after it in this list:
- * collector, launches, replays, regions, spans, leaves, steps, last, memory, graphs, instances. */
+ * collector, launches, replays, regions, spans, leaves, steps, last, memory, graphs, queues,
+ * instances. */
 #pragma once
 
 #include "collect/graphs.h"
+#include "collect/queues.h"
 #include "core/periods.h"
 
 /* What the collector knows of one thread. */
@@ -26,6 +28,9 @@ typedef struct {
     profi_instance *ranges_share;
     uint32_t launches_read;
     uint32_t oldest_launch, newest_launch; /* the slots of its unsettled launches, or 0 */
+    uint64_t cut_at; /* the count of boundaries, plus 1, when it last did something in a pause */
+    struct profi_open_launches
+        *given_up; /* the launches that the run's end did not outwait, or NULL */
 } profi_known_thread;
 
 /* The newest launches, by correlation id; see launches.c. All zero is an empty table. */
@@ -51,6 +56,7 @@ typedef struct {
     profi_instances instances;
     profi_map shared_last;             /* `last`, of the threads that have ended or found no room */
     profi_map open_ranges, open_spans; /* by id */
+    profi_queues range_queues, span_queues;
     uint64_t device_bytes;
 
     profi_graphs graphs;
@@ -64,9 +70,12 @@ typedef struct {
     uint64_t dropped;       /* records that CUPTI says it dropped */
     uint64_t missing;       /* launches that should have given a record and did not */
     profi_period skipped;   /* as in profi_run_state */
+    uint64_t untracked_launches;  /* counted as lost, and not yet met as unmatched operations */
     uint64_t recordless_launches; /* since the last launch that had a record */
 
     bool has_unread_log; /* a new thread's log waits, because there was no memory to track it */
+    bool is_ending;      /* the run is; what is open now stays so, for the last snapshot */
+    bool was_cut_short;  /* it did not outwait its GPU work */
     bool tracks_memory;
     bool tracing;                /* launches and their records are both coming in */
     bool is_skipping;            /* launches are going unrecorded */

@@ -17,6 +17,7 @@ typedef enum {
     PROFI_KIND_SYNC,
     PROFI_KIND_SITE,
     PROFI_KIND_STACK,
+    PROFI_KIND_OPEN,
     PROFI_MOST_KINDS = 32
 } profi_kind;
 

@@ -32,6 +32,8 @@ typedef enum {
     KEY_EVENT_TIME,
     KEY_GPU_TIME,
     KEY_OPERATIONS,
+    KEY_OPEN,
+    KEY_AGE,
     WORDS
 } word;
 
@@ -61,6 +63,8 @@ static const char *const spellings[WORDS] = {
     [KEY_EVENT_TIME] = "event_ns",
     [KEY_GPU_TIME] = "gpu_ns",
     [KEY_OPERATIONS] = "operations",
+    [KEY_OPEN] = "open",
+    [KEY_AGE] = "age_ns",
 };
 
 typedef struct {
@@ -328,14 +332,20 @@ static profi_text *numbered_step(timeline *line, const prof_name *name)
     return profi_texts_make(&line->names, text);
 }
 
+static uint32_t depth_of(const profi_path *path)
+{
+    uint32_t depth = 0;
+    for (; path->parent; path = path->parent)
+        depth++;
+    return depth;
+}
+
 static void on_region(void *context, const profi_region *region, unsigned steps)
 {
     (void)steps;
     timeline *line = context;
     release_launch(line);
-    uint32_t depth = 0;
-    for (const profi_path *path = region->path; path->parent; path = path->parent)
-        depth++;
+    uint32_t depth = depth_of(region->path);
     profi_text *step = numbered_step(line, region->path->name);
     profi_slice slice = {.category = line->words[CATEGORY_REGION],
                          .name =
@@ -374,6 +384,46 @@ static void on_reading(void *context, const profi_reading *reading)
     release_launch(context);
     if (!reading->kernel) /* one track cannot hold the counters of different kernels */
         plot_values(context, &reading->values, reading->time_ns);
+}
+
+/* It reaches to where its process's files end. Of one that began before them, the rest is drawn. */
+static void draw_open(timeline *line, const profi_open_note *open)
+{
+    bool is_call = open->sort >= PROFI_OPEN_WAIT;
+    char text[sizeof(profi_label) + sizeof " (open)"];
+    snprintf(text, sizeof text, "%s (open)", profi_open_label(open).text);
+    profi_text *name = profi_texts_make(&line->names, text);
+    profi_slice_detail details[] = {detail(line, KEY_OPEN, open->count),
+                                    detail(line, KEY_AGE, profi_open_age(open))};
+    uint64_t start_ns = PROFI_MAX(open->start_ns, PROFI_MAX(line->job->trace->run.start_ns,
+                                                            line->job->trace->window.start_ns));
+    profi_slice slice = {.category = line->words[is_call ? CATEGORY_NOTE : CATEGORY_REGION],
+                         .name = name,
+                         .period = {PROFI_MIN(start_ns, open->note.time_ns), open->note.time_ns},
+                         .details = details,
+                         .detail_count = PROFI_COUNT(details)};
+    if (profi_open_nests(open))
+        draw(line, &slice, (profi_group_key){PROFI_GROUP_THREAD, open->thread, 0},
+             depth_of(open->path));
+    else
+        draw(line, &slice,
+             (profi_group_key){open->sort == PROFI_OPEN_WAIT ? PROFI_GROUP_CALLS
+                                                             : PROFI_GROUP_RANGES,
+                               open->thread, 0},
+             0);
+    free(name);
+}
+
+/* Inner regions are drawn first, as finished ones are. */
+static void draw_all_open(timeline *line, uint32_t process)
+{
+    const profi_open_set *set = &line->job->trace->open[process];
+    profi_tracks_select(line->tracks, process);
+    if (set->out_of_memory)
+        profi_export_need(line->job, NULL);
+    for (size_t i = set->notes.count; i--;)
+        if (((const profi_open_note *)set->notes.items)[i].sort != PROFI_OPEN_UNLISTED)
+            draw_open(line, (const profi_open_note *)set->notes.items + i);
 }
 
 /* Only changes are plotted, so a device that copied nothing has no track for that. */
@@ -433,6 +483,10 @@ static prof_status draw_all(timeline *line)
                        .reading = on_reading};
     prof_status status = profi_export_walk(job, &sink);
     release_launch(line);
+    if (status == PROF_OK)
+        status = profi_trace_find_open(job->trace);
+    for (uint32_t process = 0; status == PROF_OK && process < job->trace->process_count; process++)
+        draw_all_open(line, process);
     for (uint32_t process = 0; process < job->trace->process_count; process++)
         plot_loads(line, process);
     profi_export_warnings(job, draw_warning, line);

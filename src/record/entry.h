@@ -11,6 +11,7 @@ typedef enum {
     PROFI_ENTRY_STOP,        /* the event pair, or NULL ticks */
     PROFI_ENTRY_PAST_STOP,   /*                         ticks, from before an inner region's stop */
     PROFI_ENTRY_VALUE,       /* the name                a profi_value */
+    PROFI_ENTRY_PAUSED,      /* 1 if a value went unrecorded, 0 if a wait did */
     PROFI_ENTRY_RANGE_START, /* the name                ticks */
     PROFI_ENTRY_RANGE_END,   /* its id                  ticks */
     PROFI_ENTRY_SPAN_BEGIN,  /* the name                ticks */

@@ -155,5 +155,6 @@ void profi_log_destroy(profi_log *log)
     }
     profi_pool_give(&log->recorder->pool, log->unread_slot);
     atomic_fetch_sub(&log->recorder->pool.limit, 1);
+    free(log->kernel_names);
     free(log);
 }

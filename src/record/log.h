@@ -85,6 +85,10 @@ struct profi_log {
     uint32_t thread;
     uint32_t serial; /* among all the logs of the process */
     uint32_t ranges_started;
+    _Atomic uint32_t waiting_flags; /* as a launch's, for the call that it is waiting in */
+    _Atomic uint64_t waiting_ticks; /* when that call began; 0 if there is none */
+    _Atomic(struct profi_kernel_names *)
+        kernel_names; /* from its first kernel on; see kernel_names.h */
     profi_recorder *recorder;
     profi_cached_name names[1 << PROFI_NAME_CACHE_BITS]; /* by the caller's pointer */
     profi_closing closings[PROF_MAX_DEPTH];

@@ -75,6 +75,8 @@ void profi_report_write_json(const profi_report_data *report, FILE *out)
     fprintf(out, "{\"pending\": %s,\n\"totals\": {", report->pending ? "true" : "false");
     write_counters(out, report->tree, "");
     fputc('}', out);
+    write_rows(out, "open", report->open, "in", 0);
+    write_rows(out, "whereabouts", report->whereabouts, "in", 0);
     write_rows(out, "devices", report->devices, "uuid", 0);
     write_rows(out, "kernels", report->kernels, "symbol", report->top);
     write_rows(out, "transfers", report->transfers, NULL, report->top);

@@ -15,7 +15,12 @@ prof_status profi_report_build(const profi_view *view, profi_report_data *report
                   profi_sample_finish(profi_view_kernels(view), &report->kernels) ||
                   profi_sample_finish(profi_view_transfers(view), &report->transfers) ||
                   profi_sample_finish(profi_view_devices(view), &report->devices) ||
+                  profi_sample_finish(profi_view_open(view), &report->open) ||
                   profi_sample_finish(profi_view_health(view), &report->health);
+    if (!failed && view->open_count > 1)
+        failed = profi_sample_finish(
+            profi_open_whereabouts(view->open, view->open_count, view->state->now_ns),
+            &report->whereabouts);
     return failed ? PROF_ERR_NO_MEMORY : PROF_OK;
 }
 
@@ -27,6 +32,8 @@ void profi_report_free(profi_report_data *report)
     prof_sample_free(report->transfers);
     prof_sample_free(report->devices);
     prof_sample_free(report->health);
+    prof_sample_free(report->open);
+    prof_sample_free(report->whereabouts);
     prof_sample_free(report->gaps);
     prof_sample_free(report->processes);
     prof_sample_free(report->spread);

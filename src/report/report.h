@@ -10,6 +10,8 @@ typedef struct {
     prof_sample *transfers;
     prof_sample *devices;
     prof_sample *health;
+    prof_sample *open;
+    prof_sample *whereabouts; /* of several processes; else NULL */
     bool pending;
 
     /* What only a trace can give; NULL if it is left out. */
@@ -56,6 +58,9 @@ prof_status profi_report_write_page(prof_trace *trace, profi_report_data *report
 prof_status profi_report_check(prof_report_format format, FILE *out);
 prof_status profi_report_write(const profi_report_data *report, prof_report_format format,
                                FILE *out);
+
+/* For the text: the tables of what is open. */
+void profi_report_write_open(const profi_report_data *report, FILE *out);
 
 /* Both expect the C locale. */
 void profi_report_write_text(const profi_report_data *report, FILE *out);

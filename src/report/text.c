@@ -485,6 +485,7 @@ void profi_report_write_text(const profi_report_data *report, FILE *out)
 {
     fprintf(out, "gpuprof report, after %s\n",
             profi_figure_ns(profi_sample_uint(report->tree, "run_ns")).text);
+    profi_report_write_open(report, out);
     write_tree(out, report);
     write_user_counters(out, report);
     write_verdicts(out, report);

@@ -75,6 +75,13 @@ static prof_status read_devices(profi_run *run, const prof_name *name, prof_samp
     return read_view(run, name, profi_view_devices, result);
 }
 
+static prof_status read_open(profi_run *run, const prof_name *name, prof_sample **result)
+{
+    (void)name;
+    profi_view view = profi_run_view_with_open(run);
+    return profi_sample_finish(profi_view_open(&view), result);
+}
+
 static prof_status read_health(profi_run *run, const prof_name *name, prof_sample **result)
 {
     (void)name;
@@ -122,6 +129,11 @@ prof_status profi_read_kernels(const char *region, prof_sample **table)
 prof_status profi_read_devices(prof_sample **table)
 {
     return read_with(read_devices, false, NULL, table);
+}
+
+prof_status profi_read_open(prof_sample **table)
+{
+    return read_with(read_open, false, NULL, table);
 }
 
 prof_status profi_read_health(prof_sample **health)

@@ -160,7 +160,7 @@ prof_status profi_start(const char *text, const prof_name *registered, prof_stre
         return skip_region(PROF_OK);
     profi_log *log;
     prof_status joined = join_run(&log);
-    if (!log)
+    if (!log || profi_gate_now() & PROFI_GATE_PAUSED) /* a run may begin paused */
         return skip_region(joined);
 
     prof_name *name;
@@ -328,8 +328,13 @@ static prof_status claim_type(prof_name *name, prof_counter_type type)
 prof_status profi_record(const char *text, prof_counter_type type, profi_value value)
 {
     profi_log *log = current_log();
-    if (prof_inline_thread.skipped || profi_gate_now() & PROFI_GATE_PAUSED)
+    if (prof_inline_thread.skipped)
         return PROF_OK;
+    if (PROFI_UNLIKELY(profi_gate_now() & PROFI_GATE_PAUSED)) {
+        if (log && log->depth && profi_log_reserve(log))
+            profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_PAUSED, 1, 0));
+        return PROF_OK;
+    }
     if (!log || !log->depth)
         return PROFI_FAIL(PROF_ERR_STATE, "a value needs a region; call prof_start on this thread");
 

@@ -58,6 +58,11 @@ prof_status prof_trace_read_devices(prof_trace *trace, prof_sample **table)
     return read_view(trace, false, NULL, profi_view_devices, table);
 }
 
+prof_status prof_trace_read_open(prof_trace *trace, prof_sample **table)
+{
+    return read_view(trace, false, NULL, profi_view_open, table);
+}
+
 prof_status prof_trace_read_health(prof_trace *trace, prof_sample **health)
 {
     return read_view(trace, false, NULL, profi_view_health, health);

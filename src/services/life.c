@@ -122,6 +122,7 @@ void profi_run_release(profi_run *run)
     if (!run || atomic_fetch_sub(&run->references, 1) != 1)
         return;
     destroy_each(run->services);
+    profi_vector_free(&run->shown_open.notes);
     profi_totals_destroy(&run->totals);
     profi_collector_destroy(&run->collector);
     profi_recorder_release(run->recorder);
@@ -219,6 +220,7 @@ bool profi_run_stop_inputs(profi_run *run)
     profi_run_lock(run);
     profi_run_collect(run);
     run->cut_short |= profi_run_wait(run, (profi_wait){.all_work = has_output(run)}) != PROF_OK;
+    run->collector.was_cut_short = run->cut_short;
     run->inputs_stopped = true;
     profi_run_unlock(run);
     stop_each(run, true);
@@ -231,6 +233,9 @@ bool profi_run_stop_inputs(profi_run *run)
 void profi_run_end(profi_run *run)
 {
     profi_run_stop_inputs(run);
+    profi_run_lock(run);
+    run->collector.is_ending = true;
+    profi_run_unlock(run);
     profi_gate_set(NULL, 0);
     profi_gate_leave();
     profi_worker_stop(&run->worker);

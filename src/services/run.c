@@ -1,5 +1,6 @@
 #include "services/run.h"
 
+#include "collect/open.h"
 #include "cuda/batches.h"
 #include "cuda/device.h"
 #include "cuda/poller.h"
@@ -74,6 +75,20 @@ profi_view profi_run_view(profi_run *run)
         .totals = &run->totals, .state = &run->shown, .identify = profi_run_identify};
 }
 
+profi_view profi_run_view_with_open(profi_run *run)
+{
+    profi_open_set *set = &run->shown_open;
+    set->notes.count = 0;
+    set->out_of_memory = false;
+    set->time_ns = run->collector.clock.latest.ns;
+    profi_sink sink = profi_open_set_sink(set);
+    profi_open_snapshot(&run->collector, PROFI_MOST_OPEN_NOTES, &sink);
+    profi_view view = profi_run_view(run);
+    view.open = set;
+    view.open_count = 1;
+    return view;
+}
+
 prof_sample *profi_run_health(profi_run *run)
 {
     profi_usage usage = {.state = &run->shown,
@@ -110,7 +125,7 @@ prof_status profi_run_report(profi_run *run, prof_report_format format, FILE *ou
     if (!atomic_load(&run->ended))
         profi_run_collect(run);
     prof_status waited = profi_run_wait(run, (profi_wait){.all_work = true});
-    profi_view view = profi_run_view(run);
+    profi_view view = profi_run_view_with_open(run);
     prof_status status = profi_report_build(&view, &report);
     profi_run_unlock(run);
 

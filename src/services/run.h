@@ -38,6 +38,7 @@ struct profi_run {
     bool kernels_held_off; /* by a call, which no prof_init overrides */
     bool cut_short;        /* the inputs were stopped with work pending */
     profi_run_state shown; /* by the latest view */
+    profi_open_set shown_open;
 };
 
 /* Its life, in services/life.c. These are for one thread at a time, without the run's lock. */
@@ -92,6 +93,7 @@ profi_device_identity profi_run_identify(const void *unused, uint32_t device);
 
 /* Lasts until the lock is released. */
 profi_view profi_run_view(profi_run *run);
+profi_view profi_run_view_with_open(profi_run *run);
 prof_sample *profi_run_health(profi_run *run);
 
 /* What a reader waits for. With no field set, nothing. */

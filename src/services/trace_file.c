@@ -1,5 +1,6 @@
 /* The option `output`, and the writer that it shares with the flight recorder. */
 #include "services/calls.h"
+#include "services/snapshots.h"
 
 #include <stdlib.h>
 
@@ -8,6 +9,7 @@ typedef struct {
     profi_trace_writer *writer;
     profi_trace_output *output; /* until the writer takes it over */
     uint64_t budget;
+    profi_snapshots snapshots;
 } trace_file;
 
 profi_trace_writer *profi_run_writer(const profi_run *run)
@@ -58,12 +60,19 @@ static prof_status prepare(profi_run *run, const profi_request *request, void **
     return status;
 }
 
+static void give_snapshot(void *context, const profi_sink *sink)
+{
+    const profi_run *run = context;
+    profi_snapshots_give(&((trace_file *)run->services[PROFI_TRACE_SERVICE])->snapshots, run, sink);
+}
+
 static void attach(profi_run *run, void *prepared)
 {
     trace_file *added = prepared;
     if (added->writer) {
         profi_sink_attach(&run->collector.sink, profi_trace_writer_begin(added->writer));
         run->services[PROFI_TRACE_SERVICE] = added;
+        profi_trace_writer_add_snapshots(added->writer, give_snapshot);
     }
     if (added->output) {
         *run->sources[PROFI_SOURCE_TRACE].reason = '\0';
@@ -82,8 +91,11 @@ static void start(profi_run *run, const profi_request *request)
 
 static void step(void *self, profi_run *run)
 {
-    (void)run;
-    profi_trace_writer_cut(((trace_file *)self)->writer, false);
+    trace_file *file = self;
+    /* A flight record alone needs no watching, since each save ends with a snapshot. */
+    if (*profi_trace_writer_path(file->writer) && !run->ended)
+        profi_snapshots_watch(&file->snapshots, run, file->writer);
+    profi_trace_writer_cut(file->writer, false);
 }
 
 static void describe(void *self, profi_run *run, profi_run_state *state)

@@ -1,6 +1,7 @@
 /* One row for each kind of record. The encoder and the decoder both work from this table, so a new
  * kind or field needs no other change in this folder, and no new version of the format. A released
  * number must keep its meaning for ever: list each in docs/trace-format.md. */
+#include "core/open.h"
 #include "core/stacks.h"
 #include "trace/format.h"
 
@@ -29,4 +30,14 @@ const profi_layout profi_layouts[PROFI_MOST_KINDS] = {
                           {STACK_FIELD(1, profi_stack, caller),
                            PROFI_FIELD_TO(2, profi_stack, site, PROFI_FIELD_DEFINITION,
                                           PROFI_KIND_SITE)}},
+    [PROFI_KIND_OPEN] = {PROFI_ROLE_NOTE,
+                         sizeof(profi_open_note),
+                         {PROFI_FIELD(1, profi_open_note, sort, PROFI_FIELD_NUMBER),
+                          PROFI_FIELD(2, profi_open_note, path, PROFI_FIELD_PATH),
+                          PROFI_FIELD(3, profi_open_note, name, PROFI_FIELD_NAME_OR_NULL),
+                          PROFI_FIELD(4, profi_open_note, start_ns, PROFI_FIELD_TIME),
+                          PROFI_FIELD(5, profi_open_note, count, PROFI_FIELD_NUMBER),
+                          PROFI_FIELD(6, profi_open_note, thread, PROFI_FIELD_NUMBER),
+                          PROFI_FIELD(7, profi_open_note, begins_snapshot, PROFI_FIELD_FLAG),
+                          STACK_FIELD(8, profi_open_note, stack)}},
 };

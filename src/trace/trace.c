@@ -204,6 +204,9 @@ void prof_trace_close(prof_trace *trace)
     PROFI_KEEP_ERRNO();
     if (!trace)
         return;
+    for (size_t i = 0; trace->open && i < trace->process_count; i++)
+        profi_vector_free(&trace->open[i].notes);
+    free(trace->open);
     profi_trace_free_index(trace);
     profi_vector_free(&trace->devices);
     profi_decoder_destroy(&trace->decoder);
@@ -263,6 +266,33 @@ prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi
     for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
         trace->most_lost[cause] = PROFI_MAX(trace->most_lost[cause], trace->losses.by_cause[cause]);
     trace->most_folded = PROFI_MAX(trace->most_folded, trace->budget.folded);
+    return status;
+}
+
+/* A process's last snapshot has the time of its last summary, so few blocks need to be read. */
+prof_status profi_trace_find_open(prof_trace *trace)
+{
+    if (trace->open)
+        return PROF_OK;
+    if (!(trace->open = calloc(trace->process_count, sizeof *trace->open)))
+        return PROFI_FAIL_NO_MEMORY();
+    for (size_t i = 0; i < trace->process_count; i++) {
+        const profi_trace_process *process = &trace->processes[i];
+        trace->open[i].process = &process->summary.process;
+        trace->open[i].time_ns = process->summary.state.now_ns + process->shift_ns;
+    }
+    trace->decoder.window = trace->window;
+    prof_status status = PROF_OK;
+    for (size_t i = 0; i < trace->blocks.count && status == PROF_OK; i++) {
+        profi_stored_block *block = (profi_stored_block *)trace->blocks.items + i;
+        profi_open_set *set = &trace->open[trace->files[block->file].process];
+        profi_sink sink = profi_open_set_sink(set);
+        trace->decoder.sink = &sink;
+        if (block->header.last_ns >= profi_process_of(trace, block)->summary.state.now_ns)
+            status = read_block(trace, block);
+        set->out_of_memory |= status != PROF_OK;
+    }
+    trace->decoder.sink = NULL;
     return status;
 }
 
@@ -378,6 +408,14 @@ prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *vi
     } else if (also) {
         status = profi_trace_walk(trace, trace->window, also);
     }
-    *view = (profi_view){&trace->totals, NULL, profi_trace_state(trace), identify, trace};
+    if (status == PROF_OK)
+        status = profi_trace_find_open(trace);
+    *view = (profi_view){&trace->totals,
+                         NULL,
+                         profi_trace_state(trace),
+                         identify,
+                         trace,
+                         .open = trace->open,
+                         .open_count = trace->open ? trace->process_count : 0};
     return status;
 }

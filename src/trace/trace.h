@@ -85,6 +85,7 @@ struct prof_trace {
     bool summed;
     prof_status sum_status;
     profi_run_state state;
+    profi_open_set *open; /* by process, once profi_trace_find_open() has run */
 };
 
 /* Gives `sink` the records that start, or are launched, both in `window` and in the trace's window.
@@ -97,6 +98,10 @@ prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi
 /* Sums the trace, the first time; `also`, unless NULL, gets the records of that same walk, or of a
  * new one. The view lasts until the trace is closed. */
 prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *view);
+
+/* Fills `open`, the first time, with what was open where each process's files end. A process whose
+ * files end outside the window has nothing open. */
+prof_status profi_trace_find_open(prof_trace *trace);
 
 /* Brings `state` up to date with the damage that walks have found. */
 const profi_run_state *profi_trace_state(prof_trace *trace);

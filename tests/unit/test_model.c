@@ -24,7 +24,7 @@ enum {
 typedef struct {
     size_t name;
     prof_span span; /* 0 for a region */
-    bool ended, may_lack_gpu_time;
+    bool ended, may_lack_gpu_time, is_cut;
     uint64_t gpu_ns, reported_ns, reports;
 } instance;
 
@@ -53,11 +53,14 @@ static void on_sample(const prof_sample *sample, void *unused)
 static void account(size_t thread, uint64_t ns)
 {
     bool has_instance[STEPS] = {0}, has_name[NAMES] = {0};
-    for (int depth = 0; !model.paused && depth < model.depths[thread]; depth++) {
+    for (int depth = 0; depth < model.depths[thread]; depth++) {
         int id = model.stacks[thread][depth];
         if (id == SKIPPED || has_instance[id])
             continue;
         instance *open = &model.instances[id];
+        open->is_cut |= model.paused;
+        if (model.paused)
+            continue;
         open->gpu_ns += ns;
         model.gpu_ns[open->name] += model.off || has_name[open->name] ? 0 : ns;
         has_instance[id] = has_name[open->name] = true;
@@ -165,7 +168,7 @@ static void check_against_model(void)
     for (const instance *each = model.instances; each < model.instances + model.made; each++) {
         assert_int_equal(each->reports, 1);
         if (each->reported_ns != ABSENT || !each->may_lack_gpu_time)
-            assert_int_equal(each->reported_ns, each->gpu_ns);
+            assert_int_equal(each->reported_ns, each->is_cut ? ABSENT : each->gpu_ns);
     }
     for (size_t name = 0; name < NAMES; name++) {
         if (!model.calls[name])

@@ -253,11 +253,22 @@ static void a_span_begun_while_paused_is_harmless(UNUSED_STATE)
     assert_int_equal(health_of("lost"), 0);
 }
 
-static void spans_that_are_never_ended_are_bounded(UNUSED_STATE)
+static void abandoned_spans_give_way_to_new_ones(UNUSED_STATE)
 {
-    for (int i = 0; i < 65536 + 10; i++)
+    prof_span session = begin("session"), entered = begin("leaked");
+    enter(&entered);
+    for (int i = 0; i < 65536 + 8; i++)
         begin("leaked");
-    assert_int_equal(health_of("lost.no_room"), 10);
+    work_and_leave(NULL);
+    prof_span served = begin("served");
+    serve(&served);
+    end(&served);
+    end(&session);
+    assert_int_equal(uint_of(last_of("served"), "gpu_ns"), 110);
+    assert_int_equal(uint_of(totals_of("session"), "calls"), 1);
+    assert_int_equal(uint_of(totals_of("leaked"), "calls"), 0);
+    assert_int_equal(health_of("lost.unfinished"), 11);
+    assert_int_equal(health_of("lost"), 11);
 }
 
 #define HANDOVERS 20000
@@ -307,7 +318,7 @@ int main(void)
         TEST(a_span_that_is_refused_entry_has_no_gpu_time_and_harms_no_other),
         TEST(spans_are_whole_again_after_a_thread_has_dropped_and_gone_idle),
         TEST(a_span_begun_while_paused_is_harmless),
-        TEST(spans_that_are_never_ended_are_bounded),
+        TEST(abandoned_spans_give_way_to_new_ones),
         TEST(spans_handed_over_at_once_are_all_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

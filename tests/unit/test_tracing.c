@@ -256,7 +256,8 @@ static void work_launched_in_a_pause_is_neither_counted_nor_lost(UNUSED_STATE)
     fake_kernel(stream, "ignored", 100);
     assert_ok(prof_resume());
     stop();
-    assert_int_equal(uint_of(last_of("work"), "gpu_ns"), 1);
+    assert_int_equal(uint_of(last_of("work"), "gpu_ns"), ABSENT);
+    assert_int_equal(uint_of(totals_of("work"), "gpu_ns.total"), 1);
     assert_int_equal(uint_of(kernels_of(NULL), "kernel_ns"), 1);
     assert_int_equal(health_of("lost"), 0);
 }

@@ -6,6 +6,7 @@
 #include "cuda/process.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
+#include "record/kernel_names.h"
 
 #include <string.h>
 
@@ -37,8 +38,6 @@ static _Atomic uint32_t uncertainty;
 static atomic_bool cupti_failed;
 static _Atomic(const profi_tracing_hooks *) hooks;
 static PROFI_THREAD_LOCAL bool made_graph_node, may_be_captured;
-/* 0 unless the thread is in a call that waits. */
-static PROFI_THREAD_LOCAL uint64_t sync_start_ticks;
 
 /* Roles go by name, so that the variants that each CUDA release adds are covered. The first match
  * wins. */
@@ -102,8 +101,10 @@ static void on_launch(uint32_t flags, const CUpti_CallbackData *call)
     if (call->callbackSite == CUPTI_API_ENTER) {
         made_graph_node = false;
         may_be_captured = !(flags & PROFI_LAUNCH_GRAPH);
-        profi_log_count_launch(log);
         flags |= profi_gate_now() & PROFI_GATE_PAUSED ? PROFI_LAUNCH_PAUSED : 0;
+        if ((flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_PAUSED)) == PROFI_LAUNCH_KERNEL)
+            profi_kernel_names_note(log, call->symbolName);
+        profi_log_count_launch(log);
         profi_log_write(log, profi_entry_for_launch(PROFI_ENTRY_LAUNCH, call->correlationId, flags,
                                                     profi_ticks()));
     } else {
@@ -120,11 +121,18 @@ static void on_launch(uint32_t flags, const CUpti_CallbackData *call)
 
 static void on_sync(uint32_t flags, bool entering)
 {
-    uint64_t start = sync_start_ticks;
-    bool paused = profi_gate_now() & PROFI_GATE_PAUSED;
-    sync_start_ticks = entering && !paused ? profi_ticks() : 0;
-    profi_log *log = start && !entering ? profi_gate_join() : NULL;
-    if (!log || !profi_log_reserve(log))
+    profi_log *log = profi_gate_join();
+    if (!log)
+        return;
+    uint64_t start = atomic_load_explicit(&log->waiting_ticks, memory_order_relaxed);
+    bool paused = entering && profi_gate_now() & PROFI_GATE_PAUSED;
+    atomic_store_explicit(&log->waiting_flags, flags, memory_order_relaxed);
+    /* A snapshot that sees the time also sees the flags. */
+    atomic_store_explicit(&log->waiting_ticks, entering && !paused ? profi_ticks() : 0,
+                          memory_order_release);
+    if (paused && profi_log_reserve(log))
+        profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_PAUSED, 0, 0));
+    if (entering || !start || !profi_log_reserve(log))
         return;
     profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_ARGUMENT, 0, flags));
     if (profi_log_reserve(log))

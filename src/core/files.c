@@ -299,6 +299,19 @@ static bool is_unchanged(const kept_file *file)
            now.st_mtim.tv_nsec == file->about.st_mtim.tv_nsec;
 }
 
+bool profi_kept_files_take_back(profi_kept_files *kept, const char *path)
+{
+    for (size_t i = kept->files.count; i--;) {
+        const kept_file *file = (const kept_file *)kept->files.items + i;
+        if (strcmp(file->path, path) != 0 || !is_unchanged(file))
+            continue;
+        kept->bytes -= (uint64_t)file->about.st_size;
+        profi_vector_remove(&kept->files, sizeof *file, i);
+        return true;
+    }
+    return false;
+}
+
 uint64_t profi_kept_files_trim(profi_kept_files *kept, uint64_t budget, uint64_t needed)
 {
     uint64_t deleted = 0, room = budget - PROFI_MIN(needed, budget);

@@ -121,6 +121,9 @@ typedef struct {
 bool profi_kept_files_prepare(profi_kept_files *kept);
 void profi_kept_files_add(profi_kept_files *kept, const char *path);
 
+/* Forgets the file, so that the caller can replace it. False if it is somebody else's by now. */
+bool profi_kept_files_take_back(profi_kept_files *kept, const char *path);
+
 /* Deletes the oldest until `needed` more bytes fit in the budget, and returns how many. A file that
  * was moved, replaced or changed is somebody else's by now, and is only forgotten. */
 uint64_t profi_kept_files_trim(profi_kept_files *kept, uint64_t budget, uint64_t needed);

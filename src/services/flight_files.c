@@ -19,6 +19,7 @@ struct profi_flight_files {
     pthread_mutex_t disk_lock; /* held throughout a numbered save */
     uint64_t number;
     profi_kept_files saved;
+    char provisional[PATH_MAX];
 
     pthread_mutex_t history_lock;
     profi_flight_history history;
@@ -185,32 +186,43 @@ static prof_status save_at(profi_flight_files *files, const profi_flight_record 
 }
 
 static prof_status save_numbered(profi_flight_files *files, const profi_flight_record *record,
-                                 char path[PATH_MAX], uint64_t *deleted)
+                                 char path[PATH_MAX], uint64_t *deleted, bool *replaces)
 {
     profi_file draft = {0};
     uint64_t bytes;
     size_t first = first_that_fits(record, files->budget, &bytes);
+    if (record->is_provisional)
+        *files->provisional = '\0';
     if (!profi_kept_files_prepare(&files->saved))
         return PROFI_FAIL_NO_MEMORY();
     if (create_draft(files, &draft, path) && profi_trace_write_header(&draft)) {
+        *replaces =
+            record->is_revision && profi_kept_files_take_back(&files->saved, files->provisional);
+        if (*replaces)
+            memcpy(path, files->provisional, PATH_MAX);
         *deleted = profi_kept_files_trim(&files->saved, files->budget, bytes);
-        if (write_record(files, &draft, record, first) && profi_file_publish(&draft, path)) {
+        bool saved = write_record(files, &draft, record, first) && profi_file_publish(&draft, path);
+        int error = errno;
+        if (saved || *replaces)
             profi_kept_files_add(&files->saved, path);
-            files->number++;
+        if (saved && record->is_provisional)
+            memcpy(files->provisional, path, PATH_MAX);
+        files->number += saved && !*replaces;
+        if (saved)
             return PROF_OK;
-        }
+        errno = error;
     }
     profi_file_discard(&draft);
     return fail_to_write(path);
 }
 
 static void note_outcome(profi_flight_files *files, prof_status status, const char *path,
-                         uint64_t deleted)
+                         uint64_t deleted, bool replaces)
 {
     profi_flight_history *history = &files->history;
     pthread_mutex_lock(&files->history_lock);
     history->last_failed = status != PROF_OK;
-    history->saves += status == PROF_OK;
+    history->saves += status == PROF_OK && !replaces;
     history->failed += status != PROF_OK;
     history->deleted += deleted;
     snprintf(history->last, sizeof history->last, "%.1000s",
@@ -222,6 +234,7 @@ prof_status profi_flight_files_save(profi_flight_files *files, profi_flight_reco
                                     const char *pattern)
 {
     uint64_t deleted = 0;
+    bool replaces = false;
     char path[PATH_MAX];
     prof_status status;
     if (!record->blocks.count) {
@@ -230,15 +243,15 @@ prof_status profi_flight_files_save(profi_flight_files *files, profi_flight_reco
         status = save_at(files, record, pattern, path);
     } else {
         pthread_mutex_lock(&files->disk_lock);
-        status = save_numbered(files, record, path, &deleted);
+        status = save_numbered(files, record, path, &deleted, &replaces);
         pthread_mutex_unlock(&files->disk_lock);
     }
     profi_ring_forget(&record->blocks);
-    if (status == PROF_OK)
-        profi_trace_list_file(PROFI_FLIGHT_MARK, path);
-    else
+    if (status != PROF_OK)
         profi_trace_list_failure(profi_last_error());
-    note_outcome(files, status, path, deleted);
+    else if (!replaces)
+        profi_trace_list_file(PROFI_FLIGHT_MARK, path);
+    note_outcome(files, status, path, deleted, replaces);
     return status;
 }
 
@@ -252,7 +265,7 @@ void profi_flight_files_save_apart(profi_flight_files *files, profi_flight_recor
     profi_ring_forget(&record->blocks);
     note_outcome(files,
                  PROFI_FAIL(PROF_ERR_NO_MEMORY, "there was no memory or thread to save the record"),
-                 NULL, 0);
+                 NULL, 0, false);
 }
 
 bool profi_flight_files_busy(const profi_flight_files *files)

@@ -11,6 +11,8 @@ typedef struct {
     uint64_t slow_from_ns; /* when the region that caused it began; else UINT64_MAX */
     uint64_t records;      /* how many the run had made, so that a dropped last block is noticed */
     bool pending;
+    bool is_provisional; /* the region that caused it is still open */
+    bool is_revision; /* it takes the place of the last provisional save, if that is still there */
     char cause[PROFI_CAUSE_BYTES];
 } profi_flight_record;
 

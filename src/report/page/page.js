@@ -384,6 +384,24 @@ function drawDevices() {
   ], "idle_ns");
 }
 
+function drawOpen() {
+  const sorts = { regions: "region", visits: "in span", spans: "span", ranges: "range",
+    waits: "in call", launches: "launch", unlisted: "not listed" };
+  tableSection("Where the processes are", report.whereabouts, [
+    ["processes", "name"], ["in", "in"],
+    ["", "elsewhere", (yes) => yes ? "not with the others" : ""]]);
+  const rows = report.open.map((row) => {
+    const sort = Object.keys(sorts).find((key) => key in row);
+    const process = row.rank === undefined ? row.pid?.toString() : `rank ${row.rank}`;
+    return { ...row, process, what: sorts[sort], count: row[sort] };
+  });
+  tableSection("Still open", rows, [
+    ["name", "name"], ["what", "what"], ["count", "count", number], ["age", "age_ns", time],
+    ["process", "process"], ["thread", "thread", String], ["in", "in"],
+  ], "age_ns", rows.some((row) => row.launches) &&
+    "Launch: not known to have finished. One that hangs also holds back its neighbours' records.");
+}
+
 function drawProcesses() {
   tableSection("Processes", report.processes, [
     ["process", "name"], ["host", "host"], ["work", "work_ns", time],
@@ -403,6 +421,7 @@ document.getElementById("files").append(source);
 document.title += `: ${source}`;
 drawFigures();
 drawNotes();
+drawOpen();
 drawUtilisation();
 drawFlameGraph();
 drawProcesses();

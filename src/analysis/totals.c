@@ -53,8 +53,7 @@ static void spread(profi_totals *totals, const profi_path *path, const profi_wor
         if (sums->name && !path->recursive)
             for (profi_watch *watch = sums->name->watches; watch; watch = watch->next)
                 profi_work_add(&watch->totals.work, work);
-        path = path->parent;
-    } while (path && path->parent);
+    } while ((path = profi_path_outer(path)));
 }
 
 static void settle_queue(profi_kernel_queue *queue, profi_budget *budget)
@@ -284,6 +283,13 @@ static void on_leaves(void *context, const profi_leaves *leaves)
     }
 }
 
+static void on_note(void *context, const profi_note *note)
+{
+    profi_totals *totals = context;
+    if (!profi_hosts_add(&totals->hosts, note))
+        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
+}
+
 profi_sink profi_totals_sink(profi_totals *totals)
 {
     return (profi_sink){totals,
@@ -293,7 +299,8 @@ profi_sink profi_totals_sink(profi_totals *totals)
                         .region = on_region,
                         .sync = on_sync,
                         .reading = on_reading,
-                        .leaves = on_leaves};
+                        .leaves = on_leaves,
+                        .note = on_note};
 }
 
 bool profi_totals_watch(profi_totals *totals, const prof_name *name, profi_watch *watch)
@@ -361,4 +368,5 @@ void profi_totals_destroy(profi_totals *totals)
     profi_kernels_free(&totals->transfers);
     profi_map_free(&totals->kernel_counters, free_measured_kernel);
     profi_map_free(&totals->devices, free_device);
+    profi_hosts_free(&totals->hosts);
 }

@@ -5,6 +5,7 @@
 #include "analysis/communication.h"
 #include "analysis/counters.h"
 #include "analysis/distribution.h"
+#include "analysis/hosts.h"
 #include "core/sink.h"
 
 typedef enum {
@@ -186,6 +187,7 @@ typedef struct {
     profi_map transfers;       /* copies and sets, by label */
     profi_map kernel_counters; /* profi_measured_kernel, by symbol id */
     profi_map devices;
+    profi_hosts hosts;
     size_t watches;
     uint64_t sync_ns;
     uint64_t disturbed; /* passes of counter collection */

@@ -1,5 +1,7 @@
 #include "analysis/views.h"
 
+#include "analysis/tree.h"
+
 #include <stdlib.h>
 
 static profi_device_source devices_of(const profi_view *view)
@@ -103,7 +105,8 @@ static bool merge_kernels_inside(const profi_totals *totals, const prof_name *na
     bool merged = inside != NULL;
     for (size_t id = 1; merged && id < totals->paths.count; id++) {
         const profi_path_totals *sums = profi_totals_of_path(totals, id);
-        inside[id] = sums->path->name == name || inside[sums->path->parent->id];
+        const profi_path *outer = profi_path_outer(sums->path);
+        inside[id] = sums->path->name == name || (outer && inside[outer->id]);
         merged = !inside[id] || profi_kernels_merge(table, &sums->kernels, NULL);
     }
     free(inside);
@@ -141,7 +144,7 @@ prof_sample *profi_view_regions(const profi_view *view)
     prof_sample *run = run_sample(view);
     for (size_t id = 1; id < view->totals->paths.count; id++) {
         const profi_path_totals *sums = profi_totals_of_path(view->totals, id);
-        if (!sums->next_of_name) /* the first path of its name */
+        if (!sums->next_of_name && !sums->path->helpers) /* the first path of its name */
             describe_name(
                 view, sums->name,
                 profi_sample_add_child(run, PROF_SOURCE_REGION, sums->path->name->text, ""));
@@ -149,53 +152,57 @@ prof_sample *profi_view_regions(const profi_view *view)
     return run;
 }
 
-static bool has_calls(const profi_name_totals *name)
+static void describe_paths(const profi_view *view, const profi_vector *paths, prof_sample *row)
 {
-    const profi_path_totals *sums = name->paths;
-    while (sums && !sums->totals.calls)
-        sums = sums->next_of_name;
-    return sums != NULL;
+    const profi_path_totals *const *all = paths->items;
+    profi_region_totals sum = {0};
+    for (size_t i = 0; paths->count > 1 && i < paths->count; i++)
+        if (!profi_region_totals_merge(&sum, &all[i]->totals, true))
+            profi_sample_spoil(row);
+    profi_region_totals_describe(paths->count > 1 ? &sum : &all[0]->totals, devices_of(view), row);
+    profi_region_totals_free(&sum, NULL);
 }
 
-/* Returns a flag for each path id, for free(). A path is hidden if its region was only captured
- * there and its replays count elsewhere, since it would be an empty row. */
-static bool *paths_to_show(const profi_totals *totals)
+static void describe_branch(const profi_view *view, const profi_branch *branch, prof_sample *row)
 {
-    bool *shown = calloc(totals->paths.count, sizeof *shown);
-    for (size_t id = totals->paths.count - 1; shown && id; id--) {
-        const profi_path_totals *sums = profi_totals_of_path(totals, id);
-        const profi_work *work = &sums->totals.work;
-        shown[id] |= sums->totals.calls || memcmp(work, &(profi_work){0}, sizeof *work) != 0 ||
-                     !has_calls(sums->name);
-        shown[sums->path->parent->id] |= shown[id];
+    if (branch->path->helpers) {
+        profi_sample_add_uint(row, "other_threads", 1);
+        profi_work_describe(&branch->work, row);
+    } else {
+        describe_paths(view, &branch->paths, row);
     }
-    return shown;
+    uint64_t operations = profi_work_operations(&branch->helpers);
+    if (operations) {
+        profi_sample_add_uint(row, "all_threads_gpu_ns",
+                              branch->work.gpu_ns + branch->helpers.gpu_ns);
+        profi_sample_add_uint(row, "all_threads_operations",
+                              profi_work_operations(&branch->work) + operations);
+    }
+    describe_losses(view, row);
 }
 
 prof_sample *profi_view_tree(const profi_view *view)
 {
     prof_sample *run = run_sample(view);
     prof_sample *others = NULL;
-    profi_vector rows = {0};
-    bool *shown = paths_to_show(view->totals);
-    bool complete = shown && profi_vector_push_pointer(&rows, run);
-    for (size_t id = 1; complete && id < view->totals->paths.count; id++) {
-        const profi_path_totals *sums = profi_totals_of_path(view->totals, id);
-        if (!shown[id]) {
-            complete = profi_vector_push_pointer(&rows, NULL);
-            continue;
-        }
-        if (sums->path->catch_all && !others)
+    profi_vector branches = {0}, rows = {0};
+    bool complete =
+        profi_tree_build(view->totals, &branches) && profi_vector_push_pointer(&rows, run);
+    for (size_t i = 1; complete && i < branches.count; i++) {
+        const profi_branch *branch = profi_branch_at(&branches, i);
+        prof_sample *row = NULL;
+        if (branch->shown && branch->path->catch_all && !others)
             others = profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_OTHER_PATHS_NAME, "");
-        prof_sample *row = profi_sample_add_child(
-            sums->path->catch_all ? others : profi_vector_pointer(&rows, sums->path->parent->id),
-            PROF_SOURCE_REGION, sums->path->name->text, "");
-        profi_region_totals_describe(&sums->totals, devices_of(view), row);
-        describe_losses(view, row);
+        if (branch->shown) {
+            row = profi_sample_add_child(
+                branch->path->catch_all ? others : profi_vector_pointer(&rows, branch->parent),
+                PROF_SOURCE_REGION, branch->path->name->text, "");
+            describe_branch(view, branch, row);
+        }
         complete = profi_vector_push_pointer(&rows, row);
     }
     profi_vector_free(&rows);
-    free(shown);
+    profi_tree_free(&branches);
     if (!complete)
         profi_sample_spoil(run);
 

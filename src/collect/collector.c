@@ -178,6 +178,8 @@ static uint64_t read_log(profi_collector *collector, profi_known_thread *thread,
     while (entry != thread->published) {
         profi_entry_kind kind = profi_entry_kind_of(entry);
         uint64_t order = order_of(handlers[kind].timing, entry->value);
+        /* A helper's region that stops in the same tick as its host has not outlived it. */
+        order -= PROFI_UNLIKELY(thread->leader) && kind == PROFI_ENTRY_STOP && order;
         if (order > last_order) {
             next_order = order;
             break;
@@ -259,15 +261,18 @@ static void adopt_new_logs(profi_collector *collector)
 /* Notes how far each log goes. Returns whether one thread's entries can bear on another's. */
 static bool look_at_logs(profi_collector *collector)
 {
-    bool any_launch = false;
+    bool any_launch = false, may_help = false;
     for (size_t i = 0; i < collector->threads.count; i++) {
         profi_known_thread *thread = profi_known_at(collector, i);
         if (thread->log) {
             thread->published = profi_log_published(thread->log);
             any_launch |= atomic_load(&thread->log->launches) != thread->launches_read;
+            may_help |= !thread->needs_no_order &&
+                        (thread->leader || thread->published != thread->log->unread);
         }
     }
-    return any_launch || collector->tracks_memory || atomic_load(&collector->recorder->needs_order);
+    return any_launch || may_help || collector->tracks_memory ||
+           atomic_load(&collector->recorder->needs_order);
 }
 
 /* Reads every entry made up to `ticks`. */
@@ -275,7 +280,7 @@ static void read_logs(profi_collector *collector, uint64_t ticks)
 {
     adopt_new_logs(collector);
     uint64_t last_order = order_of(AFTER_TICKS, ticks);
-    bool in_order = look_at_logs(collector);
+    bool in_order = collector->in_order = look_at_logs(collector);
     due_log *heap = collector->merge_heap.items;
     size_t count = 0;
     for (size_t i = 0; i < collector->threads.count; i++) {

@@ -50,7 +50,8 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     region->energy.recordings = 0;
     instance->tracks_memory = instance->asked_for_energy = false;
     instance->gave_nothing = instance->unlisted = instance->lacks_values = false;
-    instance->span = NULL;
+    instance->span = instance->host = NULL;
+    region->helpers_gpu_ns = 0;
     instance->role = PROFI_ROLE_REGION;
     instance->graphs.count = 0;
     instance->opened_at = instances->boundaries;
@@ -94,6 +95,12 @@ static PROFI_NOINLINE void resolve_visit(profi_instances *instances, const profi
     profi_instance_count_down(instances, visit->span);
 }
 
+static PROFI_NOINLINE void resolve_helper(profi_instances *instances, const profi_instance *helper)
+{
+    helper->host->region.helpers_gpu_ns += helper->region.work.gpu_ns;
+    profi_instance_count_down(instances, helper->host);
+}
+
 /* Reports the instance as resolved, along with any other `steps`. Returns its parent, which the
  * caller must count down. */
 static profi_instance *resolve(profi_instances *instances, profi_instance *instance, unsigned steps)
@@ -102,6 +109,7 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
     profi_instance *parent = instance->parent;
     if (parent) {
         pass_own_work(instance, parent);
+        parent->region.helpers_gpu_ns += region->helpers_gpu_ns;
         parent->region.other_work_whole &= region->other_work_whole;
         /* Its path is not beneath its parent's, so the totals would not pass its work up. */
         if (PROFI_UNLIKELY(region->path->catch_all) && region->path != parent->region.path)
@@ -116,6 +124,8 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
     report(instances, instance, steps | PROFI_REGION_RESOLVED);
     if (PROFI_UNLIKELY(instance->role == PROFI_ROLE_VISIT))
         resolve_visit(instances, instance);
+    if (PROFI_UNLIKELY(instance->host))
+        resolve_helper(instances, instance);
     recycle(instances, instance);
     return parent;
 }

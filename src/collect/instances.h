@@ -27,6 +27,7 @@ struct profi_instance {
     profi_instance_role role;
     profi_region region;
     profi_instance *parent;
+    profi_instance *host;       /* the region of another thread that it helped, or NULL */
     uint64_t first_ns, last_ns; /* of its operations */
     uint64_t sequence;          /* rises in the order of closing; 0 while open */
     uint64_t opened_at;         /* the count of boundaries when it was opened */

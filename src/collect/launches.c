@@ -1,5 +1,6 @@
 #include "collect/launches.h"
 
+#include "collect/helpers.h"
 #include "collect/regions.h"
 #include "collect/replays.h"
 #include "collect/waits.h"
@@ -197,6 +198,19 @@ static profi_instance *share_with_other_threads(profi_collector *collector, uint
     return *share;
 }
 
+/* The path of a launch made in no region, whose owner is `share`. If no thread leads, the host may
+ * be a range. */
+static const profi_path *path_outside(profi_collector *collector, profi_known_thread *thread,
+                                      const profi_instance *share)
+{
+    const profi_known_thread *leader = profi_helpers_leader(collector, thread);
+    if (leader)
+        return profi_helpers_path(collector, leader->innermost);
+    if (!collector->leaders && !thread->independent && share->sharers.count == 1)
+        return profi_helpers_path(collector, profi_vector_pointer(&share->sharers, 0));
+    return &collector->paths.root;
+}
+
 /* The thread must have a range open. Outside any region, its newest range owns the launch, and so
  * is no sharer. */
 static profi_instance *share_with_ranges(profi_collector *collector, profi_known_thread *thread)
@@ -259,6 +273,8 @@ void profi_on_launch(profi_collector *collector, profi_known_thread *thread,
     collector->any_launch |= !skipped;
     if (!(launch->flags & PROFI_LAUNCH_PAUSED)) {
         launch->owner = region ? region : share_with_other_threads(collector, launch->start_ns);
+        if (!region && launch->owner)
+            launch->path = path_outside(collector, thread, launch->owner);
         launch->ranges = thread->ranges.count ? share_with_ranges(collector, thread) : NULL;
     } else {
         profi_regions_note_cut(collector, thread);

@@ -1,5 +1,6 @@
 #include "collect/leaves.h"
 
+#include "collect/helpers.h"
 #include "collect/last.h"
 
 #define NAMES_IN_CACHE 1024 /* past so many, their entries are worth a prefetch */
@@ -23,10 +24,18 @@ static void prefetch_names(const profi_known_thread *thread, const profi_entry *
         __builtin_prefetch(profi_map_get(&thread->last, names[i]->id), 1);
 }
 
+static const profi_path *path_around_leaves(profi_collector *collector, profi_known_thread *thread)
+{
+    const profi_known_thread *leader =
+        thread->innermost ? NULL : profi_helpers_leader(collector, thread);
+    return leader ? profi_helpers_path(collector, leader->innermost)
+                  : profi_path_or_root(collector, thread->innermost);
+}
+
 static size_t take_leaves(profi_collector *collector, profi_known_thread *thread,
                           profi_entry *entry, uint64_t last_ticks, profi_leaf *leaves)
 {
-    const profi_path *outer = profi_path_or_root(collector, thread->innermost);
+    const profi_path *outer = path_around_leaves(collector, thread);
     const profi_entry *published = thread->published;
     const profi_clock clock = collector->clock;
     uint64_t now_ns = thread->now_ns;

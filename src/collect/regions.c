@@ -3,9 +3,29 @@
 #include "collect/spans.h"
 #include "collect/steps.h"
 
+/* Returns whether the entry is dealt with. */
+static PROFI_NOINLINE bool start_helping(profi_collector *collector, profi_known_thread *thread,
+                                         profi_known_thread *leader, const profi_entry *entry)
+{
+    const profi_path *path =
+        profi_helpers_begin(collector, thread, leader, profi_entry_subject(entry));
+    if (!path)
+        return false;
+    thread->leader = leader;
+    thread->needs_no_order = false;
+    if (profi_step_push(collector, thread, path, entry->value, false))
+        leader->helpers++;
+    else
+        thread->leader = NULL;
+    return true;
+}
+
 void profi_on_start(profi_collector *collector, profi_known_thread *thread,
                     const profi_entry *entry)
 {
+    profi_known_thread *leader = thread->depth ? NULL : profi_helpers_leader(collector, thread);
+    if (PROFI_UNLIKELY(leader) && start_helping(collector, thread, leader, entry))
+        return;
     profi_instance *parent = thread->innermost;
     const profi_path *outer = profi_path_or_root(collector, parent);
     const profi_path *path = profi_step_path(collector, parent, profi_entry_subject(entry));
@@ -24,6 +44,8 @@ static profi_instance *pop(profi_collector *collector, profi_known_thread *threa
     }
     profi_instance *instance = thread->innermost;
     thread->innermost = instance->parent;
+    if (!instance->parent)
+        profi_helpers_leave(collector, thread, instance);
     collector->instances.boundaries++;
     if (PROFI_LIKELY(instance->role != PROFI_ROLE_VISIT))
         return instance;

@@ -141,7 +141,7 @@ void profi_on_span_begin(profi_collector *collector, profi_known_thread *thread,
 static const profi_path *path_named(const profi_path *path, const prof_name *name)
 {
     while (path && path->name != name)
-        path = path->parent;
+        path = profi_path_outer(path);
     return path;
 }
 

@@ -8,7 +8,7 @@
 #include "core/periods.h"
 
 /* What the collector knows of one thread. */
-typedef struct {
+typedef struct profi_known_thread {
     uint32_t id;
     profi_log *log;               /* NULL once the thread has ended and its log has been read */
     const profi_entry *published; /* where this pass stops reading */
@@ -24,6 +24,12 @@ typedef struct {
     profi_vector ranges; /* profi_instance *: the open ranges that it started, oldest first */
     uint32_t ranges_started;
     profi_captures captures;
+
+    /* See helpers.h. */
+    struct profi_known_thread *leader; /* the thread that its open regions are helping, or NULL */
+    uint32_t helpers;                  /* how many threads have this one as their leader */
+    bool independent;
+    bool needs_no_order; /* it is not expected to help */
 
     profi_instance *ranges_share;
     uint32_t launches_read;
@@ -58,6 +64,10 @@ typedef struct {
     profi_map open_ranges, open_spans; /* by id */
     profi_queues range_queues, span_queues;
     uint64_t device_bytes;
+
+    uint32_t leaders;           /* threads that are in a region and help no other */
+    uintptr_t leader_addresses; /* theirs, combined by XOR: the leader's, if there is only one */
+    bool in_order;              /* this pass reads the logs in order of time */
 
     profi_graphs graphs;
     profi_map replays; /* by the slot of their launch */

@@ -1,6 +1,7 @@
 /* The steps that every sort of region takes. */
 #pragma once
 
+#include "collect/helpers.h"
 #include "collect/memory.h"
 
 const profi_path *profi_step_catch_all_path(profi_collector *collector,
@@ -43,6 +44,8 @@ static inline profi_instance *profi_step_push(profi_collector *collector,
     }
     instance->unlisted = unlisted;
     profi_step_stamp(collector, thread, instance, ticks);
+    if (!thread->innermost && !thread->leader)
+        profi_helpers_lead(collector, thread);
     return thread->innermost = instance;
 }
 

@@ -219,14 +219,25 @@ const profi_path *profi_paths_add(profi_paths *paths, const profi_path *parent, 
     if (parent->catch_all)
         return NULL;
     uint64_t key = profi_map_key(parent->id, name->id);
-    profi_path wanted = {.parent = parent};
-    size_t depth = 0;
-    for (const profi_path *above = parent; above; above = above->parent, depth++)
+    profi_path wanted = {.parent = parent,
+                         .helpers = parent->parent && !strcmp(name->text, PROFI_HELPERS_NAME)};
+    for (const profi_path *above = parent; above; above = profi_path_outer(above))
         wanted.recursive |= above->name == name;
+    size_t depth = 0;
+    for (const profi_path *above = parent; above; above = above->parent)
+        depth++;
     /* A graph's regions, inside those around its launch, can be deeper than a thread's. */
     if (depth > PROF_MAX_DEPTH)
         return NULL;
     return add_path(paths, key, wanted, name, PROFI_FOR_NAMES);
+}
+
+const profi_path *profi_paths_helpers(profi_paths *paths, const profi_path *host)
+{
+    if (!paths->helpers_name)
+        paths->helpers_name =
+            profi_names_intern(paths->names, PROFI_HELPERS_NAME, strlen(PROFI_HELPERS_NAME));
+    return paths->helpers_name ? profi_paths_child(paths, host, paths->helpers_name) : NULL;
 }
 
 const profi_path *profi_paths_catch_all(profi_paths *paths, prof_name *name, bool recursive)

@@ -132,6 +132,9 @@ prof_name *profi_names_fold(profi_names *names);
 /* What the budget pays for a path, including the fixed part of the totals that are kept for it. */
 #define PROFI_PATH_COST 1024
 
+/* The name of a path of helpers. Work on or beneath it is not part of its parent's own. */
+#define PROFI_HELPERS_NAME "(other threads)"
+
 typedef struct profi_path profi_path;
 struct profi_path {
     const profi_path *parent; /* NULL for the root, which stands for "in no region" */
@@ -139,12 +142,14 @@ struct profi_path {
     uint32_t id;    /* dense; a parent's is lower than its children's */
     bool recursive; /* a region around it has the same name */
     bool catch_all; /* under the root, it stands for its name's paths that found no room */
+    bool helpers;   /* it is no region, and holds what helper threads did for its parent */
 };
 
 typedef struct {
     profi_path root;
     profi_map children; /* by parent id and name id */
     profi_names *names;
+    prof_name *helpers_name; /* once it has been needed */
     /* This is called with each new path before anything else sees it, and may refuse it. */
     bool (*accept)(void *context, const profi_path *path);
     void *context;
@@ -171,6 +176,16 @@ static inline const profi_path *profi_paths_child(profi_paths *paths, const prof
 {
     const profi_path *path = profi_paths_find(paths, parent, name);
     return PROFI_LIKELY(path) ? path : profi_paths_add(paths, parent, name);
+}
+
+/* Finds or adds the path of a region's helpers. Returns NULL if there is no room. */
+const profi_path *profi_paths_helpers(profi_paths *paths, const profi_path *host);
+
+/* The path of the region around this one on the same thread, or NULL. */
+static inline const profi_path *profi_path_outer(const profi_path *path)
+{
+    const profi_path *parent = path->parent;
+    return parent && parent->parent && !parent->helpers && !path->helpers ? parent : NULL;
 }
 
 /* Returns the name's catch-all path, or NULL if there is no room even for that. */

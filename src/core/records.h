@@ -18,6 +18,7 @@ typedef enum {
     PROFI_KIND_SITE,
     PROFI_KIND_STACK,
     PROFI_KIND_OPEN,
+    PROFI_KIND_OUTLIVING,
     PROFI_MOST_KINDS = 32
 } profi_kind;
 
@@ -168,6 +169,7 @@ typedef struct {
     uint64_t gpu_start_ns, gpu_span_ns; /* if it has operations */
     uint32_t device;                    /* of its first operation */
     profi_work work;
+    uint64_t helpers_gpu_ns; /* launched in the regions of its helper threads */
     profi_vector values;     /* profi_user_value, in order of name id */
     profi_user_value energy; /* set once resolved; a trace gives it among the values instead */
     uint32_t thread;
@@ -177,6 +179,14 @@ typedef struct {
     bool own_work_whole;   /* all that it launched was measured */
     bool other_work_whole; /* the same for other_threads_gpu_ns */
 } profi_region;
+
+/* A helper's outermost region outlived the one that it began in, and only `host` held all of it. If
+ * that is the root, regions with the name of `path` do not help others. */
+typedef struct {
+    profi_note note;
+    const profi_path *path;
+    const profi_path *host;
+} profi_outliving;
 
 /* An instance with nothing in it: no launch, value, event or other region. */
 typedef struct {

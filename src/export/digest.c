@@ -83,7 +83,7 @@ static profi_digest_region *region_named(profi_digest *digest, const prof_name *
 static void take_region(profi_digest *digest, const profi_path_totals *sums)
 {
     const prof_name *name = sums->path->name;
-    if (!admits(digest, PROFI_REGION_ROW, name->id, sums->totals.calls))
+    if (sums->path->helpers || !admits(digest, PROFI_REGION_ROW, name->id, sums->totals.calls))
         return;
     profi_region_totals chosen = sums->totals;
     chosen.user_counters = (profi_map){0};

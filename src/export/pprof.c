@@ -36,6 +36,7 @@ typedef struct {
     profi_export *job;
     profi_texts strings;
     profi_map *stacks; /* for each process, by path and symbol */
+    profi_hosts hosts;
     uint64_t no_region, unknown_launch;
 } profile;
 
@@ -94,6 +95,26 @@ static void on_operation(void *context, const profi_origin *origin,
     frames->sum.ns += operation->end_ns - operation->start_ns;
 }
 
+static void on_note(void *context, const profi_note *note)
+{
+    profile *to = context;
+    if (!profi_hosts_add(&to->hosts, note))
+        profi_export_need(to->job, NULL);
+}
+
+/* Writes the regions of a stack, from the innermost. */
+static uint8_t *write_path(profile *to, const profi_path *path, uint8_t *at)
+{
+    for (size_t depth = 0; path && path->parent && depth < PROF_MAX_DEPTH; depth++) {
+        at = profi_proto_uint(at, SAMPLE_LOCATION, name_string(to, path->name, false));
+        const profi_path *parent = path->parent;
+        path = parent->helpers ? profi_hosts_find(&to->hosts, path) : parent;
+        if (parent->helpers && path->parent && ++depth < PROF_MAX_DEPTH)
+            at = profi_proto_uint(at, SAMPLE_LOCATION, name_string(to, parent->name, false));
+    }
+    return at;
+}
+
 static void write_sample(profile *to, const pprof_stack *frames, uint64_t label_key, uint64_t label)
 {
     uint8_t message[MESSAGE_BYTES], *contents = profi_proto_open(message, PROFILE_SAMPLE);
@@ -102,8 +123,7 @@ static void write_sample(profile *to, const pprof_stack *frames, uint64_t label_
     if (!frames->path || !frames->path->parent)
         at = profi_proto_uint(at, SAMPLE_LOCATION,
                               frames->path ? to->no_region : to->unknown_launch);
-    for (const profi_path *path = frames->path; path && path->parent; path = path->parent)
-        at = profi_proto_uint(at, SAMPLE_LOCATION, name_string(to, path->name, false));
+    at = write_path(to, frames->path, at);
     at = profi_proto_uint(at, SAMPLE_VALUE, frames->sum.count);
     at = profi_proto_uint(at, SAMPLE_VALUE, frames->sum.bytes);
     at = profi_proto_uint(at, SAMPLE_VALUE, frames->sum.ns);
@@ -150,7 +170,8 @@ prof_status profi_export_pprof(profi_export *job)
                   .stacks = calloc(trace->process_count, sizeof(profi_map))};
     if (!to.stacks)
         return PROFI_FAIL_NO_MEMORY();
-    prof_status status = profi_export_walk(job, &(profi_sink){&to, .operation = on_operation});
+    prof_status status =
+        profi_export_walk(job, &(profi_sink){&to, .operation = on_operation, .note = on_note});
     write_header(&to);
     uint64_t label_key = new_string(&to, "process");
     for (size_t process = 0; process < trace->process_count; process++) {
@@ -162,6 +183,7 @@ prof_status profi_export_pprof(profi_export *job)
         profi_map_free(&to.stacks[process], free);
     }
     free(to.stacks);
+    profi_hosts_free(&to.hosts);
     profi_texts_free(&to.strings);
     return status;
 }

@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include "analysis/demangle.h"
+#include "analysis/tree.h"
 #include "core/base.h"
 #include "trace/trace.h"
 
@@ -132,25 +133,43 @@ static void add_kernels(const profi_map *table, prof_sample *parent)
     }
 }
 
+static void describe_frame(const profi_branch *branch, prof_sample *frame)
+{
+    uint64_t host_ns = 0;
+    profi_map kernels = {0};
+    for (size_t i = 0; i < branch->paths.count; i++) {
+        const profi_path_totals *sums = profi_vector_pointer(&branch->paths, i);
+        host_ns += (uint64_t)sums->totals.times[PROFI_HOST_TIME].sum.integer;
+        if (!profi_kernels_merge(&kernels, &sums->kernels, NULL))
+            profi_sample_spoil(frame);
+    }
+    profi_sample_add_uint(frame, "gpu_ns",
+                          branch->work.gpu_ns + (branch->path->name ? branch->helpers.gpu_ns : 0));
+    profi_sample_add_uint(frame, "host_ns", host_ns);
+    add_kernels(&kernels, frame);
+    profi_kernels_free(&kernels);
+}
+
 static prof_sample *flame_of(const profi_totals *totals)
 {
-    prof_sample **frames = calloc(totals->paths.count, sizeof *frames);
-    if (!frames)
-        return NULL;
-    prof_sample *root = frames[0] = profi_sample_create(PROF_SOURCE_RUN, 0, "", "");
-    for (size_t id = 0; id < totals->paths.count; id++) {
-        const profi_path_totals *sums = profi_totals_of_path(totals, id);
-        const profi_path *path = sums->path;
+    profi_vector branches = {0};
+    prof_sample **frames =
+        profi_tree_build(totals, &branches) ? calloc(branches.count, sizeof *frames) : NULL;
+    prof_sample *root = frames ? profi_sample_create(PROF_SOURCE_RUN, 0, "", "") : NULL;
+    for (size_t i = 0; root && i < branches.count; i++) {
+        const profi_branch *branch = profi_branch_at(&branches, i);
+        if (i && !branch->shown)
+            continue;
         prof_sample *frame =
-            profi_sample_add_child(id ? frames[path->parent->id] : root, PROF_SOURCE_REGION,
-                                   id ? path->name->text : PROFI_NO_REGION_NAME, "");
-        profi_sample_add_uint(frame, "gpu_ns", sums->totals.work.gpu_ns);
-        profi_sample_add_uint(frame, "host_ns",
-                              (uint64_t)sums->totals.times[PROFI_HOST_TIME].sum.integer);
-        add_kernels(id ? &sums->kernels : &totals->other_kernels, frame);
-        frames[id] = id ? frame : root;
+            profi_sample_add_child(i ? frames[branch->parent] : root, PROF_SOURCE_REGION,
+                                   i ? branch->path->name->text : PROFI_NO_REGION_NAME, "");
+        describe_frame(branch, frame);
+        if (!i)
+            add_kernels(&totals->other_kernels, frame);
+        frames[i] = i ? frame : root;
     }
     free(frames);
+    profi_tree_free(&branches);
     return root;
 }
 

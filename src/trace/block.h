@@ -3,6 +3,7 @@
 
 #include "core/sink.h"
 #include "trace/format.h"
+#include "trace/old_helpers.h"
 
 /* A block before compression. */
 typedef struct profi_raw_block {
@@ -65,10 +66,11 @@ typedef struct {
     profi_paths *paths;
     profi_losses *losses;
     const profi_sink *sink;
-    const profi_map *devices; /* from a recorded id to the id to give, plus 1 */
-    uint64_t shift_ns;        /* is added to every time */
-    profi_period window;      /* records that start, or are launched, outside it are left out */
-    bool all_paths;           /* also make the paths that have no record in the window */
+    const profi_map *devices;             /* from a recorded id to the id to give, plus 1 */
+    const profi_old_helpers *old_helpers; /* NULL unless the block's format needs them */
+    uint64_t shift_ns;                    /* is added to every time */
+    profi_period window; /* records that start, or are launched, outside it are left out */
+    bool all_paths;      /* also make the paths that have no record in the window */
 
     bool met_unknown; /* some block had a kind or a field that only a later release can read */
     profi_map definitions[PROFI_MOST_KINDS]; /* of all blocks, by a hash of their fields */

@@ -387,6 +387,14 @@ static bool is_in_window(const block_reader *in, uint64_t ns)
     return ns >= in->decoder->window.start_ns && ns < in->decoder->window.end_ns;
 }
 
+PROFI_INLINE const profi_path *launch_path(block_reader *in, uint64_t number, uint64_t ns)
+{
+    const profi_block_decoder *decoder = in->decoder;
+    return number || !decoder->old_helpers
+               ? path_at(in, number)
+               : profi_old_helpers_path(decoder->old_helpers, decoder->paths, ns);
+}
+
 /* The two hot loops run fewer instructions as functions of their own than inlined. */
 static PROFI_NOINLINE void read_operations(block_reader *in)
 {
@@ -428,7 +436,8 @@ static PROFI_NOINLINE void read_operations(block_reader *in)
         in->failed |=
             path > decoder->local_paths.count ||
             (operation->start_ns | kind->last_ns | origin.start_ns | call_ns) >= PROFI_LATEST_NS;
-        if (is_in_window(in, origin.start_ns) && (origin.path = path_at(in, path)) && !in->failed)
+        if (is_in_window(in, origin.start_ns) &&
+            (origin.path = launch_path(in, path, origin.start_ns)) && !in->failed)
             PROFI_EMIT(decoder->sink, operation, head & PROFI_OP_MATCHED ? &origin : NULL,
                        operation);
         in->records += !in->failed;

@@ -207,6 +207,8 @@ void prof_trace_close(prof_trace *trace)
     for (size_t i = 0; trace->open && i < trace->process_count; i++)
         profi_vector_free(&trace->open[i].notes);
     free(trace->open);
+    for (size_t i = 0; i < trace->process_count; i++)
+        profi_vector_free(&trace->processes[i].old_helpers.stretches);
     profi_trace_free_index(trace);
     profi_vector_free(&trace->devices);
     profi_decoder_destroy(&trace->decoder);
@@ -229,6 +231,9 @@ static prof_status read_block(prof_trace *trace, profi_stored_block *block)
         return status;
     trace->current_process = (uint32_t)(process - trace->processes);
     decoder->devices = &process->device_ids;
+    decoder->old_helpers = trace->found_old_helpers && process->old_helpers.stretches.count
+                               ? &process->old_helpers
+                               : NULL;
     decoder->shift_ns = process->shift_ns;
     uint64_t read;
     if (!profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read))
@@ -247,15 +252,36 @@ static bool is_wanted(const prof_trace *trace, const profi_stored_block *block)
     return wanted;
 }
 
+/* A host's record comes after the launches that it held, so this takes a walk of its own. */
+static prof_status find_old_helpers(prof_trace *trace)
+{
+    prof_status status = PROF_OK;
+    profi_sink sink;
+    trace->decoder.sink = &sink;
+    trace->decoder.window = trace->window;
+    for (size_t i = 0; i < trace->blocks.count && status == PROF_OK; i++) {
+        profi_stored_block *block = (profi_stored_block *)trace->blocks.items + i;
+        profi_trace_process *process = profi_process_of(trace, block);
+        sink = profi_old_helpers_sink(&process->old_helpers, &trace->budget);
+        if (trace->files[block->file].lacks_helpers && process->summary.devices.count)
+            status = read_block(trace, block);
+    }
+    for (size_t i = 0; i < trace->process_count; i++)
+        profi_old_helpers_finish(&trace->processes[i].old_helpers);
+    trace->decoder.sink = NULL;
+    trace->found_old_helpers = true;
+    return status;
+}
+
 prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi_sink *sink)
 {
+    prof_status status = trace->found_old_helpers ? PROF_OK : find_old_helpers(trace);
     trace->decoder.sink = sink;
     trace->decoder.window = (profi_period){PROFI_MAX(window.start_ns, trace->window.start_ns),
                                            PROFI_MIN(window.end_ns, trace->window.end_ns)};
     /* Every walk meets the same losses, so each counts afresh and the highest count is kept. */
     trace->losses = (profi_losses){0};
     trace->budget.folded = 0;
-    prof_status status = PROF_OK;
     for (size_t i = 0; i < trace->blocks.count && status == PROF_OK; i++) {
         profi_stored_block *block = (profi_stored_block *)trace->blocks.items + i;
         if (is_wanted(trace, block))

@@ -11,6 +11,7 @@ typedef struct {
     profi_trace_summary summary; /* from its last intact block */
     uint64_t records;            /* of the run, up to the end of its last block */
     bool damaged;                /* some bytes belong to no intact block */
+    bool lacks_helpers;          /* its format has no paths for helper threads */
     uint32_t process;
     /* A part's first block has a time but no records, and tells what came before the part. */
     bool is_part;
@@ -26,6 +27,7 @@ typedef struct {
     bool damaged;
     uint64_t shift_ns;    /* from its clock to the trace's */
     profi_map device_ids; /* from its own ids to the trace's, plus 1, as pointers */
+    profi_old_helpers old_helpers;
 } profi_trace_process;
 
 /* A block as it lies in a file. */
@@ -82,7 +84,7 @@ struct prof_trace {
     uint64_t most_lost[PROFI_LOSS_CAUSES], most_folded; /* by any one walk */
     profi_totals totals;
     profi_sink totals_sink;
-    bool summed;
+    bool found_old_helpers, summed;
     prof_status sum_status;
     profi_run_state state;
     profi_open_set *open; /* by process, once profi_trace_find_open() has run */

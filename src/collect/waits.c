@@ -44,6 +44,7 @@ bool profi_waits_find_open(const profi_collector *collector, const profi_known_t
     uint32_t call = profi_launch_call(atomic_load(&thread->log->waiting_flags));
     *wait = (profi_open_note){.path = profi_path_or_root(collector, profi_known_owner(thread)),
                               .name = profi_waits_call_name(collector, call),
+                              .stack = atomic_load(&thread->log->waiting_stack),
                               .start_ns = profi_clock_ns(&collector->clock, ticks),
                               .count = 1,
                               .thread = thread->id,

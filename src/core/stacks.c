@@ -40,12 +40,9 @@ static profi_frame frame_of_site(const profi_site *site)
  * frame outside a stub need not be the wrapper, since a tail call leaves no frame. */
 static bool is_wrapper(const profi_frame *frame, const char *stub)
 {
-    const char *end = frame->function + strcspn(frame->function, "<"), *name = end;
-    while (name > frame->function && name[-1] != ':')
-        name--;
+    int length = frame->name ? (int)strcspn(frame->name, "<") : 0;
     char mangled[256];
-    snprintf(mangled, sizeof mangled, "%d%.*s", (int)(end - name), (int)(end - name), name);
-    return name < end && strstr(stub, mangled);
+    return length && snprintf(mangled, sizeof mangled, "%d%.*s", length, length, frame->name) > 0 && strstr(stub, mangled);
 }
 
 bool profi_frames_next(profi_frame_walk *walk, profi_frame *frame)
@@ -58,9 +55,9 @@ bool profi_frames_next(profi_frame_walk *walk, profi_frame *frame)
             walk->stack = walk->stack->caller;
             walk->inlined = 0;
         }
-        if (frame->stub)
-            walk->stub = frame->stub;
-        if (frame->owner == PROFI_CODE_HIDDEN)
+        if (frame->owner == PROFI_CODE_STUB)
+            walk->stub = frame->name;
+        if (frame->owner >= PROFI_CODE_HIDDEN)
             continue;
         bool wraps = walk->stub && is_wrapper(frame, walk->stub);
         walk->stub = NULL;
@@ -77,6 +74,8 @@ bool profi_stack_line(const profi_stack *stack, profi_frame *line)
     bool found = false;
     profi_frame frame;
     for (profi_frame_walk walk = {stack, 0, NULL}; profi_frames_next(&walk, &frame);) {
+        if (!*frame.file && !frame.line) /* the user's innermost frame may be among those missing */
+            break;
         if (frame.owner != PROFI_CODE_USERS)
             continue;
         if (frame.line || !found)

@@ -12,7 +12,10 @@
 typedef enum {
     PROFI_CODE_USERS,
     PROFI_CODE_INSTALLED, /* of a package, a system library or the compiler */
-    PROFI_CODE_HIDDEN     /* CUDA's or ours, linked into the user's binary */
+    PROFI_CODE_HIDDEN,    /* CUDA's or ours, linked into the user's binary */
+    /* nvcc's stub launches a kernel for a wrapper, which has the line of the kernel's definition.
+     * Both are hidden too. */
+    PROFI_CODE_STUB
 } profi_code_owner;
 
 /* One call as people see it. Its texts last as long as the run or the trace. */
@@ -22,9 +25,7 @@ typedef struct {
     uint64_t offset;      /* in the binary, if the function is unknown */
     uint32_t line;        /* 0 if unknown */
     profi_code_owner owner;
-    /* nvcc's stub launches a kernel for a wrapper, which has the line of the kernel's definition.
-     * In a stub, this is its symbol; in any other function, NULL. */
-    const char *stub;
+    const char *name; /* of a native function that is known: without its scope; else NULL */
 } profi_frame;
 
 /* The frames that one return address stands for, innermost first. There are several if calls were

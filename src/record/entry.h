@@ -38,6 +38,7 @@ typedef enum {
     /* An executable graph. Its argument is its own id, above the id of its graph or 0. */
     PROFI_ENTRY_GRAPH_BOUND,
 
+    PROFI_ENTRY_STACK,    /* The value is the stack of the next launch, wait or node. */
     PROFI_ENTRY_ARGUMENT, /* The value is a third word for the next entry. */
     PROFI_ENTRY_GAP,      /* Entries were dropped. The value is the depth after them. */
     PROFI_ENTRY_LINK,     /* The buffer ends. The value is the slot of the next one. */

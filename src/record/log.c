@@ -1,5 +1,7 @@
 #include "record/log.h"
 
+#include "record/stack_table.h"
+
 #include <stdlib.h>
 
 #define FULL_POOL_TIMEOUT_NS PROFI_SECOND
@@ -36,6 +38,7 @@ void profi_recorder_release(profi_recorder *recorder)
         next = log->next;
         profi_log_destroy(log);
     }
+    profi_stack_table_destroy(recorder->stacks);
     profi_names_destroy(&recorder->names);
     profi_pool_destroy(&recorder->pool);
     free(recorder);

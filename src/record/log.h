@@ -28,6 +28,7 @@ typedef struct {
     bool follows_cuda_profiler; /* cudaProfilerStart and Stop resume and pause */
     atomic_bool needs_order;    /* something crosses threads, so the logs must be read in order */
     _Atomic uint64_t gap_ticks; /* when entries last went unrecorded or unread, or 0 */
+    _Atomic(struct profi_stack_table *) stacks; /* NULL while stacks are off */
     /* Takes back the event pair of a region that will never be closed. */
     void (*release_timing)(void *timing);
     void (*abandon_measurement)(void); /* likewise, for its hardware counters */
@@ -86,6 +87,7 @@ struct profi_log {
     uint32_t serial; /* among all the logs of the process */
     uint32_t ranges_started;
     _Atomic uint32_t waiting_flags; /* as a launch's, for the call that it is waiting in */
+    _Atomic(const profi_stack *) waiting_stack;
     _Atomic uint64_t waiting_ticks; /* when that call began; 0 if there is none */
     _Atomic(struct profi_kernel_names *)
         kernel_names; /* from its first kernel on; see kernel_names.h */

@@ -5,6 +5,7 @@
 #include "cuda/poller.h"
 #include "cuda/process.h"
 #include "cuda/tracing.h"
+#include "record/call_stack.h"
 #include "record/gate.h"
 #include "record/kernel_names.h"
 
@@ -102,6 +103,8 @@ static void on_launch(uint32_t flags, const CUpti_CallbackData *call)
         made_graph_node = false;
         may_be_captured = !(flags & PROFI_LAUNCH_GRAPH);
         flags |= profi_gate_now() & PROFI_GATE_PAUSED ? PROFI_LAUNCH_PAUSED : 0;
+        if (!(flags & PROFI_LAUNCH_PAUSED) && !profi_log_stack(log, profi_own_stack(log)))
+            return;
         if ((flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_PAUSED)) == PROFI_LAUNCH_KERNEL)
             profi_kernel_names_note(log, call->symbolName);
         profi_log_count_launch(log);
@@ -127,12 +130,15 @@ static void on_sync(uint32_t flags, bool entering)
     uint64_t start = atomic_load_explicit(&log->waiting_ticks, memory_order_relaxed);
     bool paused = entering && profi_gate_now() & PROFI_GATE_PAUSED;
     atomic_store_explicit(&log->waiting_flags, flags, memory_order_relaxed);
-    /* A snapshot that sees the time also sees the flags. */
+    if (entering && !paused)
+        atomic_store_explicit(&log->waiting_stack, profi_own_stack(log), memory_order_release);
+    /* A snapshot that sees the time also sees the flags and the stack. */
     atomic_store_explicit(&log->waiting_ticks, entering && !paused ? profi_ticks() : 0,
                           memory_order_release);
     if (paused && profi_log_reserve(log))
         profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_PAUSED, 0, 0));
-    if (entering || !start || !profi_log_reserve(log))
+    if (entering || !start || !profi_log_reserve(log) ||
+        !profi_log_stack(log, atomic_load(&log->waiting_stack)))
         return;
     profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_ARGUMENT, 0, flags));
     if (profi_log_reserve(log))

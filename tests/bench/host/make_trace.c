@@ -23,7 +23,7 @@ static void add_operation(generator *from, profi_region *layer)
     uint64_t kernel = random_below(&from->random, KERNELS), stream = kernel % STREAMS;
     bool is_copy = !random_below(&from->random, 6);
     profi_origin origin = {layer->path,   from->host_ns, 3000 + random_below(&from->random, 3000),
-                           layer->thread, !is_copy,      true};
+                           layer->thread, !is_copy,      .first = true};
     from->host_ns += origin.call_ns + random_below(&from->random, 5000);
     profi_operation operation = {PROFI_MAX(from->host_ns, from->stream_ends[stream] + 1000),
                                  .symbol = is_copy ? from->copy : from->symbols[kernel],

@@ -1,0 +1,50 @@
+#include "record/call_stack.h"
+
+#include "record/native.h"
+#include "record/python.h"
+
+/* Native frames are those that the innermost Python frame called. */
+static PROFI_NOINLINE const profi_stack *add_stack(profi_stack_table *table, uint64_t key,
+                                                   const profi_python_frames *python,
+                                                   const profi_native_frames *native)
+{
+    PROFI_KEEP_ERRNO();
+    profi_site_list sites;
+    sites.count = 0;
+    if (native)
+        profi_native_list_sites(table, native, &sites);
+    if (python->count)
+        profi_python_list_sites(table, python, &sites);
+    const profi_stack *stack =
+        sites.count ? profi_stack_table_stack(table, &sites) : &table->unknown;
+    profi_stack_table_remember(table, key, stack);
+    return stack;
+}
+
+PROFI_INLINE const profi_stack *find_stack(profi_stack_table *table, uint64_t key,
+                                           const profi_python_frames *python,
+                                           const profi_native_frames *native)
+{
+    const profi_stack *stack = profi_stack_table_recall(table, key);
+    return PROFI_LIKELY(stack) ? stack : add_stack(table, key, python, native);
+}
+
+/* A function of its own, so that only those who ask for native frames need stack for them. */
+static PROFI_NOINLINE const profi_stack *with_native_frames(profi_stack_table *table, uint64_t key,
+                                                            const profi_python_frames *python)
+{
+    PROFI_KEEP_ERRNO();
+    profi_native_frames native;
+    key = profi_native_read(&native, key, python->count ? profi_python_address() : 0);
+    return find_stack(table, key, python, &native);
+}
+
+const profi_stack *profi_stack_table_find_own(profi_stack_table *table)
+{
+    profi_python_frames python;
+    python.count = 0;
+    uint64_t key = atomic_load(&table->python) ? profi_python_read(&python) : 0;
+    if (atomic_load(&table->native))
+        return with_native_frames(table, key, &python);
+    return python.count ? find_stack(table, key, &python, NULL) : NULL;
+}

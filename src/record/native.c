@@ -1,0 +1,146 @@
+#include "record/native.h"
+
+#include "record/binaries.h"
+
+#include <dlfcn.h>
+#include <unwind.h>
+
+/* The stack begins with a run of our own frames, and then a run of CUPTI's. */
+#define OWN_BINARIES 2
+
+typedef int unwinder(void **addresses, int most);
+
+typedef struct {
+    void **addresses;
+    int count, most;
+} slow_walk;
+
+static _Unwind_Reason_Code add_address(struct _Unwind_Context *context, void *argument)
+{
+    slow_walk *walk = argument;
+    walk->addresses[walk->count++] = (void *)_Unwind_GetIP(context);
+    return walk->count < walk->most ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+/* The compiler's own unwinder takes twenty times as long as libunwind, since it remembers nothing.
+ */
+static int unwind_slowly(void **addresses, int most)
+{
+    slow_walk walk = {addresses, 0, most};
+    _Unwind_Backtrace(add_address, &walk);
+    return walk.count;
+}
+
+static _Atomic(unwinder *) best_unwinder = unwind_slowly;
+
+bool profi_native_load(char *reason, size_t size)
+{
+    profi_binaries_load();
+#ifdef __x86_64__
+    /* It must stay local, or it would take over the host's C++ exceptions. */
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void *symbol = library ? dlsym(library, "unw_backtrace") : NULL;
+    if (!symbol) {
+        snprintf(reason, size, "native stacks are slow, since libunwind.so.8 is not installed");
+        return false;
+    }
+    unwinder *fast;
+    memcpy(&fast, &symbol, sizeof symbol);
+    atomic_store(&best_unwinder, fast);
+    snprintf(reason, size, "libunwind");
+#else
+    /* libunwind's fast path is known to crash on Arm. */
+    snprintf(reason, size, "the compiler's unwinder");
+#endif
+    return true;
+}
+
+static bool holds(const profi_binary *binary, uintptr_t address)
+{
+    return address - binary->start < binary->end - binary->start;
+}
+
+/* Returns false if the stack passes through a binary that shares its addresses with another.
+ * libunwind never forgets the shape of a frame, so it may have taken the other's. */
+PROFI_INLINE bool scan(profi_native_frames *frames, size_t count, uintptr_t stop, uint64_t *key)
+{
+    uint64_t sum = *key, identity = 0;
+    uintptr_t start = 0, size = 0;
+    size_t binaries = 0, at = 0;
+    bool trusted = true, failed = false;
+    frames->first = count;
+    for (; at < count; at++) {
+        uintptr_t address = (uintptr_t)frames->addresses[at];
+        if (address - start >= size) {
+            const profi_binary *binary = profi_binary_at(address, &failed);
+            if (failed || (binary && holds(binary, stop)))
+                break;
+            identity = (uintptr_t)binary;
+            start = binary ? binary->start : 0;
+            size = binary ? binary->end - start : 0;
+            trusted &= !binary || !binary->shares_addresses;
+            if (binaries++ == OWN_BINARIES)
+                frames->first = at;
+        }
+        sum = profi_key_add(sum, address, identity);
+    }
+    frames->end = at;
+    frames->is_cut = failed || at == PROFI_COUNT(frames->addresses);
+    *key = profi_key_add(sum, frames->is_cut, 0);
+    return trusted;
+}
+
+uint64_t profi_native_read(profi_native_frames *frames, uint64_t key, uintptr_t stop)
+{
+    unwinder *unwind = atomic_load_explicit(&best_unwinder, memory_order_relaxed);
+    for (;; unwind = unwind_slowly) {
+        uint64_t sum = key;
+        int count = unwind(frames->addresses, PROFI_COUNT(frames->addresses));
+        if (PROFI_LIKELY(scan(frames, (size_t)PROFI_MAX(count, 0), stop, &sum)) ||
+            unwind == unwind_slowly)
+            return sum;
+    }
+}
+
+static const profi_site *add_site(profi_stack_table *table, const profi_binary *binary,
+                                  uintptr_t address)
+{
+    char id[2 * PROFI_MOST_BUILD_ID_BYTES];
+    for (size_t i = 0; i < 2 * binary->id_bytes; i++)
+        id[i] = "0123456789abcdef"[binary->id[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    profi_site site = {
+        .file = profi_stack_table_name(table, binary->path, strlen(binary->path)),
+        .build_id =
+            binary->id_bytes ? profi_stack_table_name(table, id, 2 * binary->id_bytes) : NULL,
+        .offset = address - binary->bias,
+        .installed = binary->installed};
+    return site.file && (site.build_id || !binary->id_bytes) ? profi_stack_table_site(table, &site)
+                                                             : NULL;
+}
+
+void profi_native_list_sites(profi_stack_table *table, const profi_native_frames *frames,
+                             profi_site_list *sites)
+{
+    bool is_cut = frames->is_cut;
+    const profi_binary *binary = NULL;
+    for (size_t at = frames->first; at < frames->end; at++) {
+        uintptr_t address = (uintptr_t)frames->addresses[at];
+        if (!binary || !holds(binary, address))
+            binary = profi_binary_at(address, &is_cut);
+        if (!binary || binary->hidden)
+            continue;
+        if (sites->count == PROFI_MOST_FRAMES) {
+            is_cut = true;
+            break;
+        }
+        uint64_t key = profi_key_add(0, address, (uintptr_t)binary);
+        const profi_site *site = profi_stack_table_recall(table, key);
+        if (!site && (site = add_site(table, binary, address)))
+            profi_stack_table_remember(table, key, site);
+        if (!site)
+            profi_names_fold(table->names);
+        sites->items[sites->count++] = site;
+    }
+    if (is_cut)
+        sites->items[sites->count++] = NULL;
+}

@@ -253,9 +253,18 @@ void profi_comparison_init(profi_comparison *comparison, profi_names *names)
         names, .runs = {{comparison, .side = PROFI_A}, {comparison, .side = PROFI_B}}};
 }
 
+/* Only whole instances are compared. */
+static void ignore_cut_region(void *context, const profi_path *path, uint64_t host_ns)
+{
+    (void)context;
+    (void)path;
+    (void)host_ns;
+}
+
 profi_sink profi_comparison_sink(profi_comparison *comparison, int side)
 {
-    return (profi_sink){&comparison->runs[side], .operation = on_operation, .region = on_region};
+    return (profi_sink){&comparison->runs[side], .operation = on_operation, .region = on_region,
+                        .cut_region = ignore_cut_region};
 }
 
 prof_status profi_comparison_finish(profi_comparison *comparison, const char *filter)

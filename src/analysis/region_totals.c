@@ -19,11 +19,13 @@ static prof_counter_type type_of(const prof_name *name)
     return (prof_counter_type)atomic_load_explicit(&name->counter_type, memory_order_relaxed);
 }
 
-static user_counter *counter_for(profi_map *counters, const prof_name *name, profi_budget *budget)
+static user_counter *counter_for(profi_map *counters, const prof_name *name, bool is_new,
+                                 profi_budget *budget)
 {
     user_counter *counter = profi_map_get(counters, name->id);
+    unsigned fill = is_new ? PROFI_FILL_NEW_REGIONS_COUNTERS : PROFI_FILL_GROWTH;
     if (PROFI_LIKELY(counter) ||
-        (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH, counter_cost(name))))
+        (budget && !profi_budget_charge_up_to(budget, PROFI_FOR_GROWTH, fill, counter_cost(name))))
         return counter;
     counter = profi_map_emplace(counters, name->id, sizeof *counter);
     if (counter)
@@ -32,13 +34,13 @@ static user_counter *counter_for(profi_map *counters, const prof_name *name, pro
 }
 
 uint64_t profi_counters_add(profi_map *counters, const profi_user_value *values, size_t count,
-                            profi_budget *budget)
+                            bool is_new, profi_budget *budget)
 {
     uint64_t refused = 0;
     for (size_t i = 0; i < count; i++) {
         if (!values[i].recordings)
             continue;
-        user_counter *counter = counter_for(counters, values[i].name, budget);
+        user_counter *counter = counter_for(counters, values[i].name, is_new, budget);
         if (counter)
             profi_distribution_add(&counter->values, type_of(counter->name), values[i].value,
                                    budget);
@@ -92,13 +94,14 @@ bool profi_region_totals_merge(profi_region_totals *target, const profi_region_t
         if (!merge_amounts(target, source->amounts))
             return false;
         profi_work_add(&target->work, &source->work);
+        target->cut_host_ns += source->cut_host_ns;
         for (int time = 0; time < PROFI_TIMES; time++)
             profi_distribution_merge(&target->times[time], &source->times[time],
                                      PROF_COUNTER_UNSIGNED_INT);
     }
     const user_counter *from;
     for (uint32_t cursor = 0; (from = profi_map_next(&source->user_counters, &cursor));) {
-        user_counter *to = counter_for(&target->user_counters, from->name, NULL);
+        user_counter *to = counter_for(&target->user_counters, from->name, false, NULL);
         if (!to)
             return false;
         profi_distribution_merge(&to->values, &from->values, type_of(from->name));
@@ -173,7 +176,11 @@ void profi_region_totals_describe(const profi_region_totals *totals, profi_devic
     const profi_distribution *times = totals->times;
     const profi_work *work = &totals->work;
     profi_sample_add_uint(sample, "calls", totals->calls);
-    describe_time(&times[PROFI_HOST_TIME], PROFI_STATISTIC_NAMES("host_ns"), sample);
+    if (times[PROFI_HOST_TIME].count || totals->cut_host_ns)
+        profi_distribution_describe_ns(&times[PROFI_HOST_TIME],
+                                       (uint64_t)times[PROFI_HOST_TIME].sum.integer +
+                                           totals->cut_host_ns,
+                                       PROFI_STATISTIC_NAMES("host_ns"), sample);
     describe_time(&times[PROFI_EVENT_TIME], PROFI_STATISTIC_NAMES("event_ns"), sample);
 
     /* A total of zero needs an instance that is known to have run nothing. */

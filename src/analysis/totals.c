@@ -210,9 +210,9 @@ PROFI_INLINE void add_times(profi_distribution *times, const profi_region *regio
 }
 
 static void add_counters(profi_totals *totals, profi_map *counters, const profi_user_value *values,
-                         size_t count)
+                         size_t count, bool is_new)
 {
-    uint64_t refused = profi_counters_add(counters, values, count, totals->names->budget);
+    uint64_t refused = profi_counters_add(counters, values, count, is_new, totals->names->budget);
     if (PROFI_UNLIKELY(refused))
         profi_lose(totals->losses, PROFI_LOST_NO_ROOM, refused);
 }
@@ -220,10 +220,12 @@ static void add_counters(profi_totals *totals, profi_map *counters, const profi_
 static PROFI_NOINLINE void add_values(profi_totals *totals, profi_region_totals *sums,
                                       const profi_region *region, unsigned steps, bool with_times)
 {
+    bool is_new = sums->calls <= 1;
     if (steps & PROFI_REGION_CLOSED)
-        add_counters(totals, &sums->user_counters, region->values.items, region->values.count);
+        add_counters(totals, &sums->user_counters, region->values.items, region->values.count,
+                     is_new);
     if (steps & PROFI_REGION_RESOLVED && with_times) {
-        add_counters(totals, &sums->user_counters, &region->energy, 1);
+        add_counters(totals, &sums->user_counters, &region->energy, 1, is_new);
         profi_region_totals_add_rates(sums, region);
     }
 }
@@ -251,7 +253,7 @@ static void on_reading(void *context, const profi_reading *reading)
     }
     kernel->symbol = reading->kernel;
     kernel->launches++;
-    add_counters(totals, &kernel->counters, reading->values.items, reading->values.count);
+    add_counters(totals, &kernel->counters, reading->values.items, reading->values.count, false);
 }
 
 static void on_region(void *context, const profi_region *region, unsigned steps)
@@ -263,6 +265,14 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     if (PROFI_UNLIKELY(totals->watches))
         for (profi_watch *watch = sums->name->watches; watch; watch = watch->next)
             add_region(totals, &watch->totals, region, steps, !region->path->recursive);
+}
+
+/* Its work inside the window is in the row's total, so the row's calls must count it too. */
+static void on_cut_region(void *context, const profi_path *path, uint64_t host_ns)
+{
+    profi_region_totals *sums = &profi_totals_of_path(context, path->id)->totals;
+    sums->calls++;
+    sums->cut_host_ns += host_ns;
 }
 
 static void on_leaves(void *context, const profi_leaves *leaves)
@@ -300,6 +310,7 @@ profi_sink profi_totals_sink(profi_totals *totals)
                         .sync = on_sync,
                         .reading = on_reading,
                         .leaves = on_leaves,
+                        .cut_region = on_cut_region,
                         .note = on_note};
 }
 
@@ -329,6 +340,7 @@ bool profi_totals_init(profi_totals *totals, const profi_path *root, profi_names
                        profi_losses *losses)
 {
     *totals = (profi_totals){.names = names, .losses = losses};
+    names->budget->losses = &losses->by_cause[PROFI_LOST_NO_ROOM];
     return on_path_added(totals, root);
 }
 

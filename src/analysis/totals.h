@@ -20,15 +20,17 @@ typedef enum {
 /* The totals of a set of instances. All zero is the totals of none. */
 typedef struct {
     uint64_t calls;
+    uint64_t cut_host_ns;    /* of the instances that a window cuts, which are in no distribution */
     profi_map user_counters; /* by name id */
     profi_distribution times[PROFI_TIMES];
     profi_work work;
     struct profi_timed_amounts *amounts; /* once `flops` or `bytes` has been recorded */
 } profi_region_totals;
 
-/* Returns how many values found no room. */
+/* Returns how many values found no room. A region that `is_new` may be one of a flood of numbered
+ * ones, and gets less room. */
 uint64_t profi_counters_add(profi_map *counters, const profi_user_value *values, size_t count,
-                            profi_budget *budget);
+                            bool is_new, profi_budget *budget);
 
 /* Adds a resolved instance's `flops` and `bytes`, if it has a GPU or event time. */
 void profi_region_totals_add_rates(profi_region_totals *totals, const profi_region *region);

@@ -8,7 +8,7 @@ const prof_name *profi_waits_call_name(const profi_collector *collector, uint32_
 {
     /* Suffixes such as "_v2" and "_ptsz" are not part of the name that a programmer knows. */
     const char *function = profi_driver_call_name(call);
-    return profi_names_intern(&collector->recorder->names, function, strcspn(function, "_"));
+    return profi_names_kernel(&collector->recorder->names, function, strcspn(function, "_"));
 }
 
 void profi_waits_add(profi_collector *collector, profi_instance *owner, profi_sync wait,

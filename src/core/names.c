@@ -107,12 +107,12 @@ prof_name *profi_names_find(const profi_names *names, const char *text, size_t l
     return find(names, text, length, hash_text(text, length));
 }
 
-prof_name *profi_names_intern(profi_names *names, const char *text, size_t length)
+static prof_name *intern(profi_names *names, const char *text, size_t length, unsigned fill)
 {
     uint32_t hash = hash_text(text, length);
     prof_name *name = find(names, text, length, hash);
     uint64_t cost = sizeof *name + length + PROFI_ROW_OVERHEAD + names->deposit;
-    if (name || !profi_budget_charge(names->budget, PROFI_FOR_NAMES, cost))
+    if (name || !profi_budget_charge_up_to(names->budget, PROFI_FOR_NAMES, fill, cost))
         return name;
 
     pthread_mutex_lock(&names->lock);
@@ -124,6 +124,21 @@ prof_name *profi_names_intern(profi_names *names, const char *text, size_t lengt
     return name;
 }
 
+prof_name *profi_names_intern(profi_names *names, const char *text, size_t length)
+{
+    return intern(names, text, length, PROFI_FILL_REGIONS);
+}
+
+prof_name *profi_names_kernel(profi_names *names, const char *text, size_t length)
+{
+    return intern(names, text, length, PROFI_FILL_KERNELS);
+}
+
+prof_name *profi_names_essential(profi_names *names, const char *text, size_t length)
+{
+    return intern(names, text, length, PROFI_FILL_COUNTERS);
+}
+
 prof_name *profi_names_region(profi_names *names, const char *text, size_t length)
 {
     const char *pattern = *names->fold ? profi_list_find(names->fold, text, &length) : NULL;
@@ -132,7 +147,7 @@ prof_name *profi_names_region(profi_names *names, const char *text, size_t lengt
 
 const prof_name *profi_names_counter(profi_names *names, const char *text, prof_counter_type type)
 {
-    prof_name *name = profi_names_intern(names, text, strlen(text));
+    prof_name *name = profi_names_essential(names, text, strlen(text));
     uint32_t first = PROF_COUNTER_NONE;
     return name && (atomic_compare_exchange_strong(&name->counter_type, &first, type) ||
                     first == type)
@@ -144,6 +159,27 @@ prof_name *profi_names_fold(profi_names *names)
 {
     atomic_fetch_add(&names->budget->folded, 1);
     return names->other;
+}
+
+void profi_names_add_stand_in(profi_names *names, const char *pattern, uint64_t order)
+{
+    uint32_t count = atomic_load(&names->stand_in_count);
+    prof_name *name = profi_names_essential(names, pattern, strlen(pattern));
+    if (!name || count == PROFI_MOST_STAND_INS)
+        return;
+    names->stand_ins[count] = (profi_stand_in){name, order};
+    atomic_store(&names->stand_in_count, count + 1);
+}
+
+prof_name *profi_names_fold_region(profi_names *names, const char *text)
+{
+    profi_stand_in best = {profi_names_fold(names), UINT64_MAX};
+    for (uint32_t i = atomic_load(&names->stand_in_count); i--;)
+        if (names->stand_ins[i].order <= best.order &&
+            profi_list_matches(names->stand_ins[i].pattern->text, text))
+            best = names->stand_ins[i];
+    /* A pattern such as "*" needs no row of its own. */
+    return profi_list_matches(best.pattern->text, PROFI_OTHER_NAME) ? names->other : best.pattern;
 }
 
 prof_status profi_name_check(const char *text, size_t *length)

@@ -24,18 +24,38 @@ typedef enum {
 typedef struct {
     uint64_t limit;
     _Atomic uint64_t used[PROFI_BUDGET_SHARES];
-    _Atomic uint64_t folded; /* how often a name, path or kernel went to a catch-all row */
+    _Atomic uint64_t folded;  /* how often a name, path or kernel went to a catch-all row */
+    _Atomic uint64_t *losses; /* counts the histograms that could not grow; may be NULL */
 } profi_budget;
 
-static inline bool profi_budget_charge(profi_budget *budget, profi_budget_share share,
-                                       uint64_t bytes)
+/* How far a share may be filled, in 32nds of the budget. The end of a share is kept for what a
+ * flood of numbered regions must not shut out. */
+enum {
+    PROFI_FILL_REGIONS = 12, /* PROFI_FOR_NAMES */
+    PROFI_FILL_KERNELS = 14,
+    PROFI_FILL_COUNTERS = 15,
+    PROFI_FILL_DETAILS = 9,
+    PROFI_FILL_NEW_REGIONS_COUNTERS = 6, /* PROFI_FOR_GROWTH */
+    PROFI_FILL_GROWTH = 8,
+    PROFI_FILL_WHOLE = PROFI_FILL_COUNTERS + PROFI_FILL_DETAILS + PROFI_FILL_GROWTH
+};
+
+static inline bool profi_budget_charge_up_to(profi_budget *budget, profi_budget_share share,
+                                             unsigned fill, uint64_t bytes)
 {
-    uint64_t limit = budget->limit / 8 * (share == PROFI_FOR_GROWTH ? 2 : 3);
+    uint64_t limit = budget->limit / PROFI_FILL_WHOLE * fill;
     uint64_t used = atomic_load(&budget->used[share]);
     while (used + bytes <= limit)
         if (atomic_compare_exchange_weak(&budget->used[share], &used, used + bytes))
             return true;
     return false;
+}
+
+static inline bool profi_budget_charge(profi_budget *budget, profi_budget_share share,
+                                       uint64_t bytes)
+{
+    static const uint8_t fills[] = {PROFI_FILL_REGIONS, PROFI_FILL_DETAILS, PROFI_FILL_GROWTH};
+    return profi_budget_charge_up_to(budget, share, fills[share], bytes);
 }
 
 static inline void profi_budget_refund(profi_budget *budget, profi_budget_share share,
@@ -89,6 +109,14 @@ static inline uint64_t profi_name_copy_cost(const prof_name *name)
 
 typedef struct profi_name_table profi_name_table;
 
+#define PROFI_MOST_STAND_INS 32
+
+/* A pattern that is the name of the regions which match it and find no room. */
+typedef struct {
+    prof_name *pattern;
+    uint64_t order; /* of several that match, the least is taken */
+} profi_stand_in;
+
 typedef struct {
     _Atomic(profi_name_table *) table;
     prof_name *other;
@@ -96,6 +124,8 @@ typedef struct {
     uint64_t deposit; /* charged with each name, to reserve room for its first row */
     pthread_mutex_t lock;
     uint32_t count;
+    profi_stand_in stand_ins[PROFI_MOST_STAND_INS];
+    _Atomic uint32_t stand_in_count;
     /* The options of these names. They are set before any name is added. */
     char communication[PROFI_PATTERNS_BYTES], fold[PROFI_PATTERNS_BYTES];
 } profi_names;
@@ -117,12 +147,27 @@ prof_name *profi_names_intern(profi_names *names, const char *text, size_t lengt
 /* The same for a region's name. If a pattern of `fold` matches, that pattern is the name. */
 prof_name *profi_names_region(profi_names *names, const char *text, size_t length);
 
+/* The same for the name of a kernel, a copy or a call, for which there is room after regions have
+ * none. */
+prof_name *profi_names_kernel(profi_names *names, const char *text, size_t length);
+
+/* The same for a name that may use the very last room: a counter's, or one that a reader follows.
+ */
+prof_name *profi_names_essential(profi_names *names, const char *text, size_t length);
+
 /* Interns the name of a counter that the library records. Returns NULL if the name already has
  * another type, or if there is no room. */
 const prof_name *profi_names_counter(profi_names *names, const char *text, prof_counter_type type);
 
 /* Counts a name that found no room, and returns the name to use instead. */
 prof_name *profi_names_fold(profi_names *names);
+
+/* Keeps the regions that match a shell pattern apart from others that find no room, so that a rule
+ * about them still applies. For one thread at a time. Without room it does nothing. */
+void profi_names_add_stand_in(profi_names *names, const char *pattern, uint64_t order);
+
+/* As profi_names_fold(), for a region. */
+prof_name *profi_names_fold_region(profi_names *names, const char *text);
 
 /* ---- Paths ----
  *

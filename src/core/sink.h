@@ -31,6 +31,9 @@ typedef struct profi_sink {
     void (*leaves)(void *context, const profi_leaves *leaves);
     /* A sink casts the kinds of note that it wants to their structs, and ignores the others. */
     void (*note)(void *context, const profi_note *note);
+    /* A region that a trace's window cuts, with the host time that lies inside. If this is NULL,
+     * `region` gets such a region whole, provided that it starts inside the window. */
+    void (*cut_region)(void *context, const profi_path *path, uint64_t host_ns);
     struct profi_sink *next;
 } profi_sink;
 

@@ -18,7 +18,7 @@ static const prof_name *intern(profi_log *log, profi_kernel_names *names, const 
     const prof_name **cached =
         &names->by_address[(uintptr_t)text * PROFI_GOLDEN_RATIO >> (64 - PROFI_KERNEL_CACHE_BITS)];
     if (PROFI_UNLIKELY(!*cached || strcmp(text, (*cached)->text) != 0))
-        *cached = profi_names_intern(&log->recorder->names, text, strlen(text));
+        *cached = profi_names_kernel(&log->recorder->names, text, strlen(text));
     return *cached;
 }
 

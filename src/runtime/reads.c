@@ -189,7 +189,7 @@ prof_status profi_interval_create(const char *region, prof_interval **interval)
     if (status != PROF_OK || (status = profi_run_enter(&run)) != PROF_OK)
         return status;
 
-    const prof_name *name = profi_names_intern(&run->recorder->names, region, length);
+    const prof_name *name = profi_names_essential(&run->recorder->names, region, length);
     /* So that the work of earlier instances stays out of the first interval. */
     profi_run_wait(run, (profi_wait){.name = name});
     prof_interval *created = name ? malloc(sizeof *created) : NULL;

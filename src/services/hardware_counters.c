@@ -361,7 +361,7 @@ static void after_kernel(const char *symbol)
     in_measured_launch = false;
     profi_log *log = profi_gate_join();
     const prof_name *kernel =
-        log ? profi_names_intern(&log->recorder->names, symbol, strlen(symbol)) : NULL;
+        log ? profi_names_kernel(&log->recorder->names, symbol, strlen(symbol)) : NULL;
     if (!kernel)
         discard_pass();
     else if (end_and_write(log, PROFI_ENTRY_READ_VALUE))

@@ -494,6 +494,36 @@ static void read_details(block_reader *in, uint64_t head, profi_region *record)
                   PROFI_LATEST_NS;
 }
 
+#define ALL_STEPS(region) (PROFI_LEAF_STEPS | ((region)->has_event ? PROFI_REGION_TIMED : 0U))
+
+static bool is_cut_by_window(const block_reader *in, const profi_region *region)
+{
+    profi_period window = in->decoder->window;
+    uint64_t end_ns = region->start_ns + region->host_ns;
+    return (region->start_ns < window.start_ns || end_ns > window.end_ns) &&
+           end_ns > window.start_ns && region->start_ns < window.end_ns;
+}
+
+static PROFI_NOINLINE void emit_cut_region(block_reader *in, profi_region *region, uint64_t path)
+{
+    profi_period window = in->decoder->window;
+    uint64_t inside_ns = PROFI_MIN(region->start_ns + region->host_ns, window.end_ns) -
+                         PROFI_MAX(region->start_ns, window.start_ns);
+    region->path = path_at(in, path);
+    if (in->failed)
+        return;
+    if (!path || has_no_room(in, path)) {
+        profi_lose(in->decoder->losses, PROFI_LOST_NO_ROOM, 1);
+        return;
+    }
+    for (const profi_sink *sink = in->decoder->sink; sink; sink = sink->next) {
+        if (sink->cut_region)
+            sink->cut_region(sink->context, region->path, inside_ns);
+        else if (sink->region && region->start_ns >= window.start_ns)
+            sink->region(sink->context, region, ALL_STEPS(region));
+    }
+}
+
 static void emit_host_record(const profi_block_decoder *decoder, uint64_t tag,
                              const profi_region *record, profi_sync *sync, const prof_name *kernel,
                              bool has_path)
@@ -510,9 +540,7 @@ static void emit_host_record(const profi_block_decoder *decoder, uint64_t tag,
     else if (tag == PROFI_HOST_READING)
         PROFI_EMIT(sink, reading, &(profi_reading){record->start_ns, record->values, kernel});
     else if (has_path)
-        PROFI_EMIT(sink, region, record,
-                   PROFI_REGION_CLOSED | PROFI_REGION_RESOLVED |
-                       (record->has_event ? PROFI_REGION_TIMED : 0U));
+        PROFI_EMIT(sink, region, record, ALL_STEPS(record));
     else
         profi_lose(decoder->losses, PROFI_LOST_NO_ROOM, 1);
 }
@@ -539,7 +567,10 @@ static PROFI_NOINLINE void read_host_records(block_reader *in)
             read_fields(in, PROFI_KIND_SYNC, row, &sync);
         const prof_name *kernel = number ? name_at(in, number) : NULL;
         in->failed |= path > decoder->local_paths.count;
-        if (is_in_window(in, record.start_ns) && (record.path = path_at(in, path)) && !in->failed)
+        if (PROFI_UNLIKELY(is_cut_by_window(in, &record)) && tag == PROFI_HOST_REGION)
+            emit_cut_region(in, &record, path);
+        else if (is_in_window(in, record.start_ns) && (record.path = path_at(in, path)) &&
+                 !in->failed)
             emit_host_record(decoder, tag, &record, &sync, kernel, path && !has_no_room(in, path));
         in->records += !in->failed;
     }

@@ -45,6 +45,13 @@ set_target_properties(gpuprof PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${version_script})
 target_link_options(gpuprof PRIVATE LINKER:--version-script=${version_script})
 
+# `gpuprof run` preloads this into every child, sanitized or not.
+add_library(gpuprof_preload MODULE preload/preload.c)
+target_include_directories(gpuprof_preload PRIVATE .)
+target_compile_options(gpuprof_preload PRIVATE -fno-sanitize=all)
+target_link_options(gpuprof_preload PRIVATE -fno-sanitize=all LINKER:-z,now)
+target_link_libraries(gpuprof_preload PRIVATE dl)
+
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(gpuprof_command ${command_sources})
 target_include_directories(gpuprof_command PRIVATE .)
@@ -54,8 +61,9 @@ set_target_properties(gpuprof_command PROPERTIES
 # `gpuprof run` injects the shared library, which it finds from its own place.
 file(RELATIVE_PATH command_to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(gpuprof_command PRIVATE
-    INSTALLED_LIBRARY_FOLDER="${command_to_library}" LIBRARY_FILE="$<TARGET_SONAME_FILE_NAME:gpuprof>")
-add_dependencies(gpuprof_command gpuprof)
+    INSTALLED_LIBRARY_FOLDER="${command_to_library}" LIBRARY_FILE="$<TARGET_SONAME_FILE_NAME:gpuprof>"
+    PRELOAD_FILE="$<TARGET_FILE_NAME:gpuprof_preload>")
+add_dependencies(gpuprof_command gpuprof gpuprof_preload)
 
 # The assembler embeds the files of the HTML report.
 file(GLOB page_files CONFIGURE_DEPENDS report/page/*)

@@ -2,52 +2,73 @@
 #include "cli/cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The terminal signals the whole group, but tells only the session's leader of a hangup. */
-static bool program_got_it_too(const siginfo_t *about)
+static void pass_on(const siginfo_t *about, pid_t child, cli_witness witness)
 {
-    return about->si_code == SI_KERNEL && !(about->si_signo == SIGHUP && getsid(0) == getpid());
+    if (!cli_witness_saw(witness, about) || getpgid(child) != getpgrp()) {
+        kill(child, about->si_signo);
+    } else if (about->si_signo < SIGRTMIN) {
+        /* A repeat that came meanwhile has merged with the first at the witness. */
+        sigset_t same;
+        sigemptyset(&same);
+        sigaddset(&same, about->si_signo);
+        sigtimedwait(&same, NULL, &(struct timespec){0});
+    }
 }
 
 static int wait_passing_signals(pid_t child, const sigset_t *watched)
 {
-    for (;;) {
-        siginfo_t about;
-        int status, number = sigwaitinfo(watched, &about);
-        if (number == SIGCHLD && waitpid(child, &status, WNOHANG) == child)
-            return status;
-        if (number > 0 && number != SIGCHLD && !program_got_it_too(&about))
-            kill(child, number);
+    cli_witness witness = cli_witness_start();
+    int status;
+    for (siginfo_t about; waitpid(child, &status, WNOHANG) != child;)
+        if (sigwaitinfo(watched, &about) > 0 && about.si_signo != SIGCHLD)
+            pass_on(&about, child, witness);
+    cli_witness_stop(witness);
+    return status;
+}
+
+/* Returns 0, or the reason why it cannot be started. */
+static int start_program(char **arguments, const sigset_t *blocked, pid_t *child)
+{
+    int failure[2], error = 0;
+    pid_t parent = getpid();
+    if (pipe2(failure, O_CLOEXEC) != 0 || (*child = fork()) < 0)
+        return errno;
+    if (!*child) {
+        /* SIGKILL cannot be passed on, but whoever sends it means the program. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigprocmask(SIG_SETMASK, blocked, NULL);
+        if (getppid() == parent)
+            execvp(arguments[0], arguments);
+        _exit(write(failure[1], &errno, sizeof errno) < 0 ? 126 : 127);
     }
+    close(failure[1]);
+    if (read(failure[0], &error, sizeof error) > 0)
+        waitpid(*child, NULL, 0);
+    close(failure[0]);
+    return error;
 }
 
 bool cli_run_program(char **arguments, int *wait_status)
 {
-    static const int passed_on[] = {SIGINT,  SIGTERM,  SIGHUP,  SIGQUIT,   SIGUSR1,
-                                    SIGUSR2, SIGALRM,  SIGCHLD, SIGVTALRM, SIGPROF,
-                                    SIGURG,  SIGWINCH, SIGPWR};
+    /* The shell must see this process stop and go on with the rest of the job. */
+    static const int job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
     sigset_t watched, original;
-    sigemptyset(&watched);
-    for (size_t i = 0; i < PROFI_COUNT(passed_on); i++)
-        sigaddset(&watched, passed_on[i]);
-    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-        sigaddset(&watched, number);
+    sigfillset(&watched);
+    for (size_t i = 0; i < PROFI_COUNT(job_control); i++)
+        sigdelset(&watched, job_control[i]);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &watched, &original);
 
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &original);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    pid_t child;
-    int error = posix_spawnp(&child, arguments[0], NULL, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
+    pid_t child = 0;
+    int error = start_program(arguments, &original, &child);
     if (!error)
         *wait_status = wait_passing_signals(child, &watched);
     /* Signals that came as the program ended are dropped, so that the report is still printed. */

@@ -5,6 +5,7 @@
 
 #include <getopt.h>
 #include <limits.h>
+#include <signal.h>
 
 enum {
     CLI_OK = 0,
@@ -81,6 +82,25 @@ void cli_print_report(char *const *paths, int count, FILE *out);
 /* Runs a program, passing on the signals that are sent to this process. False, with errno, if it
  * cannot be started. */
 bool cli_run_program(char **arguments, int *wait_status);
+
+/* A process that tells which signals were sent to the whole process group. All zero is none. */
+typedef struct {
+    pid_t pid;
+    int channel;
+} cli_witness;
+
+cli_witness cli_witness_start(void);
+bool cli_witness_saw(cli_witness witness, const siginfo_t *about);
+void cli_witness_stop(cli_witness witness);
+
+/* Warns of the processes that still run with this process's value of the variable, if any. */
+bool cli_warn_of_survivors(const char *variable);
+
+/* For a program whose processes have all ended without starting a run. */
+void cli_explain_no_trace(char *program);
+
+/* Initialises the driver, which must be loaded. If that finds no GPU, gives the remedy. */
+bool cli_lacks_devices(char reason[PROFI_MESSAGE_BYTES]);
 
 /* Ends this process as the program ended. */
 _Noreturn void cli_exit_like(int wait_status);

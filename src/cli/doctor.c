@@ -48,6 +48,19 @@ static int check_library(void)
                      : LIBRARY_FILE " is missing, so `gpuprof run` cannot work; install it again");
 }
 
+bool cli_lacks_devices(char reason[PROFI_MESSAGE_BYTES])
+{
+    int error = profi_driver_initialise();
+    snprintf(reason, PROFI_MESSAGE_BYTES, "%s (CUDA error %d); %s",
+             error && error != NO_DEVICE ? "the driver does not start"
+                                         : "the driver finds no device",
+             error,
+             error == NO_DEVICE
+                 ? "check CUDA_VISIBLE_DEVICES, and that nvidia-smi lists a GPU"
+                 : "check that nvidia-smi works, and that the kernel module matches the driver");
+    return error || !profi_device_count();
+}
+
 static int check_devices(void)
 {
     char reason[PROFI_MESSAGE_BYTES];
@@ -58,13 +71,8 @@ static int check_devices(void)
             "and in a container, `--gpus all`",
             reason);
     say(true, "driver", "%s", reason);
-    int error = profi_driver_initialise();
-    if (error || !profi_device_count())
-        return say(
-            false, "devices", "CUDA error %d; %s", error,
-            error == NO_DEVICE
-                ? "check CUDA_VISIBLE_DEVICES, and that nvidia-smi lists a GPU"
-                : "check that nvidia-smi works, and that the kernel module matches the driver");
+    if (cli_lacks_devices(reason))
+        return say(false, "devices", "%s", reason);
     for (uint32_t i = 0; i < profi_device_count(); i++) {
         profi_device_identity device = profi_device_identify(i);
         say(true, "device", "%u: %s, compute capability %u.%u, %s", i, device.name,

@@ -184,6 +184,34 @@ static void set_output(const char *variable, const char *output, const char *pro
     free(pattern);
 }
 
+/* The user's own items come first. */
+static void add_item(const char *variable, const char *item)
+{
+    const char *items = getenv(variable);
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", items ? items : "", items && *items ? ":" : "", item) < 0)
+        cli_fail("out of memory");
+    setenv(variable, joined, 1);
+    free(joined);
+}
+
+/* The shim lies beside the library. */
+static void set_preload(const char *library)
+{
+    char folder[PATH_MAX], shim[PATH_MAX + sizeof PRELOAD_FILE];
+    profi_folder_of(library, folder);
+    snprintf(shim, sizeof shim, "%s/" PRELOAD_FILE, folder);
+    if (access(shim, R_OK) != 0)
+        cli_fail(PRELOAD_FILE " is not beside " LIBRARY_FILE "; install both again");
+    /* LD_PRELOAD cannot quote a space, but LD_LIBRARY_PATH needs no quotes for one. */
+    bool has_space = strchr(shim, ' ');
+    if (has_space)
+        add_item("LD_LIBRARY_PATH", folder);
+    add_item("LD_PRELOAD", has_space ? PRELOAD_FILE : shim);
+    /* AddressSanitizer would refuse to start after it, though it replaces no allocator. */
+    add_item("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
 static void set_injection(void)
 {
     char library[PATH_MAX];
@@ -191,6 +219,7 @@ static void set_injection(void)
         cli_fail(LIBRARY_FILE " is not where this command was installed; install both again");
     setenv("CUDA_INJECTION64_PATH", library, 1);
     setenv("NVTX_INJECTION64_PATH", library, 1);
+    set_preload(library);
 }
 
 /* Its path is absolute, since the program may change its folder. */
@@ -239,6 +268,9 @@ static void add_trace(const char *path, profi_vector *paths)
     profi_each_segment(path, add_path, paths);
     if (paths->count > first)
         qsort((char **)paths->items + first, paths->count - first, sizeof(char *), by_name);
+    if (access(path, F_OK) != 0 && errno == ENOENT && paths->count == first)
+        cli_warn("the trace %s was deleted or moved while the program ran",
+                 profi_path_label_of(path).text);
     add_path(path, paths);
 }
 
@@ -284,16 +316,14 @@ static void name_files(const char *kind, const profi_vector *paths)
         fprintf(stderr, "... and %zu more\n", paths->count - MOST_NAMED_FILES);
 }
 
-static void tell_results(results *found, const char *program)
+static void tell_results(results *found, char *program)
 {
-    if (!found->entries)
-        cli_warn("no trace was written: %s used neither CUDA nor NVTX. `gpuprof doctor` checks the "
-                 "driver",
-                 profi_label_of(program).text);
     if (found->traces.count)
         cli_call_apart(print_report, &found->traces); /* a failure must not change the exit code */
     name_files("Trace", &found->traces);
     name_files("Flight record", &found->flight_records);
+    if (!cli_warn_of_survivors(PROFI_TRACE_LIST_VARIABLE) && !found->entries)
+        cli_explain_no_trace(program);
     if (found->traces.count && profi_rank() != PROFI_NO_RANK)
         fputs("This is rank 0 alone; `gpuprof report` with every rank's trace compares them.\n",
               stderr);

@@ -3,6 +3,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gpuprof)
 
 install(TARGETS gpuprof gpuprof_static EXPORT gpuprof-targets)
 install(TARGETS gpuprof_command)
+install(TARGETS gpuprof_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 # The Fortran module goes as source, since a .mod file suits only the compiler that made it.
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)

@@ -9,6 +9,7 @@ PROFI_THREAD_LOCAL prof_inline_state prof_inline_thread = {.gate = (const uint32
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static profi_recorder *open_recorder;
 static unsigned pause_causes;
+static atomic_uint unbroken_pauses;
 static pthread_key_t thread_end_key;
 static bool have_key;
 
@@ -36,6 +37,8 @@ void profi_gate_set(profi_recorder *recorder, unsigned pauses)
         have_key = pthread_key_create(&thread_end_key, at_thread_end) == 0;
     open_recorder = recorder;
     pause_causes = pauses;
+    if (recorder)
+        unbroken_pauses = pauses;
     atomic_store(&profi_gate,
                  ((profi_gate_now() & ~PROFI_GATE_FLAGS) + EPOCH_STEP) | (pauses != 0));
     pthread_mutex_unlock(&lock);
@@ -45,9 +48,16 @@ void profi_gate_pause(unsigned cause, bool paused)
 {
     pthread_mutex_lock(&lock);
     pause_causes = paused ? pause_causes | cause : pause_causes & ~cause;
-    if (open_recorder)
+    if (open_recorder) {
+        unbroken_pauses &= pause_causes;
         atomic_store(&profi_gate, (profi_gate_now() & ~PROFI_GATE_PAUSED) | (pause_causes != 0));
+    }
     pthread_mutex_unlock(&lock);
+}
+
+unsigned profi_gate_unbroken_pauses(void)
+{
+    return unbroken_pauses;
 }
 
 void profi_gate_detour(void)

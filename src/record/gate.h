@@ -34,6 +34,9 @@ enum {
 void profi_gate_set(profi_recorder *recorder, unsigned pauses);
 void profi_gate_pause(unsigned cause, bool paused);
 
+/* The causes that have kept the latest run paused ever since its start. */
+unsigned profi_gate_unbroken_pauses(void);
+
 /* Sends every start down the general path, until the run ends. */
 void profi_gate_detour(void);
 

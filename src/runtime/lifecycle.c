@@ -6,6 +6,8 @@
 #include "runtime/api.h"
 #include "runtime/options.h"
 #include "services/calls.h"
+#include "services/ending.h"
+#include "services/flight_triggers.h"
 
 #define REGISTERED_NAMES_BYTES (64 * PROFI_MIB / 3 * 8)
 
@@ -18,6 +20,7 @@ static uint32_t users;
 static bool ending;
 static atomic_bool ever_started, exited;
 
+static bool awaits_cuda;             /* only NVTX has started or joined the latest run */
 static prof_options parents_options; /* in a forked child, for the run that it starts */
 
 /* Only ever held for a moment, so that a start that joins a run holds up no other call. */
@@ -42,6 +45,8 @@ static void wait_while_ending(void)
 static void end_current(void)
 {
     profi_run *run = current;
+    sigset_t callers_signals;
+    profi_ending_hold_signals(&callers_signals);
     ending = true;
     pthread_mutex_unlock(&lock);
     profi_run_end(run);
@@ -52,6 +57,8 @@ static void end_current(void)
     ending = false;
     pthread_cond_broadcast(&run_ended);
     profi_run_release(run);
+    profi_ending_stop_watching();
+    pthread_sigmask(SIG_SETMASK, &callers_signals, NULL);
 }
 
 static prof_status end_for_good(void)
@@ -70,6 +77,33 @@ __attribute__((destructor(101))) static void at_exit(void)
 {
     if (atomic_load(&ever_started))
         PROFI_WITH_STACK(end_for_good)();
+    profi_ending_die_if_signalled();
+}
+
+static void end_without_exit(int signal_number)
+{
+    profi_run *run = profi_run_acquire_existing();
+    if (run && signal_number)
+        run->wait_ns = PROFI_MIN(run->wait_ns, PROFI_SIGNAL_WAIT_NS);
+    profi_run_release(run);
+    profi_signals_note(signal_number);
+    end_for_good();
+}
+
+/* An exec may fail, so the run goes on. */
+static void settle_for_exec(bool as_ended)
+{
+    profi_run *run = profi_run_acquire_existing();
+    if (!run)
+        return;
+    profi_run_lock(run);
+    profi_run_collect(run);
+    if (profi_run_writer(run) && !run->inputs_stopped) {
+        run->cut_short = as_ended && profi_run_wait(run, (profi_wait){.all_work = true}) != PROF_OK;
+        profi_trace_writer_seem_ended(profi_run_writer(run), as_ended);
+        profi_run_drain(run);
+    }
+    profi_run_leave(run);
 }
 
 static prof_status stop_inputs(void)
@@ -97,6 +131,7 @@ static void in_forked_child(void)
     if (current)
         parents_options = current->options;
     profi_run_after_fork(current);
+    profi_ending_after_fork();
     current = shown = NULL;
     ending = false;
 }
@@ -119,6 +154,9 @@ static bool start_or_join(profi_request *request, prof_status *status)
     current = run;
     profi_run_start(run, request);
     show(run);
+    awaits_cuda = request->awaits_cuda && (awaits_cuda || request->is_first);
+    static const profi_ending_steps steps = {end_without_exit, settle_for_exec};
+    profi_ending_watch(&steps, profi_signals_fatal(), run->wait_ns);
     return true;
 }
 
@@ -155,17 +193,16 @@ static prof_status start_unasked(start_cause cause, profi_run **run)
     bool after_fork = users && !current && cause == BY_FIRST_CALL;
     profi_request request = {
         .options = parents_options, .insists = true, .nothing_has_run = cause == BY_CUDA};
+    bool only_nvtx = after_fork ? awaits_cuda : cause == BY_NVTX;
     pthread_mutex_unlock(&lock);
 
     profi_source_state complaint = {0};
     prof_status resolved =
         after_fork ? PROF_OK : resolve_from_environment(&request.options, &complaint);
     /* CUPTI waits for CUDA, so that a program that forks first can use both in its children. */
-    request.awaits_cuda = cause == BY_NVTX && request.options.kernels == PROF_ON;
-    if (request.awaits_cuda) {
-        request.options.kernels = PROF_OFF;
+    request.awaits_cuda = only_nvtx && request.options.kernels == PROF_ON;
+    if (request.awaits_cuda)
         request.options.metrics = NULL;
-    }
     profi_run_load(&request);
 
     prof_status status = PROF_OK;
@@ -243,6 +280,13 @@ prof_status profi_init(const prof_options *given)
     return status;
 }
 
+/* A forked child has its parent's signal handlers, even if it has no run. */
+static void restore_process(void)
+{
+    profi_run_restore_process();
+    profi_ending_stop_watching();
+}
+
 prof_status profi_shutdown(void)
 {
     if (profi_thread_is_subscriber())
@@ -252,7 +296,7 @@ prof_status profi_shutdown(void)
     if (users && !--users && current)
         end_current();
     else if (!users && !current)
-        profi_run_restore_process(); /* a forked child has its parent's signal handlers */
+        restore_process();
     pthread_mutex_unlock(&lock);
     return PROF_OK;
 }

@@ -9,8 +9,6 @@
 
 /* Without output_bytes, the saves may take this many times flight_bytes of disk. */
 #define FULL_SAVES 16
-/* A signal is often sent because the GPU is stuck. */
-#define SIGNAL_WAIT_NS PROFI_SECOND
 
 typedef struct {
     int number;    /* 0 if there is none */
@@ -44,7 +42,8 @@ static prof_status check_triggers(profi_flight *flight, const profi_flight *runn
         flight->triggers = running->triggers;
     uint64_t earlier = flight->triggers.signals;
     prof_status status = profi_triggers_add(&flight->triggers, list ? list : "");
-    int foreign = profi_signals_find_foreign(flight->triggers.signals & ~earlier);
+    int foreign =
+        profi_signals_find_foreign(flight->triggers.signals & ~earlier & ~PROFI_FATAL_SIGNALS);
     if (status == PROF_OK && foreign)
         return PROFI_FAIL(PROF_ERR_INVALID,
                           "flight_when names %s, which the program handles itself; name another "
@@ -216,7 +215,7 @@ static void follow_signal(profi_flight *flight, profi_run *run)
     }
     bool pending = profi_run_is_pending(run, (profi_wait){.all_work = true}, signal->moment);
     if (pending && !run->inputs_stopped &&
-        profi_real_ns() - signal->moment.real_ns < SIGNAL_WAIT_NS)
+        profi_real_ns() - signal->moment.real_ns < PROFI_SIGNAL_WAIT_NS)
         return;
     if (make_due(flight, UINT64_MAX))
         snprintf(flight->due.cause, sizeof flight->due.cause, "on %s",

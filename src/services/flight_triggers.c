@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Other signals cannot be caught, report faults, or must go on ending or stopping the program. */
+/* Other signals cannot be caught, or serve job control and debuggers. */
 #define USABLE_SIGNALS                                                                             \
     "SIGUSR1, SIGUSR2, SIGHUP, SIGQUIT, SIGALRM, SIGVTALRM, SIGPROF, SIGURG, SIGWINCH, SIGPWR, "   \
-    "SIGRTMIN+n and SIGRTMAX-n"
+    "SIGRTMIN+n and SIGRTMAX-n, and the fatal SIGTERM, SIGINT, SIGABRT, SIGSEGV, SIGBUS, SIGFPE, " \
+    "SIGILL, SIGPIPE and SIGXCPU"
 
-#define LAST_SIGNAL 64
 #define ITEM_BYTES 512
 
 static const struct {
@@ -20,16 +20,13 @@ static const struct {
     const char *name;
 } named[] = {{SIGUSR1, "USR1"},   {SIGUSR2, "USR2"},     {SIGHUP, "HUP"},   {SIGQUIT, "QUIT"},
              {SIGALRM, "ALRM"},   {SIGVTALRM, "VTALRM"}, {SIGPROF, "PROF"}, {SIGURG, "URG"},
-             {SIGWINCH, "WINCH"}, {SIGPWR, "PWR"}};
+             {SIGWINCH, "WINCH"}, {SIGPWR, "PWR"},       {SIGTERM, "TERM"}, {SIGINT, "INT"},
+             {SIGABRT, "ABRT"},   {SIGSEGV, "SEGV"},     {SIGBUS, "BUS"},   {SIGFPE, "FPE"},
+             {SIGILL, "ILL"},     {SIGPIPE, "PIPE"},     {SIGXCPU, "XCPU"}};
 
 static atomic_int received;
-static uint64_t caught;
-static struct sigaction before[LAST_SIGNAL + 1];
-
-static uint64_t signal_bit(int number)
-{
-    return UINT64_C(1) << (number - 1);
-}
+static _Atomic uint64_t caught;
+static struct sigaction before[PROFI_LAST_SIGNAL + 1];
 
 profi_signal_name profi_signal_name_of(int number)
 {
@@ -47,7 +44,8 @@ static int offset_from(int base, const char *text)
 {
     char *end;
     long offset = strtol(text, &end, 10);
-    return !*end && offset >= -LAST_SIGNAL && offset <= LAST_SIGNAL ? base + (int)offset : 0;
+    return !*end && offset >= -PROFI_LAST_SIGNAL && offset <= PROFI_LAST_SIGNAL ? base + (int)offset
+                                                                                : 0;
 }
 
 /* Takes "SIGUSR1", "usr1" or "10". Gives 0 for a signal that is not usable. */
@@ -72,39 +70,78 @@ static int signal_named(const char *text)
     return *profi_signal_name_of(number).text ? number : 0;
 }
 
-static void on_signal(int number)
+void profi_signals_note(int number)
 {
-    atomic_store(&received, number);
+    if (number && caught & PROFI_SIGNAL_BIT(number))
+        atomic_store(&received, number);
 }
 
-static bool is_handled_by(int number, void (*handler)(int))
+static bool is_handler(const struct sigaction *action)
 {
-    struct sigaction now;
-    return sigaction(number, NULL, &now) == 0 && now.sa_handler == handler;
+    return action->sa_handler != SIG_IGN && !profi_ending_is_default(action);
+}
+
+static void on_signal(int number, siginfo_t *about, void *context)
+{
+    profi_signals_note(number);
+    const struct sigaction *programs = &before[number];
+    if (is_handler(programs) && programs->sa_flags & SA_SIGINFO)
+        programs->sa_sigaction(number, about, context);
+    else if (is_handler(programs))
+        programs->sa_handler(number);
+}
+
+static struct sigaction action_of(int number)
+{
+    struct sigaction now = {0};
+    sigaction(number, NULL, &now);
+    return now;
 }
 
 int profi_signals_find_foreign(uint64_t signals)
 {
-    for (int number = 1; number <= LAST_SIGNAL; number++)
-        if (signals & signal_bit(number) && !is_handled_by(number, on_signal) &&
-            !is_handled_by(number, SIG_DFL) && !is_handled_by(number, SIG_IGN))
+    for (int number = 1; number <= PROFI_LAST_SIGNAL; number++) {
+        if (!(signals & PROFI_SIGNAL_BIT(number)))
+            continue;
+        struct sigaction now = action_of(number);
+        if (is_handler(&now) && now.sa_sigaction != on_signal)
             return number;
+    }
     return 0;
+}
+
+/* A fatal signal keeps its effect. If that is to end the process, services/ending.c handles it. */
+static void catch_signal(int number)
+{
+    struct sigaction action = before[number] = action_of(number);
+    if (!is_handler(&action)) {
+        if (PROFI_FATAL_SIGNALS & PROFI_SIGNAL_BIT(number) &&
+            (action.sa_handler == SIG_IGN || profi_signal_can_end_process(number)))
+            return;
+        action = (struct sigaction){.sa_flags = SA_RESTART | SA_ONSTACK};
+    }
+    action.sa_sigaction = on_signal;
+    action.sa_flags |= SA_SIGINFO;
+    sigaction(number, &action, NULL);
 }
 
 void profi_signals_catch(uint64_t signals)
 {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
-    for (int number = 1; number <= LAST_SIGNAL; number++)
-        if (signals & ~caught & signal_bit(number))
-            sigaction(number, &action, &before[number]);
-    caught |= signals;
+    uint64_t added = signals & ~atomic_fetch_or(&caught, signals);
+    for (int number = 1; number <= PROFI_LAST_SIGNAL; number++)
+        if (added & PROFI_SIGNAL_BIT(number))
+            catch_signal(number);
+}
+
+uint64_t profi_signals_fatal(void)
+{
+    return caught & PROFI_FATAL_SIGNALS;
 }
 
 void profi_signals_restore(void)
 {
-    for (int number = 1; number <= LAST_SIGNAL; number++)
-        if (caught & signal_bit(number) && is_handled_by(number, on_signal))
+    for (int number = 1; number <= PROFI_LAST_SIGNAL; number++)
+        if (caught & PROFI_SIGNAL_BIT(number) && action_of(number).sa_sigaction == on_signal)
             sigaction(number, &before[number], NULL);
     caught = 0;
 }
@@ -143,9 +180,9 @@ static prof_status add_signal(profi_flight_triggers *triggers, const char *item)
     if (!number)
         return refuse(item, "which is neither a rule such as \"request > 50ms\" nor one of the "
                             "signals that can save the record: " USABLE_SIGNALS);
-    if (triggers->signals & signal_bit(number))
+    if (triggers->signals & PROFI_SIGNAL_BIT(number))
         return PROF_OK;
-    triggers->signals |= signal_bit(number);
+    triggers->signals |= PROFI_SIGNAL_BIT(number);
     return note_text(triggers, item);
 }
 

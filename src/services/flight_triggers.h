@@ -1,7 +1,7 @@
 /* The option flight_when: "request > 50ms, SIGUSR1". */
 #pragma once
 
-#include "core/base.h"
+#include "services/ending.h"
 
 #define PROFI_MAX_SLOW_RULES 32
 
@@ -26,6 +26,12 @@ uint64_t profi_triggers_threshold(const profi_flight_triggers *triggers, const c
 
 /* Signal handlers belong to the process, so they outlast a fork. */
 
+/* These save the record, and then do what they would have done. */
+#define PROFI_FATAL_SIGNALS                                                                        \
+    (PROFI_SIGNAL_BIT(SIGTERM) | PROFI_SIGNAL_BIT(SIGINT) | PROFI_SIGNAL_BIT(SIGABRT) |            \
+     PROFI_SIGNAL_BIT(SIGSEGV) | PROFI_SIGNAL_BIT(SIGBUS) | PROFI_SIGNAL_BIT(SIGFPE) |             \
+     PROFI_SIGNAL_BIT(SIGILL) | PROFI_SIGNAL_BIT(SIGPIPE) | PROFI_SIGNAL_BIT(SIGXCPU))
+
 typedef struct {
     char text[24];
 } profi_signal_name;
@@ -38,6 +44,12 @@ int profi_signals_find_foreign(uint64_t signals);
 /* For one thread at a time. A handler that the program has installed since is left in place. */
 void profi_signals_catch(uint64_t signals);
 void profi_signals_restore(void);
+
+/* The fatal signals among those that are caught. */
+uint64_t profi_signals_fatal(void);
+
+/* Says that the signal has come. It does nothing unless that is a trigger. */
+void profi_signals_note(int number);
 
 /* The signal that came since the last call, or 0. */
 int profi_signals_take(void);

@@ -1,5 +1,6 @@
 /* The GPU as a source of a run: event timing and kernel tracing, and the poller that serves both.
  */
+#include "core/last_thread.h"
 #include "cuda/events.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
@@ -16,7 +17,11 @@ static void start_kernels(profi_run *run, const profi_source_state *loaded, bool
     profi_tracing_settings settings = {run->options.activity_bytes,
                                        run->options.graphs == PROF_GRAPHS_WHOLE};
     *kernels = *loaded;
-    kernels->on = loaded->on && profi_tracing_start(settings, run->recorder, kernels->reason);
+    if (loaded->on) {
+        profi_thread_name callers = profi_adopt_threads_begin();
+        kernels->on = profi_tracing_start(settings, run->recorder, kernels->reason);
+        profi_adopt_threads_end(&callers);
+    }
     if (kernels->on)
         profi_collector_begin_tracing(&run->collector, nothing_has_run);
 }
@@ -150,7 +155,9 @@ static void load(profi_request *request)
         profi_cupti_choose(options->cupti_path);
     if (options->events == PROF_ON)
         request->events.on = profi_events_load(request->events.reason);
-    if (request->awaits_cuda)
+    if (request->awaits_cuda && options->events == PROF_ON && !request->events.on)
+        request->kernels = request->events; /* the driver is missing or broken */
+    else if (request->awaits_cuda)
         request->kernels = (profi_source_state){.reason = "the program did not initialise CUDA"};
     else if (options->kernels == PROF_ON)
         request->kernels.on = profi_tracing_load(request->kernels.reason);
@@ -167,10 +174,12 @@ static void attach(profi_run *run, void *prepared)
 {
     run->services[PROFI_GPU_SERVICE] = prepared;
     run->recorder->release_timing = profi_pair_release;
-    run->sources[PROFI_SOURCE_EVENTS] =
-        (profi_source_state){.reason = "the option `events` is off"};
-    run->sources[PROFI_SOURCE_KERNELS] =
-        (profi_source_state){.reason = "the option `kernels` is off"};
+    /* A trace's first block is written before the sources start. */
+    static const char not_yet[] = "it had not started yet";
+    snprintf(run->sources[PROFI_SOURCE_EVENTS].reason, PROFI_MESSAGE_BYTES, "%s",
+             run->options.events == PROF_ON ? not_yet : "the option `events` is off");
+    snprintf(run->sources[PROFI_SOURCE_KERNELS].reason, PROFI_MESSAGE_BYTES, "%s",
+             run->options.kernels == PROF_ON ? not_yet : "the option `kernels` is off");
 }
 
 static void stop_locked(profi_run *run)

@@ -1,4 +1,5 @@
 /* A run's life: it is created, joined, ended and freed, and takes its services with it. */
+#include "core/last_thread.h"
 #include "record/gate.h"
 #include "services/run.h"
 
@@ -30,6 +31,7 @@ static uint64_t collector_step(void *argument)
 {
     profi_run *run = argument;
     uint64_t until_change = follow_window(run);
+    profi_exit_after_last_thread();
     /* A reader collects for itself, and a busy collector would never let it in. */
     if (atomic_load(&run->readers_waiting)) {
         profi_sleep_ns(PROFI_US);

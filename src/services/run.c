@@ -1,10 +1,12 @@
 #include "services/run.h"
 
 #include "collect/open.h"
+#include "core/text.h"
 #include "cuda/batches.h"
 #include "cuda/device.h"
 #include "cuda/poller.h"
 #include "cuda/tracing.h"
+#include "record/gate.h"
 #include "report/report.h"
 #include "services/calls.h"
 
@@ -46,6 +48,25 @@ uint64_t profi_run_collect(profi_run *run)
     return bytes;
 }
 
+static void explain_empty_run(const profi_run *run, profi_source_state *host)
+{
+    unsigned pauses = profi_gate_unbroken_pauses();
+    if (!pauses || host->warning)
+        return;
+    host->warning = true;
+    if (!(pauses & PROFI_PAUSE_OUTSIDE_WINDOW))
+        snprintf(
+            host->reason, sizeof host->reason,
+            "recording never began: it waits for cudaProfilerStart, and no such call was seen");
+    else if (profi_real_ns() < run->window.start_ns)
+        snprintf(host->reason, sizeof host->reason,
+                 "recording never began: the delay of %s had not passed",
+                 profi_figure_ns(run->options.delay_ms * PROFI_MS).text);
+    else
+        snprintf(host->reason, sizeof host->reason,
+                 "recording never began: the run lay outside the time that delay and duration set");
+}
+
 void profi_run_describe(void *context, profi_run_state *state)
 {
     profi_run *run = context;
@@ -58,6 +79,7 @@ void profi_run_describe(void *context, profi_run_state *state)
     state->skipped = run->collector.skipped;
     memcpy(state->communication, run->recorder->names.communication, sizeof state->communication);
     memcpy(state->sources, run->sources, sizeof state->sources);
+    explain_empty_run(run, &state->sources[PROFI_SOURCE_HOST]);
     CALL_EACH(run, state, run, state);
 }
 

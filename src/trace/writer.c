@@ -333,6 +333,14 @@ uint64_t profi_trace_writer_mark(profi_trace_writer *writer)
     return writer->encoder.block.header.records_before;
 }
 
+void profi_trace_writer_seem_ended(profi_trace_writer *writer, bool ended)
+{
+    if (!writer->worker.running)
+        return;
+    writer->summary.ended = ended;
+    cut(writer);
+}
+
 void profi_trace_writer_end(profi_trace_writer *writer)
 {
     take_snapshot(writer);

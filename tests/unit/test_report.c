@@ -2,7 +2,7 @@
 #include "test_clock.h"
 
 #include "analysis/busy.h"
-#include "analysis/demangle.h"
+#include "analysis/labels.h"
 #include "core/text.h"
 #include "report/report.h"
 
@@ -85,12 +85,58 @@ static void kernel_names_are_shortened_to_what_tells_them_apart(UNUSED_STATE)
         {"triton_poi_fused_0", "triton_poi_fused_0"},
         {"void a::(anonymous namespace)::map<4, b::Functor<c::very_long_argument_name<float>, "
          "c::another_long_argument_name>, (Mode)2>(int)",
-         "a::map<4, b::Functor<...>, (Mode)2>"},
+         "a::map<4, Functor<very_long...another_long_argument_name...>"},
+        {"std::enable_if<((8)>(0))&&(2)<(3), void>::type lib::norm<half, 8>(half*, long)",
+         "lib::norm<half, 8>"},
+        {"void each<at::exp_cuda(at::Iterator&)::{lambda()#2}::operator()() const::"
+         "{lambda(c10::Half)#1}>(int)",
+         "each<exp_cuda(Half)>"},
+        {"my kernel (fast)", "my kernel (fast)"},
         {"_ZN7cutlass6KernelINS_4gemmEEEv", "cutlass::Kernel<...>"},
         {"_Z99", "_Z99"},
     };
     for (size_t i = 0; i < PROFI_COUNT(cases); i++)
         assert_string_equal(profi_kernel_label(cases[i][0]).text, cases[i][1]);
+}
+
+static void a_table_of_kernels_has_distinct_labels_at_any_width(UNUSED_STATE)
+{
+#define GEMM(order, tile, end)                                                                     \
+    "sm80_xmma_gemm_f32f32_f32f32_f32_" order "_n_tilesize" tile                                   \
+    "_stage3_warpsize2x2x1_ffma_aligna4_alignc4_execute_kernel_" end
+#define EACH(functor, type)                                                                        \
+    "void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<" type ", " type  \
+    ", " type ", at::native::" functor "<" type "> >, std::array<char*, 3ul> >(int)"
+    static const char *const cases[][2] = {
+        {GEMM("nn", "64x256x8", "cublas"), "64x256x8"},
+        {GEMM("nn", "128x128x8", "cublas"), "cublas"},
+        {GEMM("nn", "128x128x8", "cudnn"), "cudnn"},
+        {GEMM("tn", "128x128x8", "cublas"), "tn"},
+        {EACH("MulFunctor", "float"), "MulFunctor"},
+        {EACH("DivFunctor", "float"), "DivFunctor"},
+        {EACH("DivFunctor", "double"), "double"},
+        {"scale(float*)", "scale(float*)"},
+        {"scale(double*)", "scale(double*)"},
+        {"left::transpose(int)", "left::transpose"},
+        {"right::transpose(int)", "right::transpose"},
+        {"void same<1>(int)", "same<1>"},
+        {"int same<1>(int)", "same<1>"},
+    };
+    for (size_t width = 24; width < 200; width++) {
+        profi_labels labels = {0};
+        for (size_t i = 0; i < 2 * PROFI_COUNT(cases); i++)
+            profi_labels_add(&labels, cases[i / 2][0]);
+        profi_labels_make(&labels, width);
+        for (size_t i = 0; i < PROFI_COUNT(cases); i++) {
+            const char *label = profi_labels_find(&labels, cases[i][0]);
+            assert_true(strlen(label) <= width);
+            if (width >= PROFI_LABEL_CHARACTERS)
+                assert_contains(label, cases[i][1]);
+            for (size_t other = 0; other < i; other++)
+                assert_string_not_equal(label, profi_labels_find(&labels, cases[other][0]));
+        }
+        profi_labels_free(&labels);
+    }
 }
 
 static char *written(const profi_report_data *report, prof_report_format format)
@@ -165,6 +211,7 @@ int main(void)
         TEST(names_stay_text_and_values_stay_valid),
         TEST(long_tables_keep_their_heaviest_rows),
         TEST(kernel_names_are_shortened_to_what_tells_them_apart),
+        TEST(a_table_of_kernels_has_distinct_labels_at_any_width),
         TEST(only_a_region_with_a_verdict_shows_one),
         TEST(the_longest_gaps_outlast_the_stretches_around_them),
         TEST(a_failed_write_is_an_error),

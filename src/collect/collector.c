@@ -1,5 +1,6 @@
 #include "collect/collector.h"
 
+#include "collect/collectives.h"
 #include "collect/last.h"
 #include "collect/launches.h"
 #include "collect/leaves.h"
@@ -7,6 +8,7 @@
 #include "collect/regions.h"
 #include "collect/replays.h"
 #include "collect/spans.h"
+#include "collect/titles.h"
 #include "collect/waits.h"
 #include "cuda/tracing.h"
 
@@ -133,15 +135,17 @@ static const struct {
 } handlers[PROFI_ENTRY_KINDS] = {
     [PROFI_ENTRY_START] = {profi_on_start, AT_TICKS},
     [PROFI_ENTRY_STOP] = {profi_on_stop, AT_TICKS},
-    [PROFI_ENTRY_PAST_STOP] = {profi_on_past_stop, AT_ONCE},
     [PROFI_ENTRY_VALUE] = {profi_on_value, AT_ONCE},
     [PROFI_ENTRY_PAUSED] = {profi_on_paused, AT_ONCE},
     [PROFI_ENTRY_RANGE_START] = {profi_on_range_start, AT_TICKS},
     [PROFI_ENTRY_RANGE_END] = {profi_on_range_end, AT_TICKS},
     [PROFI_ENTRY_SPAN_BEGIN] = {profi_on_span_begin, AT_TICKS},
+    [PROFI_ENTRY_SPAN_ADOPT] = {profi_on_span_adopt, AT_TICKS},
     [PROFI_ENTRY_SPAN_ENTER] = {profi_on_span_enter, AT_TICKS},
     [PROFI_ENTRY_SPAN_MISSED] = {profi_on_span_missed, AT_TICKS},
     [PROFI_ENTRY_SPAN_END] = {profi_on_span_end, AT_TICKS},
+    [PROFI_ENTRY_TITLE] = {profi_on_title, AT_ONCE},
+    [PROFI_ENTRY_COLLECTIVE] = {profi_on_collective, AT_ONCE},
     [PROFI_ENTRY_LAUNCH] = {profi_on_launch, AFTER_TICKS},
     [PROFI_ENTRY_RETURN] = {profi_on_return, AT_ONCE},
     [PROFI_ENTRY_SYNC] = {profi_on_sync, AT_ONCE},
@@ -246,6 +250,7 @@ static void adopt_new_logs(profi_collector *collector)
                                  collector->threads.count + 1) &&
             profi_vector_push_pointer(&collector->threads, thread)) {
             *thread = (profi_known_thread){.log = log, .id = log->thread};
+            profi_titles_begin_thread(collector, log);
         } else {
             free(thread);
             profi_log_offer(log);
@@ -322,6 +327,7 @@ static void retire_threads(profi_collector *collector)
             note_gap(collector, thread, ended ? 0 : dropping - 1);
         if (drained && ended) {
             profi_last_end_thread(collector, thread);
+            profi_titles_end_thread(collector, log);
             profi_log_destroy(log);
             thread->log = NULL;
         }
@@ -369,6 +375,8 @@ void profi_collector_destroy(profi_collector *collector)
     profi_map_free(&collector->shared_last, NULL);
     profi_map_free(&collector->open_ranges, free);
     profi_vector_free(&collector->held_batches);
+    profi_vector_free(&collector->collectives);
+    profi_map_free(&collector->titles, NULL);
 }
 
 static void note_drops(profi_collector *collector)
@@ -427,7 +435,8 @@ uint64_t profi_collector_pass(profi_collector *collector)
     profi_instances_take_event_times(&collector->instances, false);
     profi_instances_take_energy(&collector->instances);
     if (!collector->is_ending)
-        retire_threads(collector);
+        profi_collectives_give_out(collector);
+    retire_threads(collector);
     return collector->delivered_bytes - bytes_before;
 }
 
@@ -445,6 +454,7 @@ void profi_collector_end_tracing(profi_collector *collector)
     profi_collector_pass(collector);
     end_tracing(collector);
     profi_launches_settle(collector, true);
+    profi_collectives_give_out(collector);
 }
 
 void profi_collector_end_gpu_work(profi_collector *collector)

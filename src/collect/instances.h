@@ -49,6 +49,7 @@ struct profi_instance {
 
     /* For a span. */
     bool has_ended;
+    bool was_nested; /* it began as a region of one thread */
     uint64_t end_ns;
     uint64_t visits; /* that are open */
 

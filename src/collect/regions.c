@@ -64,17 +64,6 @@ void profi_on_stop(profi_collector *collector, profi_known_thread *thread, const
         profi_pair_release(pair);
 }
 
-void profi_on_past_stop(profi_collector *collector, profi_known_thread *thread,
-                        const profi_entry *entry)
-{
-    profi_instance *instance = pop(collector, thread);
-    if (!instance)
-        return;
-    instance->region.detached = true;
-    profi_step_finish(collector, thread, instance, NULL,
-                      profi_clock_ns(&collector->clock, entry->value));
-}
-
 void profi_on_value(profi_collector *collector, profi_known_thread *thread,
                     const profi_entry *entry)
 {

@@ -3,7 +3,7 @@
 
 #include "collect/state.h"
 
-profi_entry_handler profi_on_start, profi_on_stop, profi_on_past_stop;
+profi_entry_handler profi_on_start, profi_on_stop;
 profi_entry_handler profi_on_value, profi_on_disturbed, profi_on_paused;
 
 /* The thread has launched or waited during a pause, so the regions that own that are not whole. */

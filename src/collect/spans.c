@@ -11,11 +11,10 @@ typedef struct {
     profi_instance *instance;
 } open_range;
 
-/* Opens a range or span. Without room, it counts a loss and returns NULL. */
+/* Opens a range or span. Without a path or memory, it counts a loss and returns NULL. */
 static profi_instance *open_detached(profi_collector *collector, profi_known_thread *thread,
-                                     prof_name *name, uint64_t ticks, bool has_room)
+                                     const profi_path *path, uint64_t ticks)
 {
-    const profi_path *path = has_room ? profi_step_path(collector, NULL, name) : NULL;
     profi_instance *instance =
         path ? profi_instance_open(&collector->instances, NULL, path, collector->tracing) : NULL;
     if (!instance) {
@@ -95,8 +94,9 @@ void profi_on_range_start(profi_collector *collector, profi_known_thread *thread
                     profi_vector_reserve(&thread->ranges, sizeof(void *), thread->ranges.count + 1);
     open_range *range =
         has_room ? profi_map_emplace(&collector->open_ranges, id, sizeof *range) : NULL;
-    profi_instance *instance =
-        open_detached(collector, thread, profi_entry_subject(entry), entry->value, range != NULL);
+    profi_instance *instance = open_detached(
+        collector, thread,
+        range ? profi_step_path(collector, NULL, profi_entry_subject(entry)) : NULL, entry->value);
     if (!range || !instance) {
         free(profi_map_remove(&collector->open_ranges, id));
         return;
@@ -116,25 +116,65 @@ void profi_on_range_end(profi_collector *collector, profi_known_thread *thread,
                           profi_clock_ns(&collector->clock, entry->value));
 }
 
-void profi_on_span_begin(profi_collector *collector, profi_known_thread *thread,
-                         const profi_entry *entry)
+static profi_instance *open_span(profi_collector *collector, profi_known_thread *thread,
+                                 uint64_t id, prof_name *name, const profi_path *path,
+                                 uint64_t ticks)
 {
-    uint64_t id = next_id(thread);
     profi_map *spans = &collector->open_spans;
     if (spans->count == MOST_OPEN)
         abandon_a_span(collector);
-    profi_instance *span =
-        open_detached(collector, thread, profi_entry_subject(entry), entry->value,
-                      profi_queues_make_room(&collector->span_queues, profi_entry_subject(entry)) &&
-                          profi_map_make_room(spans));
+    bool has_room =
+        profi_queues_make_room(&collector->span_queues, name) && profi_map_make_room(spans);
+    profi_instance *span = open_detached(collector, thread, has_room ? path : NULL, ticks);
     if (!span)
-        return;
+        return NULL;
     span->region.other_work_whole = false; /* a span belongs to no thread, so it has no others */
     span->visits = 0;
-    span->has_ended = false;
+    span->has_ended = span->was_nested = false;
     span->id = id;
     profi_map_put(spans, id, span);
     profi_queues_add(&collector->span_queues, span);
+    return span;
+}
+
+void profi_on_span_begin(profi_collector *collector, profi_known_thread *thread,
+                         const profi_entry *entry)
+{
+    prof_name *name = profi_entry_subject(entry);
+    open_span(collector, thread, next_id(thread), name, profi_step_path(collector, NULL, name),
+              entry->value);
+}
+
+static void begin_visit(profi_instance *visit, profi_instance *span, bool reenters)
+{
+    visit->role = PROFI_ROLE_VISIT;
+    visit->span = span;
+    visit->reenters = reenters;
+    span->visits++;
+    span->awaited++;
+}
+
+/* What the region has been so far becomes the first visit to a span that began with it. */
+void profi_on_span_adopt(profi_collector *collector, profi_known_thread *thread,
+                         const profi_entry *entry)
+{
+    uint64_t id = next_id(thread);
+    profi_instance *region = thread->untracked ? NULL : thread->innermost;
+    if (!region || region->unlisted)
+        return;
+    const profi_path *path = region->region.path;
+    profi_instance *span =
+        open_span(collector, thread, id, (prof_name *)path->name, path, entry->value);
+    region->unlisted = true;
+    if (!span)
+        return;
+    span->was_nested = true;
+    span->region.start_ns = region->region.start_ns;
+    span->lacks_values = region->lacks_values;
+    profi_vector no_values = span->region.values;
+    span->region.values = region->region.values;
+    region->region.values = no_values;
+    begin_visit(region, span, false);
 }
 
 /* The nearest path with that name, from `path` upward, or NULL. */
@@ -175,11 +215,11 @@ void profi_on_span_enter(profi_collector *collector, profi_known_thread *thread,
         profi_instance_note_gap(span);
         return;
     }
-    visit->role = PROFI_ROLE_VISIT;
-    visit->span = span;
-    visit->reenters = reenters;
-    span->visits++;
-    span->awaited++;
+    /* The region around it has ended, so it moves out, unless it has work there. */
+    if (span->was_nested && span->awaited == 1 && !profi_work_operations(&span->region.work) &&
+        path->name == name)
+        span->region.path = path;
+    begin_visit(visit, span, reenters);
 }
 
 void profi_on_span_missed(profi_collector *collector, profi_known_thread *thread,

@@ -8,8 +8,8 @@
 #include "collect/state.h"
 
 profi_entry_handler profi_on_range_start, profi_on_range_end;
-profi_entry_handler profi_on_span_begin, profi_on_span_enter, profi_on_span_missed,
-    profi_on_span_end;
+profi_entry_handler profi_on_span_begin, profi_on_span_adopt, profi_on_span_enter,
+    profi_on_span_missed, profi_on_span_end;
 
 /* The visit has been taken off the thread's nesting. */
 void profi_spans_leave(profi_collector *collector, profi_known_thread *thread,

@@ -64,6 +64,8 @@ typedef struct {
     profi_map open_ranges, open_spans; /* by id */
     profi_queues range_queues, span_queues;
     uint64_t device_bytes;
+    profi_map titles;         /* const prof_name *, by owner and id */
+    profi_vector collectives; /* the calls whose ranges are not resolved yet */
 
     uint32_t leaders;           /* threads that are in a region and help no other */
     uintptr_t leader_addresses; /* theirs, combined by XOR: the leader's, if there is only one */

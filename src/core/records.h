@@ -19,6 +19,8 @@ typedef enum {
     PROFI_KIND_STACK,
     PROFI_KIND_OPEN,
     PROFI_KIND_OUTLIVING,
+    PROFI_KIND_TITLE,
+    PROFI_KIND_COLLECTIVE,
     PROFI_MOST_KINDS = 32
 } profi_kind;
 

@@ -481,7 +481,10 @@ static prof_status draw_all(timeline *line)
                                           spellings[i]);
     profi_sink sink = {line, .operation = on_operation, .region = on_region, .sync = on_sync,
                        .reading = on_reading};
-    prof_status status = profi_export_walk(job, &sink);
+    prof_status status = profi_tracks_find_titles(line->tracks);
+    if (status != PROF_OK)
+        return status;
+    status = profi_export_walk(job, &sink);
     release_launch(line);
     if (status == PROF_OK)
         status = profi_trace_find_open(job->trace);

@@ -88,6 +88,9 @@ typedef struct profi_tracks profi_tracks;
 profi_tracks *profi_tracks_create(profi_export *job, const profi_timeline_format *format);
 void profi_tracks_destroy(profi_tracks *tracks);
 
+/* Walks the trace for the titles of its threads and streams, which may come after their slices. */
+prof_status profi_tracks_find_titles(profi_tracks *tracks);
+
 /* Chooses the process that the calls below are about. */
 void profi_tracks_select(profi_tracks *tracks, uint32_t process);
 

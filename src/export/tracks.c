@@ -1,6 +1,9 @@
 /* Chooses a track for each slice of a timeline, so that a viewer nests the slices rightly. */
 #include "export/timeline.h"
 
+#include "core/annotations.h"
+#include "core/text.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -24,6 +27,7 @@ typedef struct {
     const profi_track *track;
     profi_map threads, devices, counters; /* profi_track */
     profi_map groups[PROFI_GROUP_KINDS];
+    profi_map titles; /* const prof_name *, by owner and id */
 } process_tracks;
 
 struct profi_tracks {
@@ -48,6 +52,42 @@ static process_tracks *current(profi_tracks *tracks)
 static const profi_process_info *current_info(const profi_tracks *tracks)
 {
     return &tracks->job->trace->processes[tracks->process].summary.process;
+}
+
+static void on_note(void *context, const profi_note *note)
+{
+    profi_tracks *tracks = context;
+    const profi_title *title = (const profi_title *)note;
+    if (note->kind != PROFI_KIND_TITLE)
+        return;
+    profi_map *titles = &tracks->processes[tracks->job->trace->current_process].titles;
+    uint64_t key = profi_map_key(title->owner, title->id);
+    if ((profi_map_get(titles, key) || profi_export_charge(tracks->job, PROFI_ROW_OVERHEAD)) &&
+        !profi_map_put(titles, key, (void *)title->text))
+        profi_export_need(tracks->job, NULL);
+}
+
+prof_status profi_tracks_find_titles(profi_tracks *tracks)
+{
+    prof_trace *trace = tracks->job->trace;
+    return profi_trace_walk(trace, trace->window, &(profi_sink){tracks, .note = on_note});
+}
+
+typedef struct {
+    char text[sizeof(profi_label) + 64];
+} track_name;
+
+/* Such as "Stream 7", or with a title "copies (Stream 7)". */
+static track_name name_of(profi_tracks *tracks, const char *noun, uint32_t id,
+                          const profi_title_owner *owner)
+{
+    const prof_name *title =
+        owner ? profi_map_get(&current(tracks)->titles, profi_map_key(*owner, id)) : NULL;
+    track_name name;
+    snprintf(name.text, sizeof name.text, "%s%s%s %" PRIu32 "%s",
+             title ? profi_label_of(title->text).text : "", title ? " (" : "", noun, id,
+             title ? ")" : "");
+    return name;
 }
 
 /* `system_id` is that of a process or thread; with 0, one is made up. */
@@ -93,10 +133,11 @@ static const profi_track *thread_track(profi_tracks *tracks, uint32_t thread)
     const profi_track *track = profi_map_get(&current(tracks)->threads, thread);
     if (track)
         return track;
-    char name[32];
-    snprintf(name, sizeof name, "Thread %" PRIu32, thread);
-    return remember(tracks, &current(tracks)->threads, thread,
-                    add_track(tracks, PROFI_TRACK_THREAD, process_track(tracks), thread, name));
+    track_name name =
+        name_of(tracks, "Thread", thread, &(profi_title_owner){PROFI_TITLE_OF_THREAD});
+    return remember(
+        tracks, &current(tracks)->threads, thread,
+        add_track(tracks, PROFI_TRACK_THREAD, process_track(tracks), thread, name.text));
 }
 
 static const profi_track *device_track(profi_tracks *tracks, uint32_t id)
@@ -128,11 +169,11 @@ static const profi_track *add_group_track(profi_tracks *tracks, profi_group_key 
     if (key.kind == PROFI_GROUP_THREAD && is_first)
         return thread_track(tracks, key.owner);
     bool on_device = key.kind == PROFI_GROUP_STREAM || key.kind == PROFI_GROUP_PROJECTED;
-    char name[64];
-    snprintf(name, sizeof name, "%s %" PRIu32, titles[key.kind],
-             on_device ? key.number : key.owner);
+    track_name name = name_of(
+        tracks, titles[key.kind], on_device ? key.number : key.owner,
+        key.kind == PROFI_GROUP_STREAM ? &(profi_title_owner){PROFI_TITLE_OF_STREAM} : NULL);
     return add_track(tracks, PROFI_TRACK_SLICES,
-                     (on_device ? device_track : thread_track)(tracks, key.owner), 0, name);
+                     (on_device ? device_track : thread_track)(tracks, key.owner), 0, name.text);
 }
 
 #define KEPT_APART ((size_t)2 * PROF_MAX_DEPTH)
@@ -272,6 +313,7 @@ void profi_tracks_destroy(profi_tracks *tracks)
         profi_map_free(&each->threads, NULL);
         profi_map_free(&each->devices, NULL);
         profi_map_free(&each->counters, NULL);
+        profi_map_free(&each->titles, NULL);
         for (int kind = 0; kind < PROFI_GROUP_KINDS; kind++)
             profi_map_free(&each->groups[kind], free_group);
     }

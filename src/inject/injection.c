@@ -1,6 +1,8 @@
-/* What the CUDA driver and NVTX call in a program that `gpuprof run` has started. The few parts of
- * NVTX's interface that this needs are written out, so that it works in a host-only build too. */
+/* What the CUDA driver and NVTX call in a program that `gpuprof run` has started. */
 #include "core/names.h"
+#include "inject/nccl.h"
+#include "inject/running_numbers.h"
+#include "inject/schemas.h"
 #include "runtime/api.h"
 
 #include <pthread.h>
@@ -10,45 +12,78 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define NO_NAME "(unnamed)"
+#define ANY_LENGTH (PROF_MAX_NAME_BYTES + 1) /* enough for a name that is too long to be refused   \
+                                              */
 
 EXPORTED int InitializeInjection(void);
 EXPORTED int InitializeInjectionNvtx2(const void *(*export_table)(uint32_t id));
-
-typedef void (*any_function)(void);
-
-typedef struct {
-    size_t size;
-    int (*module_table)(int module, any_function ***slots, unsigned *last_slot);
-} nvtx_callbacks;
-
-typedef struct {
-    uint16_t version, size;
-    uint32_t category;
-    int32_t color_type;
-    uint32_t color;
-    int32_t payload_type, reserved;
-    uint64_t payload;
-    int32_t message_type;
-    const void *message;
-} nvtx_attributes;
+EXPORTED int InitializeInjectionNvtxExtension(const profi_nvtx_extension *extension);
 
 enum {
     CALLBACKS_TABLE = 1,
     CORE_MODULE = 1,
+    DRIVER_MODULE = 2,
+    RUNTIME_MODULE = 4,
     DOMAIN_MODULE = 5,
-    ASCII_MESSAGE = 1,
-    WIDE_MESSAGE = 2,
-    REGISTERED_MESSAGE = 3
+    PAYLOAD_EXTENSION = 2
 };
 
-/* ---- The names of ranges ---- */
+/* A domain's handle is its registered name. NULL is the default domain. */
+typedef struct {
+    const prof_name *domain;
+    bool is_span; /* it has outlived a range around it */
+    prof_span span;
+} pushed_range;
 
-#define DIGITS "0123456789"
+typedef struct {
+    profi_vector name;
+    profi_vector pushed; /* pushed_range */
+    profi_nccl_group nccl;
+} thread_state;
+
+static pthread_key_t thread_key;
+static _Atomic(const prof_name *) nccl_domain;
+
+static void free_thread_state(void *state)
+{
+    profi_vector_free(&((thread_state *)state)->name);
+    profi_vector_free(&((thread_state *)state)->pushed);
+    free(state);
+}
+
+static PROFI_NOINLINE thread_state *create_thread_state(void)
+{
+    PROFI_KEEP_ERRNO();
+    thread_state *self = calloc(1, sizeof *self);
+    if (self && pthread_setspecific(thread_key, self) == 0)
+        return self;
+    free(self);
+    return NULL;
+}
+
+static thread_state *this_thread(void)
+{
+    thread_state *self = pthread_getspecific(thread_key);
+    return PROFI_LIKELY(self) ? self : create_thread_state();
+}
+
+static PROFI_NOINLINE bool grow(profi_vector *vector, size_t size, size_t count)
+{
+    PROFI_KEEP_ERRNO();
+    return profi_vector_reserve(vector, size, count);
+}
+
+static bool has_room(profi_vector *vector, size_t size, size_t count)
+{
+    return PROFI_LIKELY(count <= vector->capacity) || grow(vector, size, count);
+}
+
+/* ---- The names of ranges ---- */
 
 /* Appends to a vector of bytes, and ends it with a NUL that the count leaves out. */
 static bool append(profi_vector *text, const char *more, size_t length)
 {
-    if (!profi_vector_reserve(text, 1, text->count + length + 1))
+    if (!has_room(text, 1, text->count + length + 1))
         return false;
     char *end = mempcpy((char *)text->items + text->count, more, length);
     *end = '\0';
@@ -72,146 +107,156 @@ static bool append_wide(profi_vector *text, const wchar_t *more)
     return fits;
 }
 
-/* Returns the length of the ", KEY = VALUE" at `at` if its value is a running number, and else 0.
- */
-static size_t running_field(const char *at)
-{
-    static const char *const keys[] = {
-        ", seq = ", ", stashed seq = ", ", op_id = ", ", input_op_ids = "};
-    for (size_t i = 0; i < PROFI_COUNT(keys); i++) {
-        size_t key = strlen(keys[i]);
-        if (strncmp(at, keys[i], key) != 0)
-            continue;
-        const char *close = at[key] == '[' ? strchr(at + key, ']') : NULL;
-        size_t value = close ? (size_t)(close + 1 - (at + key)) : strspn(at + key, "-" DIGITS);
-        return value ? key + value : 0;
-    }
-    return 0;
-}
-
-/* Removes the numbers that PyTorch puts in its ranges' names and that rise with each call, as in
- * "ProfilerStep#12" and ", seq = 7". */
-static void strip_running_numbers(char *name)
-{
-    for (char *at = name; (at = strpbrk(at, ",#"));) {
-        size_t length = 0;
-        if (*at == ',')
-            length = running_field(at);
-        else if (at - name >= 4 && !strncmp(at - 4, "Step", 4) && strspn(at + 1, DIGITS))
-            length = 1 + strspn(at + 1, DIGITS);
-        if (length)
-            memmove(at, at + length, strlen(at + length) + 1);
-        else
-            at++;
-    }
-}
-
-/* ---- NVTX's calls ---- */
-
-/* The handles of domains and strings are registered names. NULL is the default domain. */
-typedef struct {
-    const prof_name *domain;
-    uint64_t popped_ticks; /* if it was popped under a range of another domain */
-} pushed_range;
-
-typedef struct {
-    profi_vector name;
-    profi_vector pushed; /* pushed_range */
-} thread_state;
-
-static pthread_key_t thread_key;
-
-static void free_thread_state(void *state)
-{
-    profi_vector_free(&((thread_state *)state)->name);
-    profi_vector_free(&((thread_state *)state)->pushed);
-    free(state);
-}
-
-static thread_state *this_thread(void)
-{
-    thread_state *self = pthread_getspecific(thread_key);
-    if (!self && (self = calloc(1, sizeof *self)) && pthread_setspecific(thread_key, self) != 0) {
-        free(self);
-        return NULL;
-    }
-    return self;
-}
-
-/* The text is valid until this thread's next call. Returns NULL without memory. */
-static const char *text_of(const prof_name *domain, int type, const void *message)
+/* The domain, and the message without its running numbers. The text is valid until this thread's
+ * next call. Returns NULL without memory. */
+static const char *text_of(const prof_name *domain, profi_nvtx_message message, size_t most_bytes)
 {
     thread_state *self = this_thread();
     if (!self)
         return NULL;
     profi_vector *name = &self->name;
     name->count = 0;
-    bool fits = !domain || (append(name, domain->text, domain->length) && append(name, ":", 1));
-    const char *text = type == ASCII_MESSAGE && message ? message : "";
-    if (type == REGISTERED_MESSAGE && message)
-        text = ((const prof_name *)message)->text;
-    fits = fits && (type == WIDE_MESSAGE && message
-                        ? append_wide(name, message)
-                        : append(name, text, strnlen(text, PROF_MAX_NAME_BYTES + 1)));
-    return fits ? name->items : NULL;
+    if (domain && !(append(name, domain->text, domain->length) && append(name, ":", 1)))
+        return NULL;
+    size_t start = name->count;
+    int32_t type = message.text ? message.type : PROFI_NO_MESSAGE;
+    const char *text = type == PROFI_ASCII_MESSAGE        ? message.text
+                       : type == PROFI_REGISTERED_MESSAGE ? ((const prof_name *)message.text)->text
+                                                          : "";
+    if (type == PROFI_WIDE_MESSAGE ? !append_wide(name, message.text)
+                                   : !append(name, text, strnlen(text, most_bytes)))
+        return NULL;
+    char *own = (char *)name->items + start;
+    profi_strip_running_numbers(own);
+    name->count = start;
+    return *own || append(name, NO_NAME, strlen(NO_NAME)) ? name->items : NULL;
 }
 
-static const char *region_name(const prof_name *domain, int type, const void *message)
+static const char *ascii(const char *text)
 {
-    char *name = (char *)text_of(domain, type, message);
-    if (name)
-        strip_running_numbers(name);
-    return name && !*name ? NO_NAME : name;
+    return text_of(NULL, (profi_nvtx_message){PROFI_ASCII_MESSAGE, text}, ANY_LENGTH);
 }
 
-static const char *name_in(const prof_name *domain, const nvtx_attributes *attributes)
+static const char *wide(const wchar_t *text)
 {
-    bool whole = attributes && attributes->size >= sizeof *attributes;
-    return region_name(domain, whole ? attributes->message_type : 0,
-                       whole ? attributes->message : NULL);
+    return text_of(NULL, (profi_nvtx_message){PROFI_WIDE_MESSAGE, text}, ANY_LENGTH);
 }
+
+static const char *payload_name(const prof_name *domain, const profi_nvtx_payload *payloads,
+                                size_t count)
+{
+    size_t most_bytes = ANY_LENGTH;
+    profi_nvtx_message message = profi_schema_message(domain, payloads, count, &most_bytes);
+    return text_of(domain, message, most_bytes);
+}
+
+static bool is_whole(const profi_nvtx_event *event)
+{
+    return event && event->size >= sizeof *event;
+}
+
+static const profi_nvtx_payload *payload_of(const profi_nvtx_event *event)
+{
+    return is_whole(event) && event->payload_type == PROFI_EXTENDED_PAYLOAD ? event->payload : NULL;
+}
+
+static const char *event_name(const prof_name *domain, const profi_nvtx_event *event)
+{
+    if (is_whole(event) && event->message.type)
+        return text_of(domain, event->message, ANY_LENGTH);
+    return payload_name(domain, payload_of(event), payload_of(event) ? event->payload_count : 0);
+}
+
+/* ---- Pushes and pops ---- */
 
 static int depth_in(const thread_state *self, const prof_name *domain)
 {
     const pushed_range *pushed = self->pushed.items;
     int depth = 0;
     for (size_t i = 0; i < self->pushed.count; i++)
-        depth += pushed[i].domain == domain && !pushed[i].popped_ticks;
+        depth += pushed[i].domain == domain;
     return depth;
 }
 
 static int push(const prof_name *domain, const char *name)
 {
     thread_state *self = this_thread();
-    pushed_range *range = self ? profi_vector_push(&self->pushed, sizeof *range) : NULL;
-    if (!range)
+    if (!self || !has_room(&self->pushed, sizeof(pushed_range), self->pushed.count + 1))
         return -1;
-    *range = (pushed_range){domain, 0};
+    ((pushed_range *)self->pushed.items)[self->pushed.count++] = (pushed_range){.domain = domain};
     prof_start(name, PROF_NO_STREAM);
     return self->pushed.count > PROF_MAX_DEPTH ? PROF_MAX_DEPTH : depth_in(self, domain) - 1;
 }
 
-/* NVTX keeps a stack for each domain, but a thread has only one stack of regions. If a range is
- * popped while another domain's is open inside it, its time is noted, and its region closes after
- * the inner one. */
+static void close_range(const pushed_range *range)
+{
+    if (PROFI_LIKELY(!range->is_span)) {
+        prof_stop();
+        return;
+    }
+    prof_span_leave();
+    prof_span_end(range->span);
+}
+
+/* NVTX keeps a stack for each domain, but a thread has only one stack of regions. So the ranges
+ * that outlive one around them become spans, which the thread leaves and then enters again. */
+static PROFI_NOINLINE void close_beneath(profi_vector *stack, size_t at)
+{
+    PROFI_KEEP_ERRNO();
+    pushed_range *pushed = stack->items;
+    for (size_t i = stack->count - 1; i > at; i--) {
+        if (!pushed[i].is_span)
+            pushed[i].is_span = profi_owner()->span_adopt(&pushed[i].span) == PROF_OK;
+        if (pushed[i].is_span)
+            prof_span_leave();
+    }
+    close_range(&pushed[at]);
+    profi_vector_remove(stack, sizeof *pushed, at);
+    for (size_t i = at; i < stack->count; i++)
+        if (pushed[i].is_span)
+            prof_span_enter(pushed[i].span);
+}
+
 static int domain_pop(const prof_name *domain)
 {
     thread_state *self = this_thread();
-    pushed_range *pushed = self ? self->pushed.items : NULL;
+    const pushed_range *pushed = self ? self->pushed.items : NULL;
     size_t at = self ? self->pushed.count : 0;
-    while (at && (pushed[at - 1].domain != domain || pushed[at - 1].popped_ticks))
+    while (at && pushed[at - 1].domain != domain)
         at--;
     if (!at)
         return -1;
-    if (at < self->pushed.count) {
-        profi_owner()->ticks_now(&pushed[at - 1].popped_ticks);
-    } else {
-        prof_stop();
-        while (--self->pushed.count && pushed[self->pushed.count - 1].popped_ticks)
-            profi_owner()->past_stop(pushed[self->pushed.count - 1].popped_ticks);
-    }
+    if (at < self->pushed.count)
+        close_beneath(&self->pushed, at - 1);
+    else
+        close_range(&pushed[--self->pushed.count]);
     return self->pushed.count > PROF_MAX_DEPTH ? PROF_MAX_DEPTH : depth_in(self, domain);
 }
+
+static bool is_nccl(const prof_name *domain)
+{
+    return domain && domain == atomic_load_explicit(&nccl_domain, memory_order_relaxed);
+}
+
+static int domain_push(const prof_name *domain, const profi_nvtx_event *event)
+{
+    const char *name = event_name(domain, event);
+    int depth = push(domain, name);
+    if (is_nccl(domain) && name && depth >= 0) {
+        PROFI_KEEP_ERRNO();
+        profi_nccl_on_push(&this_thread()->nccl, name + domain->length + 1, payload_of(event));
+    }
+    return depth;
+}
+
+static int pop_payload(const prof_name *domain, const profi_nvtx_payload *payloads, size_t count)
+{
+    if (is_nccl(domain) && count)
+        profi_nccl_on_pop(payloads);
+    return domain_pop(domain);
+}
+
+/* ---- The other calls ---- */
 
 static void mark(const char *name)
 {
@@ -221,58 +266,98 @@ static void mark(const char *name)
 
 static uint64_t start_range(const char *name)
 {
+    PROFI_KEEP_ERRNO();
     uint64_t id;
     profi_owner()->range_start(name, &id);
     return id;
 }
 
-static const prof_name *handle_for(int type, const void *text)
+static void end_range(uint64_t id)
+{
+    PROFI_KEEP_ERRNO();
+    profi_owner()->range_end(id);
+}
+
+static const prof_name *handle_for(const char *text)
 {
     const prof_name *handle;
-    prof_name_register(text_of(NULL, type, text), &handle);
+    prof_name_register(text, &handle);
     return handle;
 }
 
+static const prof_name *create_domain(const char *text)
+{
+    const prof_name *domain = handle_for(text);
+    if (domain && !strcmp(domain->text, "NCCL"))
+        atomic_store(&nccl_domain, domain);
+    return domain;
+}
+
+static void title_thread(uint32_t thread, const char *text)
+{
+    PROFI_KEEP_ERRNO();
+    profi_owner()->title_thread(thread, text);
+}
+
+static uint64_t register_schema(const prof_name *domain, const profi_nvtx_schema *schema)
+{
+    PROFI_KEEP_ERRNO();
+    return profi_schema_register(domain, schema);
+}
+
 /* clang-format off */
-static void domain_mark(const prof_name *domain, const nvtx_attributes *about) { mark(name_in(domain, about)); }
-static void mark_ex(const nvtx_attributes *about) { domain_mark(NULL, about); }
-static void mark_ascii(const char *text) { mark(region_name(NULL, ASCII_MESSAGE, text)); }
-static void mark_wide(const wchar_t *text) { mark(region_name(NULL, WIDE_MESSAGE, text)); }
+static void domain_mark(const prof_name *domain, const profi_nvtx_event *event) { mark(event_name(domain, event)); }
+static void mark_ex(const profi_nvtx_event *event) { domain_mark(NULL, event); }
+static void mark_ascii(const char *text) { mark(ascii(text)); }
+static void mark_wide(const wchar_t *text) { mark(wide(text)); }
+static void mark_payload(const prof_name *domain, const profi_nvtx_payload *all, size_t count) { mark(payload_name(domain, all, count)); }
 
-static uint64_t domain_start(const prof_name *domain, const nvtx_attributes *about) { return start_range(name_in(domain, about)); }
-static uint64_t start_ex(const nvtx_attributes *about) { return domain_start(NULL, about); }
-static uint64_t start_ascii(const char *text) { return start_range(region_name(NULL, ASCII_MESSAGE, text)); }
-static uint64_t start_wide(const wchar_t *text) { return start_range(region_name(NULL, WIDE_MESSAGE, text)); }
-static void end_range(uint64_t id) { profi_owner()->range_end(id); }
+static uint64_t domain_start(const prof_name *domain, const profi_nvtx_event *event) { return start_range(event_name(domain, event)); }
+static uint64_t start_ex(const profi_nvtx_event *event) { return domain_start(NULL, event); }
+static uint64_t start_ascii(const char *text) { return start_range(ascii(text)); }
+static uint64_t start_wide(const wchar_t *text) { return start_range(wide(text)); }
+static uint64_t start_payload(const prof_name *domain, const profi_nvtx_payload *all, size_t count) { return start_range(payload_name(domain, all, count)); }
 static void domain_end(const prof_name *domain, uint64_t id) { (void)domain; end_range(id); }
+static void end_payload(const prof_name *domain, uint64_t id, const profi_nvtx_payload *all, size_t count) { (void)all; (void)count; domain_end(domain, id); }
 
-static int domain_push(const prof_name *domain, const nvtx_attributes *about) { return push(domain, name_in(domain, about)); }
-static int push_ex(const nvtx_attributes *about) { return domain_push(NULL, about); }
-static int push_ascii(const char *text) { return push(NULL, region_name(NULL, ASCII_MESSAGE, text)); }
-static int push_wide(const wchar_t *text) { return push(NULL, region_name(NULL, WIDE_MESSAGE, text)); }
+static int push_ex(const profi_nvtx_event *event) { return domain_push(NULL, event); }
+static int push_ascii(const char *text) { return push(NULL, ascii(text)); }
+static int push_wide(const wchar_t *text) { return push(NULL, wide(text)); }
+static int push_payload(const prof_name *domain, const profi_nvtx_payload *all, size_t count) { return push(domain, payload_name(domain, all, count)); }
 static int pop(void) { return domain_pop(NULL); }
 
-static const prof_name *create_ascii(const char *text) { return handle_for(ASCII_MESSAGE, text); }
-static const prof_name *create_wide(const wchar_t *text) { return handle_for(WIDE_MESSAGE, text); }
-static const prof_name *register_ascii(const prof_name *domain, const char *text) { (void)domain; return create_ascii(text); }
-static const prof_name *register_wide(const prof_name *domain, const wchar_t *text) { (void)domain; return create_wide(text); }
+static const prof_name *create_ascii(const char *text) { return create_domain(ascii(text)); }
+static const prof_name *create_wide(const wchar_t *text) { return create_domain(wide(text)); }
+static const prof_name *register_ascii(const prof_name *domain, const char *text) { (void)domain; return handle_for(ascii(text)); }
+static const prof_name *register_wide(const prof_name *domain, const wchar_t *text) { (void)domain; return handle_for(wide(text)); }
+static uint8_t is_enabled(const prof_name *domain) { (void)domain; return 1; }
 
-#define ANY(function) ((any_function)(function))
-static const any_function core_functions[] = {
+static void title_thread_wide(uint32_t thread, const wchar_t *text) { title_thread(thread, wide(text)); }
+
+#define ANY(function) ((profi_any_function)(function))
+static const profi_any_function core_functions[] = {
     [1] = ANY(mark_ex), ANY(mark_ascii), ANY(mark_wide),
     ANY(start_ex), ANY(start_ascii), ANY(start_wide), ANY(end_range),
     ANY(push_ex), ANY(push_ascii), ANY(push_wide), ANY(pop),
+    [14] = ANY(title_thread), ANY(title_thread_wide),
 };
-static const any_function domain_functions[] = {
+static const profi_any_function domain_functions[] = {
     [1] = ANY(domain_mark), ANY(domain_start), ANY(domain_end), ANY(domain_push), ANY(domain_pop),
     [10] = ANY(register_ascii), ANY(register_wide), ANY(create_ascii), ANY(create_wide),
 };
+static const profi_any_function payload_functions[] = {
+    [0] = ANY(register_schema),
+    [2] = ANY(mark_payload), ANY(push_payload), ANY(pop_payload), ANY(start_payload), ANY(end_payload),
+    ANY(is_enabled),
+};
 /* clang-format on */
 
-static void install(const nvtx_callbacks *callbacks, int module, const any_function *functions,
-                    size_t count)
+/* ---- Attaching ---- */
+
+static void install(const profi_nvtx_callbacks *callbacks, int module,
+                    const profi_any_function *functions, size_t count)
 {
-    any_function **slots;
+    profi_any_function **slots;
     unsigned last_slot;
     if (!callbacks->module_table(module, &slots, &last_slot))
         return;
@@ -288,25 +373,51 @@ static void create_key(void)
     have_key = pthread_key_create(&thread_key, free_thread_state) == 0;
 }
 
-/* Called once by each module that uses NVTX. */
-int InitializeInjectionNvtx2(const void *(*export_table)(uint32_t id))
+static bool begin_nvtx(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static atomic_bool started;
     pthread_once(&once, create_key);
-    const nvtx_callbacks *callbacks = export_table(CALLBACKS_TABLE);
-    if (!have_key || !callbacks || callbacks->size < sizeof *callbacks)
-        return 0;
-    if (!atomic_load(&started))
+    if (have_key && !atomic_load(&started))
         profi_owner()->inject(false);
     atomic_store(&started, true);
+    return have_key;
+}
+
+/* Called once by each module that uses NVTX. */
+int InitializeInjectionNvtx2(const void *(*export_table)(uint32_t id))
+{
+    PROFI_KEEP_ERRNO();
+    const profi_nvtx_callbacks *callbacks = export_table(CALLBACKS_TABLE);
+    if (!callbacks || callbacks->size < sizeof *callbacks || !begin_nvtx())
+        return 0;
     install(callbacks, CORE_MODULE, core_functions, PROFI_COUNT(core_functions));
     install(callbacks, DOMAIN_MODULE, domain_functions, PROFI_COUNT(domain_functions));
     return 1;
 }
 
+/* Called once by each module for each extension that it uses. NVTX ignores the calls whose slots
+ * are left empty. */
+int InitializeInjectionNvtxExtension(const profi_nvtx_extension *extension)
+{
+    PROFI_KEEP_ERRNO();
+    if (extension->size < sizeof *extension || !begin_nvtx())
+        return 0;
+    /* NCCL has version 0x0103 of the payloads, and CUDA 13 has 0x0104. These calls are alike in
+     * both. */
+    if (extension->module != PAYLOAD_EXTENSION || extension->compatibility < 0x0103 ||
+        extension->compatibility >> 8 != 1 || !extension->segment_count)
+        return 1;
+    const profi_nvtx_segment *segment = extension->segments;
+    for (size_t i = 0; i < PROFI_MIN(segment->slot_count, PROFI_COUNT(payload_functions)); i++)
+        if (payload_functions[i])
+            segment->slots[i] = (intptr_t)payload_functions[i];
+    return 1;
+}
+
 int InitializeInjection(void)
 {
+    PROFI_KEEP_ERRNO();
     profi_owner()->inject(true);
     return 1;
 }

@@ -9,15 +9,17 @@ typedef enum {
     /* kind                     subject or number       value */
     PROFI_ENTRY_START,       /* the name                ticks */
     PROFI_ENTRY_STOP,        /* the event pair, or NULL ticks */
-    PROFI_ENTRY_PAST_STOP,   /*                         ticks, from before an inner region's stop */
     PROFI_ENTRY_VALUE,       /* the name                a profi_value */
     PROFI_ENTRY_PAUSED,      /* 1 if a value went unrecorded, 0 if a wait did */
     PROFI_ENTRY_RANGE_START, /* the name                ticks */
     PROFI_ENTRY_RANGE_END,   /* its id                  ticks */
     PROFI_ENTRY_SPAN_BEGIN,  /* the name                ticks */
+    PROFI_ENTRY_SPAN_ADOPT,  /*                         ticks; the innermost region becomes one */
     PROFI_ENTRY_SPAN_ENTER,  /* its id                  ticks; a stop leaves the span */
     PROFI_ENTRY_SPAN_MISSED, /* its id                  ticks; the thread was refused entry */
     PROFI_ENTRY_SPAN_END,    /* its id                  ticks */
+    PROFI_ENTRY_TITLE,       /* the text                its owner, above the id */
+    PROFI_ENTRY_COLLECTIVE,  /* its kind, above ranks   bytes; its argument is its id */
 
     PROFI_ENTRY_LAUNCH,     /* correlation id, flags   ticks */
     PROFI_ENTRY_RETURN,     /* newest ticket, flags    ticks */

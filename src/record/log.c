@@ -3,6 +3,7 @@
 #include "record/stack_table.h"
 
 #include <stdlib.h>
+#include <sys/prctl.h>
 
 #define FULL_POOL_TIMEOUT_NS PROFI_SECOND
 #define ENTRIES_PER_BUFFER (PROFI_LOG_BUFFER_BYTES / sizeof(profi_entry))
@@ -74,6 +75,15 @@ static uint32_t take_buffer(profi_recorder *recorder, bool may_wait)
     return slot;
 }
 
+/* A thread starts with the program's name. Our own workers draw nothing in a timeline. */
+static void read_thread_name(char name[PROFI_THREAD_NAME_BYTES])
+{
+    prctl(PR_GET_NAME, name);
+    if (!strncmp(name, program_invocation_short_name, PROFI_THREAD_NAME_BYTES - 1) ||
+        !strncmp(name, "gpuprof-", strlen("gpuprof-")))
+        *name = '\0';
+}
+
 profi_log *profi_log_create(profi_recorder *recorder)
 {
     profi_log *log = calloc(1, sizeof *log);
@@ -88,6 +98,7 @@ profi_log *profi_log_create(profi_recorder *recorder)
         return NULL;
     }
     log->thread = profi_thread_id();
+    read_thread_name(log->first_name);
     log->unread = entries_of(log, log->unread_slot);
     log->end = log->unread + ENTRIES_PER_BUFFER - 1;
     atomic_init(&log->cursor, log->unread);
@@ -132,6 +143,7 @@ uint32_t profi_log_end(profi_log *log)
         log->shared_depth -= closing->spans - (closing->spans != 0);
     }
     profi_lose(&log->recorder->losses, PROFI_LOST_UNFINISHED, log->depth);
+    read_thread_name(log->last_name);
     atomic_store(&log->ended, true);
     return open;
 }

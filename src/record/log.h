@@ -10,6 +10,7 @@
 
 #define PROFI_LOG_BUFFER_BYTES (16 * PROFI_KIB)
 #define PROFI_MAX_THREADS 65536
+#define PROFI_THREAD_NAME_BYTES 16
 #define PROFI_NAME_CACHE_BITS 8
 
 typedef struct profi_log profi_log;
@@ -86,6 +87,8 @@ struct profi_log {
     uint32_t thread;
     uint32_t serial; /* among all the logs of the process */
     uint32_t ranges_started;
+    /* The thread's name in the system as the log began and ended; "" if it has none of its own. */
+    char first_name[PROFI_THREAD_NAME_BYTES], last_name[PROFI_THREAD_NAME_BYTES];
     _Atomic uint32_t waiting_flags; /* as a launch's, for the call that it is waiting in */
     _Atomic(const profi_stack *) waiting_stack;
     _Atomic uint64_t waiting_ticks; /* when that call began; 0 if there is none */

@@ -2,11 +2,12 @@
  * library; the first to be called does the work of all, through this table. */
 #pragma once
 
+#include "core/annotations.h"
 #include "core/sample.h"
 
 /* Copies pair up only if this is equal. Raise it when the table or the layout of a sample or gauge
  * changes. */
-#define PROFI_API_REVISION 2
+#define PROFI_API_REVISION 3
 
 /* prof_NAME is implemented by profi_NAME. */
 /* clang-format off */
@@ -50,8 +51,9 @@
     X(stop, (void), ())                                                                            \
     X(record, (const char *name, prof_counter_type type, profi_value value), ())                   \
     X(inject, (bool from_cuda), ())                                                                \
-    X(past_stop, (uint64_t ticks), ())                                                             \
-    X(ticks_now, (uint64_t *ticks), ())                                                            \
+    X(title_thread, (uint32_t thread, const char *text), ())                                       \
+    X(collective, (const profi_collective_call *call), ())                                         \
+    X(span_adopt, (prof_span *span), ()) /* makes the innermost region an entered span */          \
     X(range_start, (const char *name, uint64_t *id), ())                                           \
     X(range_end, (uint64_t id), ())                                                                \
     X(span_begin, (const char *name, prof_span *span), ())                                         \

@@ -38,7 +38,7 @@ PROFI_INLINE prof_name *cached_handle(profi_log *log, const prof_name *handle)
 
 /* Gives NULL, and no error, if the name is new and there is no room for it. */
 static prof_status look_up(profi_log *log, const char *text, const prof_name *handle,
-                           prof_name **name)
+                           __typeof__(profi_names_intern) *intern, prof_name **name)
 {
     *name = handle ? cached_handle(log, handle) : cached_text(log, text);
     if (*name)
@@ -48,7 +48,7 @@ static prof_status look_up(profi_log *log, const char *text, const prof_name *ha
     if (status != PROF_OK)
         return status;
     const void *key = handle ? (const void *)handle : text;
-    *name = profi_names_intern(&log->recorder->names, handle ? handle->text : text, length);
+    *name = intern(&log->recorder->names, handle ? handle->text : text, length);
     profi_cached_name *pair = cache_pair(log, key);
     if (pair->key != key)
         pair[1] = pair[0];
@@ -60,7 +60,7 @@ static prof_status look_up(profi_log *log, const char *text, const prof_name *ha
 static prof_status region_name(profi_log *log, const char *text, const prof_name *handle,
                                prof_name **name)
 {
-    prof_status status = look_up(log, text, handle, name);
+    prof_status status = look_up(log, text, handle, profi_names_region, name);
     if (status != PROF_OK)
         profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
     else if (!*name)
@@ -238,9 +238,8 @@ static PROFI_NOINLINE prof_status refuse_close(bool span, bool any_open)
                       any_open ? "inside the span; call prof_span_leave" : "on this thread");
 }
 
-/* Closes this thread's innermost region, which must be an entered span if and only if `span`.
- * `past_ticks` is when it really ended, or 0 for now. */
-static prof_status close_innermost(bool span, uint64_t past_ticks)
+/* Closes this thread's innermost region, which must be an entered span if and only if `span`. */
+static prof_status close_innermost(bool span)
 {
     profi_log *log = current_log();
     if (prof_inline_thread.skipped) {
@@ -272,8 +271,6 @@ static prof_status close_innermost(bool span, uint64_t past_ticks)
         profi_pair_release(pair);
     if (!recorded)
         profi_log_note_drop(log);
-    else if (past_ticks && !pair)
-        profi_log_write(log, profi_entry_about(PROFI_ENTRY_PAST_STOP, NULL, past_ticks));
     else
         profi_log_write(log, profi_entry_about(PROFI_ENTRY_STOP, pair, ticks));
     return PROF_OK;
@@ -281,18 +278,7 @@ static prof_status close_innermost(bool span, uint64_t past_ticks)
 
 prof_status profi_stop(void)
 {
-    return close_innermost(false, 0);
-}
-
-prof_status profi_past_stop(uint64_t ticks)
-{
-    return close_innermost(false, ticks);
-}
-
-prof_status profi_ticks_now(uint64_t *ticks)
-{
-    *ticks = profi_ticks();
-    return PROF_OK;
+    return close_innermost(false);
 }
 
 static PROFI_NOINLINE prof_status stop_generally(void)
@@ -339,7 +325,7 @@ prof_status profi_record(const char *text, prof_counter_type type, profi_value v
         return PROFI_FAIL(PROF_ERR_STATE, "a value needs a region; call prof_start on this thread");
 
     prof_name *name = cached_text(log, text);
-    prof_status status = name ? PROF_OK : look_up(log, text, NULL, &name);
+    prof_status status = name ? PROF_OK : look_up(log, text, NULL, profi_names_intern, &name);
     if (status == PROF_OK && !name)
         status =
             PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for a new counter; raise table_bytes");
@@ -450,6 +436,27 @@ prof_status profi_span_begin(const char *name, prof_span *span)
                 : PROFI_FAIL_NULL("result pointer");
 }
 
+prof_status profi_span_adopt(prof_span *span)
+{
+    *span = 0;
+    profi_log *log = current_log();
+    if (prof_inline_thread.skipped)
+        return PROF_OK;
+    if (!log || !log->depth || (log->closing_depth == log->depth && profi_log_closing(log)->spans))
+        return PROF_ERR_STATE;
+    if (profi_log_reserve(log)) {
+        *span = profi_range_id(log->serial, ++log->ranges_started);
+        profi_log_write(log, profi_entry_about(PROFI_ENTRY_SPAN_ADOPT, NULL, profi_ticks()));
+    }
+    if (log->closing_depth != log->depth) {
+        log->depth--;
+        push_closing(log, (profi_closing){0});
+        log->depth++;
+    }
+    profi_log_closing(log)->spans = 1;
+    return PROF_OK;
+}
+
 /* Spans that are entered one straight after another share a closing, and one level of depth. */
 static bool shares_closing(profi_log *log)
 {
@@ -483,7 +490,7 @@ prof_status profi_span_enter(prof_span span)
 
 prof_status profi_span_leave(void)
 {
-    return close_innermost(true, 0);
+    return close_innermost(true);
 }
 
 prof_status profi_span_end(prof_span span)

@@ -1,6 +1,7 @@
 #include "services/snapshots.h"
 
 #include "collect/open.h"
+#include "collect/titles.h"
 
 #define LOOK_PERIOD_NS (15 * PROFI_MS)
 /* Ages are written again once the least of them has grown by one part in so many. The disk that a
@@ -22,6 +23,7 @@ void profi_snapshots_give(profi_snapshots *snapshots, const profi_run *run, cons
 {
     const profi_collector *collector = &run->collector;
     uint64_t now_ns = collector->clock.latest.ns;
+    profi_titles_repeat(collector, most_notes(&run->options) / 4, sink);
     if (profi_open_snapshot(collector, most_notes(&run->options), sink)) {
         snapshots->given_ns = now_ns;
     } else if (snapshots->given_ns == now_ns) {

@@ -1,6 +1,7 @@
 /* One row for each kind of record. The encoder and the decoder both work from this table, so a new
  * kind or field needs no other change in this folder, and no new version of the format. A released
  * number must keep its meaning for ever: list each in docs/trace-format.md. */
+#include "core/annotations.h"
 #include "core/open.h"
 #include "core/stacks.h"
 #include "trace/format.h"
@@ -46,4 +47,17 @@ const profi_layout profi_layouts[PROFI_MOST_KINDS] = {
                               sizeof(profi_outliving),
                               {PROFI_FIELD(1, profi_outliving, path, PROFI_FIELD_PATH),
                                PROFI_FIELD(2, profi_outliving, host, PROFI_FIELD_PATH)}},
+    [PROFI_KIND_TITLE] = {PROFI_ROLE_STANDING_NOTE,
+                          sizeof(profi_title),
+                          {PROFI_FIELD(1, profi_title, owner, PROFI_FIELD_NUMBER),
+                           PROFI_FIELD(2, profi_title, id, PROFI_FIELD_NUMBER),
+                           PROFI_FIELD(3, profi_title, text, PROFI_FIELD_NAME)}},
+    [PROFI_KIND_COLLECTIVE] =
+        {PROFI_ROLE_NOTE,
+         sizeof(profi_collective_record),
+         {PROFI_FIELD(1, profi_collective_record, call.kind, PROFI_FIELD_NUMBER),
+          PROFI_FIELD(2, profi_collective_record, call.ranks, PROFI_FIELD_NUMBER),
+          PROFI_FIELD(3, profi_collective_record, call.bytes, PROFI_FIELD_NUMBER),
+          PROFI_FIELD(4, profi_collective_record, call.id, PROFI_FIELD_NUMBER),
+          PROFI_FIELD(5, profi_collective_record, kernel_ns, PROFI_FIELD_DURATION)}},
 };

@@ -24,7 +24,7 @@ class Calls(ProgramTest):
             "net:read",
             "net:send",
             "disk:first",
-            "disk:first/net:second",
+            "net:second",
             "after",
             *(f"{wide}/push Ex/mark {kind}" for kind in ("A", "W", "Ex")),
         ]

@@ -1,4 +1,5 @@
 /* The flight recorder: when to save the blocks that the trace writer keeps. */
+#include "collect/open.h"
 #include "core/text.h"
 #include "cuda/poller.h"
 #include "services/calls.h"
@@ -9,6 +10,9 @@
 
 /* Without output_bytes, the saves may take this many times flight_bytes of disk. */
 #define FULL_SAVES 16
+#define OVERDUE_LOOK_NS (10 * PROFI_MS)
+/* This lets the records of finished launches come, so that they do not show as open. */
+#define OVERDUE_WAIT_NS (200 * PROFI_MS)
 
 typedef struct {
     int number;    /* 0 if there is none */
@@ -16,19 +20,34 @@ typedef struct {
     profi_moment moment;
 } waiting_signal;
 
+/* The last region that passed its limit while it was open. */
+typedef struct {
+    const prof_name *name; /* NULL if there is none, or once it has ended */
+    uint64_t start_ns;
+    uint32_t thread;
+    bool is_waiting; /* for the work launched before `moment`; its save is not due yet */
+    profi_moment moment;
+} overdue_region;
+
 typedef struct {
     prof_options options;
     char pattern[PATH_MAX];
     profi_flight_triggers triggers;
-    uint64_t least_ns;       /* of all thresholds */
-    profi_vector thresholds; /* by name id: the shortest time that is slow, or 0 if not yet known */
+    uint64_t least_ns; /* of all thresholds */
+    profi_vector
+        thresholds; /* by name id: the longest time that is not slow, or 0 if not yet known */
     profi_flight_files *files;
     profi_trace_writer *writer;
     profi_block_ring *ring;
     profi_sink sink;
+    const profi_collector *collector;
 
     uint64_t quiet_until_ns, suppressed;
     waiting_signal signal;
+    overdue_region overdue;
+    uint64_t looked_ns;
+    uint64_t served_ns; /* a region that had passed its limit by then is in a save already */
+    uint64_t provisional_from_ns, provisional_kept_ns; /* what that save asked for, and got */
     bool is_due;    /* a save has been triggered, and has not begun */
     bool is_marked; /* its last block has been cut */
     uint64_t marked_blocks;
@@ -90,17 +109,16 @@ static prof_status prepare(profi_run *run, const profi_request *request, void **
     return running ? status : profi_run_note_failure(run, PROFI_SOURCE_FLIGHT, status);
 }
 
-static bool is_slow(profi_flight *flight, const prof_name *name, uint64_t ns)
+/* Fits profi_limits. */
+static uint64_t limit_of(void *context, const prof_name *name)
 {
-    profi_vector *known = &flight->thresholds;
-    if (!profi_vector_extend(known, sizeof(uint64_t), name->id + (size_t)1))
-        return ns > profi_triggers_threshold(&flight->triggers, name->text);
-    uint64_t *least_slow = known->items;
-    if (!least_slow[name->id]) {
-        uint64_t threshold = profi_triggers_threshold(&flight->triggers, name->text);
-        least_slow[name->id] = threshold + (threshold != UINT64_MAX);
-    }
-    return ns >= least_slow[name->id];
+    profi_flight *flight = context;
+    if (!profi_vector_extend(&flight->thresholds, sizeof(uint64_t), name->id + (size_t)1))
+        return profi_triggers_threshold(&flight->triggers, name->text);
+    uint64_t *known = (uint64_t *)flight->thresholds.items + name->id;
+    if (!*known)
+        *known = PROFI_MAX(profi_triggers_threshold(&flight->triggers, name->text), 1);
+    return *known;
 }
 
 /* A save that has yet to begin serves a later trigger too. True if this one is its cause. */
@@ -111,21 +129,48 @@ static bool make_due(profi_flight *flight, uint64_t slow_from_ns)
         flight->due = (profi_flight_record){.from_ns = UINT64_MAX, .slow_from_ns = slow_from_ns};
     flight->due.from_ns = PROFI_MIN(flight->due.from_ns, slow_from_ns);
     flight->suppressed += !is_new;
+    flight->due.is_revision = false;
     flight->is_due = true;
     flight->is_marked = false;
     return is_new;
 }
 
+static void begin_gap(profi_flight *flight)
+{
+    flight->quiet_until_ns = profi_real_ns() + flight->options.flight_gap_ms * PROFI_MS;
+    flight->served_ns = flight->collector->clock.latest.ns;
+}
+
+/* The region that was saved while it was open is saved again, whole, in the same file. Returns
+ * whether it is the cause of the save that is now due. */
+static bool end_overdue(profi_flight *flight)
+{
+    overdue_region ended = flight->overdue;
+    flight->overdue = (overdue_region){0};
+    if (flight->is_due && flight->due.is_provisional && !ended.is_waiting) {
+        flight->due.is_provisional = flight->is_marked = false;
+        return true;
+    }
+    bool is_cause = make_due(flight, ended.start_ns);
+    flight->due.is_revision = is_cause && !ended.is_waiting;
+    if (flight->due.is_revision)
+        flight->due.from_ns = flight->provisional_from_ns;
+    return is_cause;
+}
+
 static PROFI_NOINLINE void on_slow_region(profi_flight *flight, const profi_region *region,
                                           uint64_t ns)
 {
-    uint64_t now_ns = profi_real_ns();
-    if (now_ns < flight->quiet_until_ns) {
+    const overdue_region *overdue = &flight->overdue;
+    bool was_overdue = region->path->name == overdue->name &&
+                       region->start_ns == overdue->start_ns && region->thread == overdue->thread;
+    if (!was_overdue && profi_real_ns() < flight->quiet_until_ns) {
         flight->suppressed++;
         return;
     }
-    flight->quiet_until_ns = now_ns + flight->options.flight_gap_ms * PROFI_MS;
-    if (make_due(flight, region->start_ns))
+    if (!was_overdue)
+        begin_gap(flight);
+    if (was_overdue ? end_overdue(flight) : make_due(flight, region->start_ns))
         snprintf(flight->due.cause, sizeof flight->due.cause, "because \"%s\" took %s",
                  profi_label_of(region->path->name->text).text, profi_figure_ns(ns).text);
 }
@@ -138,7 +183,7 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     uint64_t ns = PROFI_MAX(region->host_ns, region->has_event ? region->event_ns : 0);
     if (profi_work_operations(&region->work))
         ns = PROFI_MAX(ns, region->gpu_span_ns);
-    if (ns > flight->least_ns && is_slow(flight, region->path->name, ns))
+    if (ns > flight->least_ns && ns > limit_of(flight, region->path->name))
         on_slow_region(flight, region, ns);
 }
 
@@ -157,6 +202,7 @@ static void begin_keeping(profi_flight *flight, profi_run *run)
     run->services[PROFI_FLIGHT_SERVICE] = flight;
     *run->sources[PROFI_SOURCE_FLIGHT].reason = '\0';
     flight->writer = profi_run_writer(run);
+    flight->collector = &run->collector;
     flight->ring = profi_trace_writer_keep(flight->writer, flight->options.flight_bytes,
                                            flight->options.flight_ms * PROFI_MS);
     flight->sink = (profi_sink){flight, .region = on_region, .leaves = on_leaves};
@@ -174,6 +220,7 @@ static void begin_keeping(profi_flight *flight, profi_run *run)
 static void attach(profi_run *run, void *prepared)
 {
     profi_flight *flight = run->services[PROFI_FLIGHT_SERVICE];
+    size_t earlier_rules = flight ? flight->triggers.rule_count : 0;
     if (flight)
         flight->triggers = ((const profi_flight *)prepared)->triggers;
     if (flight || !profi_run_writer(run))
@@ -186,6 +233,9 @@ static void attach(profi_run *run, void *prepared)
     flight->least_ns = UINT64_MAX;
     for (size_t i = 0; i < flight->triggers.rule_count; i++)
         flight->least_ns = PROFI_MIN(flight->least_ns, flight->triggers.rules[i].ns);
+    for (size_t i = earlier_rules; i < flight->triggers.rule_count; i++)
+        profi_names_add_stand_in(&run->recorder->names, flight->triggers.rules[i].pattern,
+                                 flight->triggers.rules[i].ns);
     profi_signals_catch(flight->triggers.signals);
 }
 
@@ -224,10 +274,64 @@ static void follow_signal(profi_flight *flight, profi_run *run)
     signal->number = 0;
 }
 
+static void look_for_overdue(profi_flight *flight, profi_run *run)
+{
+    uint64_t now_ns = run->collector.clock.latest.ns;
+    if (!flight->triggers.rule_count || now_ns - flight->looked_ns < OVERDUE_LOOK_NS ||
+        run->ended || profi_real_ns() < flight->quiet_until_ns)
+        return;
+    flight->looked_ns = now_ns;
+    const profi_region *region = profi_open_find_overdue(
+        &run->collector, &(profi_limits){limit_of, flight, flight->least_ns}, flight->served_ns);
+    if (!region)
+        return;
+    begin_gap(flight);
+    flight->overdue = (overdue_region){region->path->name, region->start_ns, region->thread, true,
+                                       profi_run_moment(run)};
+    profi_poller_hurry();
+}
+
+static void follow_overdue(profi_flight *flight, profi_run *run)
+{
+    overdue_region *overdue = &flight->overdue;
+    if (!overdue->is_waiting)
+        look_for_overdue(flight, run);
+    if (!overdue->is_waiting)
+        return;
+    bool pending = profi_run_is_pending(run, (profi_wait){.all_work = true}, overdue->moment);
+    if (pending && !run->inputs_stopped &&
+        profi_real_ns() - overdue->moment.real_ns < OVERDUE_WAIT_NS)
+        return;
+    overdue->is_waiting = false;
+    if (make_due(flight, overdue->start_ns)) {
+        snprintf(flight->due.cause, sizeof flight->due.cause,
+                 "because \"%s\" was still open after %s", profi_label_of(overdue->name->text).text,
+                 profi_figure_ns(run->collector.clock.latest.ns - overdue->start_ns).text);
+        flight->due.is_provisional = true;
+    } else {
+        overdue->name = NULL; /* the save has another cause, and must stay as it is */
+    }
+    flight->due.pending |= pending;
+}
+
+/* A revision replaces the provisional save only if it holds all that that one did. */
+static void compare_with_provisional(profi_flight *flight, profi_flight_record *record)
+{
+    const profi_packed_block *first =
+        record->blocks.count ? profi_vector_pointer(&record->blocks, 0) : NULL;
+    uint64_t kept_ns = first ? first->context.from_ns : UINT64_MAX;
+    record->is_revision &= kept_ns <= flight->provisional_kept_ns;
+    if (record->is_provisional) {
+        flight->provisional_from_ns = record->from_ns;
+        flight->provisional_kept_ns = kept_ns;
+    }
+}
+
 static void step(void *self, profi_run *run)
 {
     profi_flight *flight = self;
     follow_signal(flight, run);
+    follow_overdue(flight, run);
     if (!flight->is_due || profi_flight_files_busy(flight->files))
         return;
     if (!flight->is_marked)
@@ -237,6 +341,7 @@ static void step(void *self, profi_run *run)
         return;
     flight->is_due = false;
     profi_ring_recall(flight->ring, flight->due.from_ns, &flight->due.blocks);
+    compare_with_provisional(flight, &flight->due);
     profi_flight_files_save_apart(flight->files, &flight->due);
 }
 
@@ -244,7 +349,8 @@ static void step(void *self, profi_run *run)
 static profi_backlog backlog(void *self, const profi_run *run)
 {
     const profi_flight *flight = self;
-    bool awaited = run->ended && (flight->is_due || profi_flight_files_busy(flight->files));
+    bool awaited = run->ended && (flight->is_due || flight->overdue.is_waiting ||
+                                  profi_flight_files_busy(flight->files));
     uint64_t progress = profi_flight_files_progress(flight->files);
     return (profi_backlog){progress + awaited, progress,
                            "the flight record has not been saved yet"};

@@ -223,7 +223,9 @@ uint64_t profi_triggers_threshold(const profi_flight_triggers *triggers, const c
 {
     uint64_t least = UINT64_MAX;
     for (size_t i = 0; i < triggers->rule_count; i++)
-        if (profi_list_matches(triggers->rules[i].pattern, name))
+        /* A pattern is itself the name of the regions that found no room for their own. */
+        if (profi_list_matches(triggers->rules[i].pattern, name) ||
+            !strcmp(triggers->rules[i].pattern, name))
             least = PROFI_MIN(least, triggers->rules[i].ns);
     return least;
 }

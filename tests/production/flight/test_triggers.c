@@ -92,7 +92,7 @@ static void a_save_reaches_back_to_the_start_of_its_cause(UNUSED_STATE)
     assert_ok(prof_flush(NULL));
     sleep_ms(150);
     assert_ok(prof_stop());
-    await_saves(1);
+    assert_ok(prof_shutdown());
     assert_int_equal(saved_calls("f.gpuprof", "early"), 1);
     assert_int_equal(saved_calls("f.gpuprof", "before"), 0);
     assert_true(uint_of(saved_tree("f.gpuprof"), "run_ns") >=
@@ -105,14 +105,16 @@ static void a_cause_that_outlasts_the_budget_is_marked(UNUSED_STATE)
     assert_ok(prof_start("long", PROF_NO_STREAM));
     serve(2000);
     assert_ok(prof_stop());
-    await_saves(1);
-    assert_int_equal(saved_calls("f.gpuprof", "long"), 1);
-    assert_contains(saved_reason("f.gpuprof", "flight"), "early work is left out");
+    assert_ok(prof_shutdown());
+    /* A save made while it was open stays, since it has work that the last one lacks. */
+    const char *last = count_files("*") == 1 ? "f.gpuprof" : "f.1.gpuprof";
+    assert_int_equal(saved_calls(last, "long"), 1);
+    assert_contains(saved_reason(last, "flight"), "early work is left out");
 
     char *table;
     size_t size;
     FILE *out = open_memstream(&table, &size);
-    prof_trace *trace = open_saved("f.gpuprof");
+    prof_trace *trace = open_saved(last);
     assert_ok(prof_trace_export(trace, PROF_EXPORT_CSV, out));
     prof_trace_close(trace);
     fclose(out);

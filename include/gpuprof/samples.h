@@ -51,7 +51,8 @@ typedef enum prof_source {
     PROF_SOURCE_HEALTH,      /**< The state of the profiler, or of one of its data sources. */
     PROF_SOURCE_TICK,        /**< The values of gauges at one time. */
     PROF_SOURCE_MEASUREMENT, /**< The result of prof_measure(). */
-    PROF_SOURCE_OPEN         /**< Something that has begun and not ended. */
+    PROF_SOURCE_OPEN,        /**< Something that has begun and not ended. */
+    PROF_SOURCE_FINDING      /**< One cause of slowness; see prof_read_findings(). */
 } prof_source;
 
 /**

@@ -271,3 +271,30 @@ void profi_distribution_describe(const profi_distribution *distribution, prof_co
         profi_sample_add_named(sample, name, PROFI_STATISTIC_NAMES("")[i],
                                special_types[i] ? special_types[i] : type, values[i]);
 }
+
+static uint64_t within_extremes(const profi_distribution *times, double ns)
+{
+    return PROFI_MAX((uint64_t)fmin(ns, (double)times->max.u), times->min.u);
+}
+
+uint64_t profi_distribution_percentile_ns(const profi_distribution *times, unsigned percent)
+{
+    double ns;
+    return find_percentiles(&times->histogram, times->zeros, &percent, 1, &ns)
+               ? within_extremes(times, ns)
+               : 0;
+}
+
+uint64_t profi_distribution_sum_above(const profi_distribution *times, uint64_t bound_ns,
+                                      uint64_t *count)
+{
+    const profi_histogram *histogram = &times->histogram;
+    uint64_t sum_ns = *count = 0;
+    for (uint32_t at = lower_bound(histogram, profi_histogram_key((double)bound_ns) + 1);
+         at < histogram->size; at++) {
+        uint64_t bucket = histogram->buckets[at];
+        *count += bucket & COUNT_MASK;
+        sum_ns += (bucket & COUNT_MASK) * within_extremes(times, middle_of(bucket));
+    }
+    return sum_ns;
+}

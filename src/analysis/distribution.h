@@ -119,3 +119,10 @@ void profi_distribution_describe_ns(const profi_distribution *times, uint64_t to
 
 void profi_distribution_describe(const profi_distribution *distribution, prof_counter_type type,
                                  const char *name, prof_sample *sample);
+
+/* A percentile of some times, or 0 if it is unknown. */
+uint64_t profi_distribution_percentile_ns(const profi_distribution *times, unsigned percent);
+
+/* The sum of the times that lie in buckets above `bound_ns`, as exact as a bucket is. */
+uint64_t profi_distribution_sum_above(const profi_distribution *times, uint64_t bound_ns,
+                                      uint64_t *count);

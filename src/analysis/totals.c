@@ -1,5 +1,7 @@
 #include "analysis/totals.h"
 
+#include "analysis/accounts.h"
+
 #include <stdlib.h>
 
 _Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_name_totals) +
@@ -20,7 +22,8 @@ static bool on_path_added(void *context, const profi_path *path)
     profi_totals *totals = context;
     profi_name_totals *name = path->name ? name_totals(totals, path->name) : NULL;
     profi_path_totals *sums = calloc(1, sizeof *sums);
-    if (!sums || (path->name && !name) || !profi_vector_push_pointer(&totals->paths, sums)) {
+    if (!sums || (path->name && !name) || !profi_accounts_add_path(totals->accounts, path) ||
+        !profi_vector_push_pointer(&totals->paths, sums)) {
         free(sums);
         return false;
     }
@@ -166,6 +169,7 @@ static void on_operation(void *context, const profi_origin *origin,
 {
     profi_totals *totals = context;
     add_to_device(totals, origin, operation);
+    profi_accounts_add_operation(totals->accounts, origin, operation);
     profi_path_totals *sums = origin ? profi_totals_of_path(totals, origin->path->id) : NULL;
     if (sums)
         profi_work_add_operation(work_to_spread(totals, sums), operation);
@@ -189,6 +193,7 @@ static void on_sync(void *context, const profi_sync *sync)
 {
     profi_totals *totals = context;
     totals->sync_ns += sync->ns;
+    profi_accounts_add_wait(totals->accounts, sync);
     work_to_spread(totals, profi_totals_of_path(totals, sync->path->id))->sync_ns += sync->ns;
 }
 
@@ -261,6 +266,8 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     profi_totals *totals = context;
     profi_path_totals *sums = profi_totals_of_path(totals, region->path->id);
     add_region(totals, &sums->totals, region, steps, true);
+    if (steps & PROFI_REGION_RESOLVED)
+        profi_accounts_add_instance(totals->accounts, region);
     /* By name, the time of a region inside its own name is counted with the outer one. */
     if (PROFI_UNLIKELY(totals->watches))
         for (profi_watch *watch = sums->name->watches; watch; watch = watch->next)
@@ -286,6 +293,8 @@ static void on_leaves(void *context, const profi_leaves *leaves)
             on_region(totals, &region, PROFI_LEAF_STEPS);
             continue;
         }
+        if (PROFI_UNLIKELY(leaf->host_ns >= PROFI_SHORTEST_INSTANCE_NS))
+            profi_accounts_add_leaf(totals->accounts, leaves, leaf);
         sums->totals.calls++;
         profi_distribution_add_ns(&sums->totals.times[PROFI_HOST_TIME], leaf->host_ns, budget);
         if (leaves->traced && PROFI_UNLIKELY(!sums->idle_leaves++))
@@ -341,12 +350,13 @@ bool profi_totals_init(profi_totals *totals, const profi_path *root, profi_names
 {
     *totals = (profi_totals){.names = names, .losses = losses};
     names->budget->losses = &losses->by_cause[PROFI_LOST_NO_ROOM];
-    return on_path_added(totals, root);
+    totals->accounts = calloc(1, sizeof *totals->accounts);
+    return totals->accounts && on_path_added(totals, root);
 }
 
 uint64_t profi_totals_working_bytes(const profi_totals *totals)
 {
-    uint64_t bytes = 0;
+    uint64_t bytes = profi_accounts_bytes(totals->accounts);
     const profi_device_totals *device;
     for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));)
         bytes += sizeof *device + device->busy.packed.capacity;
@@ -380,5 +390,8 @@ void profi_totals_destroy(profi_totals *totals)
     profi_kernels_free(&totals->transfers);
     profi_map_free(&totals->kernel_counters, free_measured_kernel);
     profi_map_free(&totals->devices, free_device);
+    if (totals->accounts)
+        profi_accounts_free(totals->accounts);
+    free(totals->accounts);
     profi_hosts_free(&totals->hosts);
 }

@@ -189,6 +189,7 @@ typedef struct {
     profi_map transfers;       /* copies and sets, by label */
     profi_map kernel_counters; /* profi_measured_kernel, by symbol id */
     profi_map devices;
+    struct profi_accounts *accounts;
     profi_hosts hosts;
     size_t watches;
     uint64_t sync_ns;

@@ -28,6 +28,18 @@ static void sort_by_insertion(profi_period *periods, size_t count)
     }
 }
 
+/* Merges two sorted parts. Only the periods where they overlap need to move. */
+static void join(profi_period *periods, size_t first_count, size_t count, profi_period *scratch)
+{
+    size_t half = first_count, from = half, to = half;
+    while (from && periods[half].start_ns < periods[from - 1].start_ns)
+        from--;
+    while (to < count && periods[to].start_ns < periods[half - 1].start_ns)
+        to++;
+    memcpy(scratch, periods + from, (half - from) * sizeof *periods);
+    profi_periods_merge(scratch, half - from, periods + half, to - half, periods + from);
+}
+
 /* Unlike qsort(), this takes linear time on periods that are nearly in order, as most are. */
 void profi_periods_sort(profi_period *periods, size_t count, profi_period *scratch)
 {
@@ -35,14 +47,21 @@ void profi_periods_sort(profi_period *periods, size_t count, profi_period *scrat
         sort_by_insertion(periods, count);
         return;
     }
-    size_t half = count / 2, from = half, to = half;
+    size_t half = count / 2;
     profi_periods_sort(periods, half, scratch);
     profi_periods_sort(periods + half, count - half, scratch);
-    /* Only the periods where the two halves overlap need to move. */
-    while (from && periods[half].start_ns < periods[from - 1].start_ns)
-        from--;
-    while (to < count && periods[to].start_ns < periods[half - 1].start_ns)
-        to++;
-    memcpy(scratch, periods + from, (half - from) * sizeof *periods);
-    profi_periods_merge(scratch, half - from, periods + half, to - half, periods + from);
+    join(periods, half, count, scratch);
+}
+
+bool profi_periods_sort_rest(profi_vector *periods, size_t sorted, profi_vector *scratch)
+{
+    if (sorted == periods->count)
+        return true;
+    if (!profi_vector_reserve(scratch, sizeof(profi_period), periods->count))
+        return false;
+    profi_period *all = periods->items;
+    profi_periods_sort(all + sorted, periods->count - sorted, scratch->items);
+    if (sorted)
+        join(all, sorted, periods->count, scratch->items);
+    return true;
 }

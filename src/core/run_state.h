@@ -34,6 +34,7 @@ typedef struct {
 
 typedef struct {
     uint64_t start_ns, now_ns;
+    uint64_t lead_ns; /* from the start of a trace to that of the stretch that is read */
     uint64_t lost[PROFI_LOSS_CAUSES];
     uint64_t folded;
     /* The period in which pauses, or switching kernels off, may have left GPU work unrecorded. */
@@ -50,6 +51,12 @@ static inline uint64_t profi_run_state_lost(const profi_run_state *state)
     for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
         total += state->lost[cause];
     return total;
+}
+
+/* The time that reports count from. */
+static inline uint64_t profi_run_state_zero_ns(const profi_run_state *state)
+{
+    return state->start_ns - state->lead_ns;
 }
 
 /* Whether work may have gone unrecorded between these times, so that a gap need not be idle. */

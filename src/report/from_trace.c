@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include "analysis/balance.h"
+#include "analysis/findings.h"
 #include "analysis/gaps.h"
 #include "core/base.h"
 #include "trace/trace.h"
@@ -20,7 +21,11 @@ static prof_status add_balance(const prof_trace *trace, const profi_view *view,
                                summary->state.now_ns - summary->state.start_ns);
     }
     balance->approximate = trace->approximate;
-    return profi_balance_describe(balance, view, &report->processes, &report->spread);
+    prof_status status = profi_balance_describe(balance, view, &report->processes, &report->spread);
+    if (status != PROF_OK)
+        return status;
+    prof_sample_free(report->findings);
+    return profi_sample_finish(profi_view_findings(view, report->processes), &report->findings);
 }
 
 static prof_status show_by_shape(const profi_view *view, const profi_kernels_by_shape *shapes,
@@ -74,6 +79,24 @@ static prof_status sum_trace(prof_trace *trace, bool by_shape, profi_view *view,
         status = show_by_shape(view, &shapes, report);
     profi_balance_free(&balance);
     profi_kernels_free(&shapes.rows);
+    return status;
+}
+
+prof_status profi_report_findings_of_trace(prof_trace *trace, prof_sample **findings)
+{
+    profi_view view;
+    if (trace->process_count == 1) {
+        prof_status status = profi_trace_view(trace, NULL, &view);
+        return status == PROF_OK ? profi_sample_finish(profi_view_findings(&view, NULL), findings)
+                                 : status;
+    }
+    profi_report_data report = {0};
+    prof_status status = sum_trace(trace, false, &view, &report);
+    if (status == PROF_OK) {
+        *findings = report.findings;
+        report.findings = NULL;
+    }
+    profi_report_free(&report);
     return status;
 }
 

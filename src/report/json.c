@@ -60,6 +60,37 @@ static void write_rows(FILE *out, const char *key, const prof_sample *parent,
     fputc(']', out);
 }
 
+static void write_finding(FILE *out, const prof_sample *finding)
+{
+    char text[4096];
+    snprintf(text, sizeof text, "%s %s", finding->verdict, finding->detail);
+    write_key(out, "\n {", "rule");
+    profi_write_json_string(out, finding->name);
+    write_counters(out, finding, ", ");
+    const prof_sample *where;
+    for (size_t i = 0; (where = prof_sample_child(finding, i)); i++) {
+        write_key(out, ", ", where->source == PROF_SOURCE_KERNEL ? "kernel" : "region");
+        profi_write_json_string(out, where->name);
+    }
+    write_key(out, ", ", "text");
+    profi_write_json_string(out, text);
+    write_key(out, ", ", "remedy");
+    profi_write_json_string(out, finding->detail);
+    fputc('}', out);
+}
+
+static void write_findings(FILE *out, const prof_sample *findings)
+{
+    write_key(out, ",\n", "summary");
+    profi_write_json_string(out, prof_sample_verdict(findings));
+    fputs(",\n\"findings\": [", out);
+    for (size_t i = 0; i < prof_sample_child_count(findings); i++) {
+        fputs(i ? "," : "", out);
+        write_finding(out, prof_sample_child(findings, i));
+    }
+    fputc(']', out);
+}
+
 static void write_balance(FILE *out, const prof_sample *processes)
 {
     write_key(out, ",\n\"balance\": {", "slowest");
@@ -75,11 +106,13 @@ void profi_report_write_json(const profi_report_data *report, FILE *out)
     fprintf(out, "{\"pending\": %s,\n\"totals\": {", report->pending ? "true" : "false");
     write_counters(out, report->tree, "");
     fputc('}', out);
+    write_findings(out, report->findings);
     write_rows(out, "open", report->open, "in", 0);
     write_rows(out, "whereabouts", report->whereabouts, "in", 0);
     write_rows(out, "devices", report->devices, "uuid", 0);
     write_rows(out, "kernels", report->kernels, "symbol", report->top);
     write_rows(out, "transfers", report->transfers, NULL, report->top);
+    write_rows(out, "waits", report->waits, "call", report->top);
     write_rows(out, "regions", report->regions, NULL, report->top);
     write_rows(out, "tree", report->tree, NULL, report->top);
     write_rows(out, "idle_gaps", report->gaps, NULL, report->top);

@@ -1,5 +1,7 @@
 #include "report/report.h"
 
+#include "analysis/findings.h"
+#include "analysis/idle.h"
 #include "core/base.h"
 #include "core/text.h"
 
@@ -14,7 +16,9 @@ prof_status profi_report_build(const profi_view *view, profi_report_data *report
                   profi_sample_finish(profi_view_tree(view), &report->tree) ||
                   profi_sample_finish(profi_view_kernels(view), &report->kernels) ||
                   profi_sample_finish(profi_view_transfers(view), &report->transfers) ||
-                  profi_sample_finish(profi_view_devices(view), &report->devices) ||
+                  profi_sample_finish(profi_view_accounted_devices(view), &report->devices) ||
+                  profi_sample_finish(profi_view_waits(view), &report->waits) ||
+                  profi_sample_finish(profi_view_findings(view, NULL), &report->findings) ||
                   profi_sample_finish(profi_view_open(view), &report->open) ||
                   profi_sample_finish(profi_view_health(view), &report->health);
     if (!failed && view->open_count > 1)
@@ -26,6 +30,8 @@ prof_status profi_report_build(const profi_view *view, profi_report_data *report
 
 void profi_report_free(profi_report_data *report)
 {
+    prof_sample_free(report->findings);
+    prof_sample_free(report->waits);
     prof_sample_free(report->regions);
     prof_sample_free(report->tree);
     prof_sample_free(report->kernels);

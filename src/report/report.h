@@ -4,11 +4,13 @@
 #include "analysis/views.h"
 
 typedef struct {
+    prof_sample *findings;
     prof_sample *regions;
     prof_sample *tree;
     prof_sample *kernels;
     prof_sample *transfers;
     prof_sample *devices;
+    prof_sample *waits;
     prof_sample *health;
     prof_sample *open;
     prof_sample *whereabouts; /* of several processes; else NULL */
@@ -51,6 +53,9 @@ typedef struct {
 prof_status profi_report_build_from_trace(prof_trace *trace, const profi_report_request *request,
                                           profi_report_data *report);
 
+/* The findings alone, which compare the trace's processes if it has several. */
+prof_status profi_report_findings_of_trace(prof_trace *trace, prof_sample **findings);
+
 /* Writes a report of that trace as one web page, and adds `flame` to it. The caller checks the
  * stream for errors. */
 prof_status profi_report_write_page(prof_trace *trace, profi_report_data *report, FILE *out);
@@ -61,6 +66,10 @@ prof_status profi_report_write(const profi_report_data *report, prof_report_form
 
 /* For the text: the tables of what is open. */
 void profi_report_write_open(const profi_report_data *report, FILE *out);
+
+/* For the text: the findings; each device's time by cause, and the host's waits. */
+void profi_report_write_findings(const profi_report_data *report, FILE *out);
+void profi_report_write_accounts(const profi_report_data *report, FILE *out);
 
 /* Both expect the C locale. */
 void profi_report_write_text(const profi_report_data *report, FILE *out);

@@ -486,6 +486,7 @@ void profi_report_write_text(const profi_report_data *report, FILE *out)
     fprintf(out, "gpuprof report, after %s\n",
             profi_figure_ns(profi_sample_uint(report->tree, "run_ns")).text);
     profi_report_write_open(report, out);
+    profi_report_write_findings(report, out);
     write_tree(out, report);
     write_user_counters(out, report);
     write_verdicts(out, report);
@@ -494,6 +495,7 @@ void profi_report_write_text(const profi_report_data *report, FILE *out)
     write_transfers(out, report);
     write_time_summary(out, report);
     write_devices(out, report);
+    profi_report_write_accounts(report, out);
     write_gaps(out, report);
     if (report->processes)
         write_processes(out, report);

@@ -1,5 +1,6 @@
 #include "trace/trace.h"
 
+#include "analysis/accounts.h"
 #include "core/large_stack.h"
 #include "core/text.h"
 
@@ -161,6 +162,8 @@ static prof_status set_up(prof_trace *trace, const char *const *paths, size_t co
     if (status != PROF_OK)
         return status;
     trace->budget.limit = table_bytes(trace);
+    trace->totals.accounts->process = &trace->current_process;
+    trace->totals.accounts->process_count = trace->process_count;
     for (size_t i = 0; i < trace->process_count; i++)
         if (*trace->processes[i].summary.state.communication)
             profi_names_set_patterns(&trace->names, trace->processes[i].summary.state.communication,
@@ -365,6 +368,7 @@ const profi_run_state *profi_trace_state(prof_trace *trace)
                                .now_ns = PROFI_MIN(trace->run.end_ns, trace->window.end_ns),
                                .folded = trace->most_folded};
     state->start_ns = PROFI_MIN(state->start_ns, state->now_ns);
+    state->lead_ns = state->start_ns - PROFI_MIN(trace->run.start_ns, state->start_ns);
     memcpy(state->lost, trace->most_lost, sizeof state->lost);
     const profi_trace_process *incomplete = NULL;
     size_t incomplete_count = 0;

@@ -9,7 +9,8 @@ typedef struct prof_trace prof_trace;
 
 /**
  * A stretch of a trace, in nanoseconds from the trace's start. A `to_ns` of 0 means the trace's
- * end. A window selects the regions that start inside it, and the GPU work launched inside it.
+ * end. A window selects the GPU work launched inside it. A region that it cuts counts in "calls"
+ * and in the totals, but in no minimum, mean or rate.
  */
 typedef struct prof_window {
     uint64_t from_ns, to_ns;

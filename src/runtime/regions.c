@@ -64,7 +64,7 @@ static prof_status region_name(profi_log *log, const char *text, const prof_name
     if (status != PROF_OK)
         profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
     else if (!*name)
-        *name = profi_names_fold(&log->recorder->names);
+        *name = profi_names_fold_region(&log->recorder->names, handle ? handle->text : text);
     return status;
 }
 
@@ -325,7 +325,7 @@ prof_status profi_record(const char *text, prof_counter_type type, profi_value v
         return PROFI_FAIL(PROF_ERR_STATE, "a value needs a region; call prof_start on this thread");
 
     prof_name *name = cached_text(log, text);
-    prof_status status = name ? PROF_OK : look_up(log, text, NULL, profi_names_intern, &name);
+    prof_status status = name ? PROF_OK : look_up(log, text, NULL, profi_names_essential, &name);
     if (status == PROF_OK && !name)
         status =
             PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for a new counter; raise table_bytes");

@@ -45,7 +45,14 @@ static bool is_wrapper(const profi_frame *frame, const char *stub)
     return length && snprintf(mangled, sizeof mangled, "%d%.*s", length, length, frame->name) > 0 && strstr(stub, mangled);
 }
 
-bool profi_frames_next(profi_frame_walk *walk, profi_frame *frame)
+typedef struct {
+    const profi_stack *stack;
+    size_t inlined;
+    const char *stub;
+} frame_walk;
+
+/* Goes from the innermost frame outwards, and returns false after the last. */
+static bool next_frame(frame_walk *walk, profi_frame *frame)
 {
     while (walk->stack) {
         const profi_site *site = walk->stack->site;
@@ -67,13 +74,24 @@ bool profi_frames_next(profi_frame_walk *walk, profi_frame *frame)
     return false;
 }
 
+size_t profi_stack_frames(const profi_stack *stack, profi_frame frames[PROFI_MOST_SHOWN_FRAMES])
+{
+    size_t count = 0;
+    frame_walk walk = {stack, 0, NULL};
+    while (count < PROFI_MOST_SHOWN_FRAMES && next_frame(&walk, &frames[count]))
+        count++;
+    if (walk.stack)
+        frames[count - 1] = frame_of_site(NULL);
+    return count;
+}
+
 /* A function without a line may come from a static library, so it counts only if no frame around
  * it has a line. A frame without even a function may have any line, so those around it do not. */
 bool profi_stack_line(const profi_stack *stack, profi_frame *line)
 {
     bool found = false;
     profi_frame frame;
-    for (profi_frame_walk walk = {stack, 0, NULL}; profi_frames_next(&walk, &frame);) {
+    for (frame_walk walk = {stack, 0, NULL}; next_frame(&walk, &frame);) {
         if (!*frame.file && !frame.line) /* the user's innermost frame may be among those missing */
             break;
         if (frame.owner != PROFI_CODE_USERS)

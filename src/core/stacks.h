@@ -55,18 +55,23 @@ struct profi_stack {
     const profi_site *site;    /* NULL in place of frames that were cut off or folded */
 };
 
+/* Adds two words to a key. Different inputs give the same key about once in 2^64. */
+PROFI_INLINE uint64_t profi_key_add(uint64_t key, uint64_t first, uint64_t second)
+{
+    __extension__ unsigned __int128 product =
+        (__extension__(unsigned __int128)(key ^ first ^ PROFI_GOLDEN_RATIO)) *
+        (second ^ UINT64_C(0xd6e8feb86659fd93));
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 /* Whether a source file or a binary belongs to an installed package or to the system. */
 bool profi_file_is_installed(const char *path);
 
-/* Walks a stack's frames from the innermost outwards. Set `stack`, and leave the rest zero. */
-typedef struct {
-    const profi_stack *stack;
-    size_t inlined;
-    const char *stub;
-} profi_frame_walk;
+/* Inlined calls can make a stack longer than this. The last frame shown then stands for the rest. */
+#define PROFI_MOST_SHOWN_FRAMES 320
 
-/* Returns false after the last frame. */
-bool profi_frames_next(profi_frame_walk *walk, profi_frame *frame);
+/* Lists a stack's frames, innermost first, and returns how many. `stack` may be NULL. */
+size_t profi_stack_frames(const profi_stack *stack, profi_frame frames[PROFI_MOST_SHOWN_FRAMES]);
 
 /* Gives a stack's line: the innermost frame of the user's own code. Returns false if it has none,
  * or if `stack` is NULL. */

@@ -1,5 +1,6 @@
-/* A pprof profile: each stack is a region path, then an operation. The field numbers are those of
+/* A pprof profile: each stack is a region path, the call stack, and an operation. The field numbers are those of
  * its profile.proto. Repeated fields may be interleaved, so strings are written as they are met. */
+#include "analysis/call_sums.h"
 #include "core/text.h"
 #include "export/encoding.h"
 #include "export/export.h"
@@ -7,7 +8,8 @@
 #include <stdlib.h>
 
 #define UNKNOWN_LAUNCH_NAME "(unknown launch)"
-#define MESSAGE_BYTES ((PROF_MAX_DEPTH + 16) * PROFI_FIELD_BYTES)
+#define MESSAGE_BYTES ((PROF_MAX_DEPTH + PROFI_MOST_SHOWN_FRAMES + 16) * PROFI_FIELD_BYTES)
+#define FIRST_CODE_ID (UINT64_C(1) << 32)
 
 enum {
     PROFILE_SAMPLE_TYPE = 1,
@@ -23,19 +25,18 @@ enum {
     SAMPLE_LABEL = 3,
     LOCATION_ID = 1,
     LOCATION_LINE = 4,
-    LINE_FUNCTION = 1
+    LINE_FUNCTION = 1,
+    LINE_NUMBER = 2,
+    FUNCTION_ID = 1,
+    FUNCTION_NAME = 2,
+    FUNCTION_FILE = 4
 };
-
-typedef struct {
-    const profi_path *path; /* NULL if the launch is unknown */
-    const prof_name *symbol;
-    profi_kind_totals sum;
-} pprof_stack;
 
 typedef struct {
     profi_export *job;
     profi_texts strings;
-    profi_map *stacks; /* for each process, by path and symbol */
+    profi_map *stacks; /* profi_call_sum, for each process */
+    profi_map locations; /* of frames of code, as pointers */
     profi_hosts hosts;
     uint64_t no_region, unknown_launch;
 } profile;
@@ -82,17 +83,47 @@ static void on_operation(void *context, const profi_origin *origin,
 {
     profile *to = context;
     profi_map *stacks = &to->stacks[to->job->trace->current_process];
-    uint64_t key = profi_map_key(origin ? origin->path->id : UINT32_MAX, operation->symbol->id);
-    pprof_stack *frames = profi_map_get(stacks, key);
-    if (PROFI_UNLIKELY(!frames)) {
-        if (!profi_export_charge(to->job, sizeof *frames + PROFI_ROW_OVERHEAD) ||
-            !(frames = profi_export_need(to->job, profi_map_emplace(stacks, key, sizeof *frames))))
-            return;
-        *frames = (pprof_stack){origin ? origin->path : NULL, operation->symbol, {0}};
-    }
-    frames->sum.count++;
-    frames->sum.bytes += operation->bytes;
-    frames->sum.ns += operation->end_ns - operation->start_ns;
+    const profi_call_sum *row =
+        to->job->pending.failed ? NULL : profi_call_sums_add(stacks, origin, operation);
+    if (profi_export_need(to->job, (void *)row) && row->count == 1)
+        profi_export_charge(to->job, sizeof *row + PROFI_ROW_OVERHEAD);
+}
+
+/* A frame of code also has a file and a line, so it gets a function and a location of its own. */
+static uint64_t write_location(profile *to, const profi_frame *frame)
+{
+    uint64_t file = new_string(to, frame->file);
+    uint64_t name =
+        new_string(to, *frame->function ? frame->function : profi_frame_text_of(frame).text);
+    uint64_t id = FIRST_CODE_ID + name;
+    uint8_t message[16 * PROFI_FIELD_BYTES], *contents = profi_proto_open(message, PROFILE_FUNCTION);
+    uint8_t *at = profi_proto_uint(profi_proto_uint(contents, FUNCTION_ID, id), FUNCTION_NAME, name);
+    at = profi_proto_close(contents, profi_proto_uint(at, FUNCTION_FILE, file));
+    contents = profi_proto_open(at, PROFILE_LOCATION);
+    uint8_t *line = profi_proto_open(profi_proto_uint(contents, LOCATION_ID, id), LOCATION_LINE);
+    at = profi_proto_uint(profi_proto_uint(line, LINE_FUNCTION, id), LINE_NUMBER, frame->line);
+    at = profi_proto_close(contents, profi_proto_close(line, at));
+    profi_export_put(to->job, message, (size_t)(at - message));
+    return id;
+}
+
+/* Equal frames of one site have the same texts, at the same addresses. */
+static uint64_t location_of(profile *to, const profi_frame *frame)
+{
+    uint64_t key = profi_key_add(0, (uintptr_t)frame->file, (uintptr_t)frame->function);
+    key = profi_key_add(key, frame->line, frame->offset);
+    uintptr_t id = (uintptr_t)profi_map_get(&to->locations, key);
+    if (!id && !profi_map_put(&to->locations, key, (void *)(id = write_location(to, frame))))
+        profi_export_need(to->job, NULL);
+    return id;
+}
+
+static uint8_t *write_calls(profile *to, const profi_stack *stack, uint8_t *at)
+{
+    profi_frame frames[PROFI_MOST_SHOWN_FRAMES];
+    for (size_t i = 0, count = profi_stack_frames(stack, frames); i < count; i++)
+        at = profi_proto_uint(at, SAMPLE_LOCATION, location_of(to, &frames[i]));
+    return at;
 }
 
 static void on_note(void *context, const profi_note *note)
@@ -115,18 +146,19 @@ static uint8_t *write_path(profile *to, const profi_path *path, uint8_t *at)
     return at;
 }
 
-static void write_sample(profile *to, const pprof_stack *frames, uint64_t label_key, uint64_t label)
+static void write_sample(profile *to, const profi_call_sum *frames, uint64_t label_key, uint64_t label)
 {
     uint8_t message[MESSAGE_BYTES], *contents = profi_proto_open(message, PROFILE_SAMPLE);
     uint8_t *at =
         profi_proto_uint(contents, SAMPLE_LOCATION, name_string(to, frames->symbol, true));
+    at = write_calls(to, frames->stack, at);
     if (!frames->path || !frames->path->parent)
         at = profi_proto_uint(at, SAMPLE_LOCATION,
                               frames->path ? to->no_region : to->unknown_launch);
     at = write_path(to, frames->path, at);
-    at = profi_proto_uint(at, SAMPLE_VALUE, frames->sum.count);
-    at = profi_proto_uint(at, SAMPLE_VALUE, frames->sum.bytes);
-    at = profi_proto_uint(at, SAMPLE_VALUE, frames->sum.ns);
+    at = profi_proto_uint(at, SAMPLE_VALUE, frames->count);
+    at = profi_proto_uint(at, SAMPLE_VALUE, frames->bytes);
+    at = profi_proto_uint(at, SAMPLE_VALUE, frames->ns);
     at = profi_proto_close(contents, write_pair(at, SAMPLE_LABEL, label_key, label));
     profi_export_put(to->job, message, (size_t)(at - message));
 }
@@ -177,12 +209,13 @@ prof_status profi_export_pprof(profi_export *job)
     for (size_t process = 0; process < trace->process_count; process++) {
         uint64_t label = new_string(
             &to, profi_process_title_of(&trace->processes[process].summary.process).text);
-        const pprof_stack *frames;
+        const profi_call_sum *frames;
         for (uint32_t cursor = 0; (frames = profi_map_next(&to.stacks[process], &cursor));)
             write_sample(&to, frames, label_key, label);
         profi_map_free(&to.stacks[process], free);
     }
     free(to.stacks);
+    profi_map_free(&to.locations, NULL);
     profi_hosts_free(&to.hosts);
     profi_texts_free(&to.strings);
     return status;

@@ -37,15 +37,6 @@ static inline size_t profi_stack_table_cache_bytes(const profi_stack_table *tabl
     return (table->set_mask + 1) * sizeof *table->cache;
 }
 
-/* Adds two words to a key. Different inputs give the same key about once in 2^64. */
-PROFI_INLINE uint64_t profi_key_add(uint64_t key, uint64_t first, uint64_t second)
-{
-    __extension__ unsigned __int128 product =
-        (__extension__(unsigned __int128)(key ^ first ^ PROFI_GOLDEN_RATIO)) *
-        (second ^ UINT64_C(0xd6e8feb86659fd93));
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 /* The site or stack that was remembered under the key, or NULL. The cache may forget any. */
 PROFI_INLINE const void *profi_stack_table_recall(const profi_stack_table *table, uint64_t key)
 {

@@ -1,9 +1,8 @@
 /* The report as one web page: the files of page/, and the data as JSON, from which they draw it. */
 #include "report/report.h"
 
-#include "analysis/demangle.h"
-#include "analysis/tree.h"
 #include "core/base.h"
+#include "report/flame.h"
 #include "trace/trace.h"
 
 #include <inttypes.h>
@@ -119,60 +118,6 @@ static prof_status write_utilization(prof_trace *trace, FILE *out)
     return status;
 }
 
-static void add_kernels(const profi_map *table, prof_sample *parent)
-{
-    const profi_kernel_totals *kernel;
-    for (uint32_t cursor = 0; (kernel = profi_map_next(table, &cursor));) {
-        const char *symbol = kernel->symbol->text;
-        char *name = profi_demangle(symbol);
-        prof_sample *leaf = profi_sample_add_child(
-            parent, PROF_SOURCE_KERNEL, profi_kernel_label(name ? name : symbol).text, "");
-        free(name);
-        profi_sample_add_uint(leaf, "gpu_ns", (uint64_t)kernel->durations.sum.integer);
-        profi_sample_add_uint(leaf, "communication", profi_kernel_is_communication(kernel->symbol));
-    }
-}
-
-static void describe_frame(const profi_branch *branch, prof_sample *frame)
-{
-    uint64_t host_ns = 0;
-    profi_map kernels = {0};
-    for (size_t i = 0; i < branch->paths.count; i++) {
-        const profi_path_totals *sums = profi_vector_pointer(&branch->paths, i);
-        host_ns += (uint64_t)sums->totals.times[PROFI_HOST_TIME].sum.integer;
-        if (!profi_kernels_merge(&kernels, &sums->kernels, NULL))
-            profi_sample_spoil(frame);
-    }
-    profi_sample_add_uint(frame, "gpu_ns",
-                          branch->work.gpu_ns + (branch->path->name ? branch->helpers.gpu_ns : 0));
-    profi_sample_add_uint(frame, "host_ns", host_ns);
-    add_kernels(&kernels, frame);
-    profi_kernels_free(&kernels);
-}
-
-static prof_sample *flame_of(const profi_totals *totals)
-{
-    profi_vector branches = {0};
-    prof_sample **frames =
-        profi_tree_build(totals, &branches) ? calloc(branches.count, sizeof *frames) : NULL;
-    prof_sample *root = frames ? profi_sample_create(PROF_SOURCE_RUN, 0, "", "") : NULL;
-    for (size_t i = 0; root && i < branches.count; i++) {
-        const profi_branch *branch = profi_branch_at(&branches, i);
-        if (i && !branch->shown)
-            continue;
-        prof_sample *frame =
-            profi_sample_add_child(i ? frames[branch->parent] : root, PROF_SOURCE_REGION,
-                                   i ? branch->path->name->text : PROFI_NO_REGION_NAME, "");
-        describe_frame(branch, frame);
-        if (!i)
-            add_kernels(&totals->other_kernels, frame);
-        frames[i] = i ? frame : root;
-    }
-    free(frames);
-    profi_tree_free(&branches);
-    return root;
-}
-
 /* Escapes "<", so that no name can end the script element. In JSON it can only be in a string. */
 static ssize_t write_escaped(void *out, const char *text, size_t size)
 {
@@ -216,7 +161,7 @@ static const char *write_up_to(const char *rest, const char *marker, FILE *out)
 prof_status profi_report_write_page(prof_trace *trace, profi_report_data *report, FILE *out)
 {
     PROFI_HOLD_FLOAT_TRAPS();
-    prof_status status = profi_sample_finish(flame_of(&trace->totals), &report->flame);
+    prof_status status = profi_flame_build(trace, &report->flame);
     if (status != PROF_OK)
         return status;
     const char *rest = write_up_to(page_html, "@STYLE@", out);

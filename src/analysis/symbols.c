@@ -26,7 +26,8 @@ static const char *open_binary(profi_debug_info *info, const profi_site *site)
     if (!profi_debug_info_open(info, api, path, id))
         return NULL;
     const char *failure = profi_debug_info_open(info, api, site->file->text, id);
-    return failure || info->units.count ? failure : "has no debugging information; build it with -g";
+    return failure || info->units.count ? failure
+                                        : "has no debugging information; build it with -g";
 }
 
 static profi_debug_info *binary_of(profi_symbols *symbols, const profi_site *site)
@@ -89,8 +90,8 @@ static void write_texts(FILE *out, const profi_site *site, const profi_debug_cal
     const char *plain = call->name ? call->name : call->symbol ? call->symbol : "";
     profi_label qualified = profi_kernel_label(readable ? readable : "");
     fprintf(out, "%s%c%s%c%s%c", has_line(call) ? call->file : site->file->text, 0,
-            readable ? qualified.text : plain, 0,
-            readable && !call->name ? qualified.text : plain, 0);
+            readable ? qualified.text : plain, 0, readable && !call->name ? qualified.text : plain,
+            0);
     free(readable);
 }
 
@@ -155,5 +156,5 @@ void profi_symbols_close(profi_symbols *symbols)
 void profi_symbols_warn(const char *trouble, profi_run_state *state)
 {
     if (*trouble)
-        profi_source_add_warning(&state->sources[PROFI_SOURCE_STACKS], trouble);
+        state->sources[PROFI_SOURCE_STACKS].warning = true;
 }

@@ -38,6 +38,7 @@ static const char help[] =
     "program\n"
     "  --kernel PATTERN   measure the kernels with this in their names, replaying them if need be\n"
     "  --region PATTERN   measure the regions of these names. With neither: the outermost regions\n"
+    "  --stacks KIND      the call stack of each launch: python (default), native, all or off\n"
     "  --sample LIST      sample gauges: nvml, memory, pm, or names such as power_w\n"
     "  --period TIME      how often. Default: 100ms\n"
     "  -q, --quiet        print no report\n"
@@ -77,6 +78,7 @@ static run_arguments read_arguments(int argc, char **argv)
         KERNEL,
         REGION,
         SAMPLE,
+        STACKS,
         OUTPUT_BYTES,
         FLIGHT_WHEN,
         FLIGHT_OUTPUT,
@@ -87,13 +89,10 @@ static run_arguments read_arguments(int argc, char **argv)
         CUDA_PROFILER
     };
     static const char *const text_variables[] = {
-        [METRICS] = "GPUPROF_METRICS",
-        [KERNEL] = "GPUPROF_METRIC_KERNELS",
-        [REGION] = "GPUPROF_METRIC_REGIONS",
-        [SAMPLE] = "GPUPROF_SAMPLE",
-        [OUTPUT_BYTES] = "GPUPROF_OUTPUT_BYTES",
-        [FLIGHT_WHEN] = "GPUPROF_FLIGHT_WHEN",
-        [FLIGHT_OUTPUT] = "GPUPROF_FLIGHT_OUTPUT",
+        [METRICS] = "GPUPROF_METRICS",         [KERNEL] = "GPUPROF_METRIC_KERNELS",
+        [REGION] = "GPUPROF_METRIC_REGIONS",   [SAMPLE] = "GPUPROF_SAMPLE",
+        [STACKS] = "GPUPROF_STACKS",           [OUTPUT_BYTES] = "GPUPROF_OUTPUT_BYTES",
+        [FLIGHT_WHEN] = "GPUPROF_FLIGHT_WHEN", [FLIGHT_OUTPUT] = "GPUPROF_FLIGHT_OUTPUT",
     };
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
@@ -101,6 +100,7 @@ static run_arguments read_arguments(int argc, char **argv)
         {"metrics", required_argument, NULL, METRICS},
         {"kernel", required_argument, NULL, KERNEL},
         {"region", required_argument, NULL, REGION},
+        {"stacks", required_argument, NULL, STACKS},
         {"sample", required_argument, NULL, SAMPLE},
         {"output-bytes", required_argument, NULL, OUTPUT_BYTES},
         {"flight-when", required_argument, NULL, FLIGHT_WHEN},
@@ -113,6 +113,7 @@ static run_arguments read_arguments(int argc, char **argv)
         {0},
     };
     run_arguments wanted = {0};
+    setenv("GPUPROF_STACKS", "python", 0);
     for (int option; (option = cli_next_option(argc, argv, "+o:q", options, help)) != -1;) {
         if (option == 'o')
             wanted.output = optarg;

@@ -109,9 +109,17 @@ static void on_argument(profi_collector *collector, profi_known_thread *thread,
     thread->argument = entry->value;
 }
 
+static void on_stack(profi_collector *collector, profi_known_thread *thread,
+                     const profi_entry *entry)
+{
+    (void)collector;
+    thread->stack = (const profi_stack *)(uintptr_t)entry->value;
+}
+
 static void note_gap(profi_collector *collector, profi_known_thread *thread, uint32_t depth)
 {
     thread->reading.count = thread->argument = 0;
+    thread->stack = NULL;
     profi_launches_assume_return(collector, thread);
     profi_regions_note_gap(collector, thread, depth);
 }
@@ -161,6 +169,7 @@ static const struct {
     [PROFI_ENTRY_GRAPH_HIDES_WORK] = {on_graph_hides_work, AT_TICKS},
     [PROFI_ENTRY_GRAPHS_UNKNOWN] = {on_graphs_unknown, AT_TICKS},
     [PROFI_ENTRY_GRAPH_BOUND] = {on_graph_bound, AT_TICKS},
+    [PROFI_ENTRY_STACK] = {on_stack, AT_ONCE},
     [PROFI_ENTRY_ARGUMENT] = {on_argument, AT_ONCE},
     [PROFI_ENTRY_GAP] = {on_gap, AT_ONCE},
     [PROFI_ENTRY_LINK] = {NULL, AT_ONCE}, /* read_log() follows links itself */

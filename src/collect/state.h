@@ -15,6 +15,7 @@ typedef struct profi_known_thread {
     uint64_t active_ns;           /* when its log last had something new */
     uint64_t now_ns;              /* the time of its last entry */
     uint64_t argument;            /* from a PROFI_ENTRY_ARGUMENT, until the next entry takes it */
+    const profi_stack *stack;     /* likewise from a PROFI_ENTRY_STACK, or NULL */
     profi_vector reading;         /* profi_user_value, of the reading being written */
 
     profi_instance *innermost;
@@ -135,6 +136,13 @@ static inline uint64_t profi_known_take_argument(profi_known_thread *thread)
     uint64_t argument = thread->argument;
     thread->argument = 0;
     return argument;
+}
+
+static inline const profi_stack *profi_known_take_stack(profi_known_thread *thread)
+{
+    const profi_stack *stack = thread->stack;
+    thread->stack = NULL;
+    return stack;
 }
 
 static inline profi_known_thread *profi_known_at(const profi_collector *collector, size_t index)

@@ -27,10 +27,13 @@ void profi_on_sync(profi_collector *collector, profi_known_thread *thread, const
     uint64_t end_ns = profi_known_time(collector, thread, entry->value + profi_entry_number(entry));
     uint64_t start_ns = profi_clock_ns(&collector->clock, entry->value);
     start_ns = PROFI_MIN(PROFI_MAX(start_ns, owner ? owner->region.start_ns : 0), end_ns);
-    profi_sync wait = {profi_path_or_root(collector, owner), start_ns, end_ns - start_ns,
+    profi_sync wait = {profi_path_or_root(collector, owner),
+                       start_ns,
+                       end_ns - start_ns,
                        thread->id,
                        .cause = flags & PROFI_LAUNCH_BLOCKS ? PROFI_WAIT_SYNCHRONOUS_COPY
-                                                            : PROFI_WAIT_SYNCHRONISING_CALL};
+                                                            : PROFI_WAIT_SYNCHRONISING_CALL,
+                       .stack = profi_known_take_stack(thread)};
     profi_waits_add(collector, owner, wait, profi_launch_call(flags));
 }
 

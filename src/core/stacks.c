@@ -1,6 +1,13 @@
 #include "core/stacks.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+
+void profi_site_free(void *site)
+{
+    free(((profi_site *)site)->frames);
+    free(site);
+}
 
 bool profi_file_is_installed(const char *path)
 {
@@ -42,7 +49,8 @@ static bool is_wrapper(const profi_frame *frame, const char *stub)
 {
     int length = frame->name ? (int)strcspn(frame->name, "<") : 0;
     char mangled[256];
-    return length && snprintf(mangled, sizeof mangled, "%d%.*s", length, length, frame->name) > 0 && strstr(stub, mangled);
+    return length && snprintf(mangled, sizeof mangled, "%d%.*s", length, length, frame->name) > 0 &&
+           strstr(stub, mangled);
 }
 
 typedef struct {

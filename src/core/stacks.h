@@ -48,6 +48,9 @@ typedef struct {
     _Atomic(profi_site_frames *) frames;
 } profi_site;
 
+/* Frees a site and its frames. */
+void profi_site_free(void *site);
+
 /* A stack is its innermost call and the stack around that. */
 struct profi_stack {
     profi_definition definition;
@@ -67,7 +70,8 @@ PROFI_INLINE uint64_t profi_key_add(uint64_t key, uint64_t first, uint64_t secon
 /* Whether a source file or a binary belongs to an installed package or to the system. */
 bool profi_file_is_installed(const char *path);
 
-/* Inlined calls can make a stack longer than this. The last frame shown then stands for the rest. */
+/* Inlined calls can make a stack longer than this. The last frame shown then stands for the rest.
+ */
 #define PROFI_MOST_SHOWN_FRAMES 320
 
 /* Lists a stack's frames, innermost first, and returns how many. `stack` may be NULL. */

@@ -41,6 +41,8 @@ static void write_track(profi_export *job, const profi_track *track)
 static uint8_t *write_detail(uint8_t *at, const profi_slice_detail *detail)
 {
     at = PROFI_WRITE_LITERAL(write_text(at, detail->key), ":");
+    if (detail->text)
+        return write_text(at, detail->text);
     if (!detail->triple)
         return profi_write_value(at, detail->type, detail->value);
     for (int i = 0; i < 3; i++) {
@@ -66,7 +68,8 @@ static void write_slice(profi_export *job, const profi_slice *slice)
 {
     size_t most = EVENT_BYTES + slice->category->length + slice->name->length;
     for (size_t i = 0; i < slice->detail_count; i++)
-        most += DETAIL_BYTES + slice->details[i].key->length;
+        most += DETAIL_BYTES + slice->details[i].key->length +
+                (slice->details[i].text ? slice->details[i].text->length : 0);
     uint8_t *at = profi_export_room(job, most);
     if (!at)
         return;
@@ -103,7 +106,8 @@ prof_status profi_export_chrome(profi_export *job)
                                                  .slice = write_slice,
                                                  .counter = write_counter,
                                                  .nests_by_time = true,
-                                                 .numbers_steps = true};
+                                                 .numbers_steps = true,
+                                                 .escape_lines = profi_write_json_string};
     /* The rank is found by a pattern that needs these spaces. Later events begin with a comma. */
     profi_export_print(job,
                        "{\"schemaVersion\": 1, \"distributedInfo\": {\"rank\": %" PRId32 "}, "

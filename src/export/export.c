@@ -145,6 +145,31 @@ const profi_text *profi_texts_add(profi_texts *texts, const prof_name *name, boo
     return profi_export_need(texts->job, NULL);
 }
 
+static char *lines_of(const profi_stack *stack)
+{
+    profi_frame frames[PROFI_MOST_SHOWN_FRAMES];
+    size_t count = profi_stack_frames(stack, frames);
+    char *lines = calloc(count + 1, sizeof(profi_frame_text)), *end = lines;
+    for (size_t i = 0; lines && i < count; i++)
+        end = stpcpy(stpcpy(end, i ? "\n" : ""), profi_frame_text_of(&frames[i]).text);
+    return lines;
+}
+
+const profi_text *profi_texts_stack(profi_texts *texts, const profi_stack *stack)
+{
+    profi_text *text = profi_map_get(&texts->by_name, stack->definition.id);
+    if (PROFI_LIKELY(text) || texts->job->pending.failed)
+        return text;
+    char *lines = lines_of(stack);
+    text = lines ? profi_texts_make(texts, lines) : NULL;
+    free(lines);
+    if (text && profi_export_charge(texts->job, text->length + PROFI_ROW_OVERHEAD) &&
+        profi_map_put(&texts->by_name, stack->definition.id, text))
+        return text;
+    free(text);
+    return profi_export_need(texts->job, NULL);
+}
+
 void profi_texts_free(profi_texts *texts)
 {
     profi_map_free(&texts->by_name, free);

@@ -98,6 +98,8 @@ profi_text *profi_text_escaped(profi_export *job, profi_escape escape, const cha
 profi_text *profi_texts_make(profi_texts *texts, const char *raw);
 
 const profi_text *profi_texts_add(profi_texts *texts, const prof_name *name, bool demangled);
+/* A stack's frames, one to a line, innermost first. Such `texts` must hold nothing but stacks. */
+const profi_text *profi_texts_stack(profi_texts *texts, const profi_stack *stack);
 void profi_texts_free(profi_texts *texts);
 
 /* Lives until `texts` is freed. NULL, and a failed export, without memory. */

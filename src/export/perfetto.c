@@ -21,6 +21,7 @@ enum {
     INTERNED_CATEGORY = 1,
     INTERNED_NAME = 2,
     INTERNED_KEY = 3,
+    INTERNED_DETAIL_TEXT = 29,
     INTERNED_ID = 1,
     INTERNED_TEXT = 2,
 
@@ -51,7 +52,8 @@ enum {
     DETAIL_UINT = 3,
     DETAIL_INT = 4,
     DETAIL_DOUBLE = 5,
-    DETAIL_ITEM = 12
+    DETAIL_ITEM = 12,
+    DETAIL_TEXT = 17
 };
 
 /* A packet, and the one message in it. */
@@ -102,6 +104,16 @@ static void intern_key(const profi_texts *texts, const profi_text *text)
     intern(texts->job, INTERNED_KEY, text);
 }
 
+static void intern_lines(const profi_texts *texts, const profi_text *text)
+{
+    intern(texts->job, INTERNED_DETAIL_TEXT, text);
+}
+
+static void write_lines(FILE *out, const char *text)
+{
+    profi_write_plain_replacing(out, text, "\n", "\n");
+}
+
 static void write_track(profi_export *job, const profi_track *track)
 {
     const profi_text *name = track->name;
@@ -132,7 +144,9 @@ static uint8_t *write_detail(uint8_t *at, const profi_slice_detail *detail)
 {
     uint8_t *contents = profi_proto_open(at, EVENT_DETAIL);
     at = profi_proto_uint(contents, DETAIL_KEY, detail->key->id);
-    if (detail->triple) {
+    if (detail->text) {
+        at = profi_proto_uint(at, DETAIL_TEXT, detail->text->id);
+    } else if (detail->triple) {
         for (int i = 0; i < 3; i++) {
             uint8_t *item = profi_proto_open(at, DETAIL_ITEM);
             at = profi_proto_close(item, profi_proto_uint(item, DETAIL_UINT, detail->triple[i]));
@@ -187,9 +201,15 @@ static void write_counter(profi_export *job, const profi_track *track, uint64_t 
 
 prof_status profi_export_perfetto(profi_export *job)
 {
-    static const profi_timeline_format format = {
-        profi_write_plain, intern_name, intern_category,         intern_key,
-        write_track,       write_slice, .counter = write_counter};
+    static const profi_timeline_format format = {profi_write_plain,
+                                                 intern_name,
+                                                 intern_category,
+                                                 intern_key,
+                                                 write_track,
+                                                 write_slice,
+                                                 .counter = write_counter,
+                                                 .escape_lines = write_lines,
+                                                 .lines_added = intern_lines};
     uint8_t first[PACKET_BYTES], *contents = profi_proto_open(first, TRACE_PACKET);
     uint8_t *end = profi_proto_uint(profi_proto_uint(contents, PACKET_SEQUENCE, 1), PACKET_FLAGS,
                                     FLAG_STATE_CLEARED);

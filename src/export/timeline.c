@@ -34,6 +34,7 @@ typedef enum {
     KEY_OPERATIONS,
     KEY_OPEN,
     KEY_AGE,
+    KEY_STACK,
     WORDS
 } word;
 
@@ -65,6 +66,7 @@ static const char *const spellings[WORDS] = {
     [KEY_OPERATIONS] = "operations",
     [KEY_OPEN] = "open",
     [KEY_AGE] = "age_ns",
+    [KEY_STACK] = "stack",
 };
 
 typedef struct {
@@ -78,6 +80,7 @@ typedef struct {
     profi_origin origin;
     uint32_t process;
     profi_vector operations;
+    profi_vector stacks; /* const profi_stack *, one for each operation */
 } held_launch;
 
 typedef struct {
@@ -85,6 +88,7 @@ typedef struct {
     const profi_timeline_format *format;
     profi_tracks *tracks;
     profi_texts names, categories, keys;
+    profi_texts stacks; /* its map is by the id of a stack */
     profi_text *words[WORDS];
     drawn_process *processes; /* by process */
     held_launch held;
@@ -94,7 +98,17 @@ typedef struct {
 
 static profi_slice_detail detail(const timeline *line, word key, uint64_t number)
 {
-    return (profi_slice_detail){line->words[key], PROF_COUNTER_UNSIGNED_INT, {.u = number}, NULL};
+    return (profi_slice_detail){line->words[key], PROF_COUNTER_UNSIGNED_INT, .value.u = number};
+}
+
+/* Adds the stack as a detail, unless it is NULL, and returns the new end of the details. */
+static profi_slice_detail *add_stack(timeline *line, profi_slice_detail *end,
+                                     const profi_stack *stack)
+{
+    const profi_text *text = stack ? profi_texts_stack(&line->stacks, stack) : NULL;
+    if (text)
+        *end++ = (profi_slice_detail){line->words[KEY_STACK], .text = text};
+    return end;
 }
 
 static void draw(timeline *line, profi_slice *slice, profi_group_key group, uint32_t depth)
@@ -178,9 +192,9 @@ static void add_load(timeline *line, uint32_t process, const profi_operation *op
 }
 
 static void draw_operation(timeline *line, const profi_operation *operation, uint64_t correlation,
-                           profi_arrows arrows)
+                           profi_arrows arrows, const profi_stack *stack)
 {
-    profi_slice_detail details[7], *end = details;
+    profi_slice_detail details[8], *end = add_stack(line, details, stack);
     *end++ = detail(line, KEY_DEVICE, operation->device);
     *end++ = detail(line, KEY_STREAM, operation->stream);
     *end++ = detail(line, KEY_CORRELATION, correlation);
@@ -208,19 +222,26 @@ static void draw_operation(timeline *line, const profi_operation *operation, uin
          0);
 }
 
+static bool is_graph(const held_launch *held)
+{
+    const profi_operation *first = held->operations.items;
+    return held->operations.count > 1 || (first->kind == PROFI_KERNEL && !held->origin.single);
+}
+
 /* Operations that come in a later block than their launch's first get a mark to point from. */
 static void draw_call(timeline *line, uint64_t correlation, profi_arrows arrows)
 {
     const profi_origin *origin = &line->held.origin;
     profi_operation_kind kind = ((const profi_operation *)line->held.operations.items)->kind;
-    bool is_graph = arrows.count > 1 || (kind == PROFI_KERNEL && !origin->single);
-    profi_slice_detail link = detail(line, KEY_CORRELATION, correlation);
+    profi_slice_detail details[2] = {detail(line, KEY_CORRELATION, correlation)};
+    const profi_slice_detail *end =
+        add_stack(line, details + 1, is_graph(&line->held) ? NULL : origin->stack);
     profi_slice slice = {NULL,
                          line->words[CATEGORY_CALL],
-                         line->words[is_graph ? NAME_GRAPH : FIRST_NAME + kind],
+                         line->words[is_graph(&line->held) ? NAME_GRAPH : FIRST_NAME + kind],
                          {origin->start_ns, origin->start_ns + origin->call_ns},
-                         &link,
-                         1,
+                         details,
+                         (size_t)(end - details),
                          arrows};
     if (!origin->first) {
         slice.category = line->words[CATEGORY_NOTE];
@@ -231,7 +252,8 @@ static void draw_call(timeline *line, uint64_t correlation, profi_arrows arrows)
     draw(line, &slice, (profi_group_key){PROFI_GROUP_CALLS, origin->thread, 0}, 0);
 }
 
-/* Draws the held launch and its operations. It must be called before anything else is drawn. */
+/* Draws the held launch and its operations. It must be called before anything else is drawn. The
+ * stacks of a graph are those of its capture, so they go on its operations. */
 static void release_launch(timeline *line)
 {
     held_launch *held = &line->held;
@@ -246,8 +268,9 @@ static void release_launch(timeline *line)
             draw_operation(
                 line, &operations[i], correlation,
                 (profi_arrows){PROFI_ARROW_ENDS, first, ++line->arrows, 1,
-                               (int64_t)(operations[i].start_ns - held->origin.start_ns)});
-        held->operations.count = 0;
+                               (int64_t)(operations[i].start_ns - held->origin.start_ns)},
+                is_graph(held) ? profi_vector_pointer(&held->stacks, i) : NULL);
+        held->operations.count = held->stacks.count = 0;
     }
     profi_tracks_select(line->tracks, line->job->trace->current_process);
 }
@@ -273,7 +296,7 @@ static void on_operation(void *context, const profi_origin *origin,
     if (!origin) {
         release_launch(line);
         draw_operation(line, operation, unique_correlation(line, process, operation->correlation),
-                       (profi_arrows){PROFI_ARROW_NONE});
+                       (profi_arrows){PROFI_ARROW_NONE}, NULL);
         return;
     }
     if (!is_held(held, process, origin, operation->correlation)) {
@@ -283,7 +306,9 @@ static void on_operation(void *context, const profi_origin *origin,
     }
     held->origin.first |= origin->first;
     held->origin.call_ns = PROFI_MAX(held->origin.call_ns, origin->call_ns);
-    profi_operation *copy = profi_vector_push(&held->operations, sizeof *copy);
+    profi_operation *copy = profi_vector_push_pointer(&held->stacks, (void *)origin->stack)
+                                ? profi_vector_push(&held->operations, sizeof *copy)
+                                : NULL;
     if (profi_export_need(line->job, copy))
         *copy = *operation;
 }
@@ -315,7 +340,7 @@ static void describe_region(timeline *line, const profi_region *region, profi_sl
         const profi_user_value *each = (const profi_user_value *)region->values.items + i;
         if (profi_value_is_finite(each->name->counter_type, each->value))
             *end++ = (profi_slice_detail){profi_texts_get(&line->keys, each->name, false),
-                                          each->name->counter_type, each->value, NULL};
+                                          each->name->counter_type, .value = each->value};
     }
     slice->detail_count = (size_t)(end - slice->details);
 }
@@ -373,8 +398,11 @@ static void on_sync(void *context, const profi_sync *sync)
 {
     timeline *line = context;
     release_launch(line);
+    profi_slice_detail stack;
     profi_slice slice = {.category = line->words[CATEGORY_CALL],
                          .name = line->words[NAME_SYNC],
+                         .details = &stack,
+                         .detail_count = (size_t)(add_stack(line, &stack, sync->stack) - &stack),
                          .period = {sync->start_ns, sync->start_ns + sync->ns}};
     draw(line, &slice, (profi_group_key){PROFI_GROUP_CALLS, sync->thread, 0}, 0);
 }
@@ -504,6 +532,7 @@ prof_status profi_export_timeline(profi_export *job, const profi_timeline_format
                      .names = {job, format->escape, .added = format->name_added},
                      .categories = {job, format->escape, .added = format->category_added},
                      .keys = {job, format->escape, .added = format->key_added},
+                     .stacks = {job, format->escape_lines, .added = format->lines_added},
                      .processes = calloc(job->trace->process_count, sizeof(drawn_process))};
     prof_status status = line.tracks && line.processes ? draw_all(&line) : PROFI_FAIL_NO_MEMORY();
     for (size_t process = 0; line.processes && process < job->trace->process_count; process++)
@@ -513,7 +542,9 @@ prof_status profi_export_timeline(profi_export *job, const profi_timeline_format
         free(line.words[i]);
     profi_texts_free(&line.names);
     profi_texts_free(&line.keys);
+    profi_texts_free(&line.stacks);
     profi_vector_free(&line.held.operations);
+    profi_vector_free(&line.held.stacks);
     profi_vector_free(&line.details);
     profi_tracks_destroy(line.tracks);
     return status;

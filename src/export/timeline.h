@@ -23,6 +23,7 @@ typedef struct {
     prof_counter_type type;
     profi_value value;      /* finite */
     const uint32_t *triple; /* instead of the value, unless NULL */
+    const profi_text *text; /* likewise; it may have several lines */
 } profi_slice_detail;
 
 typedef enum {
@@ -58,8 +59,10 @@ typedef struct {
     void (*track)(profi_export *job, const profi_track *track);
     void (*slice)(profi_export *job, const profi_slice *slice);
     void (*counter)(profi_export *job, const profi_track *track, uint64_t time_ns, double value);
-    bool nests_by_time; /* a thread's regions and calls can share a track, in any order */
-    bool numbers_steps; /* its readers refuse a "ProfilerStep" that has no number */
+    bool nests_by_time;        /* a thread's regions and calls can share a track, in any order */
+    bool numbers_steps;        /* its readers refuse a "ProfilerStep" that has no number */
+    profi_escape escape_lines; /* for the texts of details */
+    void (*lines_added)(const profi_texts *texts, const profi_text *text);
 } profi_timeline_format;
 
 prof_status profi_export_timeline(profi_export *job, const profi_timeline_format *format);

@@ -28,18 +28,12 @@ profi_stack_table *profi_stack_table_create(profi_names *names)
     return NULL;
 }
 
-static void free_site(void *site)
-{
-    free(((profi_site *)site)->frames);
-    free(site);
-}
-
 void profi_stack_table_destroy(profi_stack_table *table)
 {
     if (!table)
         return;
     munmap(table->cache, profi_stack_table_cache_bytes(table));
-    profi_map_free(&table->sites, free_site);
+    profi_map_free(&table->sites, profi_site_free);
     profi_map_free(&table->stacks, free);
     profi_vector_free(&table->unnamed);
     free(table);

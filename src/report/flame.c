@@ -19,7 +19,7 @@ typedef struct {
 } flame_builder;
 
 /* Adds time to the parent's child of this name, which is made if need be. */
-static prof_sample *add_time(flame_builder *flame, prof_sample *parent, prof_source source,
+static prof_sample *add_time(flame_builder *flame, prof_sample *parent, bool is_code,
                              const char *name, uint64_t ns, bool may_make)
 {
     uint64_t key = (uintptr_t)parent;
@@ -27,9 +27,9 @@ static prof_sample *add_time(flame_builder *flame, prof_sample *parent, prof_sou
         key = (key ^ key >> 29 ^ (uint8_t)*at) * PROFI_GOLDEN_RATIO;
     prof_sample *frame = profi_map_get(&flame->by_parent, key);
     if (!frame && may_make) {
-        frame = profi_sample_add_child(parent, source, name, "");
+        frame = profi_sample_add_child(parent, PROF_SOURCE_KERNEL, name, "");
         profi_sample_add_uint(frame, "gpu_ns", 0);
-        if (source == PROF_SOURCE_LINE)
+        if (is_code)
             profi_sample_add_uint(frame, "code", 1);
         flame->failed |= !frame || !profi_map_put(&flame->by_parent, key, frame);
     }
@@ -42,7 +42,7 @@ static void add_kernel(flame_builder *flame, prof_sample *parent, const prof_nam
                        uint64_t ns)
 {
     char *name = profi_demangle(symbol->text);
-    prof_sample *leaf = add_time(flame, parent, PROF_SOURCE_KERNEL,
+    prof_sample *leaf = add_time(flame, parent, false,
                                  profi_kernel_label(name ? name : symbol->text).text, ns, true);
     free(name);
     if (!prof_sample_find(leaf, "communication"))
@@ -98,13 +98,11 @@ static void add_call(flame_builder *flame, const profi_call_sum *call)
     prof_sample *parent = profi_map_get(&flame->by_path, call->path ? call->path->id : 0);
     profi_frame frames[PROFI_MOST_SHOWN_FRAMES];
     for (size_t left = profi_stack_frames(call->stack, frames); parent && left--;) {
-        prof_sample *frame =
-            add_time(flame, parent, PROF_SOURCE_LINE, profi_frame_text_of(&frames[left]).text,
-                     call->ns, flame->by_parent.count < MOST_CALL_FRAMES);
+        prof_sample *frame = add_time(flame, parent, true, profi_frame_text_of(&frames[left]).text,
+                                      call->ns, flame->by_parent.count < MOST_CALL_FRAMES);
         left = frame ? left : 0;
-        parent = frame ? frame
-                       : add_time(flame, parent, PROF_SOURCE_LINE, PROFI_MORE_FRAMES_NAME, call->ns,
-                                  true);
+        parent =
+            frame ? frame : add_time(flame, parent, true, PROFI_MORE_FRAMES_NAME, call->ns, true);
     }
     if (parent)
         add_kernel(flame, parent, call->symbol, call->ns);

@@ -7,6 +7,7 @@
 /* Rows are loaded, prepared and started from the top, and attached and stopped from the bottom.
  * The trace file is the last that can fail to prepare, since creating it cannot be undone. */
 #define PROFI_SERVICES(ROW)                                                                        \
+    ROW(PROFI_STACKS_SERVICE, profi_stacks_service)                                                \
     ROW(PROFI_GPU_SERVICE, profi_gpu_service)                                                      \
     ROW(PROFI_COUNTERS_SERVICE, profi_counters_service)                                            \
     ROW(PROFI_SAMPLER_SERVICE, profi_sampler_service)                                              \
@@ -30,7 +31,7 @@ typedef struct {
     bool awaits_cuda;     /* CUPTI must be left alone until the program initialises CUDA */
     bool is_first;        /* it has created the run */
     /* For each that was asked for: whether its libraries loaded, and if not, why. */
-    profi_source_state events, kernels, counters;
+    profi_source_state events, kernels, counters, python_stacks, native_stacks;
     void *prepared[PROFI_SERVICE_COUNT]; /* by the rows above the one that is being prepared */
 } profi_request;
 

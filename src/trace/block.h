@@ -1,6 +1,7 @@
 /* Turns records into a block of columns, and a block back into records. */
 #pragma once
 
+#include "analysis/symbols.h"
 #include "core/sink.h"
 #include "trace/format.h"
 #include "trace/old_helpers.h"
@@ -74,6 +75,7 @@ typedef struct {
 
     bool met_unknown; /* some block had a kind or a field that only a later release can read */
     profi_map definitions[PROFI_MOST_KINDS]; /* of all blocks, by a hash of their fields */
+    profi_symbols symbols;                   /* names each native site as it is first met */
 
     /* These hold the current block's tables, and keep their memory between blocks. */
     profi_vector names, local_paths, local_definitions, specs, values, fields;

@@ -318,6 +318,8 @@ static const profi_definition *intern(profi_block_decoder *decoder, profi_kind k
         return NULL;
     memcpy(found, wanted, size);
     found->id = known->count - 1;
+    if (kind == PROFI_KIND_SITE && !((profi_site *)found)->function)
+        profi_symbols_name(&decoder->symbols, (profi_site *)found);
     return found;
 }
 
@@ -633,5 +635,7 @@ void profi_decoder_destroy(profi_block_decoder *decoder)
     profi_vector_free(&decoder->fields);
     profi_vector_free(&decoder->local_definitions);
     for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
-        profi_map_free(&decoder->definitions[kind], free);
+        profi_map_free(&decoder->definitions[kind],
+                       kind == PROFI_KIND_SITE ? profi_site_free : free);
+    profi_symbols_close(&decoder->symbols);
 }

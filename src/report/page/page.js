@@ -255,7 +255,7 @@ function drawUtilisation() {
 function colourOf(frame) {
   let hash = 0;
   for (const letter of frame.name.slice(0, 64)) hash = (hash * 31 + letter.codePointAt(0)) % 9973;
-  const hue = frame.communication ? 28 : "communication" in frame ? 205 : 140;
+  const hue = frame.communication ? 28 : "communication" in frame ? 205 : frame.code ? 265 : 140;
   return `hsl(${hue + hash % 20} ${hue === 140 ? 40 : 78}% ${70 + hash % 11}%)`;
 }
 
@@ -314,7 +314,7 @@ function drawFlameGraph() {
   if (!buttons.length) return;
   buttons[0].click();
   section("Flame graph", buttons, [view],
-    "Regions are green, kernels blue and communication orange. Click a frame to zoom.");
+    "Regions are green, code violet, kernels blue and communication orange. Click a frame to zoom.");
 }
 
 // ---- The page ----
@@ -346,6 +346,16 @@ function drawRegions() {
       ...parts.map((part) => [part, row[`${counter}.${part}`]])])));
   tableSection("Counters", counters,
     [["region: counter", "name"], ...parts.map((part) => [part, part, number])]);
+}
+
+function drawLines() {
+  const lines = (report.lines ?? []).map((row) =>
+    ({ ...row, name: row.line ? `${row.file}:${row.line}` : row.file }));
+  if (lines.length && report.no_line.operations) lines.push({ ...report.no_line, name: "(no line of your own)" });
+  tableSection("Lines", lines, [
+    ["line", "name"], ["function", "function", (name) => visible(name ?? "")],
+    ["GPU ops", "operations", number], ["GPU", "gpu_ns.total", time], ["sync", "sync_ns.total", time],
+  ], "gpu_ns.total", "The innermost line of your own code in each call stack.");
 }
 
 function drawOperations() {
@@ -426,5 +436,6 @@ drawUtilisation();
 drawFlameGraph();
 drawProcesses();
 drawRegions();
+drawLines();
 drawOperations();
 drawDevices();

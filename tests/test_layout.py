@@ -9,7 +9,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SRC = ROOT / "src"
 # Each may include itself and those before it.
-LAYERS = "core preload record cuda collect analysis trace export report services runtime inject cli".split()
+LAYERS = """core preload record cuda collect analysis trace export report services runtime inject
+    cli python""".split()
 TOP_LEVEL = {
     "CMakeLists.txt",
     "LICENSE",

@@ -23,6 +23,14 @@ install_library() {
     read -ra flags <<<"$(pkg-config --cflags --libs gpuprof)"
 }
 
+make_repository() {
+    mkdir repository
+    cp -r "$root"/{CMakeLists.txt,LICENSE,include,src} repository
+    git -C repository init -q -b main
+    git -C repository add .
+    git -C repository -c user.name=test -c user.email=test@localhost commit -qm test
+}
+
 # Prints the README's code blocks in one language.
 readme_code() {
     awk -v fence="\`\`\`$1" '$0 == fence {on = 1; next} /^```/ {on = 0} on' "$root/README.md"
@@ -80,12 +88,18 @@ clang)
     clang -I"$root/include" consumer/consumer.c -Lout/src -lgpuprof -Wl,-rpath,"$work/out/src"
     ./a.out
     ;;
+python)
+    make_repository
+    python3 -m venv builder
+    builder/bin/pip wheel --quiet "git+file://$work/repository#subdirectory=src/python"
+    rm -rf repository
+    python3 -m venv user
+    user/bin/pip install --quiet libgpuprof-*-cp310-abi3-*.whl pandas
+    user/bin/gpuprof run -o t.gpuprof -- user/bin/python consumer/consumer.py
+    user/bin/python -m libgpuprof report t.gpuprof | grep step
+    ;;
 fetched)
-    mkdir repository
-    cp -r "$root"/{CMakeLists.txt,LICENSE,include,src} repository
-    git -C repository init -q -b main
-    git -C repository add .
-    git -C repository -c user.name=test -c user.email=test@localhost commit -qm test
+    make_repository
     with_cmake -DHOW=fetch -DFROM="file://$work/repository"
     ;;
 host-only)

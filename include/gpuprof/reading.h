@@ -44,8 +44,21 @@ PROF_API prof_status prof_read_tree(prof_sample **tree);
  */
 PROF_API prof_status prof_read_kernels(const char *region, prof_sample **table);
 
-/** Read the run's totals. The children are the devices that ran something. */
+/**
+ * Read the run's totals. The children are the devices that ran something. A device's children are
+ * the regions that the host was in while the device waited for it.
+ */
 PROF_API prof_status prof_read_devices(prof_sample **table);
+
+/**
+ * Read what makes the run slow. The sample's verdict sums the run up in a line, and its children
+ * are the findings, in order of their counter `ns`: the most time that mending each could gain.
+ *
+ * A finding's name is its rule, its verdict says what was found and gives the evidence, and its
+ * detail is the remedy. Its children are the region and the kernel that it is about, if any.
+ * docs/findings.md lists the rules and the counters.
+ */
+PROF_API prof_status prof_read_findings(prof_sample **findings);
 
 /**
  * Read the run's totals. The children are what has begun and not ended, on any thread: regions,

@@ -37,6 +37,7 @@ PROF_API prof_status prof_trace_read_tree(prof_trace *trace, prof_sample **tree)
 PROF_API prof_status prof_trace_read_kernels(prof_trace *trace, const char *region,
                                              prof_sample **table);
 PROF_API prof_status prof_trace_read_devices(prof_trace *trace, prof_sample **table);
+PROF_API prof_status prof_trace_read_findings(prof_trace *trace, prof_sample **findings);
 PROF_API prof_status prof_trace_read_open(prof_trace *trace, prof_sample **table);
 PROF_API prof_status prof_trace_read_health(prof_trace *trace, prof_sample **health);
 PROF_API prof_status prof_trace_report(prof_trace *trace, prof_report_format format, FILE *out);

@@ -54,6 +54,8 @@ void profi_report_write_findings(const profi_report_data *report, FILE *out)
 {
     size_t count = prof_sample_child_count(report->findings);
     size_t most = report->top ? report->top : MOST_FINDINGS;
+    if (!count && !prof_sample_child_count(report->devices))
+        return;
     fprintf(out, "\n%sFindings%s%s\n", report->bold, count ? ", by the most time to gain" : "",
             report->plain);
     write_paragraph(out, prof_sample_verdict(report->findings), 2);

@@ -1,4 +1,6 @@
 /* The public calls that read a live run. */
+#include "analysis/findings.h"
+#include "analysis/idle.h"
 #include "core/text.h"
 #include "report/report.h"
 #include "runtime/api.h"
@@ -72,7 +74,17 @@ static prof_status read_kernels(profi_run *run, const prof_name *name, prof_samp
 
 static prof_status read_devices(profi_run *run, const prof_name *name, prof_sample **result)
 {
-    return read_view(run, name, profi_view_devices, result);
+    return read_view(run, name, profi_view_accounted_devices, result);
+}
+
+static prof_sample *view_findings(const profi_view *view)
+{
+    return profi_view_findings(view, NULL);
+}
+
+static prof_status read_findings(profi_run *run, const prof_name *name, prof_sample **result)
+{
+    return read_view(run, name, view_findings, result);
 }
 
 static prof_status read_open(profi_run *run, const prof_name *name, prof_sample **result)
@@ -129,6 +141,11 @@ prof_status profi_read_kernels(const char *region, prof_sample **table)
 prof_status profi_read_devices(prof_sample **table)
 {
     return read_with(read_devices, false, NULL, table);
+}
+
+prof_status profi_read_findings(prof_sample **findings)
+{
+    return read_with(read_findings, false, NULL, findings);
 }
 
 prof_status profi_read_open(prof_sample **table)

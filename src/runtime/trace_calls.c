@@ -1,4 +1,5 @@
 /* The public calls that read a trace as a live program reads itself. */
+#include "analysis/idle.h"
 #include "core/large_stack.h"
 #include "core/text.h"
 #include "report/report.h"
@@ -55,7 +56,22 @@ prof_status prof_trace_read_kernels(prof_trace *trace, const char *region, prof_
 
 prof_status prof_trace_read_devices(prof_trace *trace, prof_sample **table)
 {
-    return read_view(trace, false, NULL, profi_view_devices, table);
+    return read_view(trace, false, NULL, profi_view_accounted_devices, table);
+}
+
+static prof_status make_findings(prof_trace *trace, prof_sample **findings)
+{
+    PROFI_HOLD_FLOAT_TRAPS();
+    if (!findings)
+        return PROFI_FAIL_NULL("result pointer");
+    *findings = NULL;
+    return trace ? profi_report_findings_of_trace(trace, findings) : PROFI_FAIL_NULL("trace");
+}
+
+prof_status prof_trace_read_findings(prof_trace *trace, prof_sample **findings)
+{
+    PROFI_KEEP_ERRNO();
+    return PROFI_WITH_STACK(make_findings)(trace, findings);
 }
 
 prof_status prof_trace_read_open(prof_trace *trace, prof_sample **table)
@@ -70,11 +86,12 @@ prof_status prof_trace_read_health(prof_trace *trace, prof_sample **health)
 
 static prof_status write_report(prof_trace *trace, prof_report_format format, FILE *out)
 {
-    profi_view view;
     profi_report_data report = {0};
     prof_status status = profi_report_check(format, out);
-    if (status == PROF_OK && (status = begin(trace, false, NULL, &view)) == PROF_OK &&
-        (status = profi_report_build(&view, &report)) == PROF_OK)
+    if (status == PROF_OK && !trace)
+        return PROFI_FAIL_NULL("trace");
+    if (status == PROF_OK && (status = profi_report_build_from_trace(
+                                  trace, &(profi_report_request){0}, &report)) == PROF_OK)
         status = profi_report_write(&report, format, out);
     profi_report_free(&report);
     return status;

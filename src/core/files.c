@@ -93,7 +93,7 @@ bool profi_file_open(profi_file *file, const char *path, int flags, mode_t mode)
     file->mark = fcntl(descriptor, F_GETSIG);
     file->device = about.st_dev;
     file->inode = about.st_ino;
-    file->written = 0;
+    file->written = file->size = 0;
     file->locked = false;
     file->borrowed = !S_ISREG(about.st_mode) || profi_is_device_name(path);
     if (!realpath(path, file->path))
@@ -113,7 +113,7 @@ static int reopen(profi_file *file)
     /* A new file can get the inode of one that was deleted, so the size must be right too. */
     errno = ESTALE;
     if (fstat(descriptor, &about) != 0 || !is_same(file, &about) ||
-        (file->written && S_ISREG(about.st_mode) && (uint64_t)about.st_size != file->written)) {
+        (file->size && S_ISREG(about.st_mode) && (uint64_t)about.st_size != file->size)) {
         close_keeping_errno(descriptor);
         return -1;
     }
@@ -139,6 +139,7 @@ static bool write_all(profi_file *file, const char *data, size_t size)
         if (written >= 0) {
             done += (size_t)written;
             file->written += (size_t)written;
+            file->size = PROFI_MAX(file->size, file->written);
         } else if (errno != EINTR && (errno != EBADF || is_own_descriptor(file, descriptor))) {
             return false;
         }
@@ -164,6 +165,26 @@ bool profi_file_write(profi_file *file, const void *data, size_t size)
     return written;
 }
 
+bool profi_file_seek(profi_file *file, uint64_t offset)
+{
+    file->written = offset;
+    return lseek(profi_file_descriptor(file), (off_t)offset, SEEK_SET) >= 0;
+}
+
+bool profi_file_truncate(profi_file *file, uint64_t size)
+{
+    if (ftruncate(profi_file_descriptor(file), (off_t)size) != 0)
+        return false;
+    file->size = size;
+    return profi_file_seek(file, size);
+}
+
+bool profi_file_is_deleted(profi_file *file)
+{
+    struct stat about;
+    return !file->borrowed && fstat(profi_file_descriptor(file), &about) == 0 && !about.st_nlink;
+}
+
 bool profi_file_lock(profi_file *file)
 {
     int descriptor = profi_file_descriptor(file);
@@ -181,7 +202,7 @@ bool profi_file_is_in_place(const profi_file *file)
 bool profi_file_close(profi_file *file)
 {
     int descriptor = atomic_exchange(&file->descriptor, 0);
-    file->written = 0;
+    file->written = file->size = 0;
     return !is_own_descriptor(file, descriptor) || close(descriptor) == 0;
 }
 

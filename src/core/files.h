@@ -28,7 +28,8 @@ typedef struct {
     int access, mark;
     dev_t device;
     ino_t inode;
-    uint64_t written;
+    uint64_t written; /* where the next write goes */
+    uint64_t size;    /* as far as this file was written */
     bool locked;
     bool borrowed;       /* a pipe, a device or /dev/fd/N, which is never renamed or removed */
     char path[PATH_MAX]; /* absolute and free of links; empty if it has no such path */
@@ -42,6 +43,13 @@ int profi_file_descriptor(profi_file *file);
 
 /* Writes everything. A closed pipe or `ulimit -f` gives an error, and raises no signal. */
 bool profi_file_write(profi_file *file, const void *data, size_t size);
+
+/* For a regular file. The second also moves the next write to the new end. */
+bool profi_file_seek(profi_file *file, uint64_t offset);
+bool profi_file_truncate(profi_file *file, uint64_t size);
+
+/* Whether the open file has no name any more. */
+bool profi_file_is_deleted(profi_file *file);
 
 /* Tells other processes that the file is in use until it is closed. Does not wait: errno is
  * EWOULDBLOCK if another process has the lock. */

@@ -8,6 +8,7 @@
 #define BUSY_PERIOD_NS (5 * PROFI_MS)
 #define IDLE_PERIOD_NS (25 * PROFI_MS)
 #define FLUSH_PERIOD_NS (100 * PROFI_MS)
+#define PROMPT_FLUSH_PERIOD_NS (20 * PROFI_MS)
 #define SLOWEST_FLUSH_NS (5 * PROFI_SECOND)
 #define STALL_NS (2 * PROFI_SECOND)
 #define CATCH_UP_NS (250 * PROFI_MS)
@@ -17,7 +18,7 @@ static uint64_t step(void *unused);
 static profi_bell bell;
 static pthread_once_t bell_once = PTHREAD_ONCE_INIT;
 static profi_worker worker = {.step = step, .bell = &bell};
-static atomic_bool flushes, is_crowded;
+static atomic_bool flushes, is_crowded, is_prompt;
 static _Atomic uint64_t requests, requests_served;
 
 /* Only the poller's thread uses these. */
@@ -45,7 +46,10 @@ static bool flush_is_due(bool requested, uint64_t ticket, uint64_t now_ns)
     uint64_t spacing = (uint64_t)(held_back * held_back * SLOWEST_FLUSH_NS);
     if (ticket == ticket_at_flush)
         spacing = 0;
-    return now_ns - flushed_at_ns >= (requested ? spacing : PROFI_MAX(spacing, FLUSH_PERIOD_NS));
+    bool prompt =
+        atomic_load(&is_prompt) && profi_batches_lent(ticket).oldest_ticket != PROFI_NO_TICKET;
+    uint64_t period_ns = prompt ? PROMPT_FLUSH_PERIOD_NS : FLUSH_PERIOD_NS;
+    return now_ns - flushed_at_ns >= (requested ? spacing : PROFI_MAX(spacing, period_ns));
 }
 
 static void flush(bool requested)
@@ -116,6 +120,11 @@ void profi_poller_catch_up(void)
     while (atomic_load(&worker.running) && atomic_load(&requests_served) < request &&
            profi_poll_pause(since, CATCH_UP_NS))
         ;
+}
+
+void profi_poller_set_prompt(bool prompt)
+{
+    atomic_store(&is_prompt, prompt);
 }
 
 void profi_poller_set_crowded(bool crowded)

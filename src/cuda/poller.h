@@ -18,3 +18,7 @@ void profi_poller_catch_up(void);
 
 /* Says whether the collector is running out of room for launches that await their records. */
 void profi_poller_set_crowded(bool crowded);
+
+/* While set, CUPTI is flushed more often if it holds a batch. A region reaches the trace only with
+ * its GPU work, and a killed process must lose few of them. */
+void profi_poller_set_prompt(bool prompt);

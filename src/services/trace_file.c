@@ -1,4 +1,5 @@
 /* The option `output`, and the writer that it shares with the flight recorder. */
+#include "cuda/poller.h"
 #include "services/calls.h"
 #include "services/snapshots.h"
 
@@ -78,6 +79,7 @@ static void attach(profi_run *run, void *prepared)
         *run->sources[PROFI_SOURCE_TRACE].reason = '\0';
         profi_trace_writer_start_file(profi_run_writer(run), added->output, added->budget);
         added->output = NULL;
+        profi_poller_set_prompt(true);
     }
     if (!added->writer)
         free(added);
@@ -128,6 +130,7 @@ static profi_backlog backlog(void *self, const profi_run *run)
 
 static void stop(void *self, profi_run *run)
 {
+    profi_poller_set_prompt(false);
     profi_run_lock(run);
     profi_trace_writer_end(((trace_file *)self)->writer);
     profi_run_drain(run);

@@ -43,6 +43,13 @@ typedef struct {
 
 uint32_t profi_block_checksum(const profi_block_header *header);
 
+/* A draft's checksum depends on where the file's drafts begin. So it never passes for a block, and
+ * it is void once a block has taken the drafts' place. */
+static inline uint32_t profi_draft_checksum(const profi_block_header *header, uint64_t drafts_at)
+{
+    return profi_block_checksum(header) ^ ((uint32_t)drafts_at << 1 | 1);
+}
+
 typedef enum {
     PROFI_COLUMN_SUMMARY,
     PROFI_COLUMN_NAMES,

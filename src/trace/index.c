@@ -117,13 +117,14 @@ static prof_status find_blocks(profi_trace_file *file, uint32_t number, profi_un
             if (has_file_magic(unpacker, offset))
                 return fail_about(PROF_ERR_FORMAT, file,
                                   "this holds several traces; give each as a file of its own");
+            uint64_t expected = offset;
             offset = find_header(unpacker, search_from, size, &header);
             if (previous && offset < previous->offset + previous->header.packed_bytes) {
                 previous->cut = previous->damaged = file->damaged = true;
             }
             if (offset == size)
                 break;
-            file->damaged = true;
+            file->damaged |= offset != expected; /* a block may just have replaced its drafts */
         }
         search_from = offset + sizeof header;
         offset = search_from + header.packed_bytes;
@@ -154,13 +155,82 @@ static prof_status unpack(profi_unpacker *unpacker, profi_trace_file *file,
         !profi_vector_reserve(&unpacker->packed, 1, header->packed_bytes + (size_t)1) ||
         !profi_vector_reserve(&unpacker->unpacked, 1, header->unpacked_bytes + (size_t)1))
         return PROFI_FAIL_NO_MEMORY();
-    if (read_at(unpacker, unpacker->packed.items, header->packed_bytes, block->offset) &&
+    bool is_draft = file->drafts && block->offset > file->drafts_at;
+    const void *frame =
+        is_draft ? file->drafts + (block->offset - file->drafts_at) : unpacker->packed.items;
+    if ((is_draft ||
+         read_at(unpacker, unpacker->packed.items, header->packed_bytes, block->offset)) &&
         ZSTD_decompressDCtx(unpacker->context, unpacker->unpacked.items, header->unpacked_bytes,
-                            unpacker->packed.items, header->packed_bytes) == header->unpacked_bytes)
+                            frame, header->packed_bytes) == header->unpacked_bytes)
         unpacker->unpacked.count = header->unpacked_bytes;
     else
         block->damaged = file->damaged = true;
     return PROF_OK;
+}
+
+/* Adds the draft if it is intact, and either begins the drafts afresh or follows the last one. */
+static prof_status add_draft(profi_trace_file *file, profi_unpacker *unpacker,
+                             profi_stored_block draft, profi_vector *drafts, uint64_t records)
+{
+    bool is_first = draft.header.records_before == records, was_damaged = file->damaged;
+    if (!is_first && draft.header.records_before != file->records)
+        return PROF_OK;
+    prof_status status = unpack(unpacker, file, &draft);
+    file->damaged = was_damaged; /* a kill leaves half a draft */
+    if (status != PROF_OK || draft.damaged)
+        return status;
+    drafts->count = is_first ? 0 : drafts->count;
+    profi_stored_block *added = profi_vector_push(drafts, sizeof draft);
+    if (!added)
+        return PROFI_FAIL_NO_MEMORY();
+    *added = draft;
+    file->records = draft.header.records_before + draft.header.records;
+    return PROF_OK;
+}
+
+/* Drafts follow the file's last block. */
+static prof_status find_drafts(profi_trace_file *file, profi_unpacker *unpacker,
+                               profi_vector *blocks)
+{
+    profi_stored_block draft = ((profi_stored_block *)blocks->items)[blocks->count - 1];
+    file->drafts_at = draft.offset + draft.header.packed_bytes;
+    if (file->drafts_at >= file->bytes)
+        return PROF_OK;
+    size_t size = PROFI_MIN(file->bytes - file->drafts_at, PROFI_MAX_BLOCK_BYTES);
+    if (!(file->drafts = malloc(size)))
+        return PROFI_FAIL_NO_MEMORY();
+    ssize_t got =
+        pread(profi_file_descriptor(&unpacker->source), file->drafts, size, (off_t)file->drafts_at);
+    if (got < 0)
+        return fail_about(PROF_ERR_IO, file, strerror(errno));
+    profi_vector found = {0};
+    prof_status status = PROF_OK;
+    uint64_t records = file->records, allowance = 2 * (uint64_t)got;
+    const uint8_t *at = file->drafts, *end = at + got;
+    for (; status == PROF_OK &&
+           (at = memmem(at, (size_t)(end - at), PROFI_BLOCK_MAGIC, PROFI_MAGIC_BYTES)) &&
+           (size_t)(end - at) >= sizeof draft.header;
+         at++) {
+        const uint8_t *frame = at + sizeof draft.header;
+        draft = (profi_stored_block){.offset = file->drafts_at + (uint64_t)(frame - file->drafts),
+                                     .file = draft.file};
+        memcpy(&draft.header, at, sizeof draft.header);
+        /* The allowance keeps a file of overlapping frames from taking quadratic time. */
+        if (draft.header.checksum != profi_draft_checksum(&draft.header, file->drafts_at) ||
+            !is_within_limits(&draft.header) ||
+            draft.header.packed_bytes > PROFI_MIN((uint64_t)(end - frame), allowance))
+            continue;
+        allowance -= draft.header.packed_bytes;
+        status = add_draft(file, unpacker, draft, &found, records);
+    }
+    if (status == PROF_OK &&
+        !profi_vector_reserve(blocks, sizeof draft, blocks->count + found.count))
+        status = PROFI_FAIL_NO_MEMORY();
+    for (size_t i = 0; status == PROF_OK && i < found.count; i++)
+        ((profi_stored_block *)blocks->items)[blocks->count++] =
+            ((profi_stored_block *)found.items)[i];
+    profi_vector_free(&found);
+    return status;
 }
 
 /* Reads the summary of the block that was unpacked last. False if it is malformed. */
@@ -190,6 +260,8 @@ static prof_status index_file(profi_trace_file *file, uint32_t number, profi_unp
     size_t first = blocks->count;
     file->bytes = (uint64_t)about.st_size;
     if ((status = find_blocks(file, number, unpacker, blocks)) != PROF_OK)
+        return status;
+    if (blocks->count > first && (status = find_drafts(file, unpacker, blocks)) != PROF_OK)
         return status;
 
     for (size_t i = blocks->count; i > first; i--) {
@@ -385,6 +457,7 @@ void profi_trace_free_index(prof_trace *trace)
     profi_vector_free(&trace->unpacker.unpacked);
     for (size_t i = 0; i < trace->file_count; i++) {
         free(trace->files[i].path);
+        free(trace->files[i].drafts);
         profi_vector_free(&trace->files[i].summary.devices);
     }
     for (size_t i = 0; i < trace->process_count; i++)

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #define QUEUE_BYTES (32 * PROFI_MIB)
+/* Drafts must not take the room of blocks behind a slow disk. */
+#define DRAFT_QUEUE_BYTES (2 * PROFI_MIB)
 #define SEGMENTS 8
 
 struct profi_trace_output {
@@ -14,6 +16,7 @@ struct profi_trace_output {
     uint64_t budget;
     _Atomic uint64_t lost;
     atomic_int error;
+    atomic_bool takes_drafts, was_deleted;
 
     /* The worker creates the file, so that its descriptor is never among the host's. */
     atomic_bool tried_creation, closing;
@@ -27,6 +30,7 @@ struct profi_trace_output {
     profi_file files[2], *file; /* the open segment, and room for the next */
     char real_path[PATH_MAX];   /* absolute, since the program may change its folder */
     bool has_opening;           /* the file has what must come before its first block */
+    uint64_t drafts_at;         /* where the drafts at the file's end begin, or 0 */
     uint64_t last_segment;
     profi_kept_files segments;
 };
@@ -87,7 +91,47 @@ static bool make_room(profi_trace_output *output, const profi_packed_block *bloc
     return output->file->descriptor || begin_segment(output);
 }
 
-static bool write_block(profi_trace_output *output, const profi_packed_block *block)
+/* Appends the block as a draft, at `offset`, if the budget allows. */
+static void write_draft(profi_trace_output *output, const profi_packed_block *block,
+                        uint64_t offset)
+{
+    uint64_t needed = offset + profi_packed_file_bytes(block);
+    if (output->budget && needed > output->budget)
+        return;
+    if (output->budget)
+        profi_kept_files_trim(&output->segments, output->budget, needed);
+    profi_block_header header = block->header;
+    header.checksum = profi_draft_checksum(&header, output->drafts_at);
+    if (profi_file_seek(output->file, offset) &&
+        profi_file_write(output->file, &header, sizeof header))
+        profi_file_write(output->file, block->data + sizeof header, block->size - sizeof header);
+}
+
+/* A kill may come at any moment. So a copy of the block first goes behind the drafts, and the
+ * block's header, which makes them all void, is written last. */
+static bool replace_drafts(profi_trace_output *output, const profi_packed_block *block)
+{
+    profi_file *file = output->file;
+    uint64_t at = output->drafts_at, header = sizeof block->header;
+    write_draft(output, block, PROFI_MAX(file->size, at + block->size));
+    output->drafts_at = 0;
+    errno = EFBIG;
+    uint64_t needed = at + profi_packed_file_bytes(block);
+    bool fits = !output->budget || needed <= output->budget;
+    if (output->budget && fits)
+        profi_kept_files_trim(&output->segments, output->budget, needed);
+    bool written = fits && profi_file_seek(file, at + header) &&
+                   profi_file_write(file, block->data + header, block->size - header) &&
+                   profi_file_seek(file, at) && profi_file_write(file, block->data, header);
+    uint64_t end = written ? at + block->size : at;
+    PROFI_KEEP_ERRNO();
+    if (!profi_file_truncate(file, end))
+        profi_file_seek(file, end);
+    return written;
+}
+
+/* Makes the file ready for a block, or for the first draft of one. */
+static bool prepare_file(profi_trace_output *output, const profi_packed_block *block)
 {
     if (output->budget && !make_room(output, block))
         return false;
@@ -95,17 +139,38 @@ static bool write_block(profi_trace_output *output, const profi_packed_block *bl
         !write_boundary(output->file, profi_pack_opening(block, block->context.from_ns)))
         return false;
     output->has_opening = true;
-    return profi_file_write(output->file, block->data, block->size);
+    return true;
+}
+
+static bool write_block(profi_trace_output *output, const profi_packed_block *block)
+{
+    if (output->drafts_at)
+        return replace_drafts(output, block);
+    return prepare_file(output, block) && profi_file_write(output->file, block->data, block->size);
+}
+
+/* A draft that fails is no loss, since its block is still to come. */
+static void add_draft(profi_trace_output *output, const profi_packed_block *draft)
+{
+    if (!output->drafts_at && !prepare_file(output, draft))
+        return;
+    if (!output->drafts_at)
+        output->drafts_at = output->file->written;
+    write_draft(output, draft, output->file->written);
 }
 
 static void handle_block(void *context, void *item)
 {
     profi_trace_output *output = context;
     profi_packed_block *block = *(profi_packed_block **)item;
-    if (!write_block(output, block)) {
+    if (block->context.is_draft) {
+        add_draft(output, block);
+    } else if (!write_block(output, block)) {
         output->error = errno;
         output->lost += block->header.records;
     }
+    if (!output->budget && profi_file_is_deleted(output->file))
+        output->was_deleted = true;
     output->handled = block->context.sequence;
     profi_packed_release(block);
 }
@@ -119,6 +184,7 @@ static void create_file(profi_trace_output *output)
     }
     if (output->file->borrowed || !profi_absolute_file_name(output->file->path, output->real_path))
         output->budget = 0; /* no segment can go beside it */
+    output->takes_drafts = !output->file->borrowed;
     output->has_opening = output->has_opening && !output->budget;
     profi_trace_retire_relatives(output->file, older, output->budget != 0);
     profi_trace_list_file("", output->path);
@@ -197,16 +263,18 @@ static void note_added(profi_trace_output *output, uint64_t sequence)
 
 void profi_output_add(profi_trace_output *output, profi_packed_block *block)
 {
-    bool has_room = block->context.ends_run || output->worker.bytes <= QUEUE_BYTES;
+    bool is_draft = block->context.is_draft;
+    bool has_room = block->context.ends_run ||
+                    output->worker.bytes <= (is_draft ? DRAFT_QUEUE_BYTES : QUEUE_BYTES);
     profi_packed_retain(block);
     if (has_room && profi_worker_post(&output->worker, &block, sizeof block,
                                       profi_packed_memory(block), PROFI_POST_ALWAYS)) {
         note_added(output, block->context.sequence);
         return;
     }
-    if (has_room)
+    if (has_room && !is_draft)
         output->error = ENOMEM;
-    output->lost += block->header.records;
+    output->lost += is_draft ? 0 : block->header.records;
     profi_packed_release(block);
 }
 
@@ -237,6 +305,7 @@ profi_output_state profi_output_state_of(const profi_trace_output *output)
 {
     if (!output)
         return (profi_output_state){.path = ""};
-    return (profi_output_state){output->path, awaited(output), output->lost, output->worker.bytes,
-                                output->error};
+    return (profi_output_state){output->path,         awaited(output), output->lost,
+                                output->worker.bytes, output->error,   output->takes_drafts,
+                                output->was_deleted};
 }

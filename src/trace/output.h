@@ -58,6 +58,7 @@ typedef struct {
     uint64_t lost;    /* records */
     uint64_t bytes;   /* of memory */
     int error;        /* the last errno */
+    bool takes_drafts, was_deleted;
 } profi_output_state;
 
 /* For any thread. Takes NULL. */

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t first_operation_ns; /* UINT64_MAX if it has none */
     uint64_t lost_before[PROFI_LOSS_CAUSES], folded_before;
     bool ends_run;
+    bool is_draft;                /* the next block that is not a draft will hold its records too */
     uint64_t records_kept_before; /* the run's records up to the last block not dropped */
 } profi_block_context;
 

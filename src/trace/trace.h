@@ -12,6 +12,9 @@ typedef struct {
     uint64_t records;            /* of the run, up to the end of its last block */
     bool damaged;                /* some bytes belong to no intact block */
     bool lacks_helpers;          /* its format has no paths for helper threads */
+    /* Its drafts are read at once, since the process that writes them will replace them. */
+    uint8_t *drafts;
+    uint64_t drafts_at;
     uint32_t process;
     /* A part's first block has a time but no records, and tells what came before the part. */
     bool is_part;

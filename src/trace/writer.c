@@ -7,8 +7,12 @@
 #include <stdlib.h>
 
 #define QUEUE_BYTES (32 * PROFI_MIB)
-/* A killed process may lose one second: half for this, half for CUPTI's flush on a busy machine. */
+/* Each block repeats its names, so short blocks would make large traces. Meanwhile drafts keep the
+ * file up to date. Records that come faster than this many for each draft are cut into blocks. */
 #define BLOCK_AGE_NS (500 * PROFI_MS)
+#define DRAFT_AGE_NS (18 * PROFI_MS)
+#define DRAFT_RECORDS 16384
+#define DRAFT_QUEUE_BYTES (2 * PROFI_MIB)
 #define BLOCK_TEXT_BYTES (4 * PROFI_MIB)
 /* Space is given back a block at a time, so a block must be a small part of any budget. */
 #define BUDGET_PER_RECORD 256
@@ -33,6 +37,10 @@ struct profi_trace_writer {
     uint64_t cut_at_ns, block_age_ns;
     uint64_t most_records, most_text_bytes; /* of a block */
 
+    profi_block_encoder draft; /* has the records since the last draft again, while `drafts` */
+    bool drafts, draft_is_outdated;
+    uint64_t drafted_at_ns;
+
     _Atomic(profi_trace_output *) output;
     profi_block_ring ring;
     _Atomic uint64_t ring_budget;
@@ -48,6 +56,8 @@ struct profi_trace_writer {
 static void pack_and_hand_on(profi_trace_writer *writer, const cut_block *queued)
 {
     profi_packed_block *block = profi_pack(&writer->packer, queued->raw);
+    if (!block && queued->context.is_draft)
+        return;
     if (!block) {
         writer->lacked_memory = true;
         writer->lost += queued->raw->header.records;
@@ -55,8 +65,9 @@ static void pack_and_hand_on(profi_trace_writer *writer, const cut_block *queued
     }
     block->context = queued->context;
     block->context.records_kept_before = writer->records_kept;
-    writer->records_kept = block->header.records_before + block->header.records;
-    if (writer->ring_budget)
+    if (!block->context.is_draft)
+        writer->records_kept = block->header.records_before + block->header.records;
+    if (writer->ring_budget && !block->context.is_draft)
         profi_ring_add(&writer->ring, block, writer->ring_budget);
     if (writer->output)
         profi_output_add(writer->output, block);
@@ -79,18 +90,37 @@ static void finish_packing(void *context)
     writer->closed = true;
 }
 
-/* Brings the summary up to date, and makes that the state before the next block. */
-static void summarise(profi_trace_writer *writer)
+static void update_summary(profi_trace_writer *writer)
 {
     profi_trace_summary *summary = &writer->summary;
     writer->source.state(writer->source.context, &summary->state);
     profi_listed_device *devices = summary->devices.items;
     for (size_t i = 0; i < summary->devices.count; i++)
         devices[i].identity = writer->source.identify(writer->source.context, devices[i].id);
+}
+
+/* Brings the summary up to date, and makes that the state before the next block. */
+static void summarise(profi_trace_writer *writer)
+{
+    const profi_trace_summary *summary = &writer->summary;
+    update_summary(writer);
     writer->open = (profi_block_context){.from_ns = summary->state.now_ns,
                                          .first_operation_ns = UINT64_MAX,
                                          .folded_before = summary->state.folded};
     memcpy(writer->open.lost_before, summary->state.lost, sizeof summary->state.lost);
+}
+
+/* Begins the drafts of the next block. They are not worth their time after a block that took so
+ * many records so quickly. */
+static void restart_drafts(profi_trace_writer *writer, uint64_t records, uint64_t age_ns)
+{
+    if (writer->draft.block.header.records)
+        profi_raw_block_free(profi_encoder_finish(&writer->draft, &writer->summary));
+    writer->draft.block.header.records_before = writer->encoder.block.header.records_before;
+    writer->drafts = profi_output_state_of(writer->output).takes_drafts &&
+                     records * DRAFT_AGE_NS <= DRAFT_RECORDS / 2 * PROFI_MAX(age_ns, PROFI_MS);
+    writer->draft_is_outdated = false;
+    writer->drafted_at_ns = profi_real_ns();
 }
 
 static void queue_block(profi_trace_writer *writer)
@@ -102,6 +132,7 @@ static void queue_block(profi_trace_writer *writer)
 
     uint32_t records = writer->encoder.block.header.records;
     profi_raw_block *raw = profi_encoder_finish(&writer->encoder, &writer->summary);
+    restart_drafts(writer, records, profi_real_ns() - writer->cut_at_ns);
     writer->cut_at_ns = profi_real_ns();
     context.sequence = writer->worker.posted + 1;
     bool has_room = writer->worker.bytes <= QUEUE_BYTES || context.ends_run;
@@ -131,12 +162,11 @@ static void list_device(profi_trace_writer *writer, uint32_t id)
         writer->encoder.failed = true;
 }
 
-static void add_note(profi_trace_writer *writer, const profi_note *note)
+static void list_devices_of(profi_trace_writer *writer, const profi_note *note)
 {
     for (const profi_field *field = profi_layouts[note->kind].fields; field->number; field++)
         if (field->type == PROFI_FIELD_DEVICE)
             list_device(writer, (uint32_t)profi_field_number(field, note));
-    profi_encode_note(&writer->encoder, note);
 }
 
 /* A snapshot may take a full block to twice its size. What is left goes into further blocks. */
@@ -147,7 +177,8 @@ static void on_snapshot_note(void *context, const profi_note *note)
             PROFI_MIN(2 * writer->most_records, PROFI_MAX_BLOCK_RECORDS) ||
         profi_encoder_text_bytes(&writer->encoder) >= 2 * writer->most_text_bytes)
         queue_block(writer);
-    add_note(writer, note);
+    list_devices_of(writer, note);
+    profi_encode_note(&writer->encoder, note);
 }
 
 static void take_snapshot(profi_trace_writer *writer)
@@ -162,6 +193,45 @@ static void cut(profi_trace_writer *writer)
     take_snapshot(writer);
     queue_block(writer);
 }
+
+static void on_draft_note(void *context, const profi_note *note)
+{
+    list_devices_of(context, note);
+    profi_encode_note(&((profi_trace_writer *)context)->draft, note);
+}
+
+static void queue_draft(profi_trace_writer *writer)
+{
+    if (writer->snapshot)
+        writer->snapshot(writer->source.context, &(profi_sink){writer, .note = on_draft_note});
+    update_summary(writer);
+    cut_block draft = {profi_encoder_finish(&writer->draft, &writer->summary), writer->open};
+    draft.context.is_draft = true;
+    draft.context.sequence = writer->worker.posted + 1;
+    writer->draft_is_outdated = false;
+    writer->drafted_at_ns = profi_real_ns();
+    if (!draft.raw || writer->worker.bytes > DRAFT_QUEUE_BYTES ||
+        !profi_worker_post(&writer->worker, &draft, sizeof draft, profi_raw_block_bytes(draft.raw),
+                           0))
+        profi_raw_block_free(draft.raw);
+}
+
+/* Whether the draft is to get `count` more records. */
+static bool drafts(profi_trace_writer *writer, size_t count)
+{
+    if (writer->drafts && writer->draft.block.header.records + count > DRAFT_RECORDS)
+        writer->drafts = false;
+    return writer->drafts;
+}
+
+/* Gives one record to the open block and to its draft. */
+#define ENCODE(writer, kind, ...)                                                                  \
+    do {                                                                                           \
+        profi_trace_writer *to = (writer);                                                         \
+        profi_encode_##kind(&to->encoder, __VA_ARGS__);                                            \
+        if (drafts(to, 1))                                                                         \
+            profi_encode_##kind(&to->draft, __VA_ARGS__);                                          \
+    } while (0)
 
 static void cut_if_full(profi_trace_writer *writer)
 {
@@ -178,7 +248,7 @@ static void fit_blocks_to(profi_trace_writer *writer, uint64_t budget)
 
 static bool on_path_added(void *context, const profi_path *path)
 {
-    profi_encode_path(&((profi_trace_writer *)context)->encoder, path);
+    ENCODE(context, path, path);
     cut_if_full(context);
     return true;
 }
@@ -190,14 +260,14 @@ static void on_operation(void *context, const profi_origin *origin,
     list_device(writer, operation->device);
     writer->open.first_operation_ns =
         PROFI_MIN(writer->open.first_operation_ns, operation->start_ns);
-    profi_encode_operation(&writer->encoder, origin, operation);
+    ENCODE(writer, operation, origin, operation);
     cut_if_full(writer);
 }
 
 static void on_other_work(void *context, const profi_path *path, uint64_t time_ns,
                           const profi_work *work)
 {
-    profi_encode_other_work(&((profi_trace_writer *)context)->encoder, path, time_ns, work);
+    ENCODE(context, other_work, path, time_ns, work);
     cut_if_full(context);
 }
 
@@ -208,8 +278,16 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
         return;
     if (profi_work_operations(&region->work))
         list_device(writer, region->device);
-    profi_encode_region(&writer->encoder, region);
+    ENCODE(writer, region, region);
     cut_if_full(writer);
+}
+
+static void draft_leaves(profi_trace_writer *writer, profi_leaves rest, size_t count)
+{
+    for (rest.count = drafts(writer, count) ? count : 0; rest.count; rest.count -= count) {
+        count = profi_encode_leaves(&writer->draft, &rest);
+        rest.items += count;
+    }
 }
 
 static void on_leaves(void *context, const profi_leaves *all)
@@ -217,6 +295,7 @@ static void on_leaves(void *context, const profi_leaves *all)
     profi_trace_writer *writer = context;
     for (profi_leaves rest = *all; rest.count;) {
         size_t count = profi_encode_leaves(&writer->encoder, &rest);
+        draft_leaves(writer, rest, count);
         rest.items += count;
         rest.count -= count;
         cut_if_full(writer);
@@ -225,19 +304,20 @@ static void on_leaves(void *context, const profi_leaves *all)
 
 static void on_sync(void *context, const profi_sync *sync)
 {
-    profi_encode_sync(&((profi_trace_writer *)context)->encoder, sync);
+    ENCODE(context, sync, sync);
     cut_if_full(context);
 }
 
 static void on_reading(void *context, const profi_reading *reading)
 {
-    profi_encode_reading(&((profi_trace_writer *)context)->encoder, reading);
+    ENCODE(context, reading, reading);
     cut_if_full(context);
 }
 
 static void on_note(void *context, const profi_note *note)
 {
-    add_note(context, note);
+    list_devices_of(context, note);
+    ENCODE(context, note, note);
     cut_if_full(context);
 }
 
@@ -289,7 +369,8 @@ void profi_trace_writer_start_file(profi_trace_writer *writer, profi_trace_outpu
     writer->output = output;
     if (budget)
         fit_blocks_to(writer, budget);
-    cut(writer); /* so that even the shortest run leaves a trace that opens */
+    cut(writer);                      /* so that even the shortest run leaves a trace that opens */
+    writer->draft_is_outdated = true; /* the sources are about to start */
 }
 
 profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t budget,
@@ -315,15 +396,23 @@ void profi_trace_writer_add_snapshots(profi_trace_writer *writer, profi_snapshot
 
 void profi_trace_writer_outdate_snapshot(profi_trace_writer *writer)
 {
-    writer->snapshot_is_outdated = true;
+    writer->snapshot_is_outdated = writer->draft_is_outdated = true;
 }
 
 void profi_trace_writer_cut(profi_trace_writer *writer, bool now)
 {
-    if (!writer->encoder.block.header.records && !writer->snapshot_is_outdated)
-        writer->cut_at_ns = profi_real_ns();
-    else if (now || profi_real_ns() - writer->cut_at_ns >= writer->block_age_ns)
+    uint64_t now_ns = profi_real_ns();
+    bool has_news = writer->encoder.block.header.records || writer->snapshot_is_outdated;
+    bool draft_is_due = now_ns - writer->drafted_at_ns >= DRAFT_AGE_NS && !writer->summary.ended &&
+                        profi_output_state_of(writer->output).takes_drafts;
+    if (!has_news)
+        writer->cut_at_ns = now_ns;
+    if (has_news && (now || now_ns - writer->cut_at_ns >= writer->block_age_ns ||
+                     (draft_is_due && !writer->drafts)))
         cut(writer);
+    else if (draft_is_due && writer->drafts &&
+             (writer->draft.block.header.records || writer->draft_is_outdated))
+        queue_draft(writer);
 }
 
 uint64_t profi_trace_writer_mark(profi_trace_writer *writer)
@@ -392,9 +481,14 @@ void profi_trace_writer_trouble(const profi_trace_writer *writer, profi_source_s
 {
     profi_output_state output = output_of(writer);
     int error = output.error ? output.error : writer && writer->lacked_memory ? ENOMEM : 0;
-    if (!error && !profi_trace_writer_lost(writer))
+    if (!error && !output.was_deleted && !profi_trace_writer_lost(writer))
         return;
     source->on = source->warning = true;
+    if (output.was_deleted) {
+        snprintf(source->reason, sizeof source->reason, "%s was deleted while it was being written",
+                 profi_path_label_of(output.path).text);
+        return;
+    }
     snprintf(source->reason, sizeof source->reason, "parts of %s could not be written: %s",
              *output.path ? profi_path_label_of(output.path).text : "the flight record",
              error         ? strerror(error)
@@ -415,11 +509,12 @@ void profi_trace_writer_release(profi_trace_writer *writer)
     profi_worker_stop(&writer->worker);
     profi_source_state trouble = {0};
     profi_trace_writer_trouble(writer, &trouble);
-    if (trouble.warning)
+    if (trouble.warning && !output_of(writer).was_deleted) /* the command sees that itself */
         profi_trace_list_failure(trouble.reason);
     profi_output_release(writer->output);
     profi_ring_destroy(&writer->ring);
     profi_encoder_destroy(&writer->encoder);
+    profi_encoder_destroy(&writer->draft);
     profi_vector_free(&writer->summary.devices);
     profi_map_free(&writer->device_numbers, NULL);
     free(writer);

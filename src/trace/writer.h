@@ -42,7 +42,8 @@ void profi_trace_writer_add_snapshots(profi_trace_writer *writer, profi_snapshot
 /* Says that the last snapshot is out of date. The open block then counts as holding something. */
 void profi_trace_writer_outdate_snapshot(profi_trace_writer *writer);
 
-/* Queues the open block if it is due, or with `now` if it holds anything. */
+/* Queues the open block if it is due, or with `now` if it holds anything. Otherwise it may queue a
+ * draft, so that a killed process loses little. */
 void profi_trace_writer_cut(profi_trace_writer *writer, bool now);
 
 /* Queues the open block even if it is empty, and returns how many records there have been. */

@@ -51,7 +51,7 @@ class Passing(ProgramTest):
     def test_a_program_that_is_killed_kills_the_command_likewise(self):
         for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGPIPE):
             result = self.profile(STEPS, "mark", "work", "raise", int(number), code=-number)
-            self.assertIn("was cut short", result.err)
+            self.assertEqual("was cut short" in result.err, number == signal.SIGKILL)
 
     def start_waiting(self, number, **options):
         process = self.start(
@@ -96,7 +96,7 @@ class Passing(ProgramTest):
         self.assertEqual(self.files(), ["data"])
 
     def test_a_program_with_nothing_to_record(self):
-        self.assertIn("used neither CUDA nor NVTX", self.profile(STEPS, "exit", 3, code=3).err)
+        self.assertIn("no trace was written", self.profile(STEPS, "exit", 3, code=3).err)
         self.assertEqual(self.files(), [])
 
 
@@ -126,10 +126,10 @@ class Children(ProgramTest):
         self.profile(STEPS, "push", "parent", "fork", "exec", "mark", "child", "exit", 0, "pop")
         self.assertEqual(self.tree(), {"parent": 1, "child": 1})
 
-    def test_an_exec_keeps_the_earlier_trace_and_admits_that_it_is_cut(self):
-        result = self.profile(STEPS, "mark", "before", "exec", "mark", "after")
+    def test_an_exec_leaves_two_whole_traces(self):
+        self.profile(STEPS, "mark", "before", "exec", "mark", "after")
+        self.assertEqual(self.tree("steps.gpuprof"), {"before": 1})
         self.assertEqual(self.tree("steps.1.gpuprof"), {"after": 1})
-        self.assertIn("steps.gpuprof was cut short", result.err)
 
     def test_children_in_turn_and_at_once_in_other_folders(self):
         script = (

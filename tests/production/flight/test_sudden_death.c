@@ -1,5 +1,5 @@
 /* Processes die at random moments. Each trace must open, say that it was cut short, and hold every
- * request, with its kernel, that had finished a second earlier.
+ * request, with its kernel, that had finished a few beats earlier.
  *
  * A starved machine can make any thread late, so a process's age is counted in beats. A beat lasts
  * at least BEAT_MS, and ends only when each thread has run until it slept again. On an idle machine
@@ -25,10 +25,12 @@
 #define KILLS (200 / ONE_IN)
 #define OTHER_DEATHS (20 / ONE_IN)
 #define AT_ONCE (44 / ONE_IN)
-#define LONGEST_LIFE_NS (2200 * MS)
+#define LONGEST_LIFE_NS (1200 * MS)
 #define STARTUP_NS (4 * MS)
 #define BEAT_MS 20
 #define BEAT_NS (BEAT_MS * MS)
+/* 50 ms end within the third, and a thread that is woken late in a beat may run in the next. */
+#define MOST_LACKING_BEATS 4
 #define MOST_REQUESTS 120 /* which fit the budget, so that no segment is deleted */
 
 typedef enum {
@@ -192,7 +194,7 @@ static uint64_t check_trace(const victim *one)
     return 0;
 }
 
-static void a_trace_lacks_less_than_its_last_second(UNUSED_STATE)
+static void a_trace_lacks_only_its_last_moments(UNUSED_STATE)
 {
     enum {
         ALL = KILLS + OTHER_DEATHS
@@ -214,14 +216,14 @@ static void a_trace_lacks_less_than_its_last_second(UNUSED_STATE)
     }
     print_message("%zu files lack at most %" PRIu64 " ms\n", count_files("*.t.gpuprof"),
                   longest_ns / MS);
-    assert_true(longest_ns < PROFI_SECOND);
+    assert_true(longest_ns <= MOST_LACKING_BEATS * BEAT_NS);
     munmap(victims, ALL * sizeof *victims);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST_IN_FOLDER(a_trace_lacks_less_than_its_last_second),
+        TEST_IN_FOLDER(a_trace_lacks_only_its_last_moments),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,19 +1,23 @@
 #include "analysis/demangle.h"
 
+#include "analysis/symbol_tree.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-/* From the C++ runtime, whose header is not C. */
-char *cxa_demangle(const char *symbol, char *buffer, size_t *size,
-                   int *status) __asm__("__cxa_demangle");
-
-static bool is_mangled(const char *symbol)
-{
-    return !strncmp(symbol, "_Z", 2);
-}
+/* The work is in proportion to the symbol, so a trace full of hostile ones costs little. */
+#define LEAST_BYTES 4096
+#define BYTES_PER_BYTE 64
+#define MOST_BYTES (256 * PROFI_KIB)
 
 char *profi_demangle(const char *symbol)
 {
-    int status;
-    return is_mangled(symbol) ? cxa_demangle(symbol, NULL, NULL, &status) : NULL;
+    if (strncmp(symbol, "_Z", 2) != 0)
+        return NULL;
+    void *memory;
+    const profi_node *root = profi_symbol_parse(symbol, &memory);
+    size_t most_bytes = PROFI_MIN(LEAST_BYTES + BYTES_PER_BYTE * strlen(symbol), MOST_BYTES);
+    char *name = root ? profi_symbol_print(root, most_bytes) : NULL;
+    free(memory);
+    return name;
 }

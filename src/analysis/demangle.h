@@ -2,5 +2,6 @@
 
 #include "analysis/labels.h"
 
-/* The C++ name of a symbol, for free(). NULL if it is not mangled, or is beyond the demangler. */
+/* The C++ name of a symbol, for free(). One that would be absurdly long ends in "...". NULL if the
+ * symbol is not mangled or cannot be parsed, or without memory. */
 char *profi_demangle(const char *symbol);

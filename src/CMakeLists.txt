@@ -36,8 +36,7 @@ foreach(library gpuprof gpuprof_static)
     target_include_directories(${library} INTERFACE
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-    # libstdc++ is for its demangler.
-    target_link_libraries(${library} PRIVATE pthread dl m stdc++ ${GPUPROF_ZSTD_LIBRARY})
+    target_link_libraries(${library} PRIVATE pthread dl m ${GPUPROF_ZSTD_LIBRARY})
 endforeach()
 
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/gpuprof.map)

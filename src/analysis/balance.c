@@ -3,6 +3,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* A process is the slowest only if it has a twentieth more work than is usual, and a fiftieth more
+ * than any other. Less than that is what equal processes differ by. */
+#define LEAD_OVER_USUAL 20
+#define LEAD_OVER_NEXT 50
+
 typedef struct {
     uint64_t all_ns, communication_ns;
 } effort;
@@ -21,6 +26,7 @@ typedef struct profi_process_work {
     profi_map by_path; /* path_work */
     profi_map by_name; /* effort, with that of the regions inside */
     effort whole;
+    uint64_t communication_kernels;
 } process_work;
 
 typedef struct {
@@ -52,7 +58,11 @@ static void on_operation(void *context, const profi_origin *origin,
         return;
     uint64_t ns = operation->end_ns - operation->start_ns;
     in->gpu.all_ns += ns;
-    in->gpu.communication_ns += profi_kernel_is_communication(operation->symbol) ? ns : 0;
+    if (!profi_kernel_is_communication(operation->symbol))
+        return;
+    profi_balance *balance = context;
+    in->gpu.communication_ns += ns;
+    balance->work[*balance->processes.current].communication_kernels++;
 }
 
 static void on_region(void *context, const profi_region *region, unsigned steps)
@@ -155,11 +165,39 @@ static int most_first(const void *left, const void *right)
     return a->ns != b->ns ? PROFI_ORDER(b->ns, a->ns) : PROFI_ORDER(a->process, b->process);
 }
 
-/* Empty if all are alike. */
+/* Empty unless one process clearly has the most work. */
 static process_label slowest_of(const share *sorted, size_t count)
 {
-    bool differ = count && sorted[0].ns != sorted[count - 1].ns;
-    return differ ? label_of(sorted[0].process->info) : (process_label){""};
+    if (count < 2)
+        return (process_label){""};
+    uint64_t most = sorted[0].ns, next = sorted[1].ns, usual = sorted[count / 2].ns;
+    bool leads = most - next > next / LEAD_OVER_NEXT && most - usual > usual / LEAD_OVER_USUAL;
+    return leads ? label_of(sorted[0].process->info) : (process_label){""};
+}
+
+/* Where all processes make the same exchanges, the one that comes last to them waits least, even if
+ * the host is what holds it up. Gives that process and how much longer any other spent in them, or
+ * no process if none stands out. */
+static share latest_of(const share *shares, size_t count)
+{
+    const process_work *least = NULL, *next = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const process_work *each = shares[i].process;
+        if (each->communication_kernels != shares[0].process->communication_kernels)
+            return (share){0};
+        if (!least || each->whole.communication_ns < least->whole.communication_ns) {
+            next = least;
+            least = each;
+        } else if (!next || each->whole.communication_ns < next->whole.communication_ns) {
+            next = each;
+        }
+    }
+    if (!next || !next->communication_kernels)
+        return (share){0};
+    uint64_t ns = next->whole.communication_ns - least->whole.communication_ns;
+    bool stands_out =
+        ns > next->whole.all_ns / LEAD_OVER_USUAL && ns > least->whole.communication_ns / 4;
+    return stands_out ? (share){ns, least} : (share){0};
 }
 
 static void describe_spread(const share *sorted, size_t count, prof_sample *row)
@@ -172,7 +210,8 @@ static void describe_spread(const share *sorted, size_t count, prof_sample *row)
     profi_sample_add_uint(row, "work_ns.range", sorted[0].ns - sorted[count - 1].ns);
 }
 
-static void describe_process(const process_work *process, prof_sample *table)
+static void describe_process(const process_work *process, profi_rank_waiting waiting,
+                             prof_sample *table)
 {
     const profi_process_info *info = process->info;
     prof_sample *row =
@@ -185,6 +224,10 @@ static void describe_process(const process_work *process, prof_sample *table)
         return;
     profi_sample_add_uint(row, "work_ns", work_of(&process->whole));
     profi_sample_add_uint(row, "communication_ns", process->whole.communication_ns);
+    if (!waiting.calls)
+        return;
+    profi_sample_add_uint(row, "wait_ns", waiting.wait_ns);
+    profi_sample_add_uint(row, "awaited_ns", waiting.awaited_ns);
 }
 
 /* A process with nothing to measure, such as a launcher, is listed but not compared. */
@@ -196,14 +239,22 @@ static prof_sample *describe_processes(const profi_balance *balance, const profi
         if (balance->work[i].whole.all_ns)
             shares[count++] = (share){work_of(&balance->work[i].whole), &balance->work[i]};
     qsort(shares, count, sizeof *shares, most_first);
+    process_label slowest = slowest_of(shares, count);
+    share latest = latest_of(shares, count);
+    /* Waiting is the better evidence, unless more work explains it. */
+    bool is_late = latest.process && !(*slowest.text && latest.process == shares[0].process);
     prof_sample *table =
-        profi_sample_create(PROF_SOURCE_RUN, view->state->now_ns, slowest_of(shares, count).text,
+        profi_sample_create(PROF_SOURCE_RUN, view->state->now_ns,
+                            is_late ? label_of(latest.process->info).text : slowest.text,
                             view->totals->devices.count ? "gpu" : "host");
     if (count)
         describe_spread(shares, count, table);
+    if (is_late)
+        profi_sample_add_uint(table, "late_ns", latest.ns);
     profi_sample_add_uint(table, "approximate", balance->approximate);
     for (size_t i = 0; i < balance->processes.count; i++)
-        describe_process(&balance->work[i], table);
+        describe_process(&balance->work[i],
+                         profi_collectives_waiting(&view->totals->collectives, i), table);
     return table;
 }
 

@@ -23,7 +23,9 @@ void profi_balance_identify(profi_balance *balance, size_t process, const profi_
 profi_sink profi_balance_sink(profi_balance *balance);
 
 /* Called once, when the sink has had every record. `processes` gets a row for each process, and is
- * named for the slowest; its detail is "gpu" or "host", for the time that was compared. `spread`
- * gets a row for each region name, whose detail is the slowest process. The caller frees both. */
+ * named for the slowest if one stands out. It has `late_ns` if the evidence is that the others wait
+ * for that process, and not its work. Its detail is "gpu" or "host", for the time that was
+ * compared. `spread` gets a row for each region name, whose detail is the slowest process. The
+ * caller frees both. */
 prof_status profi_balance_describe(profi_balance *balance, const profi_view *view,
                                    prof_sample **processes, prof_sample **spread);

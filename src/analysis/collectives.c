@@ -46,12 +46,10 @@ static int shortest_first(const void *left, const void *right)
     return PROFI_ORDER(((const rank_kernel *)left)->ns, ((const rank_kernel *)right)->ns);
 }
 
-static void match(profi_collectives *all, row *to, uint64_t bytes, rank_kernel *kernels)
+static bool match(profi_collectives *all, row *to, uint64_t bytes, rank_kernel *kernels)
 {
-    if (!profi_vector_extend(&all->waiting, sizeof(profi_rank_waiting), all->process_count)) {
-        all->out_of_memory = true;
-        return;
-    }
+    if (!profi_vector_extend(&all->waiting, sizeof(profi_rank_waiting), all->process_count))
+        return false;
     profi_rank_waiting *waiting = all->waiting.items;
     qsort(kernels, to->ranks, sizeof *kernels, shortest_first);
     for (const rank_kernel *kernel = kernels; kernel < kernels + to->ranks; kernel++) {
@@ -60,10 +58,11 @@ static void match(profi_collectives *all, row *to, uint64_t bytes, rank_kernel *
         waiting[kernel->process].calls++;
         waiting[kernel->process].wait_ns += kernel->ns - kernels[0].ns;
     }
-    waiting[kernels[0].process].delay_ns += kernels[1].ns - kernels[0].ns;
+    waiting[kernels[0].process].awaited_ns += kernels[1].ns - kernels[0].ns;
+    return true;
 }
 
-static void add_kernel(profi_collectives *all, row *to, const profi_collective_record *record)
+static bool add_kernel(profi_collectives *all, row *to, const profi_collective_record *record)
 {
     /* Blocks come by time, so calls that are this old will not be completed. */
     if (all->unmatched_kernels == MOST_UNMATCHED_KERNELS) {
@@ -72,20 +71,19 @@ static void add_kernel(profi_collectives *all, row *to, const profi_collective_r
     }
     unmatched_call *call = profi_map_ensure(&all->unmatched, record->call.id, sizeof *call);
     if (call && call->row && call->row != to)
-        return;
+        return true;
     rank_kernel *kernel = call ? profi_vector_push(&call->kernels, sizeof *kernel) : NULL;
-    if (!kernel) {
-        all->out_of_memory = true;
-        return;
-    }
+    if (!kernel)
+        return false;
     *kernel = (rank_kernel){*all->process, record->kernel_ns};
     call->row = to;
     all->unmatched_kernels++;
     if (call->kernels.count < to->ranks)
-        return;
-    match(all, to, record->call.bytes, call->kernels.items);
+        return true;
+    bool matched = match(all, to, record->call.bytes, call->kernels.items);
     all->unmatched_kernels -= to->ranks;
     free_call(profi_map_remove(&all->unmatched, record->call.id));
+    return matched;
 }
 
 /* In a full table, calls that need a new row share that of the mixed groups. */
@@ -105,18 +103,17 @@ static row *row_for(profi_collectives *all, const profi_collective_call *call)
     return found;
 }
 
-void profi_collectives_add(profi_collectives *all, const profi_collective_record *record)
+bool profi_collectives_add(profi_collectives *all, const profi_collective_record *record)
 {
     row *to = row_for(all, &record->call);
-    all->out_of_memory |= !to;
     if (!to)
-        return;
+        return false;
     add(&to->all, record->call.bytes, 0);
     if (!record->kernel_ns)
-        return;
+        return true;
     add(&to->timed, record->call.bytes, record->kernel_ns);
-    if (record->call.id && to->ranks > 1 && to->ranks <= all->process_count)
-        add_kernel(all, to, record);
+    bool can_match = record->call.id && to->ranks > 1 && to->ranks <= all->process_count;
+    return !can_match || add_kernel(all, to, record);
 }
 
 void profi_collectives_free(profi_collectives *all)
@@ -173,7 +170,8 @@ static void describe_row(const row *of, prof_sample *table)
     const sums *best = of->matched.calls ? &of->matched : &of->timed;
     double rate = bus_factor(of) * (double)best->bytes / (double)best->ns * PROFI_SECOND;
     if (rate >= 1 && rate < (double)INT64_MAX)
-        profi_sample_add_uint(child, "bus_bandwidth", (uint64_t)(rate + 0.5));
+        profi_sample_add(child, "bus_bandwidth", PROF_COUNTER_THROUGHPUT,
+                         (profi_value){.u = (uint64_t)(rate + 0.5)});
 }
 
 static int longest_first(const void *left, const void *right)
@@ -187,7 +185,7 @@ static int longest_first(const void *left, const void *right)
 void profi_collectives_describe(const profi_collectives *all, prof_sample *table)
 {
     profi_vector rows = {0};
-    if (!profi_map_sorted(&all->rows, longest_first, &rows) || all->out_of_memory)
+    if (!profi_map_sorted(&all->rows, longest_first, &rows))
         profi_sample_spoil(table);
     for (size_t i = 0; i < rows.count; i++)
         describe_row(profi_vector_pointer(&rows, i), table);

@@ -16,7 +16,6 @@ typedef struct {
     profi_map unmatched; /* by id: the calls that some ranks' kernels have not come for */
     size_t unmatched_kernels;
     profi_vector waiting; /* profi_rank_waiting, by process */
-    bool out_of_memory;
 } profi_collectives;
 
 /* One process's part in the calls that all ranks' kernels were found for. */
@@ -24,10 +23,11 @@ typedef struct {
     uint64_t calls;
     uint64_t wait_ns;
     uint64_t
-        delay_ns; /* in the calls that it joined last: for how long it was the only one missing */
+        awaited_ns; /* in the calls that it joined last: for how long it was the only one missing */
 } profi_rank_waiting;
 
-void profi_collectives_add(profi_collectives *all, const profi_collective_record *record);
+/* False without memory. */
+bool profi_collectives_add(profi_collectives *all, const profi_collective_record *record);
 void profi_collectives_free(profi_collectives *all);
 
 /* Adds a child for each kind of call, number of ranks and power of two of the bytes. */

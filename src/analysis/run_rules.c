@@ -91,6 +91,8 @@ static uint64_t usual_work_ns(const prof_sample *processes)
 
 uint64_t profi_straggler_ns(const prof_sample *processes)
 {
+    if (profi_sample_uint(processes, "late_ns"))
+        return profi_sample_uint(processes, "late_ns");
     return *prof_sample_name(processes)
                ? profi_sample_uint(processes, "work_ns.max") - usual_work_ns(processes)
                : 0;
@@ -101,6 +103,15 @@ void profi_rule_straggling_rank(profi_examination *exam)
     uint64_t ns = profi_straggler_ns(exam->processes);
     if (!profi_is_at_stake(exam, ns))
         return;
+    if (profi_sample_uint(exam->processes, "late_ns")) {
+        profi_find(
+            exam, (profi_finding){.ns = ns},
+            "One process straggles: %s. Each of the others spent at least %s more than it in "
+            "communication, waiting for it, though its GPU work does not stand out. Look at "
+            "what its host does while its GPU is idle.",
+            profi_label_of(exam->processes->name).text, PROFI_NS(ns));
+        return;
+    }
     uint64_t usual_ns = usual_work_ns(exam->processes);
     profi_find(exam, (profi_finding){.ns = ns},
                "One process straggles: %s. Without communication, its work on the %s took %s, "

@@ -305,7 +305,9 @@ static void on_leaves(void *context, const profi_leaves *leaves)
 static void on_note(void *context, const profi_note *note)
 {
     profi_totals *totals = context;
-    if (!profi_hosts_add(&totals->hosts, note))
+    if (note->kind == PROFI_KIND_COLLECTIVE
+            ? !profi_collectives_add(&totals->collectives, (const profi_collective_record *)note)
+            : !profi_hosts_add(&totals->hosts, note))
         profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
 }
 
@@ -390,6 +392,7 @@ void profi_totals_destroy(profi_totals *totals)
     profi_kernels_free(&totals->transfers);
     profi_map_free(&totals->kernel_counters, free_measured_kernel);
     profi_map_free(&totals->devices, free_device);
+    profi_collectives_free(&totals->collectives);
     if (totals->accounts)
         profi_accounts_free(totals->accounts);
     free(totals->accounts);

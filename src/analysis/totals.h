@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/busy.h"
+#include "analysis/collectives.h"
 #include "analysis/communication.h"
 #include "analysis/counters.h"
 #include "analysis/distribution.h"
@@ -191,6 +192,7 @@ typedef struct {
     profi_map devices;
     struct profi_accounts *accounts;
     profi_hosts hosts;
+    profi_collectives collectives;
     size_t watches;
     uint64_t sync_ns;
     uint64_t disturbed; /* passes of counter collection */

@@ -113,6 +113,7 @@ void profi_report_write_json(const profi_report_data *report, FILE *out)
     write_rows(out, "kernels", report->kernels, "symbol", report->top);
     write_rows(out, "transfers", report->transfers, NULL, report->top);
     write_rows(out, "waits", report->waits, "call", report->top);
+    write_rows(out, "collectives", report->collectives, NULL, report->top);
     write_rows(out, "regions", report->regions, NULL, report->top);
     write_rows(out, "tree", report->tree, NULL, report->top);
     write_rows(out, "idle_gaps", report->gaps, NULL, report->top);
@@ -121,6 +122,7 @@ void profi_report_write_json(const profi_report_data *report, FILE *out)
     write_rows(out, "processes", report->processes, "host", 0);
     write_rows(out, "spread", report->spread, "slowest", report->top);
     write_rows(out, "flame", report->flame, NULL, 0);
+    write_rows(out, "numbered_names", report->numbered, "example", 0);
     write_rows(out, "sources", report->health, "reason", 0);
     fputs(",\n\"health\": {", out);
     write_counters(out, report->health, "");

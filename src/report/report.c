@@ -2,11 +2,19 @@
 
 #include "analysis/findings.h"
 #include "analysis/idle.h"
+#include "analysis/numbered.h"
 #include "core/base.h"
 #include "core/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+static prof_sample *describe_collectives(const profi_view *view)
+{
+    prof_sample *table = profi_sample_create(PROF_SOURCE_RUN, view->state->now_ns, "", "");
+    profi_collectives_describe(&view->totals->collectives, table);
+    return table;
+}
 
 prof_status profi_report_build(const profi_view *view, profi_report_data *report)
 {
@@ -20,6 +28,8 @@ prof_status profi_report_build(const profi_view *view, profi_report_data *report
                   profi_sample_finish(profi_view_waits(view), &report->waits) ||
                   profi_sample_finish(profi_view_findings(view, NULL), &report->findings) ||
                   profi_sample_finish(profi_view_open(view), &report->open) ||
+                  profi_sample_finish(describe_collectives(view), &report->collectives) ||
+                  profi_sample_finish(profi_numbered_names(report->regions), &report->numbered) ||
                   profi_sample_finish(profi_view_health(view), &report->health);
     if (!failed && view->open_count > 1)
         failed = profi_sample_finish(
@@ -36,6 +46,8 @@ void profi_report_free(profi_report_data *report)
     prof_sample_free(report->tree);
     prof_sample_free(report->kernels);
     prof_sample_free(report->transfers);
+    prof_sample_free(report->collectives);
+    prof_sample_free(report->numbered);
     prof_sample_free(report->devices);
     prof_sample_free(report->health);
     prof_sample_free(report->open);

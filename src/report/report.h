@@ -9,6 +9,8 @@ typedef struct {
     prof_sample *tree;
     prof_sample *kernels;
     prof_sample *transfers;
+    prof_sample *collectives;
+    prof_sample *numbered; /* the families of region names that look numbered */
     prof_sample *devices;
     prof_sample *waits;
     prof_sample *health;

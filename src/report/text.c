@@ -10,6 +10,7 @@
 
 #define CELL " %10s"
 #define MAX_KERNELS 15
+#define MAX_FAMILIES 3
 #define MAX_GAPS 5
 #define MAX_SIBLINGS 25
 #define MAX_ROWS 200
@@ -325,6 +326,29 @@ static void write_name_and_detail(FILE *out, const prof_sample *row)
         fprintf(out, " (%s)", profi_label_of(row->detail).text);
 }
 
+static void write_collectives(FILE *out, const profi_report_data *report)
+{
+    const prof_sample *rows = report->collectives;
+    bool timed = any_row_has(rows, "gpu_ns.total"), matched = any_row_has(rows, "wait_ns");
+    const text_column columns[] = {{"calls", "calls", true},
+                                   {"ranks", "ranks", true},
+                                   {"mean size", "bytes.mean", true},
+                                   {"gpu", "gpu_ns.total", timed},
+                                   {"transfer", "transfer_ns", matched},
+                                   {"waiting", "wait_ns", matched},
+                                   {"bus bw", "bus_bandwidth", timed},
+                                   {0}};
+    write_table(out, report, &(table_layout){"NCCL calls", columns, "call", write_name}, rows,
+                most_rows(report, MAX_KERNELS));
+    if (matched)
+        fputs("  Summed over the ranks. Where a row has no transfer, bus bw counts waiting too.\n",
+              out);
+    else if (timed)
+        fputs("  bus bw counts waiting for other ranks too. To separate it, report on all ranks' "
+              "traces.\n",
+              out);
+}
+
 static void write_transfers(FILE *out, const profi_report_data *report)
 {
     static const text_column columns[] = {{"calls", "calls", true},
@@ -345,7 +369,7 @@ static void write_time_summary(FILE *out, const profi_report_data *report)
         const char *what;
     } pieces[] = {
         {profi_sample_uint(run, "kernel_ns") - communication_ns, "GPU: compute kernels"},
-        {communication_ns, "GPU: communication kernels (NCCL), waiting included"},
+        {communication_ns, "GPU: communication kernels, waiting included"},
         {profi_sample_uint(run, "memcpy_ns") + profi_sample_uint(run, "memset_ns"),
          "GPU: copies and sets"},
         {profi_sample_uint(run, "sync_ns"), "host: blocked in synchronisation"},
@@ -412,10 +436,11 @@ static void write_gaps(FILE *out, const profi_report_data *report)
 
 static void write_processes(FILE *out, const profi_report_data *report)
 {
-    static const text_column columns[] = {{"work", "work_ns", true},
-                                          {"comm", "communication_ns", true},
-                                          {"run", "run_ns", true},
-                                          {0}};
+    bool matched = any_row_has(report->processes, "wait_ns");
+    const text_column columns[] = {
+        {"work", "work_ns", true},       {"comm", "communication_ns", true},
+        {"waiting", "wait_ns", matched}, {"awaited", "awaited_ns", matched},
+        {"run", "run_ns", true},         {0}};
     static const text_column spread[] = {{"processes", "processes", true},
                                          {"min", "work_ns.min", true},
                                          {"median", "work_ns.median", true},
@@ -423,14 +448,24 @@ static void write_processes(FILE *out, const profi_report_data *report)
                                          {0}};
     const prof_sample *all = report->processes;
     write_table(out, report,
-                &(table_layout){"Processes, slowest first", columns, "process (host)",
+                &(table_layout){"Processes, most work first", columns, "process (host)",
                                 write_name_and_detail},
                 all, most_rows(report, MAX_SIBLINGS));
     fputs(strcmp(all->detail, "gpu")
               ? "  work: host time in regions, less that in MPI_* and nccl* regions (comm)\n"
-              : "  work: GPU time, less that of NCCL kernels (comm)\n",
+              : "  work: GPU time, less that of communication kernels (comm)\n",
           out);
-    if (*all->name)
+    if (matched)
+        fputs("  waiting: for others, in NCCL; awaited: the time for which all the others waited "
+              "for it\n",
+              out);
+    if (prof_sample_find(all, "late_ns"))
+        fprintf(out,
+                "  Slowest: %s, which comes late to communication; each of the others spent at "
+                "least %s more there\n",
+                profi_label_of(all->name).text,
+                profi_figure_of(prof_sample_find(all, "late_ns")).text);
+    else if (*all->name)
         fprintf(out, "  Slowest: %s, with %s; the median is %s and the least %s\n",
                 profi_label_of(all->name).text,
                 profi_figure_of(prof_sample_find(all, "work_ns.max")).text,
@@ -443,6 +478,17 @@ static void write_processes(FILE *out, const profi_report_data *report)
         out, report,
         &(table_layout){"Work across processes", spread, "region (slowest)", write_name_and_detail},
         report->spread, most_rows(report, MAX_KERNELS));
+}
+
+static void write_numbered_names(FILE *out, const profi_report_data *report)
+{
+    const prof_sample *row;
+    for (size_t i = 0; i < MAX_FAMILIES && (row = prof_sample_child(report->numbered, i)); i++)
+        fprintf(
+            out,
+            "%" PRIu64 " region names look numbered, such as \"%s\".\n"
+            "  To sum them in one row, use `gpuprof report --fold '%s'`, or set GPUPROF_FOLD.\n",
+            profi_sample_uint(row, "names"), profi_label_of(row->detail).text, row->name);
 }
 
 static void write_notes(FILE *out, const profi_report_data *report)
@@ -460,6 +506,7 @@ static void write_notes(FILE *out, const profi_report_data *report)
         failed += profi_sample_uint(prof_sample_child(report->tree, i), "failed_launches");
     if (failed)
         fprintf(out, "Failed launches: %" PRIu64 "\n", failed);
+    write_numbered_names(out, report);
     if (profi_sample_uint(health, "folded"))
         fprintf(out,
                 "Put under (other) or (other places), for lack of room: %" PRIu64
@@ -492,6 +539,7 @@ void profi_report_write_text(const profi_report_data *report, FILE *out)
     write_verdicts(out, report);
     write_kernels(out, report, false);
     write_kernels(out, report, true);
+    write_collectives(out, report);
     write_transfers(out, report);
     write_time_summary(out, report);
     write_devices(out, report);

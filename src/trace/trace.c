@@ -168,6 +168,8 @@ static prof_status set_up(prof_trace *trace, const char *const *paths, size_t co
         if (*trace->processes[i].summary.state.communication)
             profi_names_set_patterns(&trace->names, trace->processes[i].summary.state.communication,
                                      NULL);
+    trace->totals.collectives.process = &trace->current_process;
+    trace->totals.collectives.process_count = trace->process_count;
     align_clocks(trace);
     order_blocks(trace);
     status = set_window(trace, window);

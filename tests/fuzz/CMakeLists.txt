@@ -28,6 +28,7 @@ add_executable(trace_seeds trace_seeds.c)
 target_link_libraries(trace_seeds PRIVATE memory_file)
 
 add_fuzz_target(options)
+add_fuzz_target(names)
 
 if(GPUPROF_HAVE_CUDA)
     add_fuzz_target(activity test_clock fake_cupti)

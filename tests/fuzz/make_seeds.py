@@ -1,4 +1,4 @@
-"""Writes the seeds of fuzz_activity and fuzz_options. usage: make_seeds.py FOLDER"""
+"""Writes the seeds of all fuzzers but fuzz_trace. usage: make_seeds.py FOLDER"""
 
 import re
 import struct
@@ -54,7 +54,21 @@ def option_seeds():
     yield b"a*, b" + PART_MARK + bytes([0, 1]) + bytes(254)
 
 
-for target, seeds in (("activity", activity_seeds()), ("options", option_seeds())):
+NAME_SEEDS = (
+    b"_ZN2ns6kernelIJifELi4EZNS_4callIRA3_KcEEvOT_EUlPFvvEE0_EEDTplfp_Li1EEDpRKT_M1AFivESt4pairIS0_S1_E",
+    b"_ZN7deep_ep9intranode8dispatchILb1EXsr3std4sameIiEE5valueEEEvDv4_f.cold",
+    b"void (anonymous namespace)::all_reduce_one_shot_kernel<float>(int)",
+    b"ProfilerStep#12, seq = 7, input_op_ids = [(1,0)]",
+    b"[Executor] _forward_step 65: 1 ctx reqs",
+    b"execute_context_1(888)_generation_4(4)",
+    b"XlaModule:#step_num=1,hlo_module=f,program_id=7#",
+)
+
+for target, seeds in (
+    ("activity", activity_seeds()),
+    ("options", option_seeds()),
+    ("names", NAME_SEEDS),
+):
     folder = Path(sys.argv[1], target)
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):

@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
 # Builds the fuzzers, makes their seeds, and runs them one at a time under a memory cap.
-# usage: run.sh [SECONDS [trace|activity|options]...]
+# usage: run.sh [SECONDS [trace|activity|options|names]...]
 # Without SECONDS, each makes a fixed number of runs from a fixed seed. With it, each goes on from
 # its corpus in build/fuzz/corpus. An input that fails is left in build/fuzz/found; once it is
 # mended, put it in tests/fuzz/found.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 root=$PWD build=$PWD/build/fuzz seconds=${1:-}
-declare -A runs=([trace]=8000 [activity]=10000 [options]=100000)
+declare -A runs=([trace]=8000 [activity]=10000 [options]=100000 [names]=100000)
 targets=("${@:2}")
-[ $# -gt 1 ] || targets=(trace activity options)
-[[ $seconds =~ ^([1-9][0-9]*)?$ && " ${targets[*]}" =~ ^( (trace|activity|options))+$ ]] || {
-    echo "usage: $0 [SECONDS [trace|activity|options]...]" >&2
+[ $# -gt 1 ] || targets=(trace activity options names)
+[[ $seconds =~ ^([1-9][0-9]*)?$ && " ${targets[*]}" =~ ^( (trace|activity|options|names))+$ ]] || {
+    echo "usage: $0 [SECONDS [trace|activity|options|names]...]" >&2
     exit 2
 }
 source src/cmake/setup.sh

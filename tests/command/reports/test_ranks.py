@@ -72,6 +72,35 @@ class Ranks(CommandTest):
     def test_the_slowest_rank_is_found_though_others_wait_in_mpi(self):
         self.check(on_host, "host")
 
+    def slowest(self, program, times):
+        traces = [self.trace(program(ns), rank) for rank, ns in enumerate(times)]
+        report = self.report(*traces)
+        return report["balance"]["slowest"], {row["slowest"] for row in report["spread"]} - {""}
+
+    def test_no_rank_is_slowest_unless_it_stands_out(self):
+        for program in on_gpu, on_host:
+            self.assertEqual(self.slowest(program, [400 * US, 401 * US, 410 * US]), ("", set()))
+        self.assertEqual(
+            self.slowest(on_gpu, [ns * US for ns in (400, 400, 600, 601)]), ("", set())
+        )
+
+    def test_a_rank_that_its_host_holds_up_is_found_by_the_waiting_of_the_others(self):
+        def program(delay_ns, compute_ns):
+            work = Workload()
+            for _ in range(STEPS):
+                work.wait(delay_ns)
+                work.run("gemm", compute_ns)
+                work.run(NCCL, MS - compute_ns - delay_ns)
+            return work
+
+        ranks = [(0, 500 * US), (500 * US, 400 * US), (0, 400 * US)]
+        traces = [self.trace(program(*times), rank) for rank, times in enumerate(ranks)]
+        balance = self.report(*traces)["balance"]
+        self.assertEqual((balance["slowest"], balance["late_ns"]), ("rank 1", STEPS * 400 * US))
+        text = self.text(*traces)
+        self.assertIn("Slowest: rank 1, which comes late", text)
+        self.assertIn("One process straggles: rank 1", text)
+
     def test_a_process_without_gpu_work_is_listed_but_not_compared(self):
         report = self.report(
             self.trace(on_host(US)), self.trace(on_gpu(US), 0), self.trace(on_gpu(US), 1)

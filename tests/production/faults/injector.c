@@ -84,8 +84,6 @@ WRAP(FAULT_MEMORY, NULL, char *, strndup, (const char *text, size_t most), (text
 WRAP(FAULT_MEMORY, -1, int, vasprintf, (char **text, const char *format, va_list values),
      (text, format, values))
 WRAP(FAULT_MEMORY, NULL, FILE *, open_memstream, (char **text, size_t *size), (text, size))
-WRAP(FAULT_MEMORY, NULL, char *, __cxa_demangle,
-     (const char *symbol, char *text, size_t *size, int *status), (symbol, text, size, status))
 WRAP(FAULT_MEMORY, EAGAIN, int, pthread_create,
      (pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument),
      (thread, attributes, run, argument))

@@ -1,0 +1,31 @@
+/* Gives one text to each function that parses the name of a kernel or a range. */
+#include "analysis/communication.h"
+#include "analysis/demangle.h"
+#include "analysis/numbered.h"
+#include "fuzz.h"
+#include "inject/running_numbers.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = fuzz_text((fuzz_bytes){data, size});
+    size_t length = strlen(text);
+    char *demangled = profi_demangle(text);
+    REQUIRE(!demangled || strlen(demangled) <= 4100 + 64 * length);
+    free(demangled);
+
+    prof_name *symbol = calloc(1, sizeof *symbol + length + 1);
+    REQUIRE(symbol);
+    memcpy(symbol->text, text, length + 1);
+    profi_kernel_is_communication(symbol);
+    free(symbol);
+
+    prof_sample *regions = profi_sample_create(PROF_SOURCE_RUN, 0, "", "");
+    profi_sample_add_child(regions, PROF_SOURCE_REGION, text, "");
+    prof_sample_free(profi_numbered_names(regions));
+    prof_sample_free(regions);
+
+    profi_strip_running_numbers(text);
+    REQUIRE(strlen(text) <= length);
+    free(text);
+    return 0;
+}

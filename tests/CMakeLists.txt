@@ -28,7 +28,9 @@ if(GPUPROF_HAVE_CUDA)
 
     add_test(NAME workloads COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/replay/check_workloads.py
              $<TARGET_FILE:replay> $<TARGET_FILE:gpuprof_command> ${GPUPROF_WORKLOADS})
-    set_tests_properties(workloads PROPERTIES SKIP_RETURN_CODE 77)
+    add_test(NAME diagnosis COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/replay/check_diagnosis.py
+             $<TARGET_FILE:replay> $<TARGET_FILE:gpuprof_command> ${GPUPROF_WORKLOADS}/../diagnosis)
+    set_tests_properties(workloads diagnosis PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
 find_library(GPUPROF_CMOCKA_LIBRARY cmocka)

@@ -18,7 +18,7 @@ typedef struct profi_rule {
     const char *remedy;
 } profi_rule;
 
-/* They run in this order, and `host-bound` looks at what those before it have found. */
+/* They run in this order, and some look at what those before them have found. */
 static const profi_rule rules[] = {
     {"starved", profi_rule_starved, true,
      "Do that work ahead of time on another thread or process, so that it overlaps the GPU's, or "
@@ -43,12 +43,12 @@ static const profi_rule rules[] = {
      "Split the work into more blocks, batch it, or run other kernels beside it on other streams."},
     {"dominant-kernel", profi_rule_dominant_kernel, false,
      "Tune this kernel first; hardware counters say what limits it."},
-    {"outliers", profi_rule_outliers, false,
-     "Compare that instance with a usual one on a timeline."},
     {"straggling-rank", profi_rule_straggling_rank, false,
      "Spread the work evenly over the ranks, or check that rank's GPU and its clocks."},
     {"straggling-thread", profi_rule_straggling_thread, false,
      "Spread the work evenly over the threads."},
+    {"outliers", profi_rule_outliers, false,
+     "Compare that instance with a usual one on a timeline."},
     {"event-cost", profi_rule_event_cost, false,
      "Start regions with PROF_NO_STREAM unless you read event_ns, or raise events_every."},
 };
@@ -89,6 +89,17 @@ uint64_t profi_largest_found_ns(const profi_examination *exam)
     for (size_t i = exam->found.count; i-- && all[i].device == exam->device->totals;)
         ns = PROFI_MAX(ns, all[i].facts.ns);
     return ns;
+}
+
+bool profi_was_found(const profi_examination *exam, profi_rule_function *rule,
+                     const profi_path *path)
+{
+    const found *all = exam->found.items;
+    for (size_t i = 0; i < exam->found.count; i++)
+        if (all[i].rule->examine == rule &&
+            (!all[i].facts.path || all[i].facts.path->name == path->name))
+            return true;
+    return false;
 }
 
 /* ---- Running the rules ---- */
@@ -274,14 +285,14 @@ static void summarise(const profi_examination *exam, const char *unknown, prof_s
         write_busy(exam, busy, sizeof busy);
     const prof_sample *first = prof_sample_child(table, 0);
     bool whole = !unknown && exam->view->totals->devices.count;
-    const char *verdict = whole ? " Nothing stands out." : " Nothing else stands out.";
+    const char *verdict = whole ? "Nothing stands out. " : "";
     if (first)
         verdict = whole && profi_sample_uint(first, "ns") < exam->span_ns / 100 * DOMINANT_PERCENT
-                      ? " Nothing dominates."
+                      ? "Nothing dominates. "
                       : "";
     const profi_run_state *state = exam->view->state;
     bool lacks = whole && (profi_run_state_lost(state) || state->pending);
-    snprintf(text, sizeof text, "%s%s%s", busy, verdict,
+    snprintf(text, sizeof text, "%s%s%s", verdict, busy,
              lacks ? " Some records are missing, so some of the gaps may not be real." : "");
     profi_sample_set_verdict(table, text);
 }

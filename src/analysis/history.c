@@ -128,11 +128,18 @@ bool profi_history_sort(profi_history *history)
     return true;
 }
 
+/* Threads themselves are dropped only when they are most of the history, since their shares go with
+ * them. */
+static bool is_crowded(const profi_history *history)
+{
+    return history->threads.count * (size_t)THREAD_BYTES > history->bytes / 2;
+}
+
 /* How many of a thread's `count` items of one kind the next shortening forgets. */
 static size_t to_forget(const profi_history *history, const profi_host_thread *thread, size_t count,
                         size_t item_bytes)
 {
-    if (!thread->active)
+    if (!thread->active || is_crowded(history))
         return count;
     return count * item_bytes < history->bytes / history->threads.count / 4 ? 0 : count / 2;
 }
@@ -191,17 +198,16 @@ static size_t shorten_thread(const profi_history *history, profi_host_thread *th
 
 void profi_history_shorten(profi_history *history)
 {
-    /* Threads are dropped only when they are a large part of the history, since their shares go
-     * with them. Even active ones go then, or a stream of short-lived threads would never end. */
-    bool crowded = history->threads.count * (size_t)THREAD_BYTES > history->bytes / 2;
+    if (is_crowded(history)) {
+        profi_history_free(history);
+        return;
+    }
     size_t bytes = 0;
     profi_host_thread *thread;
-    for (uint32_t cursor = 0; !crowded && (thread = profi_map_next(&history->threads, &cursor));) {
+    for (uint32_t cursor = 0; (thread = profi_map_next(&history->threads, &cursor));) {
         bytes += THREAD_BYTES + shorten_thread(history, thread);
         thread->active = false;
     }
-    if (crowded)
-        profi_history_free(history);
     history->bytes = bytes;
     history->latest = NULL;
 }
@@ -218,11 +224,12 @@ static size_t seek(profi_host_thread *thread, uint64_t ns)
     return thread->boundary_cursor = at;
 }
 
-bool profi_history_path_before(profi_host_thread *thread, uint64_t ns, uint32_t *path_id)
+bool profi_history_path_before(profi_host_thread *thread, uint64_t ns, uint64_t until_ns,
+                               uint32_t *path_id)
 {
     const profi_period *all = thread->boundaries.items;
     size_t first = seek(thread, ns), count = thread->boundaries.count;
-    if (first == count)
+    if (first == count || all[first].start_ns > until_ns)
         return false;
     uint64_t code = all[first].end_ns;
     for (size_t at = first + 1; at < count && all[at].start_ns == all[first].start_ns; at++)
@@ -238,7 +245,7 @@ uint64_t profi_history_step_back(profi_host_thread *thread, uint64_t from_ns, ui
     uint64_t ns = at ? ((const profi_period *)thread->boundaries.items)[at - 1].start_ns : 0;
     if (ns <= from_ns)
         return from_ns;
-    profi_history_path_before(thread, ns, path_id);
+    profi_history_path_before(thread, ns, ns, path_id);
     return ns;
 }
 

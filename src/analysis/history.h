@@ -69,8 +69,10 @@ void profi_history_shorten(profi_history *history);
 uint64_t profi_history_step_back(profi_host_thread *thread, uint64_t from_ns, uint64_t end_ns,
                                  uint32_t *path_id);
 
-/* Gives the path that the thread was in just before `ns`. False if no later boundary tells. */
-bool profi_history_path_before(profi_host_thread *thread, uint64_t ns, uint32_t *path_id);
+/* Gives the path that the thread was in just before `ns`. False unless a boundary from then
+ * up to `until_ns` tells. */
+bool profi_history_path_before(profi_host_thread *thread, uint64_t ns, uint64_t until_ns,
+                               uint32_t *path_id);
 
 /* The longest of the waits that touch the period, or NULL. */
 const profi_host_wait *profi_history_longest_wait(profi_host_thread *thread, profi_period period);

@@ -113,6 +113,9 @@ static const profi_path *nested_path(const gap *idle, uint32_t id, bool in_graph
 static void add_stays(gap *idle, profi_host_thread *thread, profi_host_thread *leader,
                       profi_period period, const profi_path *path)
 {
+    uint32_t id;
+    if (thread && profi_history_path_before(thread, period.end_ns, period.end_ns, &id))
+        path = nested_path(idle, id, false);
     for (uint64_t end_ns = period.end_ns; end_ns > period.start_ns;) {
         uint32_t before = 0;
         profi_period stay = {thread
@@ -122,11 +125,11 @@ static void add_stays(gap *idle, profi_host_thread *thread, profi_host_thread *l
         bool own = path->parent && !path->helpers;
         while (path->helpers)
             path = path->parent;
-        uint32_t id;
         if (!own && leader)
             add_stays(idle, leader, NULL, stay,
-                      profi_history_path_before(leader, end_ns, &id) ? nested_path(idle, id, false)
-                                                                     : path);
+                      profi_history_path_before(leader, end_ns, UINT64_MAX, &id)
+                          ? nested_path(idle, id, false)
+                          : path);
         else if (!path->parent && thread && stay.start_ns < thread->forgotten_ns)
             add_stay(idle, NULL, stay);
         else

@@ -82,8 +82,12 @@ static uint64_t gain_of(const profi_examination *exam, uint32_t first, const out
 
 static void examine_group(profi_examination *exam, uint32_t first, bool on_gpu, profi_vector *all)
 {
+    const profi_path *path = profi_totals_of_path(exam->view->totals, first)->path;
     profi_time clock = on_gpu ? PROFI_GPU_TIME : PROFI_HOST_TIME;
-    if (!may_have_outliers(exam, first, clock))
+    /* A straggler's instances are slow because they are its own. */
+    if (!may_have_outliers(exam, first, clock) ||
+        profi_was_found(exam, profi_rule_straggling_rank, path) ||
+        profi_was_found(exam, profi_rule_straggling_thread, path))
         return;
     profi_region_totals sum = {0};
     for (uint32_t id = first; id; id = exam->series[id].next_of_group)

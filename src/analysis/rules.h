@@ -67,6 +67,10 @@ profi_figure profi_phrase_time(const profi_examination *exam, uint64_t ns); /* s
 
 typedef void profi_rule_function(profi_examination *exam);
 
+/* Whether the rule has a finding about the whole run, or about a region of this path's name. */
+bool profi_was_found(const profi_examination *exam, profi_rule_function *rule,
+                     const profi_path *path);
+
 /* device_rules.c */
 profi_rule_function profi_rule_starved, profi_rule_launch_bound, profi_rule_synchronisation,
     profi_rule_blocking_copy, profi_rule_host_bound, profi_rule_late_start,

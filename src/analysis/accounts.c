@@ -189,7 +189,7 @@ static bool note_launch(profi_history *history, const profi_origin *origin,
     profi_host_thread *thread = profi_history_thread(history, origin->thread);
     if (!thread)
         return false;
-    thread->launches = true;
+    thread->launched_ns = PROFI_MAX(thread->launched_ns, operation->start_ns);
     if (operation->kind != PROFI_MEMCPY || !origin->first ||
         !strstr(operation->symbol->text, "Pageable"))
         return true;

@@ -18,8 +18,7 @@ static const char *const known[] = {
     "::all_reduce_one_shot",     /* SGLang */
     "::all_reduce_two_shot",     /* SGLang */
     "::allreduce_fusion_kernel", /* FlashInfer and TensorRT-LLM */
-    "::multimem_all_",           /* PyTorch's symmetric memory, which vLLM and SGLang use */
-    "_shot_all_reduce_kernel",
+    "_shot_all_reduce_kernel",   /* PyTorch's symmetric memory */
 };
 
 /* DeepEP counts the tokens for each rank here, without talking to any. */

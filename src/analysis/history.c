@@ -144,10 +144,22 @@ static size_t to_forget(const profi_history *history, const profi_host_thread *t
     return count * item_bytes < history->bytes / history->threads.count / 4 ? 0 : count / 2;
 }
 
-static uint64_t boundary_horizon(const profi_history *history, const profi_host_thread *thread)
+/* A little past what is forgotten, so that the gap across that time keeps its regions. */
+static size_t with_margin(size_t count)
 {
-    size_t count = to_forget(history, thread, thread->boundaries.count, sizeof(profi_period));
-    return count ? ((const profi_period *)thread->boundaries.items)[count - 1].start_ns : 0;
+    return count + count / 4;
+}
+
+static uint64_t horizon_of(const profi_history *history, const profi_host_thread *thread)
+{
+    if (!thread->launched_ns || !thread->active || is_crowded(history))
+        return thread->launched_ns ? thread->launched_ns + 1 : 0;
+    const profi_period *boundaries = thread->boundaries.items;
+    const profi_host_wait *waits = thread->waits.items;
+    size_t boundary = to_forget(history, thread, thread->boundaries.count, sizeof *boundaries);
+    size_t wait = to_forget(history, thread, thread->waits.count, sizeof *waits);
+    return PROFI_MAX(boundary ? boundaries[with_margin(boundary)].start_ns : 0,
+                     wait ? waits[with_margin(wait)].period.end_ns : 0);
 }
 
 uint64_t profi_history_next_horizon(const profi_history *history)
@@ -155,12 +167,8 @@ uint64_t profi_history_next_horizon(const profi_history *history)
     uint64_t ns = 0;
     const profi_host_thread *thread;
     for (uint32_t cursor = 0; (thread = profi_map_next(&history->threads, &cursor));) {
-        if (!thread->launches)
-            continue;
-        const profi_host_wait *waits = thread->waits.items;
-        size_t count = to_forget(history, thread, thread->waits.count, sizeof *waits);
-        ns = PROFI_MAX(ns, boundary_horizon(history, thread));
-        ns = PROFI_MAX(ns, count ? waits[count - 1].period.end_ns : 0);
+        uint64_t own_ns = horizon_of(history, thread);
+        ns = PROFI_MAX(ns, own_ns);
     }
     return ns;
 }
@@ -186,9 +194,10 @@ static void free_thread(void *pointer)
 static size_t shorten_thread(const profi_history *history, profi_host_thread *thread)
 {
     const size_t boundary = sizeof(profi_period), wait = sizeof(profi_host_wait);
-    thread->forgotten_ns = PROFI_MAX(thread->forgotten_ns, boundary_horizon(history, thread));
-    drop_first(&thread->boundaries, to_forget(history, thread, thread->boundaries.count, boundary),
-               boundary);
+    size_t count = to_forget(history, thread, thread->boundaries.count, boundary);
+    if (count)
+        thread->forgotten_ns = ((const profi_period *)thread->boundaries.items)[count - 1].start_ns;
+    drop_first(&thread->boundaries, count, boundary);
     drop_first(&thread->waits, to_forget(history, thread, thread->waits.count, wait), wait);
     thread->sorted_boundaries = thread->boundaries.count;
     thread->sorted_waits = thread->waits.count;

@@ -24,8 +24,8 @@ typedef struct {
 
 typedef struct {
     uint32_t id;
-    bool launches;         /* it has given the GPU work */
     bool active;           /* it has had a record since the history was last shortened */
+    uint64_t launched_ns;  /* the start of its latest operation, or 0 */
     uint64_t forgotten_ns; /* nothing is known of the regions that ended before this */
     profi_vector boundaries, waits;
     size_t sorted_boundaries, sorted_waits; /* how many there were at the last sort */
@@ -58,7 +58,8 @@ bool profi_history_add_wait(profi_history *history, uint32_t thread, profi_host_
 /* Needed after any addition, before the history is searched or shortened. */
 bool profi_history_sort(profi_history *history);
 
-/* The launches before this time would lose their regions if the history were shortened now. */
+/* The operations that start before this time could lose their regions if the history were shortened
+ * now. */
 uint64_t profi_history_next_horizon(const profi_history *history);
 
 /* Forgets the older half of each busy thread's history, and all of an inactive thread's. */

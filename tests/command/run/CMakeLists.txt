@@ -7,6 +7,10 @@ if(TARGET fake_cupti)
     list(APPEND settings FAKES=$<TARGET_FILE_DIR:fake_cupti>)
 endif()
 
+add_executable(endings endings.c)
+target_link_libraries(endings PRIVATE gpuprof pthread)
+list(APPEND settings ENDINGS=$<TARGET_FILE:endings> LIBRARY=$<TARGET_SONAME_FILE:gpuprof>)
+
 find_path(GPUPROF_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${GPUPROF_CUDA_INCLUDE_DIRS})
 if(GPUPROF_NVTX_INCLUDE_DIR)
     add_library(nvtx INTERFACE)
@@ -40,7 +44,7 @@ if(GPUPROF_NVTX_INCLUDE_DIR)
     endforeach()
 endif()
 
-foreach(test nvtx cuda process output launchers doctor manners)
+foreach(test nvtx cuda process endings empty output launchers doctor manners)
     add_test(NAME run-${test} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${test}.py)
     set_tests_properties(run-${test} PROPERTIES
         ENVIRONMENT "${settings}" SKIP_RETURN_CODE 77 TIMEOUT 300)

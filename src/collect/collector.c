@@ -443,9 +443,9 @@ uint64_t profi_collector_pass(profi_collector *collector)
     profi_launches_settle(collector, !collector->tracing);
     profi_instances_take_event_times(&collector->instances, false);
     profi_instances_take_energy(&collector->instances);
+    profi_collectives_give_out(collector);
     if (!collector->is_ending)
-        profi_collectives_give_out(collector);
-    retire_threads(collector);
+        retire_threads(collector);
     return collector->delivered_bytes - bytes_before;
 }
 

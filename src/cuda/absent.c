@@ -19,6 +19,7 @@ bool profi_events_load(char reason[PROFI_MESSAGE_BYTES])
 
 /* clang-format off */
 profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair) { return PROFI_EVENT_FAILED; }
+profi_event_outcome profi_event_begin_plain(prof_stream stream, profi_pair **pair) { return PROFI_EVENT_FAILED; }
 profi_event_outcome profi_event_end(profi_pair *pair) { return PROFI_EVENT_FAILED; }
 bool profi_event_wait(profi_pair *pair) { return false; }
 bool profi_events_poll(void) { return false; }

@@ -5,10 +5,11 @@
 
 #include <stdlib.h>
 
-typedef struct {
+typedef struct allocation {
     uint64_t key, bytes;
     const void *context;
     bool managed;
+    struct allocation *next_doomed; /* while its context ends */
 } allocation;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,7 +46,7 @@ void profi_allocation_add(uint64_t key, uint64_t bytes, bool managed, const void
     remove_locked(key);
     allocation *added = profi_map_emplace(&allocations, key, sizeof *added);
     if (added) {
-        *added = (allocation){key, bytes, context, managed};
+        *added = (allocation){key, bytes, context, managed, NULL};
         note_change(added, false);
     } else {
         lost_track = true;
@@ -64,12 +65,17 @@ void profi_allocation_remove(uint64_t key)
 void profi_allocations_remove_in(const void *context)
 {
     pthread_mutex_lock(&lock);
-    const allocation *each;
+    /* A removal moves other keys in the map, so the walk must end before the first. */
+    allocation *doomed = NULL, *each;
     for (uint32_t cursor = 0; (each = profi_map_next(&allocations, &cursor));) {
         if (each->context == context) {
-            remove_locked(each->key);
-            cursor--; /* another may have moved into its slot */
+            each->next_doomed = doomed;
+            doomed = each;
         }
+    }
+    while ((each = doomed)) {
+        doomed = each->next_doomed;
+        remove_locked(each->key);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -2,6 +2,7 @@
 
 #include "core/pool.h"
 #include "core/thread.h"
+#include "cuda/spares.h"
 
 #include <string.h>
 
@@ -131,7 +132,7 @@ bool profi_batches_take_drops(uint64_t *records)
 {
     bool any = atomic_exchange(&dropping, false);
     *records = atomic_exchange(&dropped_records, 0);
-    return any || *records;
+    return any || *records || profi_spares_are_lent();
 }
 
 bool profi_batches_list_held(profi_vector *held)

@@ -17,17 +17,46 @@ typedef enum {
     PROFI_PAIR_FAILED
 } profi_pair_state;
 
+/* Where events are recorded, as the driver last described it. */
 typedef struct {
-    _Alignas(16) struct CUevent_st *events[2]; /* NULL until created */
-    struct CUctx_st *context;
     prof_stream stream;
-    uint64_t context_id; /* unlike the handle, never reused */
-    float milliseconds;  /* once resolved */
+    struct CUctx_st *context;
+    uint64_t context_id;  /* unlike the handle, never reused */
+    uint64_t stream_mark; /* of profi_stream_watch, from before the driver was asked */
+    bool was_current;     /* the context was the thread's current one */
+} profi_event_target;
+
+typedef struct profi_pair {
+    _Alignas(16) struct CUevent_st *own[2]; /* NULL until created */
+    struct CUevent_st *events[2];           /* once recorded: its own, or borrowed ones */
+    struct profi_pair *lenders[2];          /* NULL where it borrowed nothing */
+    /* How often it has returned to the pool, above how many pairs use its events, itself included.
+     */
+    _Atomic uint64_t users;
+    profi_event_target target;
+    uint32_t thread;
+    bool is_plain;      /* it shares no event, and the driver is asked about each step */
+    float milliseconds; /* once resolved */
     _Atomic profi_pair_state state;
+    /* The poller's. */
+    profi_pair_state verdict; /* of the queries; RESOLVED means that the time can be read */
+    struct profi_pair *earlier;
 } profi_pair;
+
+/* A recorded event that other pairs may use. It holds nothing, and can go stale. */
+typedef struct {
+    profi_pair *lender;
+    struct CUevent_st *event;
+    uint32_t generation;
+} profi_loan;
 
 /* Returns a pair whose events, if it has any, belong to that context, or NULL if all are in use. */
 profi_pair *profi_pair_take(uint64_t context_id);
+
+profi_loan profi_pair_offer(profi_pair *pair, int which);
+
+/* Keeps the lender out of the pool for as long as this pair is. False if the loan is stale. */
+bool profi_pair_borrow(profi_pair *pair, int which, profi_loan loan);
 
 /* Gives a pair up, in any state. A pending pair returns to the pool once the poller has settled it.
  */
@@ -54,8 +83,10 @@ typedef enum {
  * succeeds or fails, `reason` gets a text for the health sample. */
 bool profi_events_load(char reason[PROFI_MESSAGE_BYTES]);
 
-/* Records the first event, and gives a pair only if that succeeded. */
+/* Records the first event, and gives a pair only if that succeeded. The same thread must end the
+ * pair, unless it is a plain one. */
 profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair);
+profi_event_outcome profi_event_begin_plain(prof_stream stream, profi_pair **pair);
 profi_event_outcome profi_event_end(profi_pair *pair);
 
 /* Blocks until an ended pair has its time. */
@@ -63,3 +94,6 @@ bool profi_event_wait(profi_pair *pair);
 
 /* For the poller. Returns whether any submitted pair is still pending. */
 bool profi_events_poll(void);
+
+/* Only the GPU benchmark sets this, to compare the two kinds of pair. */
+extern PROFI_HIDDEN bool profi_regions_use_plain_events;

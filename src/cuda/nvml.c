@@ -6,6 +6,10 @@
 
 #define SM_CLOCK 1
 #define MEMORY_CLOCK 2
+#define ESSENTIAL_SYMBOLS 2
+#define FUNCTION_NOT_FOUND 13
+/* NVIDIA retires functions, and a missing one costs only its own gauges. */
+#define CALL(function, ...) (nvml.function ? nvml.function(__VA_ARGS__) : FUNCTION_NOT_FOUND)
 /* Power cap, hardware slowdown, and the thermal and power-brake slowdowns; not idleness. */
 #define SLOWING_REASONS 0xecU
 
@@ -70,10 +74,10 @@ prof_status profi_nvml_load(void)
     if (!library)
         return PROFI_FAIL(PROF_ERR_UNAVAILABLE,
                           "NVML, which comes with the driver, is missing (%s)", dlerror());
-    nvml_api api;
-    const char *missing = profi_symbols_resolve(library, symbols, PROFI_COUNT(symbols), &api);
-    if (missing)
-        return PROFI_FAIL(PROF_ERR_UNAVAILABLE, "NVML lacks %s", missing);
+    nvml_api api = {0};
+    for (size_t i = 0; i < PROFI_COUNT(symbols); i++)
+        if (profi_symbols_resolve(library, &symbols[i], 1, &api) && i < ESSENTIAL_SYMBOLS)
+            return PROFI_FAIL(PROF_ERR_UNAVAILABLE, "NVML lacks %s", symbols[i].name);
     int result = api.init();
     if (result)
         return PROFI_FAIL(PROF_ERR_UNAVAILABLE,
@@ -107,27 +111,28 @@ static int read_raw(void *handle, profi_nvml_gauge gauge, unsigned long long *wi
     int result;
     switch (gauge) {
     case PROFI_NVML_ENERGY:
-        return nvml.energy(handle, wide);
+        return CALL(energy, handle, wide);
     case PROFI_NVML_THROTTLE_REASONS:
-        result = nvml.throttle_reasons(handle, wide);
+        result = CALL(throttle_reasons, handle, wide);
         *wide &= SLOWING_REASONS;
         return result;
     case PROFI_NVML_MEMORY_USED:
-        result = nvml.memory(handle, &memory);
+        result = CALL(memory, handle, &memory);
         *wide = memory.used;
         return result;
     case PROFI_NVML_POWER:
-        result = nvml.power(handle, narrow);
+        result = CALL(power, handle, narrow);
         break;
     case PROFI_NVML_SM_CLOCK:
     case PROFI_NVML_MEMORY_CLOCK:
-        result = nvml.clock(handle, gauge == PROFI_NVML_SM_CLOCK ? SM_CLOCK : MEMORY_CLOCK, narrow);
+        result =
+            CALL(clock, handle, gauge == PROFI_NVML_SM_CLOCK ? SM_CLOCK : MEMORY_CLOCK, narrow);
         break;
     case PROFI_NVML_TEMPERATURE:
-        result = nvml.temperature(handle, 0, narrow);
+        result = CALL(temperature, handle, 0, narrow);
         break;
     default:
-        result = nvml.utilization(handle, narrow);
+        result = CALL(utilization, handle, narrow);
     }
     *wide = narrow[gauge == PROFI_NVML_MEMORY_UTILIZATION];
     return result;

@@ -51,7 +51,7 @@ prof_status profi_timer_start(prof_timer *timer, prof_stream stream)
     char reason[PROFI_MESSAGE_BYTES];
     if (!profi_events_load(reason))
         return PROFI_FAIL(PROF_ERR_UNAVAILABLE, "%s", reason);
-    return status_of(profi_event_begin(stream, &timer->pair));
+    return status_of(profi_event_begin_plain(stream, &timer->pair));
 }
 
 static void print_time(const char *prefix, float milliseconds)

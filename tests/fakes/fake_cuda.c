@@ -13,13 +13,17 @@
 #define MAX_STREAMS 4096
 #define MAX_EVENTS (1 << 18)
 #define NOT_HELD UINT64_MAX
+#define BATCH_OF_COPIES_NODE 14
+#define SHORTEST_CALL_NS 1000
 
 struct CUstream_st {
     CUcontext context;
     uint64_t context_id, time_ns, position;
     _Atomic uint64_t held_after;
     fake_graph graph; /* while it is captured */
+    fake_places last_nodes;
     uint64_t events_recorded;
+    atomic_bool ends_in_event;
 };
 
 struct CUctx_st {
@@ -45,7 +49,7 @@ static struct CUevent_st events[MAX_EVENTS];
 static uint64_t stream_count, event_count, context_count, captures, recorded_on_handle[3];
 static _Atomic uint32_t last_correlation;
 static _Atomic uint64_t addresses_given, allocations, driver_calls;
-static atomic_bool initialised, exited;
+static atomic_bool initialised, exited, uses_raw_clock;
 static atomic_bool was_used, forked_after_use;
 static struct {
     const char *function, *struck;
@@ -148,13 +152,37 @@ static CUresult end(CUresult result)
     }                                                                                              \
     static CUresult locked_##function parameters
 
-static void init_stream(fake_stream stream)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void fake_use_raw_clock(void)
+{
+    uses_raw_clock = true;
+}
+
+uint64_t fake_now_ns(void)
+{
+    return read_clock(uses_raw_clock ? CLOCK_MONOTONIC_RAW : CLOCK_REALTIME);
+}
+
+/* A real call that gives a stream work takes longer than this. It matters only after an event. */
+static void take_time(fake_stream stream)
+{
+    if (stream->ends_in_event && atomic_exchange(&stream->ends_in_event, false))
+        for (uint64_t since = read_clock(CLOCK_MONOTONIC);
+             read_clock(CLOCK_MONOTONIC) - since < SHORTEST_CALL_NS;)
+            continue;
+}
+
+static void init_stream(fake_stream stream)
+{
     stream->context = current;
     stream->context_id = current->id;
-    stream->time_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    stream->time_ns = fake_now_ns();
     stream->held_after = NOT_HELD;
 }
 
@@ -231,7 +259,12 @@ bool fake_device_is_quiet(void)
 
 void fake_reset_device(void)
 {
-    fake_announcement call = {.function = "cuDevicePrimaryCtxReset"};
+    fake_end_context("cuDevicePrimaryCtxReset");
+}
+
+void fake_end_context(const char *function)
+{
+    fake_announcement call = {.function = function};
     fake_announce(call, true);
     const fake_hooks *hooks = fake_installed_hooks;
     if (hooks)
@@ -239,6 +272,7 @@ void fake_reset_device(void)
     pthread_mutex_lock(&lock);
     current->id = 0;
     pthread_mutex_unlock(&lock);
+    usleep(1); /* a real one takes milliseconds */
     fake_announce(call, false);
 }
 
@@ -280,9 +314,39 @@ fake_graph fake_stream_graph(fake_stream stream)
 void fake_stream_set_graph(fake_stream stream, fake_graph graph)
 {
     pthread_mutex_lock(&lock);
+    fake_graph ended = stream->graph;
+    for (fake_stream each = streams; ended && each < streams + stream_count; each++)
+        each->graph = each->graph == ended ? NULL : each->graph;
     stream->graph = graph;
+    stream->last_nodes.count = 0;
     captures += graph ? 1 : UINT64_MAX;
     pthread_mutex_unlock(&lock);
+    take_time(stream);
+}
+
+void fake_stream_wait(fake_stream stream, fake_stream other)
+{
+    fake_announcement call = {"cuStreamWaitEvent", .correlation = fake_next_correlation()};
+    fake_announce(call, true);
+    pthread_mutex_lock(&lock);
+    if (!stream->graph)
+        stream->last_nodes.count = 0;
+    stream->graph = other->graph;
+    for (uint32_t i = 0; other->graph && i < other->last_nodes.count; i++)
+        stream->last_nodes.places[stream->last_nodes.count++] = other->last_nodes.places[i];
+    if (!other->graph && other->time_ns > stream->time_ns)
+        stream->time_ns = other->time_ns;
+    pthread_mutex_unlock(&lock);
+    take_time(stream);
+    fake_announce(call, false);
+}
+
+void fake_capture_node(fake_stream stream, struct CUgraphNode_st node)
+{
+    fake_graph graph = fake_stream_graph(stream);
+    node.dependencies = stream->last_nodes;
+    stream->last_nodes = (fake_places){1, {(uint32_t)graph->count}};
+    fake_graph_add(graph, node);
 }
 
 fake_mark fake_run(fake_stream handle, fake_operation *operation)
@@ -298,17 +362,19 @@ fake_mark fake_run(fake_stream handle, fake_operation *operation)
         operation->stream = is_default(handle) ? 7 : 13 + (uint32_t)(stream - streams);
     }
     pthread_mutex_unlock(&lock);
+    take_time(stream);
     return mark;
 }
 
-static void enqueue(fake_stream stream, fake_operation operation, uint32_t correlation)
+static void enqueue(const fake_call *call, fake_operation operation, uint32_t correlation)
 {
     static const int node_types[] = {CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY,
                                      CU_GRAPH_NODE_TYPE_MEMCPY, CU_GRAPH_NODE_TYPE_MEMSET};
-    fake_graph graph = fake_stream_graph(stream);
-    if (graph) {
-        fake_graph_add(graph,
-                       (struct CUgraphNode_st){operation, .type = node_types[operation.kind]});
+    fake_stream stream = call->stream;
+    if (fake_stream_graph(stream)) {
+        int type =
+            strstr(call->function, "Batch") ? BATCH_OF_COPIES_NODE : node_types[operation.kind];
+        fake_capture_node(stream, (struct CUgraphNode_st){operation, .type = type});
         return;
     }
     fake_mark mark = fake_run(stream, &operation);
@@ -331,7 +397,7 @@ void fake_launch(const fake_call *call)
                                    .parameters = call->parameters};
     fake_announce(announced, true);
     for (size_t i = 0; i < call->count && !call->result; i++)
-        enqueue(call->stream, call->operations[i], correlation);
+        enqueue(call, call->operations[i], correlation);
     if (call->before_return)
         call->before_return();
     fake_announce(announced, false);
@@ -484,14 +550,24 @@ CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes,
     return (CUresult)call.result;
 }
 
-DRIVER_CALL(cuCtxGetCurrent, (CUcontext * context), (context))
+CUresult cuCtxGetCurrent(CUcontext *context)
 {
-    *context = current;
-    return CUDA_SUCCESS;
+    fake_announcement call = {__func__, .result = (int)begin(__func__)};
+    if (!call.result) {
+        *context = current;
+        end(CUDA_SUCCESS);
+    }
+    if (initialised && !exited && !fake_callback_depth) {
+        fake_announce(call, true);
+        fake_announce(call, false);
+    }
+    return (CUresult)call.result;
 }
 
 DRIVER_CALL(cuCtxGetId, (CUcontext context, unsigned long long *id), (context, id))
 {
+    if (!context && !(context = current))
+        return CUDA_ERROR_INVALID_CONTEXT;
     *id = id_just_checked = context->id;
     return *id ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
@@ -551,14 +627,17 @@ DRIVER_CALL(cuEventCreate, (CUevent * event, unsigned flags), (event, flags))
 
 DRIVER_CALL(cuEventRecord, (CUevent event, CUstream handle), (event, handle))
 {
-    require_relaxed();
-    fake_stream stream = resolve(handle);
     fake_require(handle, "stream 0 must be named as legacy or per-thread");
-    fake_require(event->context_id == stream->context_id,
-                 "an event and its stream share a context");
+    fake_require(event->context_id == event->context->id, "no use of an event after a reset");
+    if (is_default(handle) && (!current || !current->id))
+        return CUDA_ERROR_INVALID_CONTEXT;
+    fake_stream stream = resolve(handle);
+    if (event->context_id != stream->context_id)
+        return CUDA_ERROR_INVALID_HANDLE;
     fake_require(!stream->graph && !(handle == CU_STREAM_LEGACY && captures),
                  "no event may enter a capture");
     event->time_ns = stream->time_ns;
+    stream->ends_in_event = true;
     event->mark = (fake_mark){stream, ++stream->position};
     ++*(is_default(handle) ? &recorded_on_handle[(uintptr_t)handle] : &stream->events_recorded);
     return CUDA_SUCCESS;

@@ -15,6 +15,9 @@
 
 #define STATE_DOMAIN ((CUpti_CallbackDomain)6)
 #define PER_THREAD_BUFFERS 9
+#define WHOLE_GRAPHS (UINT64_C(1) << CUPTI_ACTIVITY_KIND_GRAPH_TRACE)
+#define FIRST_TO_TAKE_NO_BUFFER 27 /* 12.9 */
+#define UNMENDED_13 130000
 
 typedef struct {
     fake_operation operation;
@@ -38,12 +41,13 @@ static _Atomic(CUpti_CallbackFunc) subscriber;
 static atomic_bool enabled[FAKE_CALLBACK_IDS], resources_enabled[32], state_enabled;
 static _Atomic(CUpti_BuffersCallbackRequestFunc) request;
 static _Atomic(CUpti_BuffersCallbackCompleteFunc) complete;
-static uint64_t kinds_enabled, flushes_asked, flushes_served;
-static bool zeroed_by_client, force, worker_started;
+static uint64_t kinds_enabled, flushes_asked, flushes_served, sessions;
+static bool zeroed_by_client, force, worker_started, is_host_pinned;
 static atomic_bool must_stay_out, torn_down, in_process;
 static size_t dropped;
 static buffer *buffers; /* oldest first */
-static _Thread_local bool is_worker;
+static _Atomic unsigned flushes_in_progress;
+static _Thread_local bool is_worker, is_in_exit_callback;
 
 static CUptiResult enter(const char *function)
 {
@@ -72,8 +76,11 @@ static void report_call(uint32_t callback_id, const fake_announcement *call, boo
                                .symbolName = call->symbol,
                                .context = call->context,
                                .correlationId = call->correlation};
-    if (enabled[callback_id])
-        call_back(CUPTI_CB_DOMAIN_DRIVER_API, callback_id, &data);
+    if (!enabled[callback_id])
+        return;
+    is_in_exit_callback = !entering;
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, callback_id, &data);
+    is_in_exit_callback = false;
 }
 
 void fake_cupti_call(uint32_t callback_id, bool entering, uint32_t correlation, int result)
@@ -105,6 +112,14 @@ static void on_node_created(fake_graph graph, struct CUgraphNode_st *node)
                     (CUpti_ResourceData){.resourceDescriptor = &about});
 }
 
+static void on_edge_created(fake_graph graph, struct CUgraphNode_st *node,
+                            struct CUgraphNode_st *dependency)
+{
+    CUpti_GraphData about = {.graph = graph, .node = node, .dependency = dependency};
+    report_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED,
+                    (CUpti_ResourceData){.resourceDescriptor = &about});
+}
+
 void fake_cupti_node_created(void)
 {
     on_node_created(NULL, &(struct CUgraphNode_st){.operation.node = UINT64_C(1) << 32});
@@ -119,15 +134,20 @@ static void on_graph_ending(fake_graph graph)
 static bool wants_whole_graphs(void)
 {
     pthread_mutex_lock(&lock);
-    bool wanted = kinds_enabled >> CUPTI_ACTIVITY_KIND_GRAPH_TRACE & 1;
+    bool wanted = kinds_enabled & WHOLE_GRAPHS;
     pthread_mutex_unlock(&lock);
     return wanted;
 }
 
 bool fake_cupti_names_launch_of_loops(void)
 {
-    uint32_t version;
-    return cuptiGetVersion(&version) == CUPTI_SUCCESS && version >= 130100;
+    return fake_version() >= 130100;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *ns)
+{
+    *ns = fake_now_ns();
+    return enter(__func__);
 }
 
 uint8_t *fake_cupti_request(size_t *size)
@@ -137,6 +157,8 @@ uint8_t *fake_cupti_request(size_t *size)
     fake_callback_depth++;
     request(&data, size, &max_records);
     fake_callback_depth--;
+    fake_require(data || fake_version() >= FIRST_TO_TAKE_NO_BUFFER,
+                 "this CUPTI crashes without a buffer");
     fake_require((uintptr_t)data % 8 == 0, "buffers are aligned to 8");
     return data;
 }
@@ -173,9 +195,15 @@ static buffer *buffer_with_room(pid_t owner, size_t bytes)
 static void on_operation(const fake_operation *operation, uint32_t correlation, fake_mark mark)
 {
     pthread_mutex_lock(&lock);
-    if (kinds_enabled && !behaviour.silent) {
-        fake_require(kinds_enabled >> CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL & 1,
+    bool is_whole = operation->kind == FAKE_WHOLE_GRAPH, of_graph = is_whole || operation->node;
+    if (kinds_enabled & (is_whole ? WHOLE_GRAPHS : ~WHOLE_GRAPHS) && !behaviour.silent) {
+        fake_require(is_whole || kinds_enabled >> CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL & 1,
                      "kernels are traced as concurrent");
+        fake_require(!of_graph || is_host_pinned || fake_version() != UNMENDED_13,
+                     "this CUPTI crashes on graphs unless its buffers are in pinned memory");
+        /* NVIDIA does not say which id it gives. This is the call before, if that was a launch. */
+        if (of_graph && correlation && sessions > 1 && fake_version() < FAKE_CUPTI_RESTARTABLE)
+            correlation--;
         size_t bytes = fake_record_bytes(operation->kind);
         buffer *held = buffer_with_room(behaviour.shared_buffers ? 0 : gettid(), bytes);
         if (held) {
@@ -268,11 +296,13 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     if (result != CUPTI_SUCCESS)
         return result;
     pthread_mutex_lock(&lock);
+    flushes_in_progress++;
     force |= flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
     uint64_t asked = ++flushes_asked;
     pthread_cond_signal(&wake);
     while (flushes_served < asked)
         pthread_cond_wait(&served, &lock);
+    flushes_in_progress--;
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
 }
@@ -284,10 +314,14 @@ static void tear_down(void)
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
 {
-    static const fake_hooks hooks = {
-        on_call,         on_context_ending,  on_node_created,
-        on_graph_ending, wants_whole_graphs, fake_cupti_names_launch_of_loops,
-        on_operation};
+    static const fake_hooks hooks = {on_call,
+                                     on_context_ending,
+                                     on_node_created,
+                                     on_edge_created,
+                                     on_graph_ending,
+                                     wants_whole_graphs,
+                                     fake_cupti_names_launch_of_loops,
+                                     on_operation};
     (void)data;
     must_stay_out = false;
     CUptiResult result = enter(__func__);
@@ -355,6 +389,8 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t 
     pthread_mutex_lock(&lock);
     if (attribute == CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER && *size == 1)
         zeroed_by_client = *(const uint8_t *)value;
+    if (attribute == CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED && *size == 1)
+        is_host_pinned = *(const uint8_t *)value;
     pthread_mutex_unlock(&lock);
     return enter(__func__);
 }
@@ -367,14 +403,18 @@ CUptiResult cuptiActivityGetAttribute(CUpti_ActivityAttribute attribute, size_t 
     return enter(__func__);
 }
 
-/* All kinds are traced while any is, so that a test sees no state in between. */
+/* Kernels, copies and sets are all traced while any is, so that a test sees no state in between. */
 static CUptiResult set_kind(const char *function, CUpti_ActivityKind kind, bool on)
 {
     fake_require(kind != CUPTI_ACTIVITY_KIND_KERNEL, "kernels must not be serialised");
     CUptiResult result = enter(function);
     pthread_mutex_lock(&lock);
-    if (result == CUPTI_SUCCESS)
-        kinds_enabled = on ? kinds_enabled | UINT64_C(1) << kind : 0;
+    uint64_t bit = UINT64_C(1) << kind;
+    if (result == CUPTI_SUCCESS) {
+        kinds_enabled =
+            on ? kinds_enabled | bit : kinds_enabled & (bit == WHOLE_GRAPHS ? ~bit : WHOLE_GRAPHS);
+        sessions += on && kind == CUPTI_ACTIVITY_KIND_MEMCPY;
+    }
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -382,11 +422,15 @@ static CUptiResult set_kind(const char *function, CUpti_ActivityKind kind, bool 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     fake_require(request && subscriber, "subscribe and register buffers before enabling a kind");
+    fake_require(kind != CUPTI_ACTIVITY_KIND_GRAPH_TRACE || fake_version() > 26,
+                 "this CUPTI crashes when it traces whole graphs");
     return set_kind(__func__, kind, true);
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
+    fake_require(!flushes_in_progress || fake_version() != UNMENDED_13,
+                 "this CUPTI deadlocks if a kind is disabled during a flush");
     return set_kind(__func__, kind, false);
 }
 
@@ -428,6 +472,8 @@ CUptiResult cuptiFinalize(void)
     pthread_mutex_unlock(&lock);
     fake_require(flushed && fake_device_is_quiet(),
                  "finalising needs an idle GPU, no capture, and a flush");
+    fake_require(is_in_exit_callback || !fake_driver_is_initialised(),
+                 "other threads may be in CUDA, so finalise as a call returns");
     if (result == CUPTI_SUCCESS) {
         detach();
         in_process = false;
@@ -475,7 +521,7 @@ bool fake_cupti_is_in_process(void)
 bool fake_cupti_slows_launches(void)
 {
     pthread_mutex_lock(&lock);
-    bool gives_records = kinds_enabled;
+    bool gives_records = kinds_enabled & ~WHOLE_GRAPHS;
     pthread_mutex_unlock(&lock);
     return gives_records || enabled[fake_cupti_callback_id("cuLaunchKernel")];
 }

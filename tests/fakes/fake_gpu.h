@@ -34,6 +34,8 @@ typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered fo
     uint16_t registers;
     int32_t shared_bytes;
     uint64_t node; /* if a graph runs it */
+    /* In a graph, a copy or set has a second node. It runs this long, or not at all. */
+    uint64_t second_ns;
 } fake_operation;
 
 typedef struct {
@@ -50,7 +52,8 @@ typedef struct {
 /* Initialises the driver, and makes the device's context current. */
 void fake_use_device(int device);
 void fake_reset_device(void);
-int fake_current_device(void); /* -1 if none */
+void fake_end_context(const char *function); /* the same, through another function of the driver */
+int fake_current_device(void);               /* -1 if none */
 bool fake_driver_is_initialised(void);
 
 /* On the current device. */
@@ -63,6 +66,13 @@ void fake_stream_release(fake_stream stream);
 /* In global mode. A graph lasts until it is destroyed, and handles are used again. */
 void fake_capture_begin(fake_stream stream);
 fake_graph fake_capture_end(fake_stream stream);
+void fake_recapture_begin(fake_stream stream, fake_graph graph); /* needs CUPTI 13.3 */
+
+/* Its later work waits for what `other` has now. If `other` is captured, it joins that capture. */
+void fake_stream_wait(fake_stream stream, fake_stream other);
+
+/* Adds a node of a type that gives no record. */
+void fake_capture_host_function(fake_stream stream);
 
 /* Adds a node to the capture that runs this graph: as a child, or as the body of a loop. */
 void fake_capture_child(fake_stream stream, fake_graph child);
@@ -72,7 +82,8 @@ fake_graph fake_graph_clone(fake_graph graph);
 void fake_graph_destroy(fake_graph graph);
 
 fake_executable fake_graph_instantiate(fake_graph graph);
-bool fake_graph_update(fake_executable executable, fake_graph graph); /* needs as many nodes */
+bool fake_graph_update(fake_executable executable,
+                       fake_graph graph); /* pairs nodes by their edges */
 void fake_graph_launch(fake_executable executable, fake_stream stream, int result);
 void fake_executable_destroy(fake_executable executable);
 
@@ -103,6 +114,15 @@ typedef struct {
     bool silent;         /* gives no records */
     unsigned seed;       /* for the order of records and the delay of buffers */
 } fake_cupti_behaviour;
+
+/* Gives this API version, and has its faults, from now on. The library asks once in a process. */
+void fake_cupti_pose_as(uint32_t version);
+
+/* The first version that names a graph's launch rightly after tracing has been restarted. */
+#define FAKE_CUPTI_RESTARTABLE 130101
+
+/* The GPU's and CUPTI's times are on the raw clock from now on, as on WSL. */
+void fake_use_raw_clock(void);
 
 /* While nobody is subscribed. */
 void fake_cupti_behave(fake_cupti_behaviour behaviour);

@@ -21,7 +21,7 @@ static fake_graph create(void)
     fake_require(free_graphs || graphs_made < MAX_GRAPHS, "a test may keep only so many graphs");
     fake_graph graph = free_graphs ? free_graphs : &graphs[graphs_made++].graph;
     free_graphs = graph->next_free;
-    *graph = (struct CUgraph_st){.id = ++last_id};
+    *(fake_executable)graph = (struct CUgraphExec_st){.graph.id = ++last_id};
     pthread_mutex_unlock(&lock);
     return graph;
 }
@@ -40,6 +40,10 @@ void fake_graph_add(fake_graph graph, struct CUgraphNode_st node)
     const fake_hooks *hooks = fake_installed_hooks;
     if (hooks)
         hooks->node_created(graph, &node);
+    for (uint32_t i = 0; hooks && i < node.dependencies.count; i++) {
+        uint64_t id = (uint64_t)graph->id << 32 | node.dependencies.places[i];
+        hooks->edge_created(graph, &node, &(struct CUgraphNode_st){.operation.node = id});
+    }
 }
 
 static fake_graph duplicate(fake_graph original)
@@ -82,6 +86,19 @@ void fake_capture_begin(fake_stream stream)
     fake_announce(call, false);
 }
 
+void fake_recapture_begin(fake_stream stream, fake_graph graph)
+{
+    struct {
+        fake_stream stream;
+        CUstreamCaptureMode mode;
+        fake_graph graph;
+    } parameters = {stream, CU_STREAM_CAPTURE_MODE_GLOBAL, graph};
+    fake_announcement call = enter("cuStreamBeginRecaptureToGraph", &parameters);
+    graph->count = 0;
+    fake_stream_set_graph(stream, graph);
+    fake_announce(call, false);
+}
+
 fake_graph fake_capture_end(fake_stream stream)
 {
     fake_announcement call = enter("cuStreamEndCapture", &stream);
@@ -93,50 +110,113 @@ fake_graph fake_capture_end(fake_stream stream)
 
 void fake_capture_child(fake_stream stream, fake_graph child)
 {
-    fake_graph_add(fake_stream_graph(stream),
-                   (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_GRAPH, duplicate(child), 1});
+    fake_capture_node(stream, (struct CUgraphNode_st){
+                                  .type = CU_GRAPH_NODE_TYPE_GRAPH, duplicate(child), .rounds = 1});
 }
 
 void fake_capture_loop(fake_stream stream, fake_graph body, unsigned rounds)
 {
-    fake_graph_add(fake_stream_graph(stream),
-                   (struct CUgraphNode_st){.type = CONDITIONAL_NODE, duplicate(body), rounds});
+    fake_capture_node(stream, (struct CUgraphNode_st){
+                                  .type = CONDITIONAL_NODE, duplicate(body), .rounds = rounds});
 }
 
-static fake_graph clone_through(const char *function, fake_graph original)
+void fake_capture_host_function(fake_stream stream)
+{
+    fake_capture_node(stream, (struct CUgraphNode_st){.type = CU_GRAPH_NODE_TYPE_HOST});
+}
+
+/* Each copy and set gets a second node, which claims all the bytes again if it runs. */
+static void add_second_nodes(fake_executable executable)
+{
+    executable->original_count = executable->graph.count;
+    for (size_t i = 0; i < executable->original_count; i++) {
+        struct CUgraphNode_st node = executable->graph.nodes[i];
+        if (node.type != CU_GRAPH_NODE_TYPE_MEMCPY && node.type != CU_GRAPH_NODE_TYPE_MEMSET)
+            continue;
+        node.operation.ns = node.operation.second_ns;
+        node.is_disabled = !node.operation.ns;
+        node.dependencies = (fake_places){1, {(uint32_t)i}};
+        fake_graph_add(&executable->graph, node);
+    }
+}
+
+static fake_graph clone_through(const char *function, fake_graph original, bool instantiates)
 {
     fake_graph made = NULL;
     const void *parameters[] = {&made, original};
     fake_announcement call = enter(function, parameters);
     made = duplicate(original);
+    if (instantiates) {
+        const fake_hooks *hooks = fake_installed_hooks;
+        ((fake_executable)made)->is_traced_whole = hooks && hooks->wants_whole_graphs();
+        add_second_nodes((fake_executable)made);
+    }
     fake_announce(call, false);
     return made;
 }
 
 fake_graph fake_graph_clone(fake_graph graph)
 {
-    return clone_through("cuGraphClone", graph);
+    return clone_through("cuGraphClone", graph, false);
 }
 
 fake_executable fake_graph_instantiate(fake_graph graph)
 {
-    return (fake_executable)clone_through("cuGraphInstantiateWithFlags", graph);
+    return (fake_executable)clone_through("cuGraphInstantiateWithFlags", graph, true);
+}
+
+/* Pairs two nodes, and then their dependencies in order. `partners` holds places plus 1. */
+static bool pair_nodes(fake_graph old, uint32_t at, fake_graph new, uint32_t with,
+                       uint32_t *partners)
+{
+    if (partners[at])
+        return partners[at] == with + 1;
+    partners[at] = with + 1;
+    const fake_places *olds = &old->nodes[at].dependencies, *news = &new->nodes[with].dependencies;
+    bool paired = olds->count == news->count;
+    for (uint32_t i = 0; paired && i < olds->count; i++)
+        paired = pair_nodes(old, olds->places[i], new, news->places[i], partners);
+    return paired;
+}
+
+/* A node is made after its dependencies, so the last one without a partner is an exit. */
+static bool pair_graphs(fake_graph old, fake_graph new, uint32_t *partners)
+{
+    size_t count = new->count;
+    for (size_t at = count, with = count; at--;) {
+        if (partners[at])
+            continue;
+        for (bool taken = true; taken;) {
+            if (!with--)
+                return false;
+            taken = false;
+            for (size_t i = 0; i < count; i++)
+                taken |= partners[i] == with + 1;
+        }
+        if (!pair_nodes(old, (uint32_t)at, new, (uint32_t)with, partners))
+            return false;
+    }
+    return true;
 }
 
 bool fake_graph_update(fake_executable executable, fake_graph graph)
 {
     const void *parameters[] = {executable, graph};
     fake_announcement call = enter("cuGraphExecUpdate_v2", parameters);
-    call.result =
-        executable->graph.count == graph->count ? 0 : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
-    for (size_t i = 0; !call.result && i < graph->count; i++) {
+    uint32_t *partners = calloc(graph->count + 1, sizeof *partners);
+    fake_require(partners, "the fake needs memory");
+    bool paired = executable->original_count == graph->count &&
+                  pair_graphs(&executable->graph, graph, partners);
+    for (size_t i = 0; paired && i < graph->count; i++) {
         fake_operation *operation = &executable->graph.nodes[i].operation;
         uint64_t node = operation->node;
-        *operation = graph->nodes[i].operation;
+        *operation = graph->nodes[partners[i] - 1].operation;
         operation->node = node;
     }
+    free(partners);
+    call.result = paired ? 0 : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
     fake_announce(call, false);
-    return !call.result;
+    return paired;
 }
 
 /* Without hooks, no node gives a record. Extends `whole` over what it runs. */
@@ -148,7 +228,7 @@ static void run_nodes(const struct CUgraph_st *graph, fake_stream stream, const 
         bool anonymous = node->type == CONDITIONAL_NODE && hooks && !hooks->names_launch_of_loops();
         for (unsigned round = 0; round < node->rounds; round++)
             run_nodes(node->inner, stream, hooks, anonymous ? 0 : correlation, whole);
-        if (node->inner)
+        if (node->inner || node->is_disabled || node->type == CU_GRAPH_NODE_TYPE_HOST)
             continue;
         fake_operation operation = node->operation;
         fake_mark mark = fake_run(stream, &operation);
@@ -166,7 +246,7 @@ void fake_graph_launch(fake_executable executable, fake_stream stream, int resul
     const void *parameters[] = {executable, stream};
     fake_announcement call = enter("cuGraphLaunch", parameters);
     const fake_hooks *hooks = fake_installed_hooks;
-    bool as_one = hooks && hooks->wants_whole_graphs();
+    bool as_one = hooks && executable->is_traced_whole;
     fake_operation whole = {.kind = FAKE_WHOLE_GRAPH, .has_times = true};
     if (!result)
         run_nodes(&executable->graph, stream, as_one ? NULL : hooks, call.correlation, &whole);

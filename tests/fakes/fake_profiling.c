@@ -256,9 +256,7 @@ STEP(cuptiPmSamplingStop, CUpti_PmSampling_Stop_Params, STARTED, CONFIGURED)
 CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *params)
 {
     (void)params;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    sampling_since_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    sampling_since_ns = fake_now_ns();
     has_samples = true;
     range_is_empty = false;
     return step(__func__, CONFIGURED, STARTED);

@@ -23,11 +23,17 @@ typedef struct {
     struct CUctx_st *context;
 } fake_announcement;
 
+typedef struct {
+    uint32_t count, places[4];
+} fake_places;
+
 struct CUgraphNode_st {
     fake_operation operation; /* with the node's id */
     int type;                 /* a CUgraphNodeType */
     fake_graph inner;
     unsigned rounds;
+    fake_places dependencies;
+    bool is_disabled;
 };
 
 struct CUgraph_st {
@@ -39,6 +45,8 @@ struct CUgraph_st {
 
 struct CUgraphExec_st {
     struct CUgraph_st graph;
+    size_t original_count; /* the second nodes of copies and sets come after these */
+    bool is_traced_whole;  /* as CUPTI was set when it was instantiated */
 };
 
 /* What CUPTI hooks into the driver. */
@@ -46,6 +54,8 @@ typedef struct {
     void (*call)(const fake_announcement *call, bool entering);
     void (*context_ending)(struct CUctx_st *context);
     void (*node_created)(fake_graph graph, struct CUgraphNode_st *node);
+    void (*edge_created)(fake_graph graph, struct CUgraphNode_st *node,
+                         struct CUgraphNode_st *dependency);
     void (*graph_ending)(fake_graph graph);
     bool (*wants_whole_graphs)(void);
     bool (*names_launch_of_loops)(void);
@@ -69,6 +79,9 @@ uint32_t fake_next_correlation(void);
 fake_graph fake_stream_graph(fake_stream stream);
 void fake_stream_set_graph(fake_stream stream, fake_graph graph);
 void fake_graph_add(fake_graph graph, struct CUgraphNode_st node);
+void fake_capture_node(fake_stream stream, struct CUgraphNode_st node); /* after its last ones */
+
+uint64_t fake_now_ns(void); /* on CUPTI's clock */
 
 /* Puts it on the stream, and gives it its times and place. */
 fake_mark fake_run(fake_stream stream, fake_operation *operation);

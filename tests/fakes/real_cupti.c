@@ -23,6 +23,7 @@ static struct {
     __typeof__(cuptiGetResultString) *result_string;
     __typeof__(cuptiGetCallbackName) *callback_name;
     __typeof__(cuptiActivityGetNextRecord) *next_record;
+    uint32_t version_number;
     size_t record_bytes[FAKE_WHOLE_GRAPH + 1];
     const char *callback_names[FAKE_CALLBACK_IDS];
 } real;
@@ -54,15 +55,32 @@ __attribute__((constructor)) static void load(void)
     fake_find_real("cuptiGetResultString", &real.result_string);
     fake_find_real("cuptiGetCallbackName", &real.callback_name);
     fake_find_real("cuptiActivityGetNextRecord", &real.next_record);
+    fake_require(real.version(&real.version_number) == CUPTI_SUCCESS,
+                 "this libcupti needs a driver; see from_headers.sh");
     for (int kind = 0; kind <= FAKE_WHOLE_GRAPH; kind++)
         real.record_bytes[kind] = measure_record(activity_kinds[kind]);
     for (uint32_t id = 0; id < FAKE_CALLBACK_IDS; id++)
         real.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &real.callback_names[id]);
 }
 
+void fake_cupti_pose_as(uint32_t version)
+{
+    real.version_number = version;
+    if (version >= 130300) {
+        real.callback_names[815] = "cuStreamEndCaptureToCig";
+        real.callback_names[846] = "cuStreamBeginRecaptureToGraph";
+    }
+}
+
+uint32_t fake_version(void)
+{
+    return real.version_number;
+}
+
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    return real.version(version);
+    *version = real.version_number;
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
@@ -72,7 +90,10 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
 {
-    return real.callback_name(domain, id, name);
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= FAKE_CALLBACK_IDS || !real.callback_names[id])
+        return real.callback_name(domain, id, name);
+    *name = real.callback_names[id];
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activity **record)

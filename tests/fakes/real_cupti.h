@@ -10,6 +10,7 @@
 /* `function` points to a pointer to a function. */
 void fake_find_real(const char *name, void *function);
 
+uint32_t fake_version(void);
 size_t fake_record_bytes(fake_kind kind);
 
 #endif

@@ -172,6 +172,7 @@ static void attribution_follows_a_naive_model(UNUSED_STATE)
 
 int main(void)
 {
+    fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
     const struct CMUnitTest tests[] = {TEST(attribution_follows_a_naive_model)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,7 +28,7 @@ static void one_instance_of_each_name_in_n_gets_events(UNUSED_STATE)
     assert_in_range(uint_of(layer, "event_ns.mean"), 5200, 5800); /* not always the same layer */
     assert_int_equal(uint_of(totals_of("other"), "event_ns.count"), 100);
     assert_int_equal(uint_of(totals_of("rare"), "event_ns.count"), 1);
-    assert_int_equal(fake_events_recorded_on(stream), 2 * 201);
+    assert_in_range(fake_events_recorded_on(stream), 201, 2 * 201); /* neighbours may share one */
     assert_contains(report_as(PROF_REPORT_TEXT), "timed");
     assert_null(strstr(report_as(PROF_REPORT_TEXT), " 100 ns "));
     assert_int_equal(health_of("lost"), 0);

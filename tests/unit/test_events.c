@@ -156,10 +156,9 @@ static void a_failed_event_call_is_a_counted_loss(UNUSED_STATE)
 {
     static const char *const functions[] = {"cuEventCreate", "cuEventRecord", "cuEventElapsedTime",
                                             "cuStreamGetCtx", "cuEventQuery"};
-    fake_stream stream = new_stream(3);
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         fake_fail(functions[i], 999, 0);
-        timed_kernel("work", stream, MS);
+        timed_kernel("work", new_stream(3), MS);
         assert_int_equal(uint_of(last_of("work"), "event_ns"), ABSENT);
         assert_int_equal(uint_of(last_of("work"), "gpu_ns"), MS);
         assert_int_equal(health_of("lost.events"), i + 1);

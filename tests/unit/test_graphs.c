@@ -377,7 +377,6 @@ int main(void)
         GPU_TEST(other_threads_can_capture_and_launch),
         GPU_TEST(a_region_with_a_child_graph_has_no_gpu_time),
         GPU_TEST(a_loop_counts_in_full_or_its_region_has_no_gpu_time),
-        GPU_TEST(whole_graphs_give_one_record_a_launch),
         GPU_TEST(graphs_are_followed_while_tracing_is_off),
         GPU_TEST(a_graph_from_before_the_run_belongs_to_its_launcher),
         GPU_TEST(a_run_can_start_inside_a_capture),
@@ -385,6 +384,8 @@ int main(void)
         GPU_TEST(a_replay_past_the_greatest_depth_is_counted),
         GPU_TEST(a_saved_trace_gives_the_same_report),
         GPU_TEST(memory_is_flat_over_100000_recaptures),
+        GPU_TEST(whole_graphs_give_one_record_a_launch), /* last, as CUPTI cannot go back */
     };
+    fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -209,6 +209,7 @@ static void bad_arguments_and_moments_are_refused(UNUSED_STATE)
 
 int main(void)
 {
+    fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
     const struct CMUnitTest tests[] = {
         TEST(the_median_ignores_the_first_run_and_outliers),
         TEST(when_time_is_up_the_result_says_that_it_is_not_stable),

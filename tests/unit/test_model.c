@@ -217,6 +217,7 @@ static void every_figure_matches_the_model_live_and_saved(UNUSED_STATE)
 
 int main(void)
 {
+    fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
     const struct CMUnitTest tests[] = {TEST(every_figure_matches_the_model_live_and_saved)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -478,6 +478,7 @@ static void a_buffer_that_comes_after_the_shutdown_does_no_harm(UNUSED_STATE)
 
 int main(void)
 {
+    fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
     const struct CMUnitTest tests[] = {
         GPU_TEST(operations_come_with_all_their_details),
         GPU_TEST(a_kernel_name_is_read_anew_in_each_buffer),

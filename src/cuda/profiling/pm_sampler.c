@@ -103,6 +103,9 @@ static prof_status read_image(profi_pm_sampler *sampler,
                               void (*visit)(void *, uint64_t, const double *), void *context)
 {
     const profi_vector *image = &sampler->image;
+    if (!sampler->has_sampled)
+        profi_cupti_find_clock();
+    uint64_t to_wall_ns = profi_cupti_to_wall_ns();
     CUpti_PmSampling_GetCounterDataInfo_Params info =
         PROFI_PARAMS(CUpti_PmSampling_GetCounterDataInfo_Params, .pCounterDataImage = image->items,
                      .counterDataImageSize = image->count);
@@ -118,7 +121,7 @@ static prof_status read_image(profi_pm_sampler *sampler,
             status = profi_metric_set_evaluate(sampler->set, image, i, sampler->values);
         /* The very first sample has no trigger before it, so what it covers is undefined. */
         if (status == PROF_OK && sampler->has_sampled)
-            visit(context, times.endTimestamp, sampler->values);
+            visit(context, times.endTimestamp + to_wall_ns, sampler->values);
         sampler->has_sampled = true;
     }
     return status == PROF_OK ? clear_image(sampler) : status;

@@ -5,6 +5,7 @@
 #include "cuda/poller.h"
 #include "cuda/process.h"
 #include "cuda/tracing.h"
+#include "cuda/watch.h"
 #include "record/call_stack.h"
 #include "record/gate.h"
 #include "record/kernel_names.h"
@@ -22,13 +23,15 @@ typedef enum {
     ROLE_GRAPH = PROFI_LAUNCH_GRAPH,
     ROLE_BLOCKING_COPY,
     ROLE_SYNC,
+    ROLE_STREAM_CHANGE, /* it makes a stream wait, join a capture, or record for graphics */
     /* The rest are followed even while launches are not. */
     ROLE_GRAPH_LAUNCH,
     ROLE_GRAPH_CALL, /* plus a profi_graph_call */
     ROLE_TEARDOWN = ROLE_GRAPH_CALL + PROFI_GRAPH_CALLS,
     ROLE_PROFILER_START,
     ROLE_PROFILER_STOP,
-    ROLE_MEMORY, /* enabled only when asked for */
+    ROLE_FINALIZE, /* enabled only to detach */
+    ROLE_MEMORY,   /* enabled only when asked for */
     ROLE_NONE
 } call_role;
 
@@ -39,6 +42,7 @@ static _Atomic uint32_t uncertainty;
 static atomic_bool cupti_failed;
 static _Atomic(const profi_tracing_hooks *) hooks;
 static PROFI_THREAD_LOCAL bool made_graph_node, may_be_captured;
+static PROFI_THREAD_LOCAL CUptiResult *finalized; /* where the result goes, until it is known */
 
 /* Roles go by name, so that the variants that each CUDA release adds are covered. The first match
  * wins. */
@@ -62,6 +66,10 @@ static call_role role_of(const char *function)
         {"cuEventSynchronize", ROLE_SYNC},
         {"cuProfilerStart", ROLE_PROFILER_START},
         {"cuProfilerStop", ROLE_PROFILER_STOP},
+        {"cuStreamWaitEvent", ROLE_STREAM_CHANGE},
+        {"cuStreamBeginCaptureToCig", ROLE_STREAM_CHANGE},
+        {"cuStreamEndCaptureToCig", ROLE_NONE},
+        {"cuStreamBeginRecapture", ROLE_GRAPH_CALL + PROFI_CALL_BEGIN_RECAPTURE},
         {"cuStreamBeginCapture", ROLE_GRAPH_CALL + PROFI_CALL_BEGIN_CAPTURE},
         {"cuStreamEndCapture", ROLE_GRAPH_CALL + PROFI_CALL_END_CAPTURE},
         {"cuGraphInstantiate", ROLE_GRAPH_CALL + PROFI_CALL_INSTANTIATE},
@@ -69,7 +77,11 @@ static call_role role_of(const char *function)
         {"cuGraphClone", ROLE_GRAPH_CALL + PROFI_CALL_CLONE},
         {"cuGraphExecDestroy", ROLE_GRAPH_CALL + PROFI_CALL_DESTROY_EXECUTABLE},
         {"cuCtxDestroy", ROLE_TEARDOWN},
+        {"cuCtxDetach", ROLE_TEARDOWN},
+        {"cuGreenCtxDestroy", ROLE_TEARDOWN},
         {"cuDevicePrimaryCtxReset", ROLE_TEARDOWN},
+        {"cuDevicePrimaryCtxRelease", ROLE_TEARDOWN},
+        {"cuCtxGetCurrent", ROLE_FINALIZE},
     };
     if (!strncmp(function, "cuMemcpy", strlen("cuMemcpy")) && !strstr(function, "Async"))
         return ROLE_BLOCKING_COPY;
@@ -96,6 +108,8 @@ static void on_launch(uint32_t flags, const CUpti_CallbackData *call)
 {
     profi_log *log = profi_gate_join();
     may_be_captured = false;
+    if (call->callbackSite == CUPTI_API_EXIT)
+        profi_watch_touch(&profi_launch_watch);
     if (!log || !profi_log_reserve(log))
         return;
     flags |= atomic_load_explicit(&uncertainty, memory_order_relaxed);
@@ -152,6 +166,23 @@ static void on_profiler_switch(bool start)
         profi_gate_pause(PROFI_PAUSE_CUDA_PROFILER, !start);
 }
 
+static void on_teardown(const profi_tracing_hooks *hook, bool entering)
+{
+    profi_watches_note_teardown(entering);
+    if (!entering)
+        return;
+    profi_poller_catch_up();
+    if (hook)
+        hook->before_teardown();
+}
+
+static void finalize_now(void)
+{
+    profi_callbacks_unsubscribe();
+    *finalized = profi_cupti.cuptiFinalize();
+    finalized = NULL;
+}
+
 static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     call_role role = roles[id];
@@ -167,15 +198,20 @@ static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_Callba
 
     if (role == ROLE_BLOCKING_COPY || role == ROLE_SYNC) {
         on_sync(flags_of(id), entering);
-    } else if (role == ROLE_TEARDOWN && entering) {
-        profi_poller_catch_up();
-        if (hook)
-            hook->before_teardown();
+    } else if (role == ROLE_STREAM_CHANGE) {
+        profi_watch_touch(&profi_stream_watch);
+    } else if (role == ROLE_TEARDOWN) {
+        on_teardown(hook, entering);
+    } else if (role == ROLE_FINALIZE && !entering && finalized) {
+        finalize_now();
     } else if (role == ROLE_GRAPH_LAUNCH) {
         if (entering)
             profi_on_graph_launch(call);
-        on_launch(flags_of(id), call);
+        on_launch(flags_of(id) |
+                      (atomic_load(&profi_graph_ids_are_wrong) ? PROFI_LAUNCH_UNCERTAIN : 0U),
+                  call);
     } else if (role >= ROLE_GRAPH_CALL && role < ROLE_TEARDOWN) {
+        profi_watch_touch(&profi_stream_watch);
         profi_on_graph_call((profi_graph_call)(role - ROLE_GRAPH_CALL), call);
     } else if ((role == ROLE_PROFILER_START || role == ROLE_PROFILER_STOP) && entering) {
         on_profiler_switch(role == ROLE_PROFILER_START);
@@ -187,6 +223,7 @@ static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_Callba
 static PROFI_NOINLINE void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
 {
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+        profi_watch_touch(&profi_stream_watch);
         profi_allocations_remove_in(data->context);
     } else if (id == CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING) {
         profi_on_graph_destroyed(data->resourceDescriptor);
@@ -200,6 +237,7 @@ static PROFI_NOINLINE void on_resource(CUpti_CallbackId id, const CUpti_Resource
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *data)
 {
+    PROFI_KEEP_ERRNO();
     (void)unused;
     if (PROFI_LIKELY(domain == CUPTI_CB_DOMAIN_DRIVER_API && id < PROFI_DRIVER_CALLS)) {
         if (PROFI_LIKELY(roles[id] <= ROLE_GRAPH &&
@@ -211,6 +249,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
         on_resource(id, data);
     } else if (domain == STATE_DOMAIN) {
         atomic_store(&cupti_failed, true);
+        profi_watches_set_live(false);
     }
 }
 
@@ -243,6 +282,9 @@ static CUptiResult follow_roles(call_role first, call_role last, bool followed)
 
 CUptiResult profi_callbacks_subscribe(void)
 {
+    static const CUpti_CallbackId resources[] = {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                                                 CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING,
+                                                 CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     profi_callbacks_expect_records(false);
     CUptiResult result = profi_cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
@@ -254,11 +296,9 @@ CUptiResult profi_callbacks_subscribe(void)
 
     /* Older versions have no such domain. */
     profi_cupti.cuptiEnableCallback(1, subscriber, STATE_DOMAIN, STATE_FATAL_ERROR);
-    result = profi_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                                             CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
-    if (result == CUPTI_SUCCESS)
-        result = profi_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                                                 CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING);
+    for (size_t i = 0; i < PROFI_COUNT(resources) && result == CUPTI_SUCCESS; i++)
+        result =
+            profi_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
     if (result == CUPTI_SUCCESS)
         result = follow_roles(ROLE_GRAPH_LAUNCH, ROLE_PROFILER_STOP, true);
     if (result != CUPTI_SUCCESS)
@@ -268,12 +308,35 @@ CUptiResult profi_callbacks_subscribe(void)
 
 void profi_callbacks_unsubscribe(void)
 {
+    profi_watches_set_live(false);
     profi_cupti.cuptiUnsubscribe(subscriber);
+}
+
+/* NVIDIA says to finalise as some call returns, so this makes a call that does nothing. */
+CUptiResult profi_callbacks_finalize(void)
+{
+    CUptiResult result = follow_roles(ROLE_FINALIZE, ROLE_FINALIZE, true);
+    if (result != CUPTI_SUCCESS) {
+        profi_callbacks_unsubscribe();
+        return result;
+    }
+    finalized = &result;
+    /* An uninitialised driver makes no callbacks, and no thread can be at work in it. */
+    if (profi_driver.context_current(&(CUcontext){NULL}) == CUDA_ERROR_NOT_INITIALIZED && finalized)
+        finalize_now();
+    if (!finalized)
+        return result;
+    finalized = NULL;
+    profi_callbacks_unsubscribe();
+    return CUPTI_ERROR_UNKNOWN;
 }
 
 CUptiResult profi_callbacks_follow_launches(bool followed)
 {
-    return follow_roles(ROLE_OTHER_WORK, ROLE_SYNC, followed);
+    profi_watches_set_live(false);
+    CUptiResult result = follow_roles(ROLE_OTHER_WORK, ROLE_STREAM_CHANGE, followed);
+    profi_watches_set_live(followed && result == CUPTI_SUCCESS);
+    return result;
 }
 
 void profi_callbacks_expect_records(bool expected)
@@ -283,9 +346,7 @@ void profi_callbacks_expect_records(bool expected)
 
 bool profi_tracing_track_memory(void)
 {
-    CUptiResult result = profi_cupti.cuptiEnableCallback(
-        1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-    return result == CUPTI_SUCCESS && follow_roles(ROLE_MEMORY, ROLE_MEMORY, true) == CUPTI_SUCCESS;
+    return follow_roles(ROLE_MEMORY, ROLE_MEMORY, true) == CUPTI_SUCCESS;
 }
 
 void profi_tracing_set_hooks(const profi_tracing_hooks *wanted)

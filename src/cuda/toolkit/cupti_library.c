@@ -6,9 +6,11 @@
 #include <limits.h>
 #include <link.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define OLDEST_MAJOR 12
 #define NEWEST_MAJOR 13
+#define TEGRA_PROFILING_DEVICE "/dev/nvgpu/igpu0/prof"
 
 profi_cupti_api profi_cupti;
 
@@ -98,6 +100,19 @@ static void *find(char reason[PROFI_MESSAGE_BYTES])
     return library;
 }
 
+static void describe(profi_cupti_api *api)
+{
+    uint32_t version = api->version;
+    if (version >= PROFI_CUPTI_13_0)
+        snprintf(api->description, sizeof api->description, "CUPTI %u.%u%s (%s)", version / 10000,
+                 version / 100 % 100,
+                 version == PROFI_CUPTI_13_0 ? " before Update 1, which mends its crashes" : "",
+                 api->path);
+    else
+        snprintf(api->description, sizeof api->description, "CUPTI 12, API version %u (%s)",
+                 version, api->path);
+}
+
 bool profi_cupti_load(char reason[PROFI_MESSAGE_BYTES])
 {
 #define SYMBOL(function) {#function, offsetof(profi_cupti_api, function)},
@@ -111,24 +126,37 @@ bool profi_cupti_load(char reason[PROFI_MESSAGE_BYTES])
         return false;
 
     profi_cupti_api api = {.library = library, .path = object->l_name};
-    uint32_t version = 0;
-    if (profi_symbols_resolve(library, symbols, PROFI_COUNT(symbols), &api) ||
-        api.cuptiGetVersion(&version) != CUPTI_SUCCESS || version < PROFI_CUPTI_12_1 ||
-        version / 10000 > NEWEST_MAJOR) {
-        snprintf(reason, PROFI_MESSAGE_BYTES, "%s is not CUPTI 12.1 to %d.x (API version %u)",
-                 object->l_name, NEWEST_MAJOR, version);
+    const char *missing = profi_symbols_resolve(library, symbols, PROFI_COUNT(symbols), &api);
+    if (!missing && api.cuptiGetVersion(&api.version) != CUPTI_SUCCESS) {
+        snprintf(reason, PROFI_MESSAGE_BYTES,
+                 "%s does nothing without a working driver, like every CUPTI from 13.3 on; to list "
+                 "metrics without one, name CUPTI 12.6 to 13.1 in GPUPROF_CUPTI_PATH",
+                 object->l_name);
         return false;
     }
-    api.version = version;
+    if (api.version < PROFI_CUPTI_12_1 || api.version / 10000 > NEWEST_MAJOR) {
+        snprintf(reason, PROFI_MESSAGE_BYTES, "%s is not CUPTI 12.1 to %d.x (API version %u)",
+                 object->l_name, NEWEST_MAJOR, api.version);
+        return false;
+    }
     profi_symbols_resolve(
         library, &(profi_symbol){"cuptiGetGraphExecId", offsetof(profi_cupti_api, executable_id)},
         1, &api);
-    if (version >= PROFI_CUPTI_13_0)
-        snprintf(api.description, sizeof api.description, "CUPTI %u.%u (%s)", version / 10000,
-                 version / 100 % 100, object->l_name);
-    else
-        snprintf(api.description, sizeof api.description, "CUPTI 12, API version %u (%s)", version,
-                 object->l_name);
+    describe(&api);
     profi_symbols_publish(&loaded, &profi_cupti, &api, sizeof api);
     return true;
+}
+
+/* On Tegra, CUPTI 12 refuses all but root, and CUPTI 13 can crash without the profiling device. */
+bool profi_cupti_is_permitted(char reason[PROFI_MESSAGE_BYTES])
+{
+    if (access("/dev/nvgpu", F_OK) != 0 && access("/dev/nvhost-ctrl-gpu", F_OK) != 0)
+        return true;
+    bool needs_root = profi_cupti.version < PROFI_CUPTI_13_0;
+    if (needs_root ? geteuid() == 0 : access(TEGRA_PROFILING_DEVICE, R_OK | W_OK) == 0)
+        return true;
+    snprintf(reason, PROFI_MESSAGE_BYTES, "on Tegra, %s traces kernels only for %s",
+             profi_cupti.description,
+             needs_root ? "root" : "a user who can read and write " TEGRA_PROFILING_DEVICE);
+    return false;
 }

@@ -80,7 +80,7 @@ static void decode_graph(const graph_record *graph, symbol_cache *cache, profi_o
 {
     DECODE_COMMON(operation, graph, PROFI_KERNEL);
     operation->symbol = intern_symbol(cache, "(graph)");
-    if (operation->device == ON_THE_HOST && profi_cupti.version >= PROFI_CUPTI_12_9)
+    if (operation->device == ON_THE_HOST && profi_cupti.version >= PROFI_CUPTI_12_9_UPDATE_1)
         operation->device = graph->endDeviceId;
     if (operation->device == ON_THE_HOST) /* with no device, it is counted as invalid */
         operation->start_ns = 0;
@@ -169,12 +169,21 @@ bool profi_decode_batch(profi_batch *batch, profi_names *names)
     symbol_cache cache = {.names = names};
     uint8_t *data = batch->records;
     CUpti_Activity *record = NULL;
+    uint64_t to_wall_ns = profi_cupti_to_wall_ns();
+    bool graph_ids_are_wrong = atomic_load(&profi_graph_ids_are_wrong);
     batch->count = 0;
     /* Only the loaded library knows how long its records are. */
     CUptiResult result = profi_cupti.cuptiActivityGetNextRecord(data, batch->used_bytes, &record);
     while (result == CUPTI_SUCCESS) {
         profi_operation operation = {0};
         bool wanted = decode(record, &cache, &operation);
+        if (PROFI_UNLIKELY(graph_ids_are_wrong) &&
+            (operation.node || record->kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE))
+            operation.correlation = 0;
+        if (PROFI_UNLIKELY(to_wall_ns) && operation.start_ns && operation.end_ns) {
+            operation.start_ns += to_wall_ns;
+            operation.end_ns += to_wall_ns;
+        }
         /* CUPTI reads this record to find the next, so step on before overwriting it. */
         result = profi_cupti.cuptiActivityGetNextRecord(data, batch->used_bytes, &record);
         const uint8_t *unread =

@@ -1,66 +1,137 @@
+/* Recording events at the boundaries of regions. The driver is asked about a stream and its context
+ * only when CUPTI's callbacks cannot vouch for its last answer, and a boundary that closely follows
+ * another shares its event. */
 #include "cuda/events.h"
 
-#include "cuda/device.h"
+#include "core/clock.h"
+#include "core/thread.h"
 #include "cuda/process.h"
 #include "cuda/toolkit/toolkit.h"
+#include "cuda/watch.h"
 
-#define MAX_BUSY_STREAMS 64
+/* Boundaries this close have no room between them for a call that puts work on a stream, and the
+ * time between them is below an event's resolution. The cycles are about as long at 2.5 GHz. */
+#define ADJACENT_NS 300
+#define ADJACENT_CYCLES 750
+#define PAIRS_EQUIPPED_AT_ONCE 8
+
+bool profi_regions_use_plain_events;
+
+/* The event that this thread recorded last for a region. */
+static PROFI_THREAD_LOCAL struct {
+    profi_loan loan;
+    profi_event_target target;
+    uint64_t launch_mark, ticks;
+} latest;
 
 bool profi_events_load(char reason[PROFI_MESSAGE_BYTES])
 {
     return profi_driver_load(reason);
 }
 
-/* In any other mode, an event call would invalidate a capture on this or another thread. */
-static CUresult relax_capture_mode(CUstreamCaptureMode *previous)
+static bool is_default(CUstream stream)
 {
-    *previous = CU_STREAM_CAPTURE_MODE_RELAXED;
-    return profi_driver.exchange_capture_mode(previous);
+    return stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
-static void restore_capture_mode(CUstreamCaptureMode mode)
-{
-    profi_driver.exchange_capture_mode(&mode);
-}
+/* ---- With the pair's context current ---- */
 
-static bool context_is_alive(const profi_pair *pair)
+static CUresult create_event(profi_pair *pair, int which)
 {
-    return profi_context_is_alive((profi_context){.handle = pair->context, .id = pair->context_id});
-}
-
-static profi_event_outcome record_in_context(profi_pair *pair, int which)
-{
-    CUstreamCaptureStatus capture;
-    CUstreamCaptureMode mode;
-    CUresult result = profi_driver.stream_is_capturing(pair->stream, &capture);
-    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
-        (result == CUDA_SUCCESS && capture != CU_STREAM_CAPTURE_STATUS_NONE))
-        return PROFI_EVENT_CAPTURING;
-    if (result != CUDA_SUCCESS || relax_capture_mode(&mode) != CUDA_SUCCESS)
-        return PROFI_EVENT_FAILED;
-    /* Both are created first, so that the time between them holds no creation. */
-    for (int i = 0; i < 2 && result == CUDA_SUCCESS; i++) {
-        CUevent event = pair->events[i];
-        if (!event &&
-            (result = profi_driver.event_create(&event, CU_EVENT_DEFAULT)) == CUDA_SUCCESS)
-            pair->events[i] = event;
-    }
+    CUevent event = pair->own[which];
+    CUresult result = event ? CUDA_SUCCESS : profi_driver.event_create(&event, CU_EVENT_DEFAULT);
     if (result == CUDA_SUCCESS)
-        result = profi_driver.event_record(pair->events[which], pair->stream);
-    restore_capture_mode(mode);
+        pair->own[which] = event;
+    return result;
+}
+
+/* Both are created before the first is recorded, so that the time between them holds no creation.
+ */
+static CUresult create_both(profi_pair *pair)
+{
+    CUresult result = create_event(pair, 0);
+    return result ? result : create_event(pair, 1);
+}
+
+/* A pair whose first event is borrowed needs only its second. Those of the next few pairs are
+ * created with it, to spread the cost of the calls around the creation. */
+static CUresult create_second_events(profi_pair *pair)
+{
+    profi_pair *spares[PAIRS_EQUIPPED_AT_ONCE - 1];
+    CUresult result = create_event(pair, 1);
+    for (size_t i = 0; i < PROFI_COUNT(spares); i++)
+        if ((spares[i] = profi_pair_take(pair->target.context_id)))
+            create_event(spares[i], 1);
+    for (size_t i = 0; i < PROFI_COUNT(spares); i++)
+        if (spares[i])
+            profi_pair_release(spares[i]);
+    return result;
+}
+
+static profi_event_outcome outcome_of(CUresult result)
+{
     return result == CUDA_SUCCESS ? PROFI_EVENT_RECORDED : PROFI_EVENT_FAILED;
 }
 
-static profi_event_outcome record(profi_pair *pair, int which, CUcontext current)
+static CUresult record(profi_pair *pair, int which)
 {
-    if (current == pair->context)
-        return record_in_context(pair, which);
-    if (profi_driver.context_push(pair->context) != CUDA_SUCCESS)
+    uint64_t launch_mark = profi_watch_mark(&profi_launch_watch);
+    CUresult result = profi_driver.event_record(pair->own[which], pair->target.stream);
+    if (result != CUDA_SUCCESS)
+        return result;
+    pair->events[which] = pair->own[which];
+    if (!pair->is_plain) {
+        latest.loan = profi_pair_offer(pair, which);
+        latest.target = pair->target;
+        latest.launch_mark = launch_mark;
+        latest.ticks = profi_ticks();
+    }
+    return CUDA_SUCCESS;
+}
+
+static profi_event_outcome record_unless_capturing(profi_pair *pair, int which)
+{
+    CUstreamCaptureStatus capture;
+    CUresult result = profi_driver.stream_is_capturing(pair->target.stream, &capture);
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+        (result == CUDA_SUCCESS && capture != CU_STREAM_CAPTURE_STATUS_NONE))
+        return PROFI_EVENT_CAPTURING;
+    /* Recording is ordered by its stream, so no mode of capture forbids it on another stream. */
+    if (result == CUDA_SUCCESS && !pair->is_plain && pair->own[which] && pair->own[1])
+        return outcome_of(record(pair, which));
+    CUstreamCaptureMode mode;
+    if (result != CUDA_SUCCESS || profi_capture_mode_relax(&mode) != CUDA_SUCCESS)
         return PROFI_EVENT_FAILED;
-    profi_event_outcome outcome = record_in_context(pair, which);
+    if ((result = create_both(pair)) == CUDA_SUCCESS)
+        result = record(pair, which);
+    profi_capture_mode_restore(mode);
+    return outcome_of(result);
+}
+
+static profi_event_outcome equip(profi_pair *pair, int unused)
+{
+    (void)unused;
+    CUstreamCaptureMode mode;
+    if (profi_capture_mode_relax(&mode) != CUDA_SUCCESS)
+        return PROFI_EVENT_FAILED;
+    CUresult result = create_second_events(pair);
+    profi_capture_mode_restore(mode);
+    return outcome_of(result);
+}
+
+static profi_event_outcome in_context(profi_event_outcome (*step)(profi_pair *, int),
+                                      profi_pair *pair, int which, CUcontext current)
+{
+    if (current == pair->target.context)
+        return step(pair, which);
+    if (profi_driver.context_push(pair->target.context) != CUDA_SUCCESS)
+        return PROFI_EVENT_FAILED;
+    profi_event_outcome outcome = step(pair, which);
     profi_driver.context_pop(&current);
     return outcome;
 }
+
+/* ---- Asking the driver ---- */
 
 /* A thread that has no context has lost nothing. Any other error counts as a loss. */
 static profi_event_outcome outcome_without_context(CUresult result)
@@ -71,34 +142,43 @@ static profi_event_outcome outcome_without_context(CUresult result)
                : PROFI_EVENT_FAILED;
 }
 
-profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair)
+static profi_pair *take_pair(const profi_event_target *target, bool plain)
 {
-    *pair = NULL;
-    if (profi_cuda_forbidden())
-        return PROFI_EVENT_NO_CONTEXT;
+    static PROFI_THREAD_LOCAL uint32_t thread;
+    if (!thread)
+        thread = profi_thread_id();
+    profi_pair *pair = profi_pair_take(target->context_id);
+    if (pair) {
+        pair->target = *target;
+        pair->thread = thread;
+        pair->is_plain = plain;
+    }
+    return pair;
+}
+
+static profi_event_outcome begin_by_asking(CUstream stream, bool plain, profi_pair **pair)
+{
+    profi_event_target target = {stream, .stream_mark = profi_watch_mark(&profi_stream_watch)};
     CUcontext current;
     CUresult result = profi_driver.context_current(&current);
     if (result != CUDA_SUCCESS)
         return outcome_without_context(result);
-    CUcontext context = current;
-    if (!stream)
-        stream = CU_STREAM_LEGACY;
-    if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD &&
-        profi_driver.stream_context(stream, &context) != CUDA_SUCCESS)
+    target.context = current;
+    if (!is_default(stream) && profi_driver.stream_context(stream, &target.context))
         return PROFI_EVENT_FAILED;
     unsigned long long id;
-    if (!context)
+    if (!target.context)
         return PROFI_EVENT_NO_CONTEXT;
-    if ((result = profi_driver.context_id(context, &id)) != CUDA_SUCCESS)
+    if ((result = profi_driver.context_id(target.context, &id)) != CUDA_SUCCESS)
         return outcome_without_context(result);
     profi_cuda_note_use(PROFI_USE_EVENTS);
+    target.context_id = id;
+    target.was_current = current == target.context;
 
-    profi_pair *taken = profi_pair_take(id);
+    profi_pair *taken = take_pair(&target, plain);
     if (!taken)
         return PROFI_EVENT_NO_PAIR;
-    taken->context = context;
-    taken->stream = stream;
-    profi_event_outcome outcome = record(taken, 0, current);
+    profi_event_outcome outcome = in_context(record_unless_capturing, taken, 0, current);
     if (outcome == PROFI_EVENT_RECORDED)
         *pair = taken;
     else
@@ -106,65 +186,103 @@ profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair)
     return outcome;
 }
 
+static profi_event_outcome end_by_asking(profi_pair *pair)
+{
+    profi_event_target *target = &pair->target;
+    target->stream_mark = profi_watch_mark(&profi_stream_watch);
+    /* One call shows that the context is both alive and current. */
+    unsigned long long id;
+    if (!pair->is_plain && target->was_current && !profi_driver.context_id(NULL, &id) &&
+        id == target->context_id)
+        return record_unless_capturing(pair, 1);
+    CUcontext current;
+    if (!profi_event_target_is_alive(target) || profi_driver.context_current(&current))
+        return PROFI_EVENT_FAILED;
+    target->was_current = current == target->context;
+    return in_context(record_unless_capturing, pair, 1, current);
+}
+
+/* ---- Without asking ---- */
+
+/* Whether the latest event is as good as one recorded now. The watches see what the time cannot:
+ * another thread's call that was under way already. */
+static bool latest_is_adjacent(void)
+{
+    return profi_ticks() - latest.ticks <= (profi_ticks_are_tsc ? ADJACENT_CYCLES : ADJACENT_NS) &&
+           profi_watch_is_untouched(&profi_launch_watch, latest.launch_mark) &&
+           profi_watch_is_untouched(&profi_stream_watch, latest.target.stream_mark);
+}
+
+/* The handle may name a stream of another context by now: the thread has changed devices, or the
+ * stream was destroyed and its handle used again. Then the driver refuses, and nothing happens. */
+static bool record_if_unchanged(profi_pair *pair, int which)
+{
+    return pair->own[which] && pair->own[1] &&
+           profi_streams_are_unchanged(pair->target.stream_mark) &&
+           record(pair, which) == CUDA_SUCCESS;
+}
+
+/* `current` is NULL if the driver has not been asked for it. */
+static bool borrow_first_event(profi_pair *pair, CUcontext current)
+{
+    if (!profi_pair_borrow(pair, 0, latest.loan))
+        return false;
+    return pair->own[1] || ((current || !profi_driver.context_current(&current)) &&
+                            in_context(equip, pair, 1, current) == PROFI_EVENT_RECORDED);
+}
+
+static profi_pair *begin_on_latest_stream(void)
+{
+    bool adjacent = latest_is_adjacent();
+    if (!adjacent && !profi_streams_are_unchanged(latest.target.stream_mark))
+        return NULL;
+    CUcontext current = NULL;
+    if (is_default(latest.target.stream) &&
+        (profi_driver.context_current(&current) || current != latest.target.context))
+        return NULL;
+    profi_pair *pair = take_pair(&latest.target, false);
+    if (!pair || (adjacent ? borrow_first_event(pair, current) : record_if_unchanged(pair, 0)))
+        return pair;
+    profi_pair_release(pair);
+    return NULL;
+}
+
+static profi_event_outcome begin(prof_stream stream, bool plain, profi_pair **pair)
+{
+    *pair = NULL;
+    if (profi_cuda_forbidden())
+        return PROFI_EVENT_NO_CONTEXT;
+    if (!stream)
+        stream = CU_STREAM_LEGACY;
+    if (!plain && stream == latest.target.stream && (*pair = begin_on_latest_stream()))
+        return PROFI_EVENT_RECORDED;
+    return begin_by_asking(stream, plain, pair);
+}
+
+profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair)
+{
+    return begin(stream, profi_regions_use_plain_events, pair);
+}
+
+profi_event_outcome profi_event_begin_plain(prof_stream stream, profi_pair **pair)
+{
+    return begin(stream, true, pair);
+}
+
+/* A region never ends on the event that it began with, since its time would be no measurement. */
+static bool borrow_second_event(profi_pair *pair)
+{
+    return latest.target.stream == pair->target.stream &&
+           latest.target.context_id == pair->target.context_id &&
+           latest.loan.event != pair->events[0] && latest_is_adjacent() &&
+           profi_pair_borrow(pair, 1, latest.loan);
+}
+
 profi_event_outcome profi_event_end(profi_pair *pair)
 {
-    CUcontext current;
-    if (!context_is_alive(pair) || profi_driver.context_current(&current) != CUDA_SUCCESS)
+    if (profi_cuda_forbidden())
         return PROFI_EVENT_FAILED;
-    return record(pair, 1, current);
-}
-
-static CUresult read_elapsed(profi_pair *pair)
-{
-    CUstreamCaptureMode mode;
-    CUresult result = relax_capture_mode(&mode);
-    if (result != CUDA_SUCCESS)
-        return result;
-    /* Asking for the time too early would be an error to compute-sanitizer. */
-    result = profi_driver.event_query(pair->events[1]);
-    if (result == CUDA_SUCCESS)
-        result = profi_driver.event_elapsed(&pair->milliseconds, pair->events[0], pair->events[1]);
-    restore_capture_mode(mode);
-    return result;
-}
-
-bool profi_event_wait(profi_pair *pair)
-{
-    CUstreamCaptureMode mode;
-    if (relax_capture_mode(&mode) != CUDA_SUCCESS)
-        return false;
-    CUresult result = profi_driver.event_synchronize(pair->events[1]);
-    restore_capture_mode(mode);
-    return result == CUDA_SUCCESS && read_elapsed(pair) == CUDA_SUCCESS;
-}
-
-/* The first unfinished pair of each stream. The pairs behind it need no query. */
-typedef struct {
-    const profi_pair *pairs[MAX_BUSY_STREAMS];
-    size_t count;
-} busy_streams;
-
-static profi_pair_state resolve(profi_pair *pair, void *argument)
-{
-    busy_streams *busy = argument;
-    for (size_t i = 0; i < busy->count; i++)
-        if (busy->pairs[i]->stream == pair->stream &&
-            busy->pairs[i]->context_id == pair->context_id)
-            return PROFI_PAIR_PENDING;
-    if (!context_is_alive(pair))
-        return PROFI_PAIR_FAILED;
-
-    CUresult result = read_elapsed(pair);
-    if (result != CUDA_ERROR_NOT_READY)
-        return result == CUDA_SUCCESS ? PROFI_PAIR_RESOLVED : PROFI_PAIR_FAILED;
-    /* The per-thread handle names another stream on each thread. */
-    if (pair->stream != CU_STREAM_PER_THREAD && busy->count < MAX_BUSY_STREAMS)
-        busy->pairs[busy->count++] = pair;
-    return PROFI_PAIR_PENDING;
-}
-
-bool profi_events_poll(void)
-{
-    busy_streams busy = {.count = 0};
-    return profi_pairs_poll(resolve, &busy);
+    if (!pair->is_plain && (borrow_second_event(pair) || record_if_unchanged(pair, 1)))
+        return PROFI_EVENT_RECORDED;
+    return end_by_asking(pair);
 }

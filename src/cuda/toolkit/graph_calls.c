@@ -21,6 +21,12 @@ typedef struct {
     CUgraph update;
 } executable_parameters;
 
+typedef struct {
+    CUstream stream;
+    CUstreamCaptureMode mode;
+    CUgraph graph;
+} recapturing_parameters;
+
 static _Atomic uint32_t captures_in_process;
 static _Atomic unsigned missed_calls;
 static atomic_bool graphs_were_used, saw_capture;
@@ -115,6 +121,10 @@ void profi_on_graph_call(profi_graph_call which, const CUpti_CallbackData *call)
     } else if (*(const CUresult *)call->functionReturnValue != CUDA_SUCCESS) {
         return;
     } else if (which == PROFI_CALL_BEGIN_CAPTURE) {
+        on_capture(true, false);
+    } else if (which == PROFI_CALL_BEGIN_RECAPTURE) { /* the new regions replace the old */
+        const recapturing_parameters *recapturing = call->functionParams;
+        write_graph_entry(PROFI_ENTRY_GRAPH_DESTROYED, id_of(recapturing->graph), 0);
         on_capture(true, false);
     } else if (which == PROFI_CALL_INSTANTIATE) {
         write_binding(*copying->made, copying->original);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cuda/batches.h"
+#include "cuda/device.h"
+#include "cuda/events.h"
 
 #include <cuda.h>
 #include <cupti_activity.h>
@@ -45,19 +47,40 @@ extern PROFI_HIDDEN profi_driver_api profi_driver;
  * the health sample. */
 bool profi_driver_load(char reason[PROFI_MESSAGE_BYTES]);
 
+/* In any other mode, a query of an event would invalidate a capture on this or another thread. */
+static inline CUresult profi_capture_mode_relax(CUstreamCaptureMode *previous)
+{
+    *previous = CU_STREAM_CAPTURE_MODE_RELAXED;
+    return profi_driver.exchange_capture_mode(previous);
+}
+
+static inline void profi_capture_mode_restore(CUstreamCaptureMode mode)
+{
+    profi_driver.exchange_capture_mode(&mode);
+}
+
+static inline bool profi_event_target_is_alive(const profi_event_target *target)
+{
+    return profi_context_is_alive(
+        (profi_context){.handle = target->context, .id = target->context_id});
+}
+
 /* ---- CUPTI, which is found and loaded at run time and never unloaded ---- */
 
 /* What cuptiGetVersion() gives for each release. */
 enum {
     PROFI_CUPTI_12_1 = 18,
     PROFI_CUPTI_12_6 = 24,
-    PROFI_CUPTI_12_9 = 28,
+    PROFI_CUPTI_12_9 = 27,
+    PROFI_CUPTI_12_9_UPDATE_1 = 28,
     PROFI_CUPTI_13_0 = 130000, /* from here on, the number spells out the release */
-    PROFI_CUPTI_13_1 = 130100
+    PROFI_CUPTI_13_1 = 130100,
+    PROFI_CUPTI_13_1_UPDATE_1 = 130101
 };
 
 #define PROFI_CUPTI_FUNCTIONS(X)                                                                   \
     X(cuptiGetVersion)                                                                             \
+    X(cuptiGetTimestamp)                                                                           \
     X(cuptiGetResultString)                                                                        \
     X(cuptiGetCallbackName)                                                                        \
     X(cuptiSubscribe)                                                                              \
@@ -92,6 +115,14 @@ extern PROFI_HIDDEN profi_cupti_api profi_cupti;
  * else searches the usual folders. Some versions of CUPTI crash here if there is no driver. */
 bool profi_cupti_load(char reason[PROFI_MESSAGE_BYTES]);
 
+/* Asks CUPTI which clock it uses. The second function then gives what must be added to a recent
+ * time of CUPTI's to put it on the wall clock. */
+void profi_cupti_find_clock(void);
+uint64_t profi_cupti_to_wall_ns(void);
+
+/* Whether this CUPTI can trace for this user. If it cannot, `reason` says why. */
+bool profi_cupti_is_permitted(char reason[PROFI_MESSAGE_BYTES]);
+
 /* ---- CUPTI's callbacks on the program's threads ---- */
 
 /* Becomes CUPTI's subscriber. A failure leaves no subscription behind. */
@@ -105,10 +136,19 @@ CUptiResult profi_callbacks_follow_launches(bool followed);
 /* Says whether launches are sure to give records. After subscribing, they are not. */
 void profi_callbacks_expect_records(bool expected);
 
+/* Ends the subscription and finalises CUPTI, in the way that is safe while other threads are in
+ * CUDA. A failure ends only the subscription. */
+CUptiResult profi_callbacks_finalize(void);
+
+/* Before 13.1 Update 1, CUPTI gives graph launches the wrong correlation ids once tracing has been
+ * restarted. While this is set, a graph's operations are matched to no launch. */
+extern PROFI_HIDDEN atomic_bool profi_graph_ids_are_wrong;
+
 /* ---- Following CUDA graphs from capture to launch, with entries in the threads' logs ---- */
 
 typedef enum {
     PROFI_CALL_BEGIN_CAPTURE,
+    PROFI_CALL_BEGIN_RECAPTURE,
     PROFI_CALL_END_CAPTURE,
     PROFI_CALL_INSTANTIATE,
     PROFI_CALL_UPDATE,

@@ -4,6 +4,7 @@
 #include "cuda/gauges.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
+#include "cuda/spares.h"
 #include "cuda/toolkit/toolkit.h"
 #include "record/gate.h"
 
@@ -14,9 +15,10 @@
 
 /* Copies and sets are needed in any case: without them, graphs that hold such nodes leak. */
 static const CUpti_ActivityKind kinds[] = {
-    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-    CUPTI_ACTIVITY_KIND_MEMCPY2,           CUPTI_ACTIVITY_KIND_MEMSET,
-    CUPTI_ACTIVITY_KIND_GRAPH_TRACE, /* only if asked for */
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+    CUPTI_ACTIVITY_KIND_MEMCPY,
+    CUPTI_ACTIVITY_KIND_MEMCPY2,
+    CUPTI_ACTIVITY_KIND_MEMSET,
 };
 
 /* Keeps the recorder alive while a buffer is decoded. Never hold it across a CUPTI call that can
@@ -26,6 +28,17 @@ static profi_recorder *run_recorder; /* set while tracing */
 static pid_t owner_process;
 static size_t kinds_enabled;
 static atomic_bool gives_records;
+static atomic_bool discards_batches; /* nobody collects, but whole graphs still give records */
+static bool has_traced;
+
+/* A graph is set up for one kind of record or the other when it is instantiated, and keeps that. So
+ * the kind for whole graphs stays on while kernels are switched off. */
+static bool traces_whole_graphs, has_traced_whole_graphs;
+
+/* CUPTI 13.0 can deadlock if a kind is disabled during a flush. */
+static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
+
+atomic_bool profi_graph_ids_are_wrong;
 
 /* prof_detach() needs no run, so this keeps it from finalising CUPTI while a run attaches. */
 static pthread_mutex_t attach_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -40,21 +53,42 @@ static void set_recorder(profi_recorder *recorder)
 
 static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t *max_records)
 {
+    PROFI_KEEP_ERRNO();
     profi_cuda_note_use(PROFI_USE_ACTIVITY);
     const profi_log *log = profi_gate_is_current(profi_gate_now()) ? profi_this_thread.log : NULL;
     *buffer = profi_batch_lend(log ? profi_recorder_threads(log->recorder) : 0, size);
+    if (!*buffer && profi_cupti.version < PROFI_CUPTI_12_9)
+        *buffer = profi_spare_lend(size);
     if (profi_batches_fullness() > 0.25) /* threads that come and go each leave a buffer behind */
         profi_poller_hurry();
     *max_records = 0;
 }
 
+static void drop_spare(uint8_t *buffer, size_t used_bytes)
+{
+    uint64_t records = 0;
+    for (CUpti_Activity *record = NULL;
+         profi_cupti.cuptiActivityGetNextRecord(buffer, used_bytes, &record) == CUPTI_SUCCESS;)
+        records++;
+    profi_batches_note_cupti_dropped(records);
+    profi_spare_free(buffer);
+}
+
 static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
                                          size_t size, size_t used_bytes)
 {
+    PROFI_KEEP_ERRNO();
     (void)context, (void)stream, (void)size;
     profi_batch *batch = profi_batch_reclaim(buffer, used_bytes);
-    if (!batch)
+    if (!batch) {
+        if (profi_is_spare(buffer))
+            drop_spare(buffer, used_bytes);
         return;
+    }
+    if (atomic_load(&discards_batches)) {
+        profi_batch_recycle(batch);
+        return;
+    }
     pthread_rwlock_rdlock(&recorder_lock);
     if (run_recorder && !profi_decode_batch(batch, &run_recorder->names))
         profi_batches_note_dropped(1);
@@ -75,10 +109,26 @@ void profi_tracing_flush(bool forced)
     if (!profi_cuda_in_use(PROFI_USE_ACTIVITY) || profi_cuda_forbidden())
         return;
     profi_device_count();
+    pthread_mutex_lock(&flush_lock);
     profi_cupti.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    pthread_mutex_unlock(&flush_lock);
     size_t dropped = 0;
     profi_cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &dropped);
     profi_batches_note_cupti_dropped(dropped);
+}
+
+static void take_buffers_back(void)
+{
+    profi_tracing_flush(true);
+    profi_batches_write_off(atomic_load(&profi_newest_ticket));
+    profi_spares_write_off();
+}
+
+static void disable(CUpti_ActivityKind kind)
+{
+    pthread_mutex_lock(&flush_lock);
+    profi_cupti.cuptiActivityDisable(kind);
+    pthread_mutex_unlock(&flush_lock);
 }
 
 static CUptiResult enable_activity(bool whole_graphs)
@@ -87,14 +137,42 @@ static CUptiResult enable_activity(bool whole_graphs)
     size_t size = sizeof zeroed;
     profi_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size,
                                           &zeroed);
+    /* With its own buffers in device memory, this version crashes in long runs of graphs. */
+    if (profi_cupti.version == PROFI_CUPTI_13_0)
+        profi_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED,
+                                              &size, &(uint8_t){1});
     profi_cupti.cuptiActivityGetAttribute(PER_THREAD_BUFFERS, &size, &per_thread);
     profi_batches_set_per_thread(per_thread);
+    profi_cupti_find_clock();
+    atomic_store(&profi_graph_ids_are_wrong,
+                 has_traced && profi_cupti.version < PROFI_CUPTI_13_1_UPDATE_1);
 
     CUptiResult result =
         profi_cupti.cuptiActivityRegisterCallbacks(on_buffer_requested, on_buffer_completed);
-    while (kinds_enabled < PROFI_COUNT(kinds) - !whole_graphs && result == CUPTI_SUCCESS)
+    while (kinds_enabled < PROFI_COUNT(kinds) && result == CUPTI_SUCCESS)
         result = profi_cupti.cuptiActivityEnable(kinds[kinds_enabled++]);
+    has_traced |= kinds_enabled != 0;
+    if (result == CUPTI_SUCCESS && whole_graphs && !traces_whole_graphs) {
+        result = profi_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+        traces_whole_graphs = result == CUPTI_SUCCESS;
+        has_traced_whole_graphs |= traces_whole_graphs;
+    }
     return result;
+}
+
+/* Returns why tracing cannot start with this setting, or NULL if it can. */
+static const char *refusal(bool whole_graphs)
+{
+    if (profi_process_is_exiting())
+        return "the process is exiting";
+    /* The fix came with 12.8 Update 1, which has the same version number as 12.8. */
+    if (whole_graphs && profi_cupti.version < PROFI_CUPTI_12_9)
+        return "CUPTI before 12.9 can crash when it traces whole graphs; set the option `graphs` "
+               "to `nodes`, or use a newer CUPTI";
+    if (!whole_graphs && has_traced_whole_graphs && profi_graphs_were_used())
+        return "this process has traced whole graphs, and CUPTI cannot go back to their nodes; set "
+               "the option `graphs` to `whole` again";
+    return NULL;
 }
 
 static bool explain(CUptiResult result, char reason[PROFI_MESSAGE_BYTES])
@@ -117,7 +195,8 @@ static bool explain(CUptiResult result, char reason[PROFI_MESSAGE_BYTES])
 
 bool profi_tracing_load(char reason[PROFI_MESSAGE_BYTES])
 {
-    return profi_driver_load(reason) && profi_cupti_load(reason);
+    return profi_driver_load(reason) && profi_cupti_load(reason) &&
+           profi_cupti_is_permitted(reason);
 }
 
 /* At exit nothing needs undoing, and CUPTI may have shut down already. */
@@ -142,6 +221,7 @@ static CUptiResult attach(profi_recorder *recorder)
     CUptiResult result = profi_callbacks_subscribe();
     if (result == CUPTI_SUCCESS) {
         profi_cuda_note_subscribed();
+        traces_whole_graphs = false;
         atomic_store(&left_in_process, true);
         owner_process = getpid();
         set_recorder(recorder);
@@ -153,8 +233,9 @@ static CUptiResult attach(profi_recorder *recorder)
 bool profi_tracing_start(profi_tracing_settings settings, profi_recorder *recorder,
                          char reason[PROFI_MESSAGE_BYTES])
 {
-    if (profi_process_is_exiting()) {
-        snprintf(reason, PROFI_MESSAGE_BYTES, "the process is exiting");
+    const char *refused = refusal(settings.whole_graphs);
+    if (refused) {
+        snprintf(reason, PROFI_MESSAGE_BYTES, "%s", refused);
         return false;
     }
     bool was_attached = run_recorder;
@@ -163,10 +244,10 @@ bool profi_tracing_start(profi_tracing_settings settings, profi_recorder *record
         return explain(result, reason);
 
     /* A launch that raced with the end of the last records may have left a buffer with CUPTI. */
-    if (profi_batches_lent(PROFI_NO_TICKET).oldest_ticket != PROFI_NO_TICKET) {
-        profi_tracing_flush(true);
-        profi_batches_write_off(atomic_load(&profi_newest_ticket));
-    }
+    if (profi_batches_lent(PROFI_NO_TICKET).oldest_ticket != PROFI_NO_TICKET ||
+        profi_spares_are_lent())
+        take_buffers_back();
+    atomic_store(&discards_batches, false);
     atomic_store(&gives_records, true);
     result = profi_batches_open(settings.budget_bytes, settings.whole_graphs)
                  ? profi_callbacks_follow_launches(true)
@@ -179,7 +260,12 @@ bool profi_tracing_start(profi_tracing_settings settings, profi_recorder *record
         return explain(result, reason);
     }
     profi_callbacks_expect_records(true);
-    snprintf(reason, PROFI_MESSAGE_BYTES, "%s", profi_cupti.description);
+    snprintf(reason, PROFI_MESSAGE_BYTES, "%s%s",
+             atomic_load(&profi_graph_ids_are_wrong)
+                 ? "graph launches get no GPU time in regions, because tracing was restarted on a "
+                   "CUPTI before 13.1 Update 1; "
+                 : "",
+             profi_cupti.description);
     return true;
 }
 
@@ -189,7 +275,7 @@ void profi_tracing_spare_kernels(bool spared)
         return;
     if (spared) {
         profi_callbacks_expect_records(false);
-        profi_cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+        disable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     } else {
         profi_cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
         profi_callbacks_expect_records(true);
@@ -201,7 +287,7 @@ void profi_tracing_decline_records(void)
     atomic_store(&gives_records, false);
     profi_callbacks_expect_records(false);
     for (size_t i = 0; may_call_cupti() && i < kinds_enabled; i++)
-        profi_cupti.cuptiActivityDisable(kinds[i]);
+        disable(kinds[i]);
     kinds_enabled = 0;
 }
 
@@ -210,8 +296,8 @@ void profi_tracing_end_records(void)
     if (!run_recorder || owner_process != getpid())
         return;
     profi_tracing_decline_records();
-    profi_tracing_flush(true);
-    profi_batches_write_off(atomic_load(&profi_newest_ticket));
+    take_buffers_back();
+    atomic_store(&discards_batches, true);
 }
 
 void profi_tracing_ignore_launches(void)
@@ -224,6 +310,8 @@ void profi_tracing_stop(void)
 {
     if (!run_recorder || owner_process != getpid())
         return;
+    if (traces_whole_graphs && may_call_cupti())
+        disable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
     if (may_call_cupti())
         profi_callbacks_unsubscribe();
     set_recorder(NULL);
@@ -245,8 +333,7 @@ prof_status profi_tracing_finalize(void)
         if (profi_context_current(&current))
             profi_context_synchronize();
         profi_tracing_flush(true);
-        profi_callbacks_unsubscribe();
-        result = profi_cupti.cuptiFinalize();
+        result = profi_callbacks_finalize();
         atomic_store(&left_in_process, result != CUPTI_SUCCESS);
     }
     pthread_mutex_unlock(&attach_lock);

@@ -254,6 +254,7 @@ static void regions_after_a_device_reset_are_whole(UNUSED_STATE)
 
 int main(void)
 {
+    fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
     const struct CMUnitTest tests[] = {
         GPU_TEST(every_form_of_launch_is_attributed),
         GPU_TEST(eight_threads_each_own_their_launches),

@@ -191,6 +191,7 @@ static void counters_survive_each_failed_gpu_call(UNUSED_STATE)
 
 int main(int argc, char **argv)
 {
+    fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
     stride = argc > 1 ? atoi(argv[1]) : 1;
     if (stride < 1) {
         fputs("usage: test_injection [N [PATTERN]]\n", stderr);

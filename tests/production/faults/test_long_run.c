@@ -142,6 +142,7 @@ static void operations_are_all_counted_in_flat_memory(UNUSED_STATE)
 
 int main(int argc, char **argv)
 {
+    fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
     paced = argc == 4 && !strcmp(argv[3], "paced");
     if (argc != 3 + paced || !(regions = strtoull(argv[1], NULL, 10) * MILLION) ||
         !(operations = strtoull(argv[2], NULL, 10) * MILLION)) {

@@ -210,6 +210,7 @@ static void everything_at_once_gives_no_race_and_no_wrong_time(UNUSED_STATE)
 
 int main(int argc, char **argv)
 {
+    fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
     if (argc > 1 && (restarts = atoi(argv[1])) < 1) {
         fputs("usage: test_stress [RESTARTS]\n", stderr);
         return 2;

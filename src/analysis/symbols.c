@@ -156,5 +156,5 @@ void profi_symbols_close(profi_symbols *symbols)
 void profi_symbols_warn(const char *trouble, profi_run_state *state)
 {
     if (*trouble)
-        state->sources[PROFI_SOURCE_STACKS].warning = true;
+        profi_source_add_warning(&state->sources[PROFI_SOURCE_STACKS], trouble);
 }

@@ -1,6 +1,7 @@
 #include "analysis/totals.h"
 
 #include "analysis/accounts.h"
+#include "analysis/lines.h"
 
 #include <stdlib.h>
 
@@ -164,11 +165,21 @@ static void add_to_device(profi_totals *totals, const profi_origin *origin,
             operation->start_ns - PROFI_MIN(origin->start_ns, operation->start_ns), NULL);
 }
 
+static profi_stack_totals *stack_totals(profi_totals *totals, const profi_path *path, const profi_stack *stack)
+{
+    return stack ? profi_stack_totals_of(&totals->stacks, path, stack, totals->names->budget) : NULL;
+}
+
 static void on_operation(void *context, const profi_origin *origin,
                          const profi_operation *operation)
 {
     profi_totals *totals = context;
     add_to_device(totals, origin, operation);
+    profi_stack_totals *line = origin ? stack_totals(totals, origin->path, origin->stack) : NULL;
+    if (line) {
+        line->operations++;
+        line->gpu_ns += operation->end_ns - operation->start_ns;
+    }
     profi_accounts_add_operation(totals->accounts, origin, operation);
     profi_path_totals *sums = origin ? profi_totals_of_path(totals, origin->path->id) : NULL;
     if (sums)
@@ -193,6 +204,11 @@ static void on_sync(void *context, const profi_sync *sync)
 {
     profi_totals *totals = context;
     totals->sync_ns += sync->ns;
+    profi_stack_totals *line = stack_totals(totals, sync->path, sync->stack);
+    if (line) {
+        line->waits++;
+        line->sync_ns += sync->ns;
+    }
     profi_accounts_add_wait(totals->accounts, sync);
     work_to_spread(totals, profi_totals_of_path(totals, sync->path->id))->sync_ns += sync->ns;
 }
@@ -391,6 +407,7 @@ void profi_totals_destroy(profi_totals *totals)
     profi_kernels_free(&totals->other_kernels);
     profi_kernels_free(&totals->transfers);
     profi_map_free(&totals->kernel_counters, free_measured_kernel);
+    profi_map_free(&totals->stacks, free);
     profi_map_free(&totals->devices, free_device);
     profi_collectives_free(&totals->collectives);
     if (totals->accounts)

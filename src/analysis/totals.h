@@ -189,6 +189,7 @@ typedef struct {
     profi_map other_kernels;   /* those that are in no region's table under their own name */
     profi_map transfers;       /* copies and sets, by label */
     profi_map kernel_counters; /* profi_measured_kernel, by symbol id */
+    profi_map stacks; /* profi_stack_totals */
     profi_map devices;
     struct profi_accounts *accounts;
     profi_hosts hosts;

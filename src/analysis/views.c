@@ -1,5 +1,6 @@
 #include "analysis/views.h"
 
+#include "analysis/lines.h"
 #include "analysis/tree.h"
 
 #include <stdlib.h>
@@ -137,6 +138,23 @@ prof_sample *profi_view_kernels(const profi_view *view)
                          devices_of(view));
     profi_kernels_free(&table);
     return sample;
+}
+
+static prof_sample *view_lines(const profi_view *view, bool with_frames)
+{
+    prof_sample *sample = view->region ? profi_view_region(view) : run_sample(view);
+    profi_lines_describe(&view->totals->stacks, view->region ? view->region->name : NULL, with_frames, sample);
+    return sample;
+}
+
+prof_sample *profi_view_lines(const profi_view *view)
+{
+    return view_lines(view, true);
+}
+
+prof_sample *profi_view_bare_lines(const profi_view *view)
+{
+    return view_lines(view, false);
 }
 
 prof_sample *profi_view_regions(const profi_view *view)

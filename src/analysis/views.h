@@ -30,6 +30,11 @@ prof_sample *profi_view_watch(const profi_view *view, const prof_name *name,
 
 prof_sample *profi_view_kernels(const profi_view *view);
 
+/* The totals of the region or the run, with a child for each source line. In the first, a line's
+ * children are the frames of its costliest stack. */
+prof_sample *profi_view_lines(const profi_view *view);
+prof_sample *profi_view_bare_lines(const profi_view *view);
+
 /* The run's totals, with as children: each name; the outermost regions; the devices. */
 prof_sample *profi_view_regions(const profi_view *view);
 prof_sample *profi_view_tree(const profi_view *view);

@@ -32,6 +32,15 @@ typedef struct {
     char reason[PROFI_MESSAGE_BYTES];
 } profi_source_state;
 
+/* The text follows an earlier warning, and replaces any other reason. */
+static inline void profi_source_add_warning(profi_source_state *source, const char *text)
+{
+    size_t length = source->warning ? strlen(source->reason) : 0;
+    snprintf(source->reason + length, sizeof source->reason - length, "%s%s", length ? "; " : "",
+             text);
+    source->on = source->warning = true;
+}
+
 typedef struct {
     uint64_t start_ns, now_ns;
     uint64_t lead_ns; /* from the start of a trace to that of the stretch that is read */

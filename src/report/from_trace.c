@@ -153,7 +153,7 @@ static bool keep_matches(prof_sample *parent, const char *text)
 
 static void filter_tables(profi_report_data *report, const char *text)
 {
-    prof_sample *tables[] = {report->tree, report->regions, report->kernels, report->transfers,
+    prof_sample *tables[] = {report->lines, report->tree, report->regions, report->kernels, report->transfers,
                              report->spread};
     for (size_t i = 0; i < PROFI_COUNT(tables); i++)
         if (tables[i])

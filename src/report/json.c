@@ -91,6 +91,24 @@ static void write_findings(FILE *out, const prof_sample *findings)
     fputc(']', out);
 }
 
+static void write_lines(FILE *out, const prof_sample *lines, size_t top)
+{
+    fputs(",\n\"lines\": [", out);
+    const prof_sample *row;
+    for (size_t i = 0; (!top || i < top) && (row = prof_sample_child(lines, i)); i++) {
+        write_key(out, i ? ",\n {" : "\n {", "file");
+        profi_write_json_string(out, row->name);
+        write_key(out, ", ", "function");
+        profi_write_json_string(out, row->detail);
+        write_counters(out, row, ", ");
+        fputc('}', out);
+    }
+    fputc(']', out);
+    if (prof_sample_find(lines, "no_line.operations"))
+        fprintf(out, ",\n\"no_line\": {\"operations\": %" PRIu64 ", \"gpu_ns.total\": %" PRIu64 "}",
+                profi_sample_uint(lines, "no_line.operations"), profi_sample_uint(lines, "no_line.gpu_ns"));
+}
+
 static void write_balance(FILE *out, const prof_sample *processes)
 {
     write_key(out, ",\n\"balance\": {", "slowest");
@@ -111,6 +129,8 @@ void profi_report_write_json(const profi_report_data *report, FILE *out)
     write_rows(out, "whereabouts", report->whereabouts, "in", 0);
     write_rows(out, "devices", report->devices, "uuid", 0);
     write_rows(out, "kernels", report->kernels, "symbol", report->top);
+    if (report->lines)
+        write_lines(out, report->lines, report->top);
     write_rows(out, "transfers", report->transfers, NULL, report->top);
     write_rows(out, "waits", report->waits, "call", report->top);
     write_rows(out, "collectives", report->collectives, NULL, report->top);

@@ -35,6 +35,8 @@ prof_status profi_report_build(const profi_view *view, profi_report_data *report
         failed = profi_sample_finish(
             profi_open_whereabouts(view->open, view->open_count, view->state->now_ns),
             &report->whereabouts);
+    if (!failed && (view->state->sources[PROFI_SOURCE_STACKS].on || view->totals->stacks.count))
+        failed = profi_sample_finish(profi_view_bare_lines(view), &report->lines);
     return failed ? PROF_ERR_NO_MEMORY : PROF_OK;
 }
 
@@ -45,6 +47,7 @@ void profi_report_free(profi_report_data *report)
     prof_sample_free(report->regions);
     prof_sample_free(report->tree);
     prof_sample_free(report->kernels);
+    prof_sample_free(report->lines);
     prof_sample_free(report->transfers);
     prof_sample_free(report->collectives);
     prof_sample_free(report->numbered);

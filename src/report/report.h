@@ -8,6 +8,7 @@ typedef struct {
     prof_sample *regions;
     prof_sample *tree;
     prof_sample *kernels;
+    prof_sample *lines; /* NULL without stacks */
     prof_sample *transfers;
     prof_sample *collectives;
     prof_sample *numbered; /* the families of region names that look numbered */

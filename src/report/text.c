@@ -2,6 +2,7 @@
 #include "report/report.h"
 
 #include "analysis/demangle.h"
+#include "analysis/lines.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -349,6 +350,27 @@ static void write_collectives(FILE *out, const profi_report_data *report)
               out);
 }
 
+static void write_line(FILE *out, const prof_sample *row)
+{
+    profi_write_plain(out, profi_line_text(row).text);
+}
+
+static void write_lines(FILE *out, const profi_report_data *report)
+{
+    const prof_sample *lines = report->lines;
+    bool any_wait = any_row_has(lines, "sync_ns.total");
+    const text_column columns[] = {{"gpu ops", "operations", true}, {"gpu", "gpu_ns.total", true},
+                                   {"sync", "sync_ns.total", any_wait}, {0}};
+    const text_column rest[] = {{"", "no_line.operations", true}, {"", "no_line.gpu_ns", true},
+                                {"", "no_line.sync_ns", any_wait}, {0}};
+    write_table(out, report, &(table_layout){"Lines", columns, "line of your code", write_line}, lines,
+                most_rows(report, MAX_KERNELS));
+    if (prof_sample_child_count(lines) && profi_sample_uint(lines, "no_line.operations")) {
+        write_cells(out, rest, lines);
+        fputs("  (no line of your own)\n", out);
+    }
+}
+
 static void write_transfers(FILE *out, const profi_report_data *report)
 {
     static const text_column columns[] = {{"calls", "calls", true},
@@ -537,6 +559,7 @@ void profi_report_write_text(const profi_report_data *report, FILE *out)
     write_tree(out, report);
     write_user_counters(out, report);
     write_verdicts(out, report);
+    write_lines(out, report);
     write_kernels(out, report, false);
     write_kernels(out, report, true);
     write_collectives(out, report);

@@ -354,15 +354,6 @@ static int weight_of(const profi_source_state *source)
     return 4 * source->warning + 2 * source->on + (*source->reason != '\0');
 }
 
-/* The text follows an earlier warning, and replaces any other reason. */
-static void add_warning(profi_source_state *source, const char *text)
-{
-    size_t length = source->warning ? strlen(source->reason) : 0;
-    snprintf(source->reason + length, sizeof source->reason - length, "%s%s", length ? "; " : "",
-             text);
-    source->on = source->warning = true;
-}
-
 const profi_run_state *profi_trace_state(prof_trace *trace)
 {
     profi_run_state *state = &trace->state;
@@ -400,16 +391,17 @@ const profi_run_state *profi_trace_state(prof_trace *trace)
             incomplete_count++;
         }
     }
+    profi_symbols_warn(trace->decoder.symbols.trouble, state);
     profi_source_state trouble = {0};
     if (incomplete)
         describe_damage(incomplete, incomplete_count - 1, &trouble);
     else if (trace->approximate)
-        add_warning(&trouble,
+        profi_source_add_warning(&trouble,
                     "times between hosts are approximate, since wall clocks aligned them");
     if (trouble.warning)
         state->sources[PROFI_SOURCE_TRACE] = trouble;
     if (has_unknown || state->lost[PROFI_LOST_UNKNOWN])
-        add_warning(&state->sources[PROFI_SOURCE_TRACE],
+        profi_source_add_warning(&state->sources[PROFI_SOURCE_TRACE],
                     "a later release recorded things that this one cannot read, which are left "
                     "out; use a newer gpuprof");
     return state;

@@ -100,6 +100,8 @@ static prof_status check_kind(profi_trace_file *file, profi_unpacker *unpacker)
                           "reads up to %d; use a newer one",
                           profi_path_label_of(file->path).text, header.version,
                           PROFI_TRACE_VERSION);
+    } else {
+        file->lacks_helpers = header.version < 3;
     }
     return PROF_OK;
 }

@@ -11,6 +11,7 @@ endfunction()
 
 add_unit_test(buffers)
 add_unit_test(statistics)
+add_unit_test(gate)
 add_unit_test(samples)
 add_unit_test(options)
 add_unit_test(regions test_clock)

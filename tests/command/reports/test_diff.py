@@ -1,12 +1,14 @@
 """`gpuprof diff`."""
 
+import contextlib
 import json
 import math
 import random
+import re
 import statistics
 import unittest
 
-from workloads import MS, US, CommandTest, Workload, hostile_workload
+from workloads import HOSTILE_NAMES, MS, US, CommandTest, Workload, hostile_workload
 
 PASSED, FAILED, UNDECIDED = 0, 1, 2
 
@@ -101,7 +103,7 @@ class Diff(CommandTest):
             "slower", self.gate(before, steps(noisy(1.03 * MS, 200, 3)), PASSED, "passed")
         )
         self.assertIn("faster", self.gate(before, steps(noisy(0.5 * MS, 200, 4)), PASSED, "passed"))
-        self.gate(before, steps([MS // 2, 2 * MS, MS]), PASSED, "within the noise")
+        self.gate(before, steps([MS // 2, 2 * MS, MS]), UNDECIDED, "noise could hide")
         self.gate(before, before, PASSED, "passed")
 
     def test_a_mix_of_shapes_hides_no_regression_and_feigns_none(self):
@@ -193,8 +195,111 @@ class Diff(CommandTest):
         self.assertNotRegex(self.gate(work, work, PASSED, "passed"), "[\x1b\u202e]")
         self.assertIn(("__proto__", "host_ns"), self.rows(work, work))
 
-    def test_it_takes_two_files(self):
-        self.assertIn("two trace files", self.command("diff", "a", code=2).stderr)
+    def test_markdown_has_the_verdict_and_keeps_names_in_code_spans(self):
+        def run(ns):
+            work = Workload()
+            for name in [*HOSTILE_NAMES, "a|b `c` \\| @someone **bold** [x](y)"] * 3:
+                with work.region(name):
+                    work.run(name, ns)
+            return work
+
+        text = self.gate(run(MS), run(2 * MS), FAILED, "failed", "--markdown")
+        self.assertIn("**failed: ", text)
+        self.assertIn("@someone", text)
+        self.assertNotRegex(text, "[\x1b\u202e]")
+        self.assertNotRegex(re.sub("` [^`\n]* `", "", text), "[`<@]|bold|proto")
+        rows = [line for line in text.splitlines() if line.startswith("|")]
+        self.assertEqual({row.count("|") for row in rows}, {10})
+
+    def test_the_json_has_the_verdict(self):
+        before = self.trace(steps([MS] * 9))
+        for times, code, verdict in [
+            ([MS] * 9, PASSED, "passed"),
+            ([2 * MS] * 9, FAILED, "failed"),
+            ([2 * MS], UNDECIDED, "undecided"),
+        ]:
+            result = json.loads(self.gate(before, steps(times), code, verdict, "--json"))
+            self.assertEqual(result["verdict"], verdict)
+            self.assertEqual({row["gate"] for row in result["rows"]}, {verdict})
+            reasons = {reason["verdict"] for reason in result["gate"]["reasons"]}
+            self.assertEqual(reasons, {verdict} - {"passed"})
+
+    def test_a_change_too_small_to_matter_passes(self):
+        def run(mark):
+            work = Workload()
+            for _ in range(9):
+                with work.region("step"):
+                    work.stay("mark", mark)
+                    work.run("gemm", 8 * MS)
+            return self.trace(work)
+
+        before, after = run(25), run(40)
+        self.gate(before, after, PASSED, "adds only 135 ns")
+        self.gate(before, after, FAILED, "region mark", "--ignore-below", "0")
+
+    def test_a_percentile_is_judged_too(self):
+        before = self.trace(steps([MS] * 400))
+        after = self.trace(steps(([MS] * 19 + [1500 * US]) * 20))
+        self.gate(before, after, PASSED, "passed")
+        text = self.gate(before, after, FAILED, "p99 +50.0%", "--percentile", "p99")
+        self.assertRegex(text, r"1.00 ms +1.50 ms .* slower +gpu +gemm \(p99\)")
+
+    def test_variation_between_runs_is_noise(self):
+        def side(*levels):
+            return [self.trace(steps([level * US] * 5)) for level in levels]
+
+        def gate(a, b, code):
+            return self.command("diff", *a, "--fail-above", 5, "--vs", *b, code=code).stdout
+
+        before = side(900, 1000, 1100)
+        after = side(1000, 1100, 1200)
+        self.assertRegex(gate(before, after, UNDECIDED), r"\+10.0% +37.6%  within noise +gpu +gemm")
+        gate(before[1:2], after[1:2], FAILED)
+        gate(before, side(1900, 2000, 2100), FAILED)
+        gate(side(1000, 1001), side(1002), PASSED)
+
+    def test_each_rank_is_compared_with_itself(self):
+        def job(name, times):
+            folder = self.folder / name
+            folder.mkdir()
+            for rank, ns in enumerate(times):
+                self.trace(steps([ns] * 5), rank=rank).rename(folder / f"{rank}.gpuprof")
+            return folder
+
+        before = job("before", [MS, 9 * MS, MS])
+        self.gate(before, job("same", [MS, 9 * MS, MS]), PASSED, "passed")
+        text = self.gate(before, job("slow", [MS, 9 * MS, 1100 * US]), FAILED, "rank 2: kernel")
+        self.assertEqual(re.findall(r"gemm \(rank (\d)\)", text), ["2"])
+        self.gate(before, job("fewer", [MS, 9 * MS]), UNDECIDED, "rank 2: B has no run")
+        self.gate(before / "0.gpuprof", before / "2.gpuprof", PASSED, "passed")
+
+    def test_the_work_of_helper_threads_is_judged_with_their_region(self):
+        def run(ns, in_region):
+            work = Workload()
+            for _ in range(5):
+                with work.region("step"):
+                    work.launch("forward", MS)
+                    with work.region("node", thread=1) if in_region else contextlib.nullcontext():
+                        work.launch("backward", ns, thread=1)
+                    work.wait(9 * MS)
+            return work
+
+        for in_region in False, True:
+            a, b = run(2 * MS, in_region), run(4 * MS, in_region)
+            self.gate(a, b, FAILED, "step, all gpu time: mean +66.7%", "--filter", "step")
+
+    def test_mistakes_in_the_arguments_are_named(self):
+        for arguments, message in [
+            (["a"], "two trace files"),
+            (["a", "b", "c"], "--vs between"),
+            (["a", "b", "--vs"], "one after it"),
+            (["a", "--vs", "b", "--vs", "c"], "twice"),
+            (["--json", "--markdown", "a", "b"], "cannot go with"),
+            (["--percentile", "100", "a", "b"], "from 1 to 99.9"),
+            ([self.folder, "b"], "no file that ends in .gpuprof"),
+            (["--", "--json", "--top"], "--json"),
+        ]:
+            self.assertIn(message, self.command("diff", *arguments, code=2).stderr)
 
 
 if __name__ == "__main__":

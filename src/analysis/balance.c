@@ -200,6 +200,21 @@ static share latest_of(const share *shares, size_t count)
     return stands_out ? (share){ns, least} : (share){0};
 }
 
+/* The same from NCCL's calls, which tell it even where the processes make different ones. */
+static share most_awaited_of(const profi_balance *balance, const profi_collectives *calls)
+{
+    share most = {0};
+    uint64_t next_ns = 0;
+    for (size_t i = 0; i < balance->processes.count; i++) {
+        uint64_t ns = profi_collectives_waiting(calls, i).awaited_ns;
+        next_ns = PROFI_MAX(next_ns, PROFI_MIN(ns, most.ns));
+        most = ns > most.ns ? (share){ns, &balance->work[i]} : most;
+    }
+    bool stands_out =
+        most.ns / 2 > next_ns && most.ns > most.process->whole.all_ns / LEAD_OVER_USUAL;
+    return stands_out ? most : (share){0};
+}
+
 static void describe_spread(const share *sorted, size_t count, prof_sample *row)
 {
     profi_sample_add_uint(row, "processes", count);
@@ -241,6 +256,8 @@ static prof_sample *describe_processes(const profi_balance *balance, const profi
     qsort(shares, count, sizeof *shares, most_first);
     process_label slowest = slowest_of(shares, count);
     share latest = latest_of(shares, count);
+    if (!latest.process)
+        latest = most_awaited_of(balance, &view->totals->collectives);
     /* Waiting is the better evidence, unless more work explains it. */
     bool is_late = latest.process && !(*slowest.text && latest.process == shares[0].process);
     prof_sample *table =

@@ -41,6 +41,9 @@ static const char help[] =
     "  --stacks KIND      the call stack of each launch: python (default), native, all or off\n"
     "  --sample LIST      sample gauges: nvml, memory, pm, or names such as power_w\n"
     "  --period TIME      how often. Default: 100ms\n"
+    "  --fold LIST        give all the regions that match a pattern one name, as in 'request *'\n"
+    "  --communication LIST\n"
+    "                     count the kernels with these in their names as communication too\n"
     "  -q, --quiet        print no report\n"
     "\n"
     "Examples:\n"
@@ -78,6 +81,8 @@ static run_arguments read_arguments(int argc, char **argv)
         KERNEL,
         REGION,
         SAMPLE,
+        FOLD,
+        COMMUNICATION,
         STACKS,
         OUTPUT_BYTES,
         FLIGHT_WHEN,
@@ -89,10 +94,16 @@ static run_arguments read_arguments(int argc, char **argv)
         CUDA_PROFILER
     };
     static const char *const text_variables[] = {
-        [METRICS] = "GPUPROF_METRICS",         [KERNEL] = "GPUPROF_METRIC_KERNELS",
-        [REGION] = "GPUPROF_METRIC_REGIONS",   [SAMPLE] = "GPUPROF_SAMPLE",
-        [STACKS] = "GPUPROF_STACKS",           [OUTPUT_BYTES] = "GPUPROF_OUTPUT_BYTES",
-        [FLIGHT_WHEN] = "GPUPROF_FLIGHT_WHEN", [FLIGHT_OUTPUT] = "GPUPROF_FLIGHT_OUTPUT",
+        [METRICS] = "GPUPROF_METRICS",
+        [KERNEL] = "GPUPROF_METRIC_KERNELS",
+        [REGION] = "GPUPROF_METRIC_REGIONS",
+        [SAMPLE] = "GPUPROF_SAMPLE",
+        [FOLD] = "GPUPROF_FOLD",
+        [COMMUNICATION] = "GPUPROF_COMMUNICATION",
+        [STACKS] = "GPUPROF_STACKS",
+        [OUTPUT_BYTES] = "GPUPROF_OUTPUT_BYTES",
+        [FLIGHT_WHEN] = "GPUPROF_FLIGHT_WHEN",
+        [FLIGHT_OUTPUT] = "GPUPROF_FLIGHT_OUTPUT",
     };
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
@@ -101,6 +112,8 @@ static run_arguments read_arguments(int argc, char **argv)
         {"kernel", required_argument, NULL, KERNEL},
         {"region", required_argument, NULL, REGION},
         {"stacks", required_argument, NULL, STACKS},
+        {"fold", required_argument, NULL, FOLD},
+        {"communication", required_argument, NULL, COMMUNICATION},
         {"sample", required_argument, NULL, SAMPLE},
         {"output-bytes", required_argument, NULL, OUTPUT_BYTES},
         {"flight-when", required_argument, NULL, FLIGHT_WHEN},

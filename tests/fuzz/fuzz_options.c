@@ -19,9 +19,10 @@ static prof_options *make_options(fuzz_bytes fields, char *const texts[MOST_VARI
     prof_options *all = calloc(1, LARGEST_OPTIONS);
     REQUIRE(all);
     memcpy(all, fields.data, PROFI_MIN(fields.size, LARGEST_OPTIONS));
-    const char **pointers[] = {&all->cupti_path,     &all->output,         &all->metrics,
-                               &all->metric_regions, &all->metric_kernels, &all->sample,
-                               &all->flight_output,  &all->flight_when,    &all->prometheus};
+    const char **pointers[] = {
+        &all->cupti_path,     &all->output,        &all->metrics,       &all->metric_regions,
+        &all->metric_kernels, &all->sample,        &all->flight_output, &all->flight_when,
+        &all->prometheus,     &all->communication, &all->fold};
     for (size_t i = 0; i < PROFI_COUNT(pointers); i++)
         *pointers[i] = *pointers[i] ? texts[(uintptr_t)*pointers[i] % MOST_VARIABLES] : NULL;
     /* No release has had a size that ends inside a field. */

@@ -47,15 +47,27 @@ class Calls(ProgramTest):
         names = {
             "ProfilerStep#{0}": "ProfilerStep",
             "aten::mm, seq = {0}": "aten::mm",
+            "[Executor] _forward_step {0}: 1 ctx reqs, {0} gen reqs": "[Executor] _forward_step",
+            "execute_context_1({0})_generation_{0}(4)": "execute_context_generation",
+            "execute_new_{0}_cached_4": "execute_new_cached",
+            "XlaModule:#hlo_module=f,program_id={0}#": "XlaModule:#hlo_module=f#",
+            "Thunk:#run_id={0},step_id={0},hlo_op=dot.1#": "Thunk:#hlo_op=dot.1#",
+            "train#step_num={0}#": "train",
             "MmBackward0, stashed seq = {0}, seq = -{0}": "MmBackward0",
             "aten::add, op_id = {0}, sizes = [[2, 3]], input_op_ids = [({0},0), (0,-1)]": (
                 "aten::add, sizes = [[2, 3]]"
             ),
         }
         kept = ["Optimizer.step#SGD.step", "layer 1", "layer 2", "GPU#0", "#1", "a, seq = b"]
+        kept += ["execute_context_2", "[Executor] idle", "a,program_id=7"]
         numbered = [name.format(number) for name in names for number in (7, 12, 3456)]
         self.profile(STEPS, *(word for name in numbered + kept for word in ("push", name, "pop")))
         self.assertEqual(self.tree(), dict.fromkeys(names.values(), 3) | dict.fromkeys(kept, 1))
+
+    def test_an_option_folds_the_programs_own_numbers(self):
+        steps = "mark batch-1 mark batch-22 mark layer-1".split()
+        self.profile("--fold", "batch-*", STEPS, *steps)
+        self.assertEqual(self.tree(), {"batch-*": 2, "layer-1": 1})
 
     def test_what_cannot_be_recorded_is_counted_and_keeps_the_nesting(self):
         self.profile(

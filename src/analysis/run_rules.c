@@ -106,9 +106,8 @@ void profi_rule_straggling_rank(profi_examination *exam)
     if (profi_sample_uint(exam->processes, "late_ns")) {
         profi_find(
             exam, (profi_finding){.ns = ns},
-            "One process straggles: %s. Each of the others spent at least %s more than it in "
-            "communication, waiting for it, though its GPU work does not stand out. Look at "
-            "what its host does while its GPU is idle.",
+            "One process straggles: %s. The others waited %s for it in communication, though its "
+            "GPU work does not stand out. Look at what its host does while its GPU is idle.",
             profi_label_of(exam->processes->name).text, PROFI_NS(ns));
         return;
     }

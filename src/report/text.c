@@ -359,12 +359,16 @@ static void write_lines(FILE *out, const profi_report_data *report)
 {
     const prof_sample *lines = report->lines;
     bool any_wait = any_row_has(lines, "sync_ns.total");
-    const text_column columns[] = {{"gpu ops", "operations", true}, {"gpu", "gpu_ns.total", true},
-                                   {"sync", "sync_ns.total", any_wait}, {0}};
-    const text_column rest[] = {{"", "no_line.operations", true}, {"", "no_line.gpu_ns", true},
-                                {"", "no_line.sync_ns", any_wait}, {0}};
-    write_table(out, report, &(table_layout){"Lines", columns, "line of your code", write_line}, lines,
-                most_rows(report, MAX_KERNELS));
+    const text_column columns[] = {{"gpu ops", "operations", true},
+                                   {"gpu", "gpu_ns.total", true},
+                                   {"sync", "sync_ns.total", any_wait},
+                                   {0}};
+    const text_column rest[] = {{"", "no_line.operations", true},
+                                {"", "no_line.gpu_ns", true},
+                                {"", "no_line.sync_ns", any_wait},
+                                {0}};
+    write_table(out, report, &(table_layout){"Lines", columns, "line of your code", write_line},
+                lines, most_rows(report, MAX_KERNELS));
     if (prof_sample_child_count(lines) && profi_sample_uint(lines, "no_line.operations")) {
         write_cells(out, rest, lines);
         fputs("  (no line of your own)\n", out);
@@ -482,11 +486,9 @@ static void write_processes(FILE *out, const profi_report_data *report)
               "for it\n",
               out);
     if (prof_sample_find(all, "late_ns"))
-        fprintf(out,
-                "  Slowest: %s, which comes late to communication; each of the others spent at "
-                "least %s more there\n",
-                profi_label_of(all->name).text,
-                profi_figure_of(prof_sample_find(all, "late_ns")).text);
+        fprintf(
+            out, "  Slowest: %s, which comes late to communication; the others waited %s for it\n",
+            profi_label_of(all->name).text, profi_figure_of(prof_sample_find(all, "late_ns")).text);
     else if (*all->name)
         fprintf(out, "  Slowest: %s, with %s; the median is %s and the least %s\n",
                 profi_label_of(all->name).text,

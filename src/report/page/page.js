@@ -416,7 +416,7 @@ function drawProcesses() {
   tableSection("Processes", report.processes, [
     ["process", "name"], ["host", "host"], ["work", "work_ns", time],
     ["communication", "communication_ns", time], ["run", "run_ns", time],
-  ], "work_ns", report.balance?.measure === "gpu" ? "Work: GPU time, less that of NCCL kernels."
+  ], "work_ns", report.balance?.measure === "gpu" ? "Work: GPU time, less that of communication kernels."
     : "Work: host time in regions, less that in MPI_* and nccl* regions.");
   tableSection("Work across processes", report.spread, [
     ["region", "name"], ["processes", "processes", number],

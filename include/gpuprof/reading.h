@@ -45,6 +45,17 @@ PROF_API prof_status prof_read_tree(prof_sample **tree);
 PROF_API prof_status prof_read_kernels(const char *region, prof_sample **table);
 
 /**
+ * Read a region's totals, or the run's if `region` is NULL. The children are the source lines that
+ * launched work or waited for it, with the longest GPU time first; there are none unless the option
+ * `stacks` is on. A line's name is its file, its detail is its function, and its counter `line` is
+ * its number. Its children are the frames of its costliest stack, innermost first, in the same
+ * form.
+ *
+ * With native stacks, the calling thread reads the binaries of any frames that are new.
+ */
+PROF_API prof_status prof_read_lines(const char *region, prof_sample **table);
+
+/**
  * Read the run's totals. The children are the devices that ran something. A device's children are
  * the regions that the host was in while the device waited for it.
  */

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-/* Enough for our deepest call, and for the loader and the driver under it. */
-#define ENOUGH_BYTES (256 * PROFI_KIB)
+/* Enough for our deepest call, and for the loader, the driver or libdw under it. */
+#define ENOUGH_BYTES (512 * PROFI_KIB)
 #define STACK_BYTES (2 * PROFI_MIB)
 #define GUARD_BYTES (64 * PROFI_KIB)
 

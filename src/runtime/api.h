@@ -25,6 +25,7 @@
     X(read_tree, (prof_sample **tree), (tree))                                                     \
     X(read_kernels, (const char *region, prof_sample **table), (region, table))                    \
     X(read_devices, (prof_sample **table), (table))                                                \
+    X(read_lines, (const char *region, prof_sample **table), (region, table))                      \
     X(read_findings, (prof_sample **findings), (findings))                                         \
     X(read_open, (prof_sample **table), (table))                                                   \
     X(read_health, (prof_sample **health), (health))                                               \

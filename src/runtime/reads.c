@@ -5,6 +5,7 @@
 #include "report/report.h"
 #include "runtime/api.h"
 #include "runtime/lifecycle.h"
+#include "services/stacks.h"
 
 #include <stdlib.h>
 
@@ -48,10 +49,17 @@ static prof_status read_with(reader *read, bool named, const char *region, prof_
     return status;
 }
 
+static prof_sample *view_findings(const profi_view *view)
+{
+    return profi_view_findings(view, NULL);
+}
+
 static prof_status read_view(profi_run *run, const prof_name *name,
                              prof_sample *(*make)(const profi_view *), prof_sample **result)
 {
     prof_status waited = profi_run_wait(run, (profi_wait){.name = name, .all_work = !name});
+    if (make == profi_view_lines || make == view_findings)
+        profi_run_name_frames(run);
     profi_view view = profi_run_view(run);
     view.region = profi_totals_of_name(&run->totals, name);
     return give_sample(make(&view), waited, result);
@@ -72,14 +80,14 @@ static prof_status read_kernels(profi_run *run, const prof_name *name, prof_samp
     return read_view(run, name, profi_view_kernels, result);
 }
 
+static prof_status read_lines(profi_run *run, const prof_name *name, prof_sample **result)
+{
+    return read_view(run, name, profi_view_lines, result);
+}
+
 static prof_status read_devices(profi_run *run, const prof_name *name, prof_sample **result)
 {
     return read_view(run, name, profi_view_accounted_devices, result);
-}
-
-static prof_sample *view_findings(const profi_view *view)
-{
-    return profi_view_findings(view, NULL);
 }
 
 static prof_status read_findings(profi_run *run, const prof_name *name, prof_sample **result)
@@ -136,6 +144,11 @@ prof_status profi_read_tree(prof_sample **tree)
 prof_status profi_read_kernels(const char *region, prof_sample **table)
 {
     return read_with(read_kernels, region != NULL, region, table);
+}
+
+prof_status profi_read_lines(const char *region, prof_sample **table)
+{
+    return read_with(read_lines, region != NULL, region, table);
 }
 
 prof_status profi_read_devices(prof_sample **table)

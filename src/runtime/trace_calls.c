@@ -54,6 +54,11 @@ prof_status prof_trace_read_kernels(prof_trace *trace, const char *region, prof_
     return read_view(trace, region != NULL, region, profi_view_kernels, table);
 }
 
+prof_status prof_trace_read_lines(prof_trace *trace, const char *region, prof_sample **table)
+{
+    return read_view(trace, region != NULL, region, profi_view_lines, table);
+}
+
 prof_status prof_trace_read_devices(prof_trace *trace, prof_sample **table)
 {
     return read_view(trace, false, NULL, profi_view_accounted_devices, table);

@@ -9,6 +9,7 @@
 #include "record/gate.h"
 #include "report/report.h"
 #include "services/calls.h"
+#include "services/stacks.h"
 
 /* Even a run that never waits gives its files this long without progress, since a file that was
  * asked for should be whole. */
@@ -99,6 +100,7 @@ profi_view profi_run_view(profi_run *run)
 
 profi_view profi_run_view_with_open(profi_run *run)
 {
+    profi_run_name_frames(run);
     profi_open_set *set = &run->shown_open;
     set->notes.count = 0;
     set->out_of_memory = false;

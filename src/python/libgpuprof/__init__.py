@@ -35,6 +35,7 @@ _live = _Results()
 devices = _live.devices
 health = _live.health
 kernels = _live.kernels
+lines = _live.lines
 open_regions = _live.open_regions
 read = _live.read
 regions = _live.regions
@@ -55,6 +56,7 @@ __all__ = [
     "health",
     "init",
     "kernels",
+    "lines",
     "measure",
     "open_regions",
     "page",

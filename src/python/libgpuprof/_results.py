@@ -50,6 +50,11 @@ class Results:
         table = self._sample("read_kernels", optional_text(region))
         return [kernel.row(detail="symbol") for kernel in table.children]
 
+    def lines(self, region: str | None = None) -> list[Row]:
+        """Return a row for each source line of a region or of the run, if stacks are on."""
+        table = self._sample("read_lines", optional_text(region))
+        return [{"file": row.name, "function": row.detail} | row.counters for row in table.children]
+
     def devices(self) -> list[Row]:
         """Return a row for each device that ran something."""
         return [device.row(detail="uuid") for device in self._sample("read_devices").children]

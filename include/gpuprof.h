@@ -4,9 +4,10 @@
  * includes. These rules hold for all of them, unless a function says otherwise:
  *
  * Errors     Every call that can fail returns a prof_status, and prof_last_error() gives the cause.
- *            A call that fails sets to NULL the pointers that it would have returned.
+ *            A call that fails sets to NULL the pointers that it would have returned. No call
+ *            changes errno.
  * Threads    Any thread may call any function, but a signal handler may not. Only one thread at a
- *            time may use a given buffer, timer or trace.
+ *            time may use a given buffer, timer or trace. A stack of 16 KiB is enough.
  * Ownership  The library copies the strings that you pass. When a call hands you a non-const
  *            pointer through an argument, you own the object and must free it. A const pointer
  *            stays valid for as long as the object that it came from.

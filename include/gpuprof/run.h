@@ -168,8 +168,8 @@ PROF_API prof_status prof_options_set(prof_options *options, const char *name, c
  * A missing driver or CUPTI is not an error; prof_read_health() says what is off and why.
  *
  * @param options  The library copies them. NULL selects the defaults.
- * @retval PROF_ERR_INVALID  A field or variable is bad, or `flight_when` names a signal that the
- *                           program handles itself. Nothing was started.
+ * @retval PROF_ERR_INVALID  A field or variable is bad, or `flight_when` names a signal that is not
+ *                           fatal and that the program handles itself. Nothing was started.
  * @retval PROF_ERR_IO       A file that an option names cannot be written. Nothing was started.
  */
 PROF_API prof_status prof_init(const prof_options *options);

@@ -62,7 +62,7 @@ static int explain(void *program)
     char reason[PROFI_MESSAGE_BYTES];
     profi_label name = profi_label_of(program);
     if (!profi_events_load(reason) || cli_lacks_devices(reason))
-        cli_warn("no trace was written: %s made no NVTX call, and CUDA cannot work here: %s",
+        cli_warn("no trace was written: no NVTX call of %s was seen, and CUDA cannot work here: %s",
                  name.text, reason);
     else
         cli_warn("no trace was written: %s used neither CUDA nor NVTX, or did so only where this "

@@ -10,6 +10,7 @@
 #define MOST_HISTORY_BYTES (4 * PROFI_MIB)
 /* More processes than this share that much room, down to a quarter of it each. */
 #define FEW_PROCESSES 8
+#define MOST_MOVES 64
 #define MOST_BLOCKED_ROWS 16384
 
 typedef struct profi_device_account {
@@ -159,17 +160,30 @@ static PROFI_NOINLINE device_account *find_device(profi_accounts *accounts, uint
 PROFI_INLINE profi_timed_operation *add_place(device_account *device, uint64_t start_ns)
 {
     size_t index = device->operations.count;
+    const uint32_t *unused = device->unused.items;
+    profi_timed_operation *places = device->operations.items;
+    if (device->unused.count > PROFI_PREFETCH_DISTANCE)
+        __builtin_prefetch(&places[unused[device->unused.count - PROFI_PREFETCH_DISTANCE]], 1);
     if (device->unused.count)
-        index = ((uint32_t *)device->unused.items)[--device->unused.count];
+        index = unused[--device->unused.count];
     else if (!profi_vector_push(&device->operations, sizeof(profi_timed_operation)))
         return NULL;
     profi_period *listed = profi_vector_push(&device->order, sizeof *listed);
     if (!listed)
         return NULL;
+    /* Streams overtake each other by a few operations, which is mended while they are in the cache.
+     */
+    const profi_period *first = device->order.items;
+    if (device->sorted + 1 == device->order.count) {
+        for (int moves = 0; moves < MOST_MOVES && listed > first && listed[-1].start_ns > start_ns;
+             moves++, listed--)
+            *listed = listed[-1];
+        if (listed == first || listed[-1].start_ns <= start_ns)
+            device->sorted++;
+        else
+            device->sorted = (size_t)(listed - first);
+    }
     *listed = (profi_period){start_ns, index};
-    if (device->sorted + 1 == device->order.count &&
-        (!device->sorted || listed[-1].start_ns <= start_ns))
-        device->sorted++;
     return (profi_timed_operation *)device->operations.items + index;
 }
 
@@ -183,15 +197,28 @@ static uint32_t small_grid_blocks(const profi_shape *shape)
 }
 
 /* A pageable copy is known by its label, which also says more than the name of its call. */
-static bool note_launch(profi_history *history, const profi_origin *origin,
-                        const profi_operation *operation)
+static bool is_pageable(profi_accounts *accounts, const prof_name *label)
+{
+    if (PROFI_UNLIKELY(label->id >= accounts->pageable.count) &&
+        !profi_vector_extend(&accounts->pageable, 1, label->id + (size_t)1)) {
+        accounts->incomplete = true;
+        return false;
+    }
+    uint8_t *known = (uint8_t *)accounts->pageable.items + label->id;
+    if (PROFI_UNLIKELY(!*known))
+        *known = 1 + (strstr(label->text, "Pageable") != NULL);
+    return *known > 1;
+}
+
+static bool note_launch(profi_accounts *accounts, profi_history *history,
+                        const profi_origin *origin, const profi_operation *operation)
 {
     profi_host_thread *thread = profi_history_thread(history, origin->thread);
     if (!thread)
         return false;
     thread->launched_ns = PROFI_MAX(thread->launched_ns, operation->start_ns);
     if (operation->kind != PROFI_MEMCPY || !origin->first ||
-        !strstr(operation->symbol->text, "Pageable"))
+        !is_pageable(accounts, operation->symbol))
         return true;
     profi_period call = {origin->start_ns, origin->start_ns + origin->call_ns};
     return profi_history_add_wait(history, origin->thread,
@@ -228,7 +255,7 @@ void profi_accounts_add_operation(profi_accounts *accounts, const profi_origin *
     size_t waiting = ++*waiting_of(accounts, device->process);
     if (PROFI_UNLIKELY(waiting >= MOST_WAITING / 4) && waiting >= share_of(accounts, MOST_WAITING))
         retire_all(accounts, device->process, 0);
-    end_record(accounts, history, !origin || note_launch(history, origin, operation));
+    end_record(accounts, history, !origin || note_launch(accounts, history, origin, operation));
 }
 
 /* Of equal instances the earliest is kept, so that the order of the records changes nothing. */
@@ -377,6 +404,7 @@ void profi_accounts_free(profi_accounts *accounts)
     profi_vector_free(&accounts->paths);
     profi_vector_free(&accounts->histories);
     profi_vector_free(&accounts->waiting);
+    profi_vector_free(&accounts->pageable);
     profi_vector_free(&accounts->scratch);
     profi_map_free(&accounts->devices, free_device);
     profi_map_free(&accounts->blocked, free);

@@ -21,7 +21,8 @@ typedef struct profi_accounts {
     profi_vector waiting;    /* size_t, by process: its devices' operations that wait */
     profi_map devices;
     struct profi_device_account *latest;
-    profi_map blocked; /* profi_blocked */
+    profi_map blocked;     /* profi_blocked */
+    profi_vector pageable; /* by name id: 0 until it has been looked at, then 1 + whether it is */
     profi_vector scratch;
     bool changed;    /* since the copies of the ledgers were made */
     bool incomplete; /* a record found no memory, so no ledger is given out */

@@ -26,6 +26,9 @@ typedef struct {
 #define PROFI_MOST_PROCESSES_KEPT 0xfffff
 #define PROFI_MOST_BLOCKS_KEPT 511
 
+/* The waiting operations outgrow the cache, so each is fetched this many before it is needed. */
+#define PROFI_PREFETCH_DISTANCE 8
+
 typedef enum {
     PROFI_STAKE_LONG_GAPS,  /* the host was busy in `path` */
     PROFI_STAKE_SHORT_GAPS, /* the host was launching from `path` */

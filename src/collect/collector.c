@@ -61,7 +61,14 @@ static void on_node(profi_collector *collector, profi_known_thread *thread,
                     const profi_entry *entry)
 {
     profi_graphs_add_node(&collector->graphs, &thread->captures, thread->innermost,
-                          profi_entry_number(entry));
+                          profi_entry_number(entry), (unsigned)profi_known_take_argument(thread));
+}
+
+static void on_edge(profi_collector *collector, profi_known_thread *thread,
+                    const profi_entry *entry)
+{
+    profi_graphs_add_edge(&collector->graphs, profi_entry_number(entry),
+                          profi_node_of(profi_known_take_argument(thread)));
 }
 
 static void on_graph_cloned(profi_collector *collector, profi_known_thread *thread,
@@ -99,7 +106,7 @@ static void on_graph_bound(profi_collector *collector, profi_known_thread *threa
 {
     uint64_t ids = profi_known_take_argument(thread);
     profi_graphs_bind(&collector->graphs, profi_entry_number(entry), (uint32_t)(ids >> 32),
-                      (uint32_t)ids);
+                      (uint32_t)ids, profi_entry_kind_of(entry) == PROFI_ENTRY_GRAPH_UPDATED);
 }
 
 static void on_argument(profi_collector *collector, profi_known_thread *thread,
@@ -164,12 +171,14 @@ static const struct {
     [PROFI_ENTRY_CAPTURE_BEGIN] = {on_capture_begin, AT_TICKS},
     [PROFI_ENTRY_CAPTURE_END] = {on_capture_end, AT_TICKS},
     [PROFI_ENTRY_NODE] = {on_node, AT_TICKS},
+    [PROFI_ENTRY_EDGE] = {on_edge, AT_TICKS},
     [PROFI_ENTRY_GRAPH_CLONED] = {on_graph_cloned, AT_TICKS},
     [PROFI_ENTRY_GRAPH_DESTROYED] = {on_graph_destroyed, AT_TICKS},
     [PROFI_ENTRY_GRAPH_HIDES_WORK] = {on_graph_hides_work, AT_TICKS},
     [PROFI_ENTRY_GRAPHS_UNKNOWN] = {on_graphs_unknown, AT_TICKS},
     [PROFI_ENTRY_GRAPH_BOUND] = {on_graph_bound, AT_TICKS},
     [PROFI_ENTRY_STACK] = {on_stack, AT_ONCE},
+    [PROFI_ENTRY_GRAPH_UPDATED] = {on_graph_bound, AT_TICKS},
     [PROFI_ENTRY_ARGUMENT] = {on_argument, AT_ONCE},
     [PROFI_ENTRY_GAP] = {on_gap, AT_ONCE},
     [PROFI_ENTRY_LINK] = {NULL, AT_ONCE}, /* read_log() follows links itself */

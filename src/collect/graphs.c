@@ -68,7 +68,6 @@ static profi_graph *create(profi_graphs *graphs, profi_map *table, uint64_t key,
         *graph = empty;
     } else {
         profi_budget_refund(&graphs->recorder->budget, PROFI_FOR_DETAILS, empty.charged_bytes);
-        give_up_on(graphs, NULL);
     }
     return graph;
 }
@@ -139,23 +138,40 @@ static bool assign_node(profi_graphs *graphs, profi_graph *graph, size_t place, 
 }
 
 void profi_graphs_add_node(profi_graphs *graphs, const profi_captures *own,
-                           profi_instance *innermost, uint64_t node)
+                           profi_instance *innermost, uint64_t node, unsigned kind)
 {
-    uint32_t id = profi_node_graph(node);
-    bool holds_graph = node & PROFI_NODE_HOLDS_GRAPH;
-    if (!holds_graph && !lies_in_capture(graphs, own, innermost))
-        return;
+    uint32_t id = profi_node_graph(node), place = profi_node_place(node);
     profi_graph *graph = profi_map_get(&graphs->by_id, id);
-    if (!graph && !(graph = create(graphs, &graphs->by_id, id, GRAPH_COST)))
+    if (!graph && graphs->captures.open &&
+        !(graph = create(graphs, &graphs->by_id, id, GRAPH_COST)) &&
+        (kind == PROFI_NODE_MOVE || lies_in_capture(graphs, own, innermost)))
+        give_up_on(graphs, NULL);
+    if (!graph)
         return;
-    graph->holds_graph |= holds_graph;
+    graph->shape.places = PROFI_MAX(graph->shape.places, place + 1);
+    graph->nodes_seen++;
+    if (kind == PROFI_NODE_SILENT)
+        return;
+    graph->kinds |= (uint8_t)kind;
     uint32_t number = number_of(graphs, own, graph, id, innermost);
-    if (!number || number > graph->regions.count)
+    if (!number || number > graph->regions.count) {
+        graph->kinds_in_no_region |= (uint8_t)kind;
         return;
-    profi_graph_region(graph, number)->holds_graph |= holds_graph;
-    profi_graph_region(graph, number)->operations += !holds_graph;
-    if (!assign_node(graphs, graph, profi_node_place(node), number))
+    }
+    profi_graph_region(graph, number)->kinds |= (uint8_t)kind;
+    profi_graph_region(graph, number)->operations += kind != PROFI_NODE_GRAPH;
+    if (!assign_node(graphs, graph, place, number))
         give_up_on(graphs, graph);
+}
+
+void profi_graphs_add_edge(profi_graphs *graphs, uint64_t node, uint64_t dependency)
+{
+    profi_graph *graph = profi_map_get(&graphs->by_id, profi_node_graph(node));
+    if (!graph)
+        return;
+    uint64_t edge = profi_map_key(profi_node_place(node), profi_node_place(dependency));
+    uint64_t mixed = (graph->shape.edges ^ edge) * PROFI_GOLDEN_RATIO;
+    graph->shape.edges = (mixed ^ mixed >> 32) | 1;
 }
 
 static void close_region(profi_graphs *graphs, profi_graph *graph, uint32_t number,
@@ -188,7 +204,10 @@ bool profi_graphs_take_region(profi_graphs *graphs, const profi_captures *own,
 
 static bool copy_contents(profi_graph *to, const profi_graph *from)
 {
-    to->holds_graph = from->holds_graph;
+    to->shape = from->shape;
+    to->nodes_seen = from->nodes_seen;
+    to->kinds = from->kinds;
+    to->kinds_in_no_region = from->kinds_in_no_region;
     bool copied = profi_vector_assign(&to->closing, &from->closing, sizeof(uint32_t)) &&
                   profi_vector_assign(&to->nodes, &from->nodes, sizeof(uint32_t)) &&
                   profi_vector_assign(&to->regions, &from->regions, sizeof(profi_captured_region));
@@ -201,17 +220,18 @@ static bool copy_contents(profi_graph *to, const profi_graph *from)
     return copied;
 }
 
-/* Replaces what the table has under the key. NULL if there is nothing to replay. */
+/* Replaces what the table has under the key. NULL if the graph is not known. */
 static profi_graph *copy_into(profi_graphs *graphs, profi_map *table, uint64_t key, uint32_t id)
 {
     profi_graph_release(graphs, profi_map_remove(table, key));
     const profi_graph *original = profi_map_get(&graphs->by_id, id);
-    if (!original || !original->closing.count || original->incomplete)
+    if (!original || original->incomplete)
         return NULL;
     profi_graph *copy = create(graphs, table, key, original->charged_bytes);
-    if (!copy || copy_contents(copy, original))
+    if (copy && copy_contents(copy, original))
         return copy;
-    give_up_on(graphs, NULL);
+    if (profi_graph_affects_records(original))
+        give_up_on(graphs, NULL);
     profi_graph_release(graphs, profi_map_remove(table, key));
     return NULL;
 }
@@ -226,12 +246,52 @@ void profi_graphs_destroy(profi_graphs *graphs, uint32_t id)
     profi_graph_release(graphs, profi_map_remove(&graphs->by_id, id));
 }
 
-void profi_graphs_bind(profi_graphs *graphs, uint64_t executable, uint32_t executable_id,
-                       uint32_t id)
+/* A region's number is higher than its parent's. */
+static uint32_t common_ancestor(const profi_graph *graph, uint32_t a, uint32_t b)
 {
+    while (a != b) {
+        uint32_t *inner = a > b ? &a : &b;
+        *inner = profi_graph_region(graph, *inner)->parent;
+    }
+    return a;
+}
+
+static void find_second_owner(profi_graph *graph)
+{
+    /* No kernel is known to get a second node, so kernels are suspected only if nothing else is. */
+    unsigned suspects =
+        graph->kinds == PROFI_NODE_KERNEL ? graph->kinds : ~(unsigned)PROFI_NODE_KERNEL;
+    bool any = graph->kinds_in_no_region & suspects || graph->nodes_seen < graph->shape.places;
+    for (uint32_t number = 1; number <= graph->regions.count; number++) {
+        if (profi_graph_region(graph, number)->kinds & suspects) {
+            graph->second_owner =
+                any ? common_ancestor(graph, graph->second_owner, number) : number;
+            any = true;
+        }
+    }
+    for (uint32_t number = (uint32_t)graph->regions.count; number > graph->second_owner; number--) {
+        profi_captured_region *region = profi_graph_region(graph, number);
+        region->may_own_second_node |= (region->kinds & suspects) != 0;
+        if (region->may_own_second_node && region->parent != graph->second_owner)
+            profi_graph_region(graph, region->parent)->may_own_second_node = true;
+    }
+}
+
+void profi_graphs_bind(profi_graphs *graphs, uint64_t executable, uint32_t executable_id,
+                       uint32_t id, bool is_update)
+{
+    const profi_graph *old = profi_map_get(&graphs->by_executable, executable);
+    profi_graph_shape instantiated = old ? old->shape : (profi_graph_shape){0};
     profi_graph *graph = copy_into(graphs, &graphs->by_executable, executable, id);
-    if (graph)
-        graph->executable_id = executable_id;
     if (!id)
         profi_map_remove(&graphs->hiding_work, executable);
+    if (!graph)
+        return;
+    graph->executable_id = executable_id;
+    find_second_owner(graph);
+    if (is_update && graph->shape.places > 1) {
+        graph->is_unpaired = !instantiated.edges || instantiated.edges != graph->shape.edges;
+        graph->shape.edges = instantiated.edges;
+        graph->shape.places = PROFI_MAX(graph->shape.places, instantiated.places);
+    }
 }

@@ -1,7 +1,9 @@
 /* The regions that were captured into CUDA graphs, and the executable graphs that replay them.
  *
  * The high half of a node's id is its graph's id, and the low half is its place in that graph.
- * Instantiating or cloning a graph changes the graph's id and keeps the places. */
+ * Instantiating or cloning a graph changes the graph's id and keeps the places. Instantiating also
+ * gives each copy and set a second node, after all the others, which runs for some sizes. Its
+ * record does not say whose it is, and claims all the bytes again. */
 #pragma once
 
 #include "collect/instances.h"
@@ -9,12 +11,19 @@
 
 typedef struct {
     prof_name *name;
-    profi_vector values; /* profi_user_value */
-    uint32_t parent;     /* the parent's number, or 0; a graph numbers its regions from 1 */
-    uint32_t operations; /* nodes of its own that give a record */
-    bool closed;         /* before the capture ended; otherwise it is not replayed */
-    bool holds_graph;    /* a child graph or conditional node, whose records match no node */
+    profi_vector values;      /* profi_user_value */
+    uint32_t parent;          /* the parent's number, or 0; a graph numbers its regions from 1 */
+    uint32_t operations;      /* nodes of its own that give a record */
+    bool closed;              /* before the capture ended; otherwise it is not replayed */
+    uint8_t kinds;            /* the PROFI_NODE bits of its own nodes */
+    bool may_own_second_node; /* and others may too; set in an executable */
 } profi_captured_region;
+
+/* An update pairs nodes by their edges, so it keeps their places only between equal shapes. */
+typedef struct {
+    uint64_t edges;  /* a hash of them, in the order of their creation; 0 if none was seen */
+    uint32_t places; /* how many nodes it has */
+} profi_graph_shape;
 
 typedef struct {
     profi_vector regions; /* profi_captured_region, each after its parent */
@@ -22,9 +31,16 @@ typedef struct {
     profi_vector nodes;   /* uint32_t: by place, the number of the node's region, or 0 */
     uint64_t charged_bytes;
     uint32_t references;
-    uint32_t executable_id; /* the id that its records carry; 0 if CUPTI cannot tell */
-    bool holds_graph;
-    bool incomplete; /* something found no room, so nothing is replayed */
+    uint32_t executable_id;  /* the id that its records carry; 0 if CUPTI cannot tell */
+    profi_graph_shape shape; /* in an executable, as it was instantiated */
+    uint32_t nodes_seen;
+    uint8_t kinds, kinds_in_no_region; /* PROFI_NODE bits */
+    bool incomplete;                   /* something found no room, so nothing is replayed */
+
+    /* For an executable. */
+    uint32_t second_owner; /* the innermost region that holds every second node, or 0 */
+    bool runs_second_node; /* a record has shown it */
+    bool is_unpaired;      /* an update may have moved nodes to other places */
 } profi_graph;
 
 /* Captures that are open, on one thread or on any. */
@@ -37,7 +53,7 @@ typedef struct {
     profi_recorder *recorder;
     profi_captures captures;
     profi_map by_id;         /* as they are being built */
-    profi_map by_executable; /* copies, which never change */
+    profi_map by_executable; /* copies, whose regions never change */
     profi_map hiding_work;   /* executables with nodes whose records name no launch */
 } profi_graphs;
 
@@ -49,9 +65,10 @@ void profi_graph_release(profi_graphs *graphs, profi_graph *graph);
 void profi_graphs_begin_capture(profi_graphs *graphs, profi_captures *own, uint64_t boundaries);
 void profi_graphs_end_capture(profi_graphs *graphs, profi_captures *own);
 void profi_graphs_add_node(profi_graphs *graphs, const profi_captures *own,
-                           profi_instance *innermost, uint64_t node);
+                           profi_instance *innermost, uint64_t node, unsigned kind);
+void profi_graphs_add_edge(profi_graphs *graphs, uint64_t node, uint64_t dependency);
 
-/* For a region with a node. Returns whether it is now part of the graph, and so no instance. */
+/* For a region with a node. Returns whether it is now part of the graph. */
 bool profi_graphs_take_region(profi_graphs *graphs, const profi_captures *own,
                               const profi_instance *instance);
 
@@ -61,7 +78,13 @@ void profi_graphs_destroy(profi_graphs *graphs, uint32_t id);
 /* From now on the executable replays what the graph `id` holds now. The id 0 means that the
  * executable has been destroyed. */
 void profi_graphs_bind(profi_graphs *graphs, uint64_t executable, uint32_t executable_id,
-                       uint32_t id);
+                       uint32_t id, bool is_update);
+
+/* Whether its records need any change: they belong to regions, or may count bytes twice. */
+static inline bool profi_graph_affects_records(const profi_graph *graph)
+{
+    return graph->closing.count || graph->kinds & PROFI_NODE_MOVE;
+}
 
 static inline profi_captured_region *profi_graph_region(const profi_graph *graph, size_t number)
 {

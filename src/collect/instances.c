@@ -48,6 +48,7 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
     instance->last_ns = instance->sequence = 0;
     instance->awaited = 1;
     region->energy.recordings = 0;
+    instance->ran_work_in_capture = instance->work_went_outside = false;
     instance->tracks_memory = instance->asked_for_energy = false;
     instance->gave_nothing = instance->unlisted = instance->lacks_values = false;
     instance->span = instance->host = NULL;
@@ -119,6 +120,7 @@ static profi_instance *resolve(profi_instances *instances, profi_instance *insta
     /* Its launches were not measured: they have not run, or another tool got their records. */
     if (instance->gave_nothing && !profi_work_operations(&region->work))
         region->own_work_whole = false;
+    region->own_work_whole &= !instance->work_went_outside;
     region->gpu_start_ns = instance->first_ns;
     region->gpu_span_ns = instance->last_ns - instance->first_ns;
     report(instances, instance, steps | PROFI_REGION_RESOLVED);

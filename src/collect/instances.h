@@ -34,6 +34,8 @@ struct profi_instance {
     uint64_t awaited;  /* how many of its stop, event, launches, shares and children are due */
     uint64_t holders;  /* while it has any, it is not reused */
     bool gave_nothing; /* some launch went into a graph, or had no record */
+    bool ran_work_in_capture; /* some launch went to the GPU while a capture was open */
+    bool work_went_outside;   /* a region around it was given work that may be its own */
     bool tracks_memory;
     bool asked_for_energy;
     bool lacks_values;   /* some may have been dropped */

@@ -335,6 +335,10 @@ void profi_on_return(profi_collector *collector, profi_known_thread *thread,
     launch->call_ns = end_ns - PROFI_MIN(launch->start_ns, end_ns);
     if (PROFI_UNLIKELY(launch->flags & LAUNCH_PAGEABLE))
         add_pageable_wait(collector, launch);
+    if (PROFI_UNLIKELY(collector->graphs.captures.open) &&
+        !(launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_CAPTURED)))
+        for (profi_instance *around = launch->owner; around; around = around->parent)
+            around->ran_work_in_capture = true;
     if ((launch->flags & (PROFI_LAUNCH_FAILED | PROFI_LAUNCH_PAUSED)) == PROFI_LAUNCH_FAILED) {
         FOR_OWNERS(launch, owner->region.work.failed_launches++);
         PROFI_EMIT(&collector->sink, other_work, launch->path, launch->start_ns,
@@ -394,8 +398,21 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
     PROFI_EMIT(&collector->sink, operation, &origin, operation);
 }
 
+static void foresee_second_nodes(profi_collector *collector, profi_batch *batch)
+{
+    for (profi_operation *each = batch->operations; each < batch->operations + batch->count;
+         each++) {
+        const profi_launch *launch =
+            each->node ? find_launch(&collector->launches, each->correlation) : NULL;
+        if (launch && launch->flags & LAUNCH_REPLAYS)
+            profi_replay_foresee(collector, (uint32_t)(launch - collector->launches.slots), each);
+    }
+}
+
 void profi_launches_join(profi_collector *collector, profi_batch *batch)
 {
+    if (collector->replays.count)
+        foresee_second_nodes(collector, batch);
     for (size_t i = 0; i < batch->count; i++)
         join_operation(collector, &batch->operations[i]);
     collector->silent &= !batch->count;

@@ -25,7 +25,7 @@ bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t exec
                         const profi_path *path, uint64_t start_ns, uint32_t thread_id)
 {
     profi_graph *graph = profi_map_get(&collector->graphs.by_executable, executable);
-    if (!graph)
+    if (!graph || !profi_graph_affects_records(graph))
         return false;
     graph_replay *begun = profi_map_emplace(&collector->replays, slot, sizeof *begun);
     if (!begun) {
@@ -81,20 +81,50 @@ static bool open_regions(profi_collector *collector, graph_replay *self)
 
 static bool is_node_of(const profi_graph *graph, uint64_t node)
 {
-    return graph->executable_id ? node >> 32 == graph->executable_id : node && !graph->holds_graph;
+    return graph->executable_id ? node >> 32 == graph->executable_id
+                                : node && !(graph->kinds & PROFI_NODE_GRAPH);
+}
+
+static bool is_second_node(const profi_graph *graph, uint64_t node)
+{
+    return is_node_of(graph, node) && (uint32_t)node >= graph->shape.places;
+}
+
+void profi_replay_foresee(profi_collector *collector, uint32_t slot, profi_operation *operation)
+{
+    profi_graph *graph = ((graph_replay *)profi_map_get(&collector->replays, slot))->graph;
+    if (!is_second_node(graph, operation->node))
+        return;
+    graph->runs_second_node = true;
+    /* Other kinds of node may expand into copies that have bytes of their own. */
+    if (!(graph->kinds & (PROFI_NODE_GRAPH | PROFI_NODE_OTHER)))
+        operation->bytes = 0;
+}
+
+/* A region that may lack a second node's time gets none of its own nodes' either, so that its total
+ * does not hold half of a copy. */
+static uint32_t owner_of(const profi_graph *graph, uint64_t node)
+{
+    if (is_second_node(graph, node))
+        return graph->second_owner;
+    uint32_t place = (uint32_t)node;
+    uint32_t number =
+        place < graph->nodes.count ? ((const uint32_t *)graph->nodes.items)[place] : 0;
+    bool is_unsure =
+        number && graph->runs_second_node && profi_graph_region(graph, number)->may_own_second_node;
+    return is_unsure ? graph->second_owner : number;
 }
 
 const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
                                    const profi_operation *operation)
 {
     graph_replay *self = profi_map_get(&collector->replays, slot);
-    const profi_vector *nodes = &self->graph->nodes;
-    uint32_t place = (uint32_t)operation->node;
-    bool is_node = is_node_of(self->graph, operation->node);
+    bool is_node = is_node_of(self->graph, operation->node) && !self->graph->is_unpaired;
     self->has_strays |= !is_node;
-    if (!is_node || place >= nodes->count || !open_regions(collector, self))
+    uint32_t number = is_node ? owner_of(self->graph, operation->node) : 0;
+    if (!number || !open_regions(collector, self))
         return self->path;
-    replayed_region *region = &self->regions[((const uint32_t *)nodes->items)[place]];
+    replayed_region *region = &self->regions[number];
     if (!region->instance)
         return self->path;
     region->operations++;
@@ -111,7 +141,10 @@ static void close_regions(profi_collector *collector, profi_known_thread *thread
         const replayed_region *region = &self->regions[number];
         /* Fewer records than nodes is no loss by itself, since nodes can be disabled. */
         bool may_lack = self->has_strays && region->operations < captured->operations;
-        if (region->instance && (!whole || captured->holds_graph || may_lack))
+        if (region->is_own)
+            region->instance->work_went_outside =
+                graph->runs_second_node && captured->may_own_second_node;
+        if (region->instance && (!whole || captured->kinds & PROFI_NODE_GRAPH || may_lack))
             region->instance->region.own_work_whole = false;
     }
     for (size_t i = 0; i < graph->closing.count; i++) {

@@ -4,9 +4,13 @@
 
 #include "collect/state.h"
 
-/* Returns whether a replay has begun: it has if the executable graph holds regions. */
+/* Returns whether a replay has begun: it has if the executable graph holds regions or copies. */
 bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable,
                         const profi_path *path, uint64_t start_ns, uint32_t thread_id);
+
+/* Call this for each operation of a batch before any is added. It finds the second nodes of copies
+ * and sets, and clears the bytes that they repeat. */
+void profi_replay_foresee(profi_collector *collector, uint32_t slot, profi_operation *operation);
 
 /* Returns the path to which the operation belongs. */
 const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,

@@ -32,13 +32,15 @@ typedef enum {
     /* The value of each of these is ticks. */
     PROFI_ENTRY_CAPTURE_BEGIN, /* 1 if it began unseen, before the run */
     PROFI_ENTRY_CAPTURE_END,
-    PROFI_ENTRY_NODE,             /* profi_node_of() */
+    PROFI_ENTRY_NODE,             /* profi_node_of(); its argument is its PROFI_NODE bit */
+    PROFI_ENTRY_EDGE,             /* likewise; its argument is the id of the node it waits for */
     PROFI_ENTRY_GRAPH_CLONED,     /* the clone's id; its argument is the original's */
     PROFI_ENTRY_GRAPH_DESTROYED,  /* its id */
     PROFI_ENTRY_GRAPH_HIDES_WORK, /* an executable graph */
     PROFI_ENTRY_GRAPHS_UNKNOWN,   /* a call was missed: 1 if it was about an executable graph */
     /* An executable graph. Its argument is its own id, above the id of its graph or 0. */
     PROFI_ENTRY_GRAPH_BOUND,
+    PROFI_ENTRY_GRAPH_UPDATED, /* likewise */
 
     PROFI_ENTRY_STACK,    /* The value is the stack of the next launch, wait or node. */
     PROFI_ENTRY_ARGUMENT, /* The value is a third word for the next entry. */
@@ -56,14 +58,21 @@ _Static_assert(PROFI_ENTRY_KINDS <= PROFI_ENTRY_KIND_MASK + 1, "every kind must 
  * addresses of 60 bits, which includes the memory tags of Arm. */
 #define PROFI_ENTRY_SUBJECT_SHIFT (PROFI_ENTRY_KIND_BITS - 4)
 
-/* A node's number is made of its graph's id, this flag, and its place in the graph. */
-#define PROFI_NODE_HOLDS_GRAPH (1U << 23)
-#define PROFI_LAST_NODE_PLACE (PROFI_NODE_HOLDS_GRAPH - 1) /* and every later place */
+/* What a node of a graph does. These are bits, so that a region can hold several. */
+enum {
+    PROFI_NODE_KERNEL = 1 << 0,
+    PROFI_NODE_MOVE = 1 << 1,  /* a copy or set, which instantiation can split in two */
+    PROFI_NODE_GRAPH = 1 << 2, /* a child graph or a conditional node */
+    PROFI_NODE_OTHER = 1 << 3, /* any newer type, such as a batch of copies */
+    PROFI_NODE_SILENT = 1 << 4 /* it gives no record */
+};
 
-static inline uint64_t profi_node_of(uint64_t id, bool holds_graph)
+/* A node's number is its graph's id above its place in the graph. */
+#define PROFI_LAST_NODE_PLACE ((1U << 23) - 1) /* and every later place */
+
+static inline uint64_t profi_node_of(uint64_t id)
 {
-    return id >> 32 << 24 | (holds_graph ? PROFI_NODE_HOLDS_GRAPH : 0) |
-           PROFI_MIN((uint32_t)id, PROFI_LAST_NODE_PLACE);
+    return id >> 32 << 24 | PROFI_MIN((uint32_t)id, PROFI_LAST_NODE_PLACE);
 }
 
 static inline uint32_t profi_node_graph(uint64_t node)

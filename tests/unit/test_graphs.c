@@ -222,6 +222,132 @@ static void a_loop_counts_in_full_or_its_region_has_no_gpu_time(UNUSED_STATE)
     assert_int_equal(health_of("lost.unmatched"), named ? 0 : 5);
 }
 
+static void copy_in(const char *region, const char *function, uint64_t ns, uint64_t second_ns)
+{
+    fake_operation copy = {FAKE_MEMCPY, .ns = ns, .bytes = 1000, .second_ns = second_ns};
+    assert_ok(region ? prof_start(region, stream) : PROF_OK);
+    fake_launch(&(fake_call){function, stream, &copy, .count = 1});
+    assert_ok(region ? prof_stop() : PROF_OK);
+}
+
+static void a_split_copy_counts_in_full_and_its_bytes_once(UNUSED_STATE)
+{
+    INIT();
+    fake_capture_begin(stream);
+    kernel_in("compute", 7);
+    copy_in("move", "cuMemcpyAsync", 51, 50);
+    fake_kernel(stream, "in no region", 2);
+    fake_capture_host_function(stream);
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    assert_int_equal(uint_of(last_of("move"), "gpu_ns"), 101);
+    assert_int_equal(uint_of(totals_of("move"), "gpu_ns.total"), 101);
+    assert_int_equal(uint_of(totals_of("move"), "memcpy_bytes"), 1000);
+    assert_int_equal(uint_of(last_of("compute"), "gpu_ns"), 7);
+
+    fake_capture_begin(stream);
+    copy_in(NULL, "cuMemcpyAsync", 51, 50);
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 101);
+    assert_int_equal(uint_of(read_with(prof_read_tree), "memcpy_bytes"), 2000);
+}
+
+static void regions_that_may_own_a_split_copy_have_no_gpu_time(UNUSED_STATE)
+{
+    INIT();
+    fake_capture_begin(stream);
+    assert_ok(prof_start("both", stream));
+    copy_in("split", "cuMemcpyAsync", 51, 50);
+    kernel_in("compute", 7);
+    assert_ok(prof_start("around", stream));
+    copy_in("not split", "cuMemcpyAsync", 20, 0);
+    assert_ok(prof_stop());
+    assert_ok(prof_stop());
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    const char *unsure[] = {"split", "around", "not split"};
+    for (size_t i = 0; i < 3; i++) {
+        assert_int_equal(uint_of(totals_of(unsure[i]), "calls"), 1);
+        assert_int_equal(uint_of(totals_of(unsure[i]), "gpu_ns.total"), ABSENT);
+    }
+    assert_int_equal(uint_of(last_of("compute"), "gpu_ns"), 7);
+    assert_int_equal(uint_of(last_of("both"), "gpu_ns"), 128);
+    assert_int_equal(uint_of(totals_of("both"), "gpu_ns.total"), 128);
+
+    fake_capture_begin(stream);
+    copy_in(NULL, "cuMemcpyAsync", 51, 50);
+    copy_in("beside the launcher's", "cuMemcpyAsync", 20, 0);
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    assert_int_equal(uint_of(totals_of("beside the launcher's"), "gpu_ns.total"), ABSENT);
+    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 121);
+}
+
+static void a_node_of_a_newer_type_belongs_to_its_region(UNUSED_STATE)
+{
+    INIT();
+    fake_capture_begin(stream);
+    copy_in("batch", "cuMemcpyBatchAsync", 30, 0);
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    assert_int_equal(uint_of(totals_of("batch"), "gpu_ns.total"), 30);
+}
+
+/* Two branches that join. Either can be captured first, and the edges are the same. */
+static fake_graph branches(bool side_first)
+{
+    fake_stream side = fake_stream_create();
+    fake_capture_begin(stream);
+    kernel_in("root", 1);
+    fake_stream_wait(side, stream);
+    for (int turn = 0; turn < 2; turn++) {
+        bool on_side = side_first == (turn == 0);
+        assert_ok(prof_start(on_side ? "side" : "main", PROF_NO_STREAM));
+        fake_kernel(on_side ? side : stream, "kernel", on_side ? 500 : 30);
+        assert_ok(prof_stop());
+    }
+    fake_stream_wait(stream, side);
+    kernel_in("join", 2);
+    return fake_capture_end(stream);
+}
+
+static void an_update_that_may_move_nodes_gives_no_wrong_time(UNUSED_STATE)
+{
+    INIT();
+    fake_executable executable = fake_graph_instantiate(branches(false));
+    const bool side_first[] = {false, true, true, false};
+    for (size_t i = 0; i < 4; i++) {
+        assert_true(fake_graph_update(executable, branches(side_first[i])));
+        step(executable);
+        assert_int_equal(uint_of(last_of("side"), "gpu_ns"), side_first[i] ? ABSENT : 500);
+        assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 533);
+    }
+    assert_int_equal(uint_of(totals_of("main"), "calls"), 4);
+    assert_int_equal(uint_of(totals_of("main"), "gpu_ns.total"), 60);
+
+    assert_ok(prof_shutdown());
+    INIT();
+    assert_true(fake_graph_update(executable, branches(true)));
+    step(executable);
+    assert_int_equal(uint_of(totals_of("side"), "gpu_ns.total"), ABSENT);
+}
+
+static void work_that_a_captured_region_runs_at_once_has_an_instance(UNUSED_STATE)
+{
+    INIT();
+    fake_stream outside = fake_stream_create();
+    fake_capture_begin(stream);
+    assert_ok(prof_start("mixed", stream));
+    assert_ok(prof_record_uint("flops", 7));
+    kernel_in("inner", 10);
+    fake_kernel(outside, "eager", 1000);
+    assert_ok(prof_stop());
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    const prof_sample *mixed = totals_of("mixed");
+    assert_int_equal(uint_of(mixed, "calls"), 2);
+    assert_int_equal(uint_of(mixed, "gpu_ns.count"), 2);
+    assert_int_equal(uint_of(mixed, "gpu_ns.max"), 1000);
+    assert_int_equal(uint_of(mixed, "gpu_ns.total"), 1010);
+    assert_int_equal(uint_of(mixed, "flops.total"), 7);
+    assert_int_equal(uint_of(totals_of("inner"), "calls"), 1);
+}
+
 static void whole_graphs_give_one_record_a_launch(UNUSED_STATE)
 {
     const uint64_t launches = 10000; /* several buffers of records smaller than an operation */
@@ -377,6 +503,11 @@ int main(void)
         GPU_TEST(other_threads_can_capture_and_launch),
         GPU_TEST(a_region_with_a_child_graph_has_no_gpu_time),
         GPU_TEST(a_loop_counts_in_full_or_its_region_has_no_gpu_time),
+        GPU_TEST(a_split_copy_counts_in_full_and_its_bytes_once),
+        GPU_TEST(regions_that_may_own_a_split_copy_have_no_gpu_time),
+        GPU_TEST(a_node_of_a_newer_type_belongs_to_its_region),
+        GPU_TEST(an_update_that_may_move_nodes_gives_no_wrong_time),
+        GPU_TEST(work_that_a_captured_region_runs_at_once_has_an_instance),
         GPU_TEST(graphs_are_followed_while_tracing_is_off),
         GPU_TEST(a_graph_from_before_the_run_belongs_to_its_launcher),
         GPU_TEST(a_run_can_start_inside_a_capture),

@@ -227,6 +227,8 @@ static PROFI_NOINLINE void on_resource(CUpti_CallbackId id, const CUpti_Resource
         profi_allocations_remove_in(data->context);
     } else if (id == CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING) {
         profi_on_graph_destroyed(data->resourceDescriptor);
+    } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED) {
+        profi_on_edge_created(data->resourceDescriptor);
     } else {
         /* A launch that makes a node was captured, whenever and wherever the capture began. */
         made_graph_node = true;
@@ -282,9 +284,9 @@ static CUptiResult follow_roles(call_role first, call_role last, bool followed)
 
 CUptiResult profi_callbacks_subscribe(void)
 {
-    static const CUpti_CallbackId resources[] = {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-                                                 CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING,
-                                                 CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
+    static const CUpti_CallbackId resources[] = {
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED,
+        CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     profi_callbacks_expect_records(false);
     CUptiResult result = profi_cupti.cuptiSubscribe(&subscriber, on_callback, NULL);

@@ -66,7 +66,9 @@ static void write_graph_entry(profi_entry_kind kind, uint64_t number, uint64_t a
     if (!(argument ? write_argument(argument) : report_missed_call()) ||
         !try_to_write(profi_entry_of_number(kind, number, profi_ticks())))
         atomic_fetch_or(&missed_calls,
-                        kind == PROFI_ENTRY_GRAPH_BOUND ? MISSED_BINDING : MISSED_CALL);
+                        kind == PROFI_ENTRY_GRAPH_BOUND || kind == PROFI_ENTRY_GRAPH_UPDATED
+                            ? MISSED_BINDING
+                            : MISSED_CALL);
 }
 
 /* Returns 0 for NULL, or if CUPTI cannot tell. */
@@ -78,13 +80,12 @@ static uint32_t id_of(CUgraph graph)
     return id;
 }
 
-static void write_binding(CUgraphExec executable, CUgraph graph)
+static void write_binding(profi_entry_kind kind, CUgraphExec executable, CUgraph graph)
 {
     uint32_t executable_id = 0;
     if (graph && profi_cupti.executable_id)
         profi_cupti.executable_id(executable, &executable_id);
-    write_graph_entry(PROFI_ENTRY_GRAPH_BOUND, (uintptr_t)executable,
-                      profi_map_key(executable_id, id_of(graph)));
+    write_graph_entry(kind, (uintptr_t)executable, profi_map_key(executable_id, id_of(graph)));
 }
 
 static void on_capture(bool began, bool unseen)
@@ -115,7 +116,7 @@ void profi_on_graph_call(profi_graph_call which, const CUpti_CallbackData *call)
         /* Unbind on entry, since another thread can be given the handle before this call returns.
          */
         if (which == PROFI_CALL_DESTROY_EXECUTABLE)
-            write_binding(existing->executable, NULL);
+            write_binding(PROFI_ENTRY_GRAPH_BOUND, existing->executable, NULL);
     } else if (which == PROFI_CALL_END_CAPTURE) { /* even a failed call ends the capture */
         on_capture(false, false);
     } else if (*(const CUresult *)call->functionReturnValue != CUDA_SUCCESS) {
@@ -127,12 +128,12 @@ void profi_on_graph_call(profi_graph_call which, const CUpti_CallbackData *call)
         write_graph_entry(PROFI_ENTRY_GRAPH_DESTROYED, id_of(recapturing->graph), 0);
         on_capture(true, false);
     } else if (which == PROFI_CALL_INSTANTIATE) {
-        write_binding(*copying->made, copying->original);
+        write_binding(PROFI_ENTRY_GRAPH_BOUND, *copying->made, copying->original);
         /* Earlier versions name no launch in the records of a conditional node's body. */
         if (copied_conditional && profi_cupti.version < PROFI_CUPTI_13_1)
             write_graph_entry(PROFI_ENTRY_GRAPH_HIDES_WORK, (uintptr_t)*copying->made, 0);
     } else if (which == PROFI_CALL_UPDATE) {
-        write_binding(existing->executable, existing->update);
+        write_binding(PROFI_ENTRY_GRAPH_UPDATED, existing->executable, existing->update);
     } else if (which == PROFI_CALL_CLONE) {
         write_graph_entry(PROFI_ENTRY_GRAPH_CLONED, id_of(*copying->made),
                           id_of(copying->original));
@@ -147,26 +148,65 @@ void profi_on_graph_launch(const CUpti_CallbackData *call)
         write_argument((uintptr_t)parameters->executable);
 }
 
+static unsigned kind_of(CUgraphNodeType type)
+{
+    switch ((int)type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return PROFI_NODE_KERNEL;
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        return PROFI_NODE_MOVE;
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+    case CONDITIONAL_NODE:
+        return PROFI_NODE_GRAPH;
+    case CU_GRAPH_NODE_TYPE_HOST:
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+        return PROFI_NODE_SILENT;
+    default:
+        return PROFI_NODE_OTHER;
+    }
+}
+
+/* Returns 0 if CUPTI cannot tell. */
+static uint64_t id_of_node(CUgraphNode node)
+{
+    uint64_t id = 0;
+    return node && profi_cupti.cuptiGetGraphNodeId(node, &id) == CUPTI_SUCCESS && id >> 32 ? id : 0;
+}
+
 void profi_on_node_created(const CUpti_GraphData *data, bool by_launch)
 {
     /* The run may have been started by the first region inside a capture. */
     if (by_launch && !atomic_load(&saw_capture))
         on_capture(true, true);
-    CUgraphNodeType type = data->nodeType;
-    copied_conditional |= (int)type == CONDITIONAL_NODE;
-    if (is_copying_nodes || !profi_process_is_capturing())
+    copied_conditional |= (int)data->nodeType == CONDITIONAL_NODE;
+    /* A node can be added after the capture too. Only graphs that were captured are followed. */
+    if (is_copying_nodes || !atomic_load(&saw_capture))
         return;
-    bool holds_graph = type == CU_GRAPH_NODE_TYPE_GRAPH || (int)type == CONDITIONAL_NODE;
-    if (!holds_graph && type != CU_GRAPH_NODE_TYPE_KERNEL && type != CU_GRAPH_NODE_TYPE_MEMCPY &&
-        type != CU_GRAPH_NODE_TYPE_MEMSET)
-        return;
-    uint64_t id = 0;
-    if (profi_cupti.cuptiGetGraphNodeId(data->node, &id) == CUPTI_SUCCESS && id >> 32) {
-        write_graph_entry(PROFI_ENTRY_NODE, profi_node_of(id, holds_graph), 0);
+    uint64_t id = id_of_node(data->node);
+    if (id) {
+        write_graph_entry(PROFI_ENTRY_NODE, profi_node_of(id), kind_of(data->nodeType));
     } else {
         profi_gate_lose(PROFI_LOST_INVALID);
         atomic_fetch_or(&missed_calls, MISSED_CALL);
     }
+}
+
+/* A graph whose edges go unseen only loses its regions' times after an update. */
+void profi_on_edge_created(const CUpti_GraphData *data)
+{
+    if (is_copying_nodes || !atomic_load(&saw_capture))
+        return;
+    uint64_t id = id_of_node(data->node), dependency = id_of_node(data->dependency);
+    if (id && dependency)
+        write_graph_entry(PROFI_ENTRY_EDGE, profi_node_of(id), dependency);
 }
 
 void profi_on_graph_destroyed(const CUpti_GraphData *data)

@@ -163,6 +163,7 @@ void profi_on_graph_call(profi_graph_call which, const CUpti_CallbackData *call)
 void profi_on_graph_launch(const CUpti_CallbackData *call);
 
 void profi_on_node_created(const CUpti_GraphData *data, bool by_launch);
+void profi_on_edge_created(const CUpti_GraphData *data);
 void profi_on_graph_destroyed(const CUpti_GraphData *data);
 
 /* Forgets the open captures, since a new subscription has not seen them begin. */

@@ -132,7 +132,9 @@ static void add_call(profi_nccl_group *group, const profi_nvtx_payload *payload)
         call.bytes = sum->bytes;
         *sum = call;
         group->communicator = hash;
-    } else if (hash != group->communicator || !known || known->is_shared) {
+    } else if (hash != group->communicator ||
+               (known ? known->is_shared : call.kind != PROFI_SEND_RECEIVE)) {
+        /* The calls on an unknown communicator may be those of several ranks. */
         *sum = (profi_collective_call){.bytes = sum->bytes, .kind = PROFI_MIXED_GROUP};
     } else if (call.kind != sum->kind) {
         sum->kind = PROFI_MIXED_GROUP;

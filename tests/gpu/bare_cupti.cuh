@@ -28,7 +28,7 @@ inline CUpti_SubscriberHandle attach_bare_cupti(CUpti_CallbackFunc callback,
 }
 
 struct bare_record {
-    uint32_t correlation;
+    uint32_t correlation, stream;
     uint64_t start, end;
     const char *name; // of a kernel
 };
@@ -36,7 +36,7 @@ struct bare_record {
 template <typename Record> bare_record bare_record_of(const CUpti_Activity *activity)
 {
     const auto *record = reinterpret_cast<const Record *>(activity);
-    return {record->correlationId, record->start, record->end, nullptr};
+    return {record->correlationId, record->streamId, record->start, record->end, nullptr};
 }
 
 template <typename Visit> void for_each_record(uint8_t *buffer, size_t used, Visit visit)

@@ -30,6 +30,7 @@ struct {
     int requested, completed, completed_on_caller;
     int records, unmatched, reserved_late, in_foreign_buffer;
     int nested_same_id, nested_other_id;
+    uint32_t last_stream;
 } seen;
 
 thread_local uint32_t runtime_id, driver_id;
@@ -70,6 +71,7 @@ void CUPTIAPI on_complete(CUcontext, uint32_t, uint8_t *data, size_t, size_t use
     seen.completed_on_caller += gettid() == getpid();
     for_each_record(data, used, [&](const bare_record &record) {
         seen.records++;
+        seen.last_stream = record.stream;
         auto launch = seen.calls.find(record.correlation);
         if (launch == seen.calls.end()) {
             seen.unmatched++;
@@ -118,6 +120,22 @@ void nested_ids()
     REQUIRE(seen.nested_same_id > 0);
     REQUIRE_EQUAL(seen.nested_other_id, 0);
     puts("a runtime call and its driver call share one id");
+}
+
+void stream_ids()
+{
+    attach();
+    for (int round = 1; round <= 2; round++) {
+        cudaStream_t stream = new_stream();
+        uint32_t id;
+        OK(cuptiGetStreamIdEx(nullptr, stream, 0, &id));
+        kernels::empty<<<1, 1, 0, stream>>>();
+        OK(cudaDeviceSynchronize());
+        OK(cuptiActivityFlushAll(0));
+        REQUIRE_EQUAL(seen.records, round);
+        REQUIRE_EQUAL(seen.last_stream, id);
+    }
+    puts("CUPTI gives a stream's id without a context, as its records carry it");
 }
 
 void completion_thread()
@@ -219,6 +237,7 @@ int main(int argc, char **argv)
     return run_checks(argc, argv,
                       {{"callback-ids", callback_ids},
                        {"nested-ids", nested_ids},
+                       {"stream-ids", stream_ids},
                        {"completion-thread", completion_thread},
                        {"exit-order", exit_order},
                        {"relaxed-polling", relaxed_polling},

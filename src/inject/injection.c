@@ -12,8 +12,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define NO_NAME "(unnamed)"
-#define ANY_LENGTH (PROF_MAX_NAME_BYTES + 1) /* enough for a name that is too long to be refused   \
-                                              */
+#define ANY_LENGTH                                                                                 \
+    (PROF_MAX_NAME_BYTES + 1) /* enough for a name that is too long to be refused                  \
+                               */
 
 EXPORTED int InitializeInjection(void);
 EXPORTED int InitializeInjectionNvtx2(const void *(*export_table)(uint32_t id));
@@ -373,10 +374,22 @@ static void create_key(void)
     have_key = pthread_key_create(&thread_key, free_thread_state) == 0;
 }
 
+static bool can_record(void)
+{
+    static atomic_bool has_said;
+    if (!profi_owner() && !atomic_exchange(&has_said, true))
+        fputs("gpuprof: a statically linked program cannot be profiled by injection; link it "
+              "dynamically\n",
+              stderr);
+    return profi_owner() != NULL;
+}
+
 static bool begin_nvtx(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static atomic_bool started;
+    if (!can_record())
+        return false;
     pthread_once(&once, create_key);
     if (have_key && !atomic_load(&started))
         profi_owner()->inject(false);
@@ -418,6 +431,7 @@ int InitializeInjectionNvtxExtension(const profi_nvtx_extension *extension)
 int InitializeInjection(void)
 {
     PROFI_KEEP_ERRNO();
-    profi_owner()->inject(true);
+    if (can_record())
+        profi_owner()->inject(true);
     return 1;
 }

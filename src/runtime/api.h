@@ -77,7 +77,8 @@ typedef struct {
     const char *(*last_error)(void);
 } profi_api;
 
-/* The table of the copy that records for this process. */
+/* The table of the copy that records for this process. It is NULL only in a copy that a statically
+ * linked program has loaded, which has a second C library and cannot work. */
 const profi_api *profi_owner(void);
 
 /* Returns the status, having made the owner's last error this copy's too. */

@@ -11,6 +11,7 @@
 
 atomic_bool disk_is_full, disk_is_stalled;
 atomic_int stalled_writes;
+_Atomic(void (*)(void)) before_write;
 
 static char folder[sizeof FOLDER_PATTERN];
 static uint64_t serial, noise;
@@ -25,6 +26,11 @@ ssize_t __wrap_write(int file, const void *data, size_t size)
     while (disk_is_stalled)
         sleep_ms(2);
     stalled_writes--;
+    void (*hook)(void) = before_write;
+    if (hook) {
+        hook();
+        size = size > 32 ? size / 3 + 16 : size;
+    }
     errno = disk_is_full ? ENOSPC : errno;
     return disk_is_full ? -1 : __real_write(file, data, size);
 }
@@ -46,6 +52,7 @@ static int remove_entry(const char *path, const struct stat *about, int kind, st
 int leave_folder(void **state)
 {
     disk_is_full = disk_is_stalled = false;
+    before_write = NULL;
     end_test(state);
     return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }

@@ -43,5 +43,7 @@ void write_text(const char *path, const char *text);
 /* These affect the library's writes. */
 extern atomic_bool disk_is_full, disk_is_stalled;
 extern atomic_int stalled_writes;
+/* While this is set, a write takes at most a third of a long request, and calls it first. */
+extern _Atomic(void (*)(void)) before_write;
 
 #endif

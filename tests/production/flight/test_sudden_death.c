@@ -220,10 +220,55 @@ static void a_trace_lacks_only_its_last_moments(UNUSED_STATE)
     munmap(victims, ALL * sizeof *victims);
 }
 
+static atomic_int copies;
+
+/* Keeps what a kill would leave now. */
+static void copy_trace(void)
+{
+    char name[32];
+    snprintf(name, sizeof name, "copy%d", copies++);
+    FILE *from = fopen("t.gpuprof", "r"), *to = fopen(name, "w");
+    for (int byte; (byte = getc(from)) != EOF;)
+        putc(byte, to);
+    fclose(from);
+    fclose(to);
+}
+
+static void a_kill_at_any_write_keeps_what_was_drafted(UNUSED_STATE)
+{
+    assert_ok(TRY_INIT(HOST_ONLY, .output = "t.gpuprof"));
+    assert_ok(prof_flush(NULL));
+    before_write = copy_trace;
+    bool shrank = false;
+    for (uint64_t requests = 1; requests <= 12; requests++) {
+        serve(1);
+        AWAIT(saved_calls("t.gpuprof", "request") == requests);
+        uint64_t with_drafts = bytes_in("t.gpuprof");
+        if (requests % 4 == 0)
+            assert_ok(prof_flush(NULL));
+        shrank |= bytes_in("t.gpuprof") < with_drafts;
+    }
+    before_write = NULL;
+    assert_ok(prof_shutdown());
+    assert_true(shrank);
+    assert_whole("t.gpuprof");
+
+    uint64_t calls = 0;
+    for (int i = 0; i < copies; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "copy%d", i);
+        uint64_t found = saved_calls(name, "request");
+        assert_in_range(found, calls, calls + 4);
+        calls = found;
+    }
+    assert_int_equal(calls, 12);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST_IN_FOLDER(a_trace_lacks_only_its_last_moments),
+        TEST_IN_FOLDER(a_kill_at_any_write_keeps_what_was_drafted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

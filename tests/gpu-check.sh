@@ -96,6 +96,7 @@ check_all graph_regions 60
 check_all harmless 60
 check_all faults 180
 check_all counting 60
+check_all lines 60
 check command/doctor 30 "$bin/gpuprof" doctor
 check command/metrics 30 "$bin/gpuprof" metrics --presets
 for example in quickstart autotune monitor; do
@@ -107,6 +108,7 @@ check example/under-gpuprof-run 30 "$bin/gpuprof" run -o "$logs/quickstart.gpupr
 check example/kernel-counters 60 "$bin/gpuprof" run -o "$logs/counters.gpuprof" \
     --metrics default --kernel saxpy "$bin/quickstart"
 check_all frameworks.py 120
+check lines/torch 120 "$bin/torch_lines.py" "$logs"
 check benchmark/launches 240 "$bin/gpu_bench.py"
 check benchmark/transformer 120 "$bin/torch_bench.py"
 say "$passed passed, $failed failed, $skipped skipped"

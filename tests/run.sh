@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source src/cmake/setup.sh
-install_packages "${build_packages[@]}" gfortran git libcmocka-dev pkg-config python3-dev
+install_packages "${build_packages[@]}" gfortran git libcmocka-dev libdw1 libunwind8 pkg-config python3-dev
 
 target=quick_tests selection=(--label-exclude slow)
 if [ "${1:-}" = --all ]; then

@@ -1,13 +1,16 @@
-set(gpu_programs cupti_contract counter_contract record_activity measuring graph_regions harmless faults counting)
+set(gpu_programs cupti_contract counter_contract record_activity measuring graph_regions harmless faults counting lines)
 foreach(program ${gpu_programs})
     add_executable(${program} ${program}.cu)
 endforeach()
 foreach(program cupti_contract counter_contract record_activity)
     target_link_libraries(${program} PRIVATE CUDA::cupti)
 endforeach()
-foreach(program measuring graph_regions harmless faults counting)
+foreach(program measuring graph_regions harmless faults counting lines)
     target_link_libraries(${program} PRIVATE gpuprof::gpuprof)
 endforeach()
+
+target_compile_options(lines PRIVATE -g)
+target_link_options(lines PRIVATE LINKER:--build-id)
 
 add_library(launch_loops MODULE ../bench/launch_loops.cu)
 target_include_directories(launch_loops PRIVATE .)
@@ -17,7 +20,7 @@ target_link_libraries(launch_loops PRIVATE gpuprof::gpuprof CUDA::cupti)
 set(bundle ${PROJECT_BINARY_DIR}/gpu-check)
 list(APPEND gpu_programs quickstart autotune monitor serving)
 list(TRANSFORM gpu_programs REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE files)
-set(scripts ../gpu-check.sh frameworks.py ../bench/gpu_bench.py ../bench/torch_bench.py)
+set(scripts ../gpu-check.sh frameworks.py torch_lines.py ../bench/gpu_bench.py ../bench/torch_bench.py)
 list(TRANSFORM scripts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_custom_target(gpu-check-bundle ALL
     COMMAND ${CMAKE_COMMAND} -E make_directory ${bundle}

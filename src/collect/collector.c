@@ -61,7 +61,8 @@ static void on_node(profi_collector *collector, profi_known_thread *thread,
                     const profi_entry *entry)
 {
     profi_graphs_add_node(&collector->graphs, &thread->captures, thread->innermost,
-                          profi_entry_number(entry), (unsigned)profi_known_take_argument(thread));
+                          profi_known_take_stack(thread), profi_entry_number(entry),
+                          (unsigned)profi_known_take_argument(thread));
 }
 
 static void on_edge(profi_collector *collector, profi_known_thread *thread,

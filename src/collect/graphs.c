@@ -4,7 +4,6 @@
 
 /* Vectors double as they grow. */
 #define REGION_COST (2 * (sizeof(profi_captured_region) + sizeof(uint32_t)) + PROFI_ROW_OVERHEAD)
-#define NODE_COST (2 * sizeof(uint32_t))
 #define GRAPH_COST (sizeof(profi_graph) + 4 * (size_t)PROFI_ROW_OVERHEAD)
 
 /* An instance's number in one graph. It has several if it adds a child graph, or takes part in two
@@ -37,6 +36,7 @@ void profi_graph_release(profi_graphs *graphs, profi_graph *graph)
     profi_vector_free(&graph->regions);
     profi_vector_free(&graph->closing);
     profi_vector_free(&graph->nodes);
+    profi_vector_free(&graph->stacks);
     profi_budget_refund(&graphs->recorder->budget, PROFI_FOR_DETAILS, graph->charged_bytes);
     free(graph);
 }
@@ -126,25 +126,27 @@ static uint32_t number_of(profi_graphs *graphs, const profi_captures *own, profi
     return added.number;
 }
 
-static bool assign_node(profi_graphs *graphs, profi_graph *graph, size_t place, uint32_t number)
+/* Sets a node's item in one of the graph's vectors by place. */
+static bool assign_node(profi_graphs *graphs, profi_graph *graph, profi_vector *by_place,
+                        size_t place, const void *item, size_t size)
 {
-    profi_vector *nodes = &graph->nodes;
-    size_t added = place + 1 - PROFI_MIN(nodes->count, place + 1);
-    if (place == PROFI_LAST_NODE_PLACE || !charge(graphs, graph, added * NODE_COST) ||
-        !profi_vector_extend(nodes, sizeof number, place + 1))
+    size_t added = place + 1 - PROFI_MIN(by_place->count, place + 1);
+    if (place == PROFI_LAST_NODE_PLACE || !charge(graphs, graph, added * 2 * size) ||
+        !profi_vector_extend(by_place, size, place + 1))
         return false;
-    ((uint32_t *)nodes->items)[place] = number;
+    memcpy((char *)by_place->items + place * size, item, size);
     return true;
 }
 
 void profi_graphs_add_node(profi_graphs *graphs, const profi_captures *own,
-                           profi_instance *innermost, uint64_t node, unsigned kind)
+                           profi_instance *innermost, const profi_stack *stack, uint64_t node,
+                           unsigned kind)
 {
     uint32_t id = profi_node_graph(node), place = profi_node_place(node);
     profi_graph *graph = profi_map_get(&graphs->by_id, id);
     if (!graph && graphs->captures.open &&
         !(graph = create(graphs, &graphs->by_id, id, GRAPH_COST)) &&
-        (kind == PROFI_NODE_MOVE || lies_in_capture(graphs, own, innermost)))
+        (kind == PROFI_NODE_MOVE || stack || lies_in_capture(graphs, own, innermost)))
         give_up_on(graphs, NULL);
     if (!graph)
         return;
@@ -153,6 +155,9 @@ void profi_graphs_add_node(profi_graphs *graphs, const profi_captures *own,
     if (kind == PROFI_NODE_SILENT)
         return;
     graph->kinds |= (uint8_t)kind;
+    /* A node without a stack of its own gets that of each launch. */
+    if (stack && !assign_node(graphs, graph, &graph->stacks, place, &stack, sizeof(void *)))
+        profi_names_fold(&graphs->recorder->names);
     uint32_t number = number_of(graphs, own, graph, id, innermost);
     if (!number || number > graph->regions.count) {
         graph->kinds_in_no_region |= (uint8_t)kind;
@@ -160,7 +165,7 @@ void profi_graphs_add_node(profi_graphs *graphs, const profi_captures *own,
     }
     profi_graph_region(graph, number)->kinds |= (uint8_t)kind;
     profi_graph_region(graph, number)->operations += kind != PROFI_NODE_GRAPH;
-    if (!assign_node(graphs, graph, place, number))
+    if (!assign_node(graphs, graph, &graph->nodes, place, &number, sizeof number))
         give_up_on(graphs, graph);
 }
 
@@ -210,6 +215,7 @@ static bool copy_contents(profi_graph *to, const profi_graph *from)
     to->kinds_in_no_region = from->kinds_in_no_region;
     bool copied = profi_vector_assign(&to->closing, &from->closing, sizeof(uint32_t)) &&
                   profi_vector_assign(&to->nodes, &from->nodes, sizeof(uint32_t)) &&
+                  profi_vector_assign(&to->stacks, &from->stacks, sizeof(void *)) &&
                   profi_vector_assign(&to->regions, &from->regions, sizeof(profi_captured_region));
     for (size_t number = 1; number <= to->regions.count; number++) {
         profi_vector *values = &profi_graph_region(to, number)->values;

@@ -1,4 +1,4 @@
-/* The regions that were captured into CUDA graphs, and the executable graphs that replay them.
+/* The regions and stacks that were captured into CUDA graphs, and the executables that replay them.
  *
  * The high half of a node's id is its graph's id, and the low half is its place in that graph.
  * Instantiating or cloning a graph changes the graph's id and keeps the places. Instantiating also
@@ -29,6 +29,7 @@ typedef struct {
     profi_vector regions; /* profi_captured_region, each after its parent */
     profi_vector closing; /* uint32_t: their numbers, in the order in which they closed */
     profi_vector nodes;   /* uint32_t: by place, the number of the node's region, or 0 */
+    profi_vector stacks;  /* const profi_stack *: by place, where the node was captured, or NULL */
     uint64_t charged_bytes;
     uint32_t references;
     uint32_t executable_id;  /* the id that its records carry; 0 if CUPTI cannot tell */
@@ -65,7 +66,8 @@ void profi_graph_release(profi_graphs *graphs, profi_graph *graph);
 void profi_graphs_begin_capture(profi_graphs *graphs, profi_captures *own, uint64_t boundaries);
 void profi_graphs_end_capture(profi_graphs *graphs, profi_captures *own);
 void profi_graphs_add_node(profi_graphs *graphs, const profi_captures *own,
-                           profi_instance *innermost, uint64_t node, unsigned kind);
+                           profi_instance *innermost, const profi_stack *stack, uint64_t node,
+                           unsigned kind);
 void profi_graphs_add_edge(profi_graphs *graphs, uint64_t node, uint64_t dependency);
 
 /* For a region with a node. Returns whether it is now part of the graph. */
@@ -80,10 +82,10 @@ void profi_graphs_destroy(profi_graphs *graphs, uint32_t id);
 void profi_graphs_bind(profi_graphs *graphs, uint64_t executable, uint32_t executable_id,
                        uint32_t id, bool is_update);
 
-/* Whether its records need any change: they belong to regions, or may count bytes twice. */
+/* Whether its records need any change: they have regions or stacks, or may count bytes twice. */
 static inline bool profi_graph_affects_records(const profi_graph *graph)
 {
-    return graph->closing.count || graph->kinds & PROFI_NODE_MOVE;
+    return graph->closing.count || graph->stacks.count || graph->kinds & PROFI_NODE_MOVE;
 }
 
 static inline profi_captured_region *profi_graph_region(const profi_graph *graph, size_t number)

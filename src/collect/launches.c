@@ -24,8 +24,9 @@
 
 typedef struct profi_launch {
     const profi_path *path;
-    profi_instance *owner;  /* until settled */
-    profi_instance *ranges; /* likewise: the share of the thread's open ranges */
+    const profi_stack *stack; /* or NULL */
+    profi_instance *owner;    /* until settled */
+    profi_instance *ranges;   /* likewise: the share of the thread's open ranges */
     uint64_t start_ns;
     uint64_t call_ns; /* once returned */
     uint32_t ticket;  /* likewise */
@@ -265,6 +266,7 @@ void profi_on_launch(profi_collector *collector, profi_known_thread *thread,
     launch->path = profi_path_or_root(collector, region);
     launch->start_ns = profi_known_time(collector, thread, entry->value);
     launch->thread = thread->id;
+    launch->stack = profi_known_take_stack(thread);
     launch->serial = thread->launches_read++;
     launch->flags |= profi_entry_flags(entry);
     bool skipped = launch->flags & PROFI_LAUNCH_PAUSED || !collector->tracing;
@@ -306,8 +308,12 @@ void profi_on_launch(profi_collector *collector, profi_known_thread *thread,
 
 static void add_pageable_wait(profi_collector *collector, const profi_launch *launch)
 {
-    profi_sync wait = {launch->path, launch->start_ns, launch->call_ns, launch->thread,
-                       .cause = PROFI_WAIT_PAGEABLE_COPY};
+    profi_sync wait = {launch->path,
+                       launch->start_ns,
+                       launch->call_ns,
+                       launch->thread,
+                       .cause = PROFI_WAIT_PAGEABLE_COPY,
+                       .stack = launch->stack};
     profi_waits_add(collector, launch->owner, wait, profi_launch_call(launch->flags));
 }
 
@@ -384,16 +390,17 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
     }
     FOR_OWNERS(launch, profi_instance_add_operation(owner, operation));
     const profi_path *path = launch->path;
+    const profi_stack *stack = launch->stack;
     if (launch->flags & LAUNCH_REPLAYS)
-        path =
-            profi_replay_add(collector, (uint32_t)(launch - collector->launches.slots), operation);
+        path = profi_replay_add(collector, (uint32_t)(launch - collector->launches.slots),
+                                operation, &stack);
     profi_origin origin = {path,
                            launch->start_ns,
                            launch->call_ns,
                            launch->thread,
                            (launch->flags & PROFI_LAUNCH_KERNEL) != 0,
                            !(launch->flags & LAUNCH_REPORTED),
-                           NULL};
+                           stack};
     launch->flags |= LAUNCH_REPORTED;
     PROFI_EMIT(&collector->sink, operation, &origin, operation);
 }
@@ -466,6 +473,7 @@ static bool judge(profi_collector *collector, profi_launch *launch, bool cut_sho
 static profi_open_note open_of(const profi_launch *launch, profi_open_sort sort)
 {
     return (profi_open_note){.path = launch->path,
+                             .stack = launch->stack,
                              .start_ns = launch->start_ns,
                              .count = 1,
                              .thread = launch->thread,

@@ -116,11 +116,15 @@ static uint32_t owner_of(const profi_graph *graph, uint64_t node)
 }
 
 const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
-                                   const profi_operation *operation)
+                                   const profi_operation *operation, const profi_stack **stack)
 {
     graph_replay *self = profi_map_get(&collector->replays, slot);
     bool is_node = is_node_of(self->graph, operation->node) && !self->graph->is_unpaired;
     self->has_strays |= !is_node;
+    const profi_vector *stacks = &self->graph->stacks;
+    uint32_t place = (uint32_t)operation->node;
+    if (is_node && place < stacks->count && profi_vector_pointer(stacks, place))
+        *stack = profi_vector_pointer(stacks, place);
     uint32_t number = is_node ? owner_of(self->graph, operation->node) : 0;
     if (!number || !open_regions(collector, self))
         return self->path;

@@ -4,7 +4,8 @@
 
 #include "collect/state.h"
 
-/* Returns whether a replay has begun: it has if the executable graph holds regions or copies. */
+/* Returns whether a replay has begun: it has if the executable graph holds regions, stacks or
+ * copies. */
 bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable,
                         const profi_path *path, uint64_t start_ns, uint32_t thread_id);
 
@@ -12,9 +13,9 @@ bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t exec
  * and sets, and clears the bytes that they repeat. */
 void profi_replay_foresee(profi_collector *collector, uint32_t slot, profi_operation *operation);
 
-/* Returns the path to which the operation belongs. */
+/* Returns the path to which the operation belongs. If its capture had a stack, sets `stack`. */
 const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
-                                   const profi_operation *operation);
+                                   const profi_operation *operation, const profi_stack **stack);
 
 /* For a launch that is settled. `launched` is false if the call failed or was itself captured, and
  * `whole` says whether all its records have been seen. */

@@ -1,6 +1,7 @@
 #include "cuda/toolkit/toolkit.h"
 
 #include "cuda/tracing.h"
+#include "record/call_stack.h"
 #include "record/gate.h"
 
 #define CONDITIONAL_NODE 13 /* CU_GRAPH_NODE_TYPE_CONDITIONAL, which older headers lack */
@@ -181,6 +182,15 @@ static uint64_t id_of_node(CUgraphNode node)
     return node && profi_cupti.cuptiGetGraphNodeId(node, &id) == CUPTI_SUCCESS && id >> 32 ? id : 0;
 }
 
+static void write_node(uint64_t node, unsigned kind)
+{
+    profi_log *log = profi_gate_join();
+    const profi_stack *stack = log ? profi_own_stack(log) : NULL;
+    if (stack && profi_log_reserve(log))
+        profi_log_stack(log, stack);
+    write_graph_entry(PROFI_ENTRY_NODE, node, kind);
+}
+
 void profi_on_node_created(const CUpti_GraphData *data, bool by_launch)
 {
     /* The run may have been started by the first region inside a capture. */
@@ -192,7 +202,7 @@ void profi_on_node_created(const CUpti_GraphData *data, bool by_launch)
         return;
     uint64_t id = id_of_node(data->node);
     if (id) {
-        write_graph_entry(PROFI_ENTRY_NODE, profi_node_of(id), kind_of(data->nodeType));
+        write_node(profi_node_of(id), kind_of(data->nodeType));
     } else {
         profi_gate_lose(PROFI_LOST_INVALID);
         atomic_fetch_or(&missed_calls, MISSED_CALL);

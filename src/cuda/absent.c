@@ -38,6 +38,7 @@ void profi_tracing_spare_kernels(bool spared) {}
 bool profi_tracing_track_memory(void) { return false; }
 void profi_tracing_set_hooks(const profi_tracing_hooks *hooks) {}
 const char *profi_driver_call_name(uint32_t call) { return ""; }
+bool profi_tracing_stream_id(prof_stream stream, uint32_t *id) { return false; }
 bool profi_thread_is_capturing(void) { return false; }
 bool profi_process_is_capturing(void) { return false; }
 

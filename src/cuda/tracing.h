@@ -47,6 +47,9 @@ const char *profi_tracing_failure(void);
 /* The function whose number a log's entry gave, such as "cuMemcpyDtoHAsync_v2". */
 const char *profi_driver_call_name(uint32_t call);
 
+/* The number that records give this stream. False if tracing is off, or CUPTI does not know it. */
+bool profi_tracing_stream_id(prof_stream stream, uint32_t *id);
+
 bool profi_thread_is_capturing(void);
 
 /* Whether any thread is capturing a graph, as far as tracing has seen. */

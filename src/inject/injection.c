@@ -300,6 +300,12 @@ static void title_thread(uint32_t thread, const char *text)
     profi_owner()->title_thread(thread, text);
 }
 
+static void title_stream(prof_stream stream, const char *text)
+{
+    PROFI_KEEP_ERRNO();
+    profi_owner()->title_stream(stream, text);
+}
+
 static uint64_t register_schema(const prof_name *domain, const profi_nvtx_schema *schema)
 {
     PROFI_KEEP_ERRNO();
@@ -334,6 +340,7 @@ static const prof_name *register_wide(const prof_name *domain, const wchar_t *te
 static uint8_t is_enabled(const prof_name *domain) { (void)domain; return 1; }
 
 static void title_thread_wide(uint32_t thread, const wchar_t *text) { title_thread(thread, wide(text)); }
+static void title_stream_wide(prof_stream stream, const wchar_t *text) { title_stream(stream, wide(text)); }
 
 #define ANY(function) ((profi_any_function)(function))
 static const profi_any_function core_functions[] = {
@@ -342,6 +349,8 @@ static const profi_any_function core_functions[] = {
     ANY(push_ex), ANY(push_ascii), ANY(push_wide), ANY(pop),
     [14] = ANY(title_thread), ANY(title_thread_wide),
 };
+static const profi_any_function driver_functions[] = {[5] = ANY(title_stream), ANY(title_stream_wide)};
+static const profi_any_function runtime_functions[] = {[3] = ANY(title_stream), ANY(title_stream_wide)};
 static const profi_any_function domain_functions[] = {
     [1] = ANY(domain_mark), ANY(domain_start), ANY(domain_end), ANY(domain_push), ANY(domain_pop),
     [10] = ANY(register_ascii), ANY(register_wide), ANY(create_ascii), ANY(create_wide),
@@ -405,6 +414,8 @@ int InitializeInjectionNvtx2(const void *(*export_table)(uint32_t id))
     if (!callbacks || callbacks->size < sizeof *callbacks || !begin_nvtx())
         return 0;
     install(callbacks, CORE_MODULE, core_functions, PROFI_COUNT(core_functions));
+    install(callbacks, DRIVER_MODULE, driver_functions, PROFI_COUNT(driver_functions));
+    install(callbacks, RUNTIME_MODULE, runtime_functions, PROFI_COUNT(runtime_functions));
     install(callbacks, DOMAIN_MODULE, domain_functions, PROFI_COUNT(domain_functions));
     return 1;
 }

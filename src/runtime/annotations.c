@@ -1,4 +1,5 @@
 /* What NVTX tells besides its ranges: the titles of threads and streams, and NCCL's calls. */
+#include "cuda/tracing.h"
 #include "record/gate.h"
 #include "runtime/api.h"
 
@@ -18,6 +19,13 @@ static prof_status give_title(profi_title_owner owner, uint32_t id, const char *
 prof_status profi_title_thread(uint32_t thread, const char *text)
 {
     return give_title(PROFI_TITLE_OF_THREAD, thread, text);
+}
+
+prof_status profi_title_stream(prof_stream stream, const char *text)
+{
+    uint32_t id;
+    return profi_tracing_stream_id(stream, &id) ? give_title(PROFI_TITLE_OF_STREAM, id, text)
+                                                : PROF_OK;
 }
 
 prof_status profi_collective(const profi_collective_call *call)

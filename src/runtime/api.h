@@ -54,6 +54,7 @@
     X(record, (const char *name, prof_counter_type type, profi_value value), ())                   \
     X(inject, (bool from_cuda), ())                                                                \
     X(title_thread, (uint32_t thread, const char *text), ())                                       \
+    X(title_stream, (prof_stream stream, const char *text), ())                                    \
     X(collective, (const profi_collective_call *call), ())                                         \
     X(span_adopt, (prof_span *span), ()) /* makes the innermost region an entered span */          \
     X(range_start, (const char *name, uint64_t *id), ())                                           \

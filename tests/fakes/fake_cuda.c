@@ -303,6 +303,11 @@ bool fake_has_finished(fake_mark mark)
     return mark.position <= mark.stream->held_after;
 }
 
+uint32_t fake_stream_number(fake_stream stream)
+{
+    return is_default(stream) ? 7 : 13 + (uint32_t)(stream - streams);
+}
+
 fake_graph fake_stream_graph(fake_stream stream)
 {
     pthread_mutex_lock(&lock);
@@ -359,7 +364,7 @@ fake_mark fake_run(fake_stream handle, fake_operation *operation)
         operation->start = stream->time_ns;
         operation->end = stream->time_ns += operation->ns;
         operation->device = (uint32_t)(stream->context - contexts);
-        operation->stream = is_default(handle) ? 7 : 13 + (uint32_t)(stream - streams);
+        operation->stream = fake_stream_number(handle);
     }
     pthread_mutex_unlock(&lock);
     take_time(stream);

@@ -444,6 +444,15 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     return enter(__func__);
 }
 
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t per_thread, uint32_t *id)
+{
+    (void)per_thread;
+    fake_require(context || (uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD,
+                 "a default stream needs a context");
+    *id = fake_stream_number(stream);
+    return enter(__func__);
+}
+
 CUptiResult cuptiGetGraphId(CUgraph graph, uint32_t *id)
 {
     fake_require(graph->id, "no use of a graph after its end");

@@ -75,6 +75,9 @@ bool fake_device_is_quiet(void); /* nothing runs, and nothing is being captured 
 void fake_announce(fake_announcement call, bool entering);
 uint32_t fake_next_correlation(void);
 
+/* As records give it. */
+uint32_t fake_stream_number(fake_stream stream);
+
 /* The graph that a stream is captured into, or NULL. */
 fake_graph fake_stream_graph(fake_stream stream);
 void fake_stream_set_graph(fake_stream stream, fake_graph graph);

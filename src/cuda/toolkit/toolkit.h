@@ -86,6 +86,7 @@ enum {
     X(cuptiSubscribe)                                                                              \
     X(cuptiUnsubscribe)                                                                            \
     X(cuptiEnableCallback)                                                                         \
+    X(cuptiGetStreamIdEx)                                                                          \
     X(cuptiGetGraphId)                                                                             \
     X(cuptiGetGraphNodeId)                                                                         \
     X(cuptiFinalize)                                                                               \

@@ -46,6 +46,7 @@ class Ranges(ProgramTest):
             "late": "renamed (Thread N)",
             "nvtx": "loader (Thread N)",
             "main": 'main "loop" (Thread N)',
+            "on a named stream": "copies (Stream N)",
             "on the default stream": "Stream N",
         }
         self.assertEqual({name: found[name] for name in expected}, expected)

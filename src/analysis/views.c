@@ -143,7 +143,8 @@ prof_sample *profi_view_kernels(const profi_view *view)
 static prof_sample *view_lines(const profi_view *view, bool with_frames)
 {
     prof_sample *sample = view->region ? profi_view_region(view) : run_sample(view);
-    profi_lines_describe(&view->totals->stacks, view->region ? view->region->name : NULL, with_frames, sample);
+    profi_lines_describe(&view->totals->stacks, view->region ? view->region->name : NULL,
+                         with_frames, sample);
     return sample;
 }
 
@@ -199,6 +200,28 @@ static void describe_branch(const profi_view *view, const profi_branch *branch, 
     describe_losses(view, row);
 }
 
+/* Gives each row beneath `parent` its self time and its share of the run, and returns the rows'
+ * host time. Rows that outlast their parent, as spans may, leave it without a self time. */
+static uint64_t describe_host_shares(prof_sample *parent, uint64_t run_ns)
+{
+    uint64_t sum_ns = 0;
+    for (size_t i = 0; i < prof_sample_child_count(parent); i++) {
+        prof_sample *row = profi_vector_pointer(&parent->children, i);
+        uint64_t inner_ns = describe_host_shares(row, run_ns);
+        const prof_counter *host = prof_sample_find(row, "host_ns.total");
+        if (!host)
+            continue;
+        uint64_t ns = host->value.u;
+        sum_ns += ns;
+        if (inner_ns <= ns)
+            profi_sample_add_uint(row, "self_ns", ns - inner_ns);
+        if (run_ns)
+            profi_sample_add(row, "share_of_run", PROF_COUNTER_PERCENT,
+                             (profi_value){.d = 100.0 * (double)ns / (double)run_ns});
+    }
+    return sum_ns;
+}
+
 prof_sample *profi_view_tree(const profi_view *view)
 {
     prof_sample *run = run_sample(view);
@@ -231,6 +254,7 @@ prof_sample *profi_view_tree(const profi_view *view)
         profi_work_describe(outside, row);
         describe_losses(view, row);
     }
+    describe_host_shares(run, view->state->now_ns - view->state->start_ns);
     return run;
 }
 

@@ -151,6 +151,8 @@ static void write_tree(FILE *out, const profi_report_data *report)
     const text_column columns[] = {
         {"calls", "calls", true},
         {"host", "host_ns.total", true},
+        {"of run", "share_of_run", true},
+        {"self", "self_ns", true},
         {"host/call", "host_ns.mean", !traced},
         {"events", "event_ns.total", any_row_has(report->regions, "event_ns.total")},
         {"timed", "event_ns.count", partly_timed},

@@ -132,6 +132,7 @@ class Gpu(RunTest):
         self.assertEqual([row["path"] for row in libgpuprof.tree()][-1], ("<step>", "inner"))
         self.assertEqual({row["name"] for row in libgpuprof.regions()}, {"<step>", "inner"})
         self.assertEqual(libgpuprof.devices()[0]["kernel_ns"], 8000)
+        self.assertEqual(libgpuprof.findings(), libgpuprof.report_data()["findings"])
         self.assertIn("scale", libgpuprof.report())
         page = libgpuprof.page()
         self.assertIn(html.escape(page.html), page._repr_html_())

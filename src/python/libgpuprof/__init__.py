@@ -33,6 +33,7 @@ __version__ = f"{_version // 10000}.{_version // 100 % 100}.{_version % 100}"
 
 _live = _Results()
 devices = _live.devices
+findings = _live.findings
 health = _live.health
 kernels = _live.kernels
 lines = _live.lines
@@ -52,6 +53,7 @@ __all__ = [
     "Region",
     "Trace",
     "devices",
+    "findings",
     "flush",
     "health",
     "init",

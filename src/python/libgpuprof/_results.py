@@ -59,6 +59,10 @@ class Results:
         """Return a row for each device that ran something."""
         return [device.row(detail="uuid") for device in self._sample("read_devices").children]
 
+    def findings(self) -> list[Row]:
+        """Return a row for each cause of slowness, with the most time at stake first."""
+        return self._table("findings")
+
     def open_regions(self) -> list[Row]:
         """Return a row for each region, wait or launch that has not ended. It never waits."""
         return [each.row(detail="where") for each in self._sample("read_open").children]

@@ -193,6 +193,19 @@ function drawFigures() {
         element("b", {}, format(value)), element("span", {}, label)))));
 }
 
+function drawFindings() {
+  if (!report.findings.length && !report.devices.length) return;
+  const card = ({ ns, text, remedy }) => {
+    const said = text.slice(0, -remedy.length);
+    const stop = said.indexOf(". ") + 1;
+    return element("div", { className: "finding" }, element("b", {}, time(ns)),
+      element("div", {}, element("strong", {}, visible(said.slice(0, stop))),
+        visible(said.slice(stop)), element("p", {}, `Fix: ${remedy}`)));
+  };
+  section("Findings", [], [element("p", {}, report.summary), ...report.findings.map(card)],
+    report.findings.length && "Ranked by the most time that a fix could gain. Gains may overlap.");
+}
+
 function drawNotes() {
   const { health } = report;
   const causes = Object.entries(health).filter(([key, count]) => key.startsWith("lost.") && count)
@@ -325,6 +338,7 @@ function drawRegions() {
   const someUntimed = report.regions.some((row) => row["event_ns.count"] < row.calls);
   tableSection("Regions", report.tree, [
     ["region", "name"], ["calls", "calls", number], ["host", "host_ns.total", time],
+    ["of run", "share_of_run", percent], ["self", "self_ns", time],
     ["host/call", "host_ns.mean", time], ["events", "event_ns.total", time],
     ...(someUntimed ? [["timed", "event_ns.count", number]] : []),
     ["GPU", "gpu_ns.total", time], ["GPU/call", "gpu_ns.mean", time],
@@ -381,12 +395,18 @@ function drawOperations() {
 function drawDevices() {
   const devices = report.devices.map((row) =>
     ({ ...row, name: `${row.id}: ${row.name}`,
+       children: row.children?.map((each) => ({ ...each, name: `host in ${each.name}` })),
        idle_ns: isIdleUnknown(row) ? undefined : row.span_ns - row.busy_ns }));
   tableSection("Devices", devices, [
     ["device", "name"], ["busy", "busy_ns", time], ["idle", "idle_ns", time],
+    ["for the host", "idle.host_ns", time], ["launching", "idle.launch_ns", time],
+    ["queued", "idle.queued_ns", time], ["exposed communication", "communication.exposed_ns", time],
     ["span", "span_ns", time], ["busy/span", "utilization", percent],
     ["delay p50", "launch_delay_ns.p50", time], ["delay p99", "launch_delay_ns.p99", time],
   ], null, "Delay: from a kernel's launch to its start, time in the queue included.");
+  tableSection("Host blocked", report.waits, [
+    ["region", "name"], ["call", "call"], ["", "pageable", (yes) => yes ? "pageable memory" : ""],
+    ["calls", "calls", number], ["blocked", "sync_ns", time]], "sync_ns");
   tableSection("Largest idle gaps", report.idle_gaps, [
     ["the host's region", "name"], ["idle", "idle_ns", time], ["at", "start_ns", time],
     ["device", "device", String], ["in region", "in_region_ns", time],
@@ -432,6 +452,7 @@ document.title += `: ${source}`;
 drawFigures();
 drawNotes();
 drawOpen();
+drawFindings();
 drawUtilisation();
 drawFlameGraph();
 drawProcesses();

@@ -11,6 +11,7 @@ const seen = {
   overflows: document.documentElement.scrollWidth > innerWidth,
   notes: all(".note").map((note) => note.textContent),
   tables: Object.fromEntries(all("h2").map(({ textContent }) => [textContent, rowsOf(sectionOf(textContent))])),
+  findings: all(".finding").map((finding) => finding.textContent),
   charts: all("svg").length,
   timeline,
   frames: frames(),

@@ -320,6 +320,16 @@ class Findings(CommandTest):
         self.assertLess(late["ns"], whole["ns"])
         self.assertGreater(late["start_ns"], 60 * MS)
 
+    def test_each_region_has_its_self_time_and_share_of_the_run(self):
+        work = Workload()
+        with work.region("step"):
+            work.stay("load", 3 * MS)
+            work.wait(MS)
+        work.stay("save", 4 * MS)
+        step, save = self.report(self.trace(work))["tree"]
+        shares = [(row["self_ns"], row["share_of_run"]) for row in (step, *step["children"], save)]
+        self.assertEqual(shares, [(MS, 50), (3 * MS, 37.5), (4 * MS, 50)])
+
     def test_names_stay_text(self):
         for name in HOSTILE_NAMES:
             self.only(steps(loading(5 * MS, name), 5), "starved", 20 * MS)

@@ -52,6 +52,7 @@ class Page(CommandTest):
         work = training()
         seen = self.look(self.trace(work))
         tables = seen["tables"]
+        self.assertRegex(" ".join(seen["findings"]), 'starved while the host is in "load".*Fix: ')
         self.assertEqual(first_cells(tables["Regions"]), ["step", "load", "forward", "reduce"])
         self.assertEqual(tables["Kernels"][0][:4], ["gemm(float*)", "4", "2.40 ms", "39.2%"])
         self.assertEqual(first_cells(tables["Communication kernels"]), [NCCL])

@@ -73,13 +73,21 @@ static void fill_gaps_above(profi_histogram *histogram, uint32_t at, profi_budge
     }
 }
 
+static void note_lost_value(profi_histogram *histogram, profi_budget *budget)
+{
+    if (!histogram->incomplete && budget && budget->losses)
+        atomic_fetch_add(budget->losses, 1);
+    histogram->loss_is_uncounted |= !histogram->incomplete && !budget;
+    histogram->incomplete = true;
+}
+
 void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t count,
                              profi_budget *budget)
 {
     uint32_t at = lower_bound(histogram, key);
     if ((at == histogram->size || key_at(histogram, at) != key) &&
         !insert(histogram, at, key, 1, budget)) {
-        histogram->incomplete = true;
+        note_lost_value(histogram, budget);
         return;
     }
     histogram->buckets[at] += count;
@@ -91,6 +99,7 @@ void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t 
 static void merge_histograms(profi_histogram *target, const profi_histogram *source)
 {
     target->incomplete |= source->incomplete;
+    target->loss_is_uncounted |= source->loss_is_uncounted;
     for (uint32_t i = 0; i < source->size; i++)
         profi_histogram_add_key(target, source->buckets[i] >> PROFI_BUCKET_COUNT_BITS,
                                 source->buckets[i] & COUNT_MASK, NULL);
@@ -224,8 +233,10 @@ static profi_value percentile(const profi_distribution *distribution, prof_count
 
 /* Fills all but the total and the mean, and returns how many statistics there are. */
 static size_t fill_statistics(const profi_distribution *distribution, prof_counter_type type,
-                              profi_value values[PROFI_STATISTICS])
+                              profi_value values[PROFI_STATISTICS], prof_sample *sample)
 {
+    if (distribution->histogram.loss_is_uncounted)
+        profi_sample_spoil(sample);
     values[COUNT].u = distribution->count;
     if (!distribution->count)
         return MIN;
@@ -246,7 +257,7 @@ void profi_distribution_describe_ns(const profi_distribution *times, uint64_t to
     profi_value values[PROFI_STATISTICS] = {[TOTAL].u = total};
     if (times->count)
         values[MEAN].u = (uint64_t)((times->sum.integer + times->count / 2) / times->count);
-    size_t count = fill_statistics(times, PROF_COUNTER_UNSIGNED_INT, values);
+    size_t count = fill_statistics(times, PROF_COUNTER_UNSIGNED_INT, values, sample);
     for (size_t i = 0; i < count; i++)
         profi_sample_add_uint(sample, names[i], values[i].u);
 }
@@ -266,7 +277,7 @@ void profi_distribution_describe(const profi_distribution *distribution, prof_co
         [COUNT] = PROF_COUNTER_UNSIGNED_INT,
         [MEAN] = real ? type : PROF_COUNTER_DOUBLE,
     };
-    size_t count = fill_statistics(distribution, type, values);
+    size_t count = fill_statistics(distribution, type, values, sample);
     for (size_t i = 0; i < count; i++)
         profi_sample_add_named(sample, name, PROFI_STATISTIC_NAMES("")[i],
                                special_types[i] ? special_types[i] : type, values[i]);

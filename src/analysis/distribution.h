@@ -14,8 +14,9 @@ typedef struct {
     uint64_t *buckets; /* sorted; each has a key in its high bits and a count in the rest */
     uint32_t size;
     uint32_t capacity;
-    uint32_t offset; /* index less key, of the last bucket that had to be searched for */
-    bool incomplete; /* a value found no room, so no percentile is known */
+    uint32_t offset;        /* index less key, of the last bucket that had to be searched for */
+    bool incomplete;        /* a value found no room, so no percentile is known */
+    bool loss_is_uncounted; /* there was no budget to count that in, so describing it must fail */
 } profi_histogram;
 
 /* The sign, the exponent and six bits of the fraction, arranged to sort as the values do. */

@@ -98,8 +98,13 @@ void profi_totals_settle(profi_totals *totals)
         sums->has_unspread_work = false;
     }
     profi_device_totals *device;
-    for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));)
+    for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));) {
         profi_busy_settle(&device->busy);
+        /* This histogram is outside the budget, so that no flood of names can starve it. */
+        profi_histogram *delays = &device->launch_delays.histogram;
+        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, delays->loss_is_uncounted);
+        delays->loss_is_uncounted = false;
+    }
 }
 
 /* Adds to a table of the whole run. The row was paid for when its symbol was interned. */
@@ -165,9 +170,11 @@ static void add_to_device(profi_totals *totals, const profi_origin *origin,
             operation->start_ns - PROFI_MIN(origin->start_ns, operation->start_ns), NULL);
 }
 
-static profi_stack_totals *stack_totals(profi_totals *totals, const profi_path *path, const profi_stack *stack)
+static profi_stack_totals *stack_totals(profi_totals *totals, const profi_path *path,
+                                        const profi_stack *stack)
 {
-    return stack ? profi_stack_totals_of(&totals->stacks, path, stack, totals->names->budget) : NULL;
+    return stack ? profi_stack_totals_of(&totals->stacks, path, stack, totals->names->budget)
+                 : NULL;
 }
 
 static void on_operation(void *context, const profi_origin *origin,

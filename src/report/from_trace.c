@@ -40,6 +40,22 @@ static prof_status show_by_shape(const profi_view *view, const profi_kernels_by_
     return profi_sample_finish(kernels, &report->kernels);
 }
 
+/* A gap may lie in a region that never ended, which no walk gives. */
+static void give_open_regions(prof_trace *trace, const profi_sink *sink)
+{
+    for (uint32_t process = 0; process < trace->process_count; process++) {
+        const profi_vector *notes = &trace->open[process].notes;
+        trace->current_process = process;
+        for (size_t i = 0; i < notes->count; i++) {
+            const profi_open_note *open = (const profi_open_note *)notes->items + i;
+            profi_region region = {open->path, open->start_ns, profi_open_age(open),
+                                   .thread = open->thread};
+            if (profi_open_nests(open) || open->sort == PROFI_OPEN_RANGE)
+                sink->region(sink->context, &region, PROFI_LEAF_STEPS);
+        }
+    }
+}
+
 static prof_status add_gaps(prof_trace *trace, const profi_view *view, profi_report_data *report)
 {
     profi_gap_search search;
@@ -50,6 +66,8 @@ static prof_status add_gaps(prof_trace *trace, const profi_view *view, profi_rep
     trace->only = search.periods;
     trace->only_count = search.count;
     prof_status status = search.count ? profi_trace_walk(trace, trace->window, &sink) : PROF_OK;
+    if (search.count)
+        give_open_regions(trace, &sink);
     trace->window = window;
     trace->only = NULL;
     trace->only_count = 0;
@@ -153,8 +171,8 @@ static bool keep_matches(prof_sample *parent, const char *text)
 
 static void filter_tables(profi_report_data *report, const char *text)
 {
-    prof_sample *tables[] = {report->lines, report->tree, report->regions, report->kernels, report->transfers,
-                             report->spread};
+    prof_sample *tables[] = {report->lines,   report->tree,      report->regions,
+                             report->kernels, report->transfers, report->spread};
     for (size_t i = 0; i < PROFI_COUNT(tables); i++)
         if (tables[i])
             keep_matches(tables[i], text);

@@ -278,6 +278,13 @@ static prof_status find_old_helpers(prof_trace *trace)
     return status;
 }
 
+static void keep_most_losses(prof_trace *trace)
+{
+    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
+        trace->most_lost[cause] = PROFI_MAX(trace->most_lost[cause], trace->losses.by_cause[cause]);
+    trace->most_folded = PROFI_MAX(trace->most_folded, trace->budget.folded);
+}
+
 prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi_sink *sink)
 {
     prof_status status = trace->found_old_helpers ? PROF_OK : find_old_helpers(trace);
@@ -294,9 +301,7 @@ prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi
         if (trace->progress)
             trace->progress((double)(i + 1) / (double)trace->blocks.count);
     }
-    for (int cause = 0; cause < PROFI_LOSS_CAUSES; cause++)
-        trace->most_lost[cause] = PROFI_MAX(trace->most_lost[cause], trace->losses.by_cause[cause]);
-    trace->most_folded = PROFI_MAX(trace->most_folded, trace->budget.folded);
+    keep_most_losses(trace);
     return status;
 }
 
@@ -396,14 +401,15 @@ const profi_run_state *profi_trace_state(prof_trace *trace)
     if (incomplete)
         describe_damage(incomplete, incomplete_count - 1, &trouble);
     else if (trace->approximate)
-        profi_source_add_warning(&trouble,
-                    "times between hosts are approximate, since wall clocks aligned them");
+        profi_source_add_warning(
+            &trouble, "times between hosts are approximate, since wall clocks aligned them");
     if (trouble.warning)
         state->sources[PROFI_SOURCE_TRACE] = trouble;
     if (has_unknown || state->lost[PROFI_LOST_UNKNOWN])
-        profi_source_add_warning(&state->sources[PROFI_SOURCE_TRACE],
-                    "a later release recorded things that this one cannot read, which are left "
-                    "out; use a newer gpuprof");
+        profi_source_add_warning(
+            &state->sources[PROFI_SOURCE_TRACE],
+            "a later release recorded things that this one cannot read, which are left "
+            "out; use a newer gpuprof");
     return state;
 }
 
@@ -425,6 +431,7 @@ prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *vi
         trace->totals_sink.next = also;
         trace->sum_status = profi_trace_walk(trace, trace->window, &trace->totals_sink);
         profi_totals_settle(&trace->totals);
+        keep_most_losses(trace);
         status = trace->sum_status;
     } else if (trace->sum_status != PROF_OK) {
         status =

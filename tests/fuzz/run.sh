@@ -18,7 +18,7 @@ source src/cmake/setup.sh
 install_packages "${build_packages[@]}" clang libclang-rt-dev llvm libcmocka-dev python3
 
 # These tests' runs, the H100's recording among them, are the trace reader's seeds.
-recorders=(activity_recording derived report gauges)
+recorders=(activity_recording derived report gauges spans)
 cmake -S . -B "$build" -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DGPUPROF_FUZZ=ON \
     -DCMAKE_C_FLAGS='-O1 -w -fsanitize=fuzzer-no-link' -DGPUPROF_SANITIZE=address,undefined >/dev/null
 cmake --build "$build" --parallel "$(nproc)" \

@@ -51,7 +51,7 @@ static const prof_name *intern_symbol(symbol_cache *cache, const char *text)
     size_t at = slot_for((uintptr_t)text);
     if (cache->keys[at] != (uintptr_t)text) {
         cache->keys[at] = (uintptr_t)text;
-        cache->symbols[at] = profi_names_intern(cache->names, text, strlen(text));
+        cache->symbols[at] = profi_names_kernel(cache->names, text, strlen(text));
     }
     return symbol_at(cache, at);
 }
@@ -113,7 +113,7 @@ static const prof_name *make_label(profi_names *names, uint8_t copy_kind, uint8_
     else
         snprintf(text, sizeof text, "Memcpy %s (%s -> %s)", NAME_AT(directions, copy_kind),
                  NAME_AT(memories, from), NAME_AT(memories, to));
-    return profi_names_intern(names, text, strlen(text));
+    return profi_names_kernel(names, text, strlen(text));
 }
 
 static const prof_name *intern_label(symbol_cache *cache, uint8_t copy_kind, uint8_t from,

@@ -17,11 +17,11 @@
 /* These follow the real clock, or count the losses. */
 static const char varying[] =
     "host_ns*, run_ns, interval_ns, sync_ns*, *span_ns*, busy_ns, utilization*, launch_delay_ns*, "
-    "other_threads_gpu_ns*, thread, lost*, folded, late_operations, method, stable, noise*";
+    "other_threads_gpu_ns*, thread, age_ns, lost*, folded, late_operations, method, stable, noise*";
 
-/* Nothing is lost with these: they describe the device, or are worked out from the others. */
-static const char optional[] = "*.p50, *.p90, *.p99, peak_bandwidth, *occupancy*, *peak*, "
-                               "block_limit.*, throttle_reasons";
+/* Nothing is lost with these: they describe the device. */
+static const char optional[] = "peak_bandwidth, *peak*, "
+                               "throttle_reasons";
 
 typedef struct {
     char key[KEY_BYTES]; /* label/row/row counter */

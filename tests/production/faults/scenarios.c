@@ -153,6 +153,20 @@ static void use_gauges(bool subscribed)
         AWAIT(ticks || loss_is_admitted());
 }
 
+static void read_what_is_open(void)
+{
+    prof_span span;
+    prof_sample *open;
+    took_effect(prof_start("outer", PROF_NO_STREAM));
+    took_effect(prof_span_begin("waiting", &span));
+    if (succeeded(prof_read_open(&open))) {
+        judge_amount("open", (double)prof_sample_child_count(open));
+        prof_sample_free(open);
+    }
+    took_effect(prof_span_end(span));
+    took_effect(prof_stop());
+}
+
 static void read_totals(void)
 {
     prof_sample *sample, *copy;
@@ -197,6 +211,7 @@ void scenario_run(void)
     record_graphs();
     use_gauges(subscribed);
     read_totals();
+    read_what_is_open();
     if (succeeded(prof_flush(NULL)) && subscribed) {
         judge_amount("instances", instances);
         assert_ok(prof_unsubscribe(on_sample, NULL));

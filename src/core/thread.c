@@ -6,6 +6,9 @@
 #include <time.h>
 #include <unistd.h>
 
+/* The program may have made the default for its own threads far smaller. */
+#define LEAST_STACK_BYTES PROFI_MIB
+
 uint32_t profi_thread_id(void)
 {
     return (uint32_t)syscall(SYS_gettid);
@@ -14,11 +17,17 @@ uint32_t profi_thread_id(void)
 bool profi_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
     PROFI_HOLD_FLOAT_TRAPS();
+    pthread_attr_t attributes;
+    size_t stack_bytes = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &stack_bytes);
+    pthread_attr_setstacksize(&attributes, PROFI_MAX(stack_bytes, LEAST_STACK_BYTES));
     sigset_t all, callers;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &callers);
-    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    bool started = pthread_create(thread, &attributes, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
+    pthread_attr_destroy(&attributes);
     if (started)
         pthread_setname_np(*thread, name);
     return started;

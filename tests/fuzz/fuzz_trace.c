@@ -12,7 +12,7 @@
 static void write_blocks(const memory_file *file, fuzz_bytes blocks)
 {
     memory_file_write_header(file);
-    for (uint64_t records = 0; blocks.size;) {
+    for (uint64_t records = 0, drafts_at = 0; blocks.size;) {
         fuzz_bytes block = fuzz_take_until(&blocks, BLOCK_MARK);
         fuzz_bytes head = fuzz_take_until(&block, COLUMN_MARK);
         profi_cursor numbers = {head.data, head.data + head.size, &(bool){false}};
@@ -26,7 +26,14 @@ static void write_blocks(const memory_file *file, fuzz_bytes blocks)
             fuzz_bytes column = fuzz_take_until(&block, COLUMN_MARK);
             profi_put_raw(&columns[i], column.data, column.size);
         }
+        off_t at = lseek(file->descriptor, 0, SEEK_CUR);
         memory_file_write_block(file, header, columns);
+        /* One more number makes it a draft. */
+        drafts_at = !profi_get(&numbers) ? 0 : drafts_at ? drafts_at : (uint64_t)at;
+        if (drafts_at && pread(file->descriptor, &header, sizeof header, at) == sizeof header) {
+            header.checksum = profi_draft_checksum(&header, drafts_at);
+            REQUIRE(pwrite(file->descriptor, &header, sizeof header, at) == sizeof header);
+        }
     }
 }
 

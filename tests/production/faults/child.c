@@ -48,9 +48,11 @@ size_t library_thread_count(void)
     assert_int_equal(glob("/proc/self/task/*/comm", 0, NULL, &found), 0);
     size_t count = 0;
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        char name[16];
+        char name[32];
         FILE *file = fopen(found.gl_pathv[i], "r"); /* NULL if it has just ended */
-        count += file && fgets(name, sizeof name, file) && strstr(name, "gpuprof-");
+        /* CUPTI's own thread never ends. */
+        count += file && fgets(name, sizeof name, file) && strstr(name, "gpuprof-") &&
+                 !strstr(name, "gpuprof-cupti");
         if (file)
             fclose(file);
     }

@@ -81,17 +81,42 @@ static bool has_line(const profi_debug_call *call)
     return call->line && call->file;
 }
 
+/* A source that lies outside the build's folder is often reached through "..". */
+static void write_file(FILE *out, const profi_debug_call *call)
+{
+    bool is_relative = *call->file != '/' && call->folder;
+    char path[PATH_MAX], direct[PATH_MAX];
+    snprintf(path, sizeof path, "%s%s%s", is_relative ? call->folder : "", is_relative ? "/" : "",
+             call->file);
+    fputs(*path == '/' && strstr(path, "./") && realpath(path, direct) ? direct : path, out);
+}
+
+/* Leaves an empty list of them, and no qualifier after it. */
+static void cut_parameters(char *function)
+{
+    char *at = strrchr(function, ')');
+    for (int depth = 1; at && at > function && depth;) {
+        at--;
+        depth += (*at == ')') - (*at == '(');
+    }
+    if (at && at > function)
+        memcpy(at, "()", sizeof "()");
+}
+
 /* Writes the call's file, function and name, each with its end. */
 static void write_texts(FILE *out, const profi_site *site, const profi_debug_call *call)
 {
-    if (has_line(call) && *call->file != '/' && call->folder)
-        fprintf(out, "%s/", call->folder);
+    if (has_line(call))
+        write_file(out, call);
+    else
+        fputs(site->file->text, out);
     char *readable = call->symbol ? profi_demangle(call->symbol) : NULL;
+    if (readable)
+        cut_parameters(readable);
     const char *plain = call->name ? call->name : call->symbol ? call->symbol : "";
     profi_label qualified = profi_kernel_label(readable ? readable : "");
-    fprintf(out, "%s%c%s%c%s%c", has_line(call) ? call->file : site->file->text, 0,
-            readable ? qualified.text : plain, 0, readable && !call->name ? qualified.text : plain,
-            0);
+    fprintf(out, "%c%s%c%s%c", 0, readable ? qualified.text : plain, 0,
+            readable && !call->name ? qualified.text : plain, 0);
     free(readable);
 }
 

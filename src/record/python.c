@@ -8,6 +8,7 @@
 #define FIRST_HIDDEN_OWNER 3 /* frames that the interpreter makes for its own use */
 #define TYPE_BASIC_SIZE 32
 #define TYPE_DESTRUCTOR 48
+#define PUBLISHED_FINALIZING 32
 #define GENERATION_BITS 14
 
 typedef void destructor(void *object);
@@ -17,13 +18,13 @@ typedef void destructor(void *object);
 static const profi_python_layout layouts[] = {
     {.minor = 10, .frame = 24, .previous = 24, .code = 32, .position = 96,
      .file = 104, .function = 112, .lines = 120, .first_line = 40, .code_size = 176,
-     .ascii_text = 48, .other_text = 72},
+     .ascii_text = 48, .other_text = 72, .finalizing = 16},
     {.minor = 11, .c_frame = 56, .frame = 8, .previous = 48, .code = 32, .position = 56, .owner = 69,
      .file = 112, .function = 128, .lines = 136, .first_line = 72, .code_size = 184,
-     .ascii_text = 48, .other_text = 72},
+     .ascii_text = 48, .other_text = 72, .finalizing = 24},
     {.minor = 12, .c_frame = 56, .frame = 0, .previous = 8, .code = 0, .position = 56, .owner = 70,
      .file = 112, .function = 128, .lines = 136, .first_line = 68, .code_size = 192,
-     .ascii_text = 40, .other_text = 56},
+     .ascii_text = 40, .other_text = 56, .finalizing = 24},
     {.minor = 13, .frame = 72, .previous = 8, .code = 0, .position = 56, .owner = 70,
      .file = 112, .function = 128, .lines = 136, .first_line = 68, .code_size = 200,
      .ascii_text = 40, .other_text = 56,
@@ -38,7 +39,7 @@ static const profi_python_layout layouts[] = {
 typedef struct {
     profi_python_layout layout;
     const char *(*thread_state)(void);
-    const char *(*running_state)(void);
+    _Atomic(const char *) *finalizing_state; /* of the thread that shuts Python down */
     int (*is_finalizing)(void);
     _Atomic(destructor *) *code_destructor;
     destructor *original_destructor;
@@ -73,15 +74,14 @@ static bool find_function(void *function, const char *name, const char *earlier_
 }
 
 /* From 3.13, the runtime begins with a table of its own offsets. */
-static bool agrees_with_runtime(const profi_python_layout *layout)
+static bool agrees_with_runtime(const profi_python_layout *layout, const char *table)
 {
     if (!*layout->published)
         return true;
-    const char *table = dlsym(RTLD_DEFAULT, "_PyRuntime");
     const uint64_t expected[] = {layout->frame,    layout->previous, layout->code,
                                  layout->position, layout->owner,    layout->file,
                                  layout->function, layout->lines,    layout->first_line};
-    bool agrees = table && !memcmp(table, "xdebugpy", strlen("xdebugpy"));
+    bool agrees = !memcmp(table, "xdebugpy", strlen("xdebugpy"));
     for (size_t i = 0; agrees && i < PROFI_COUNT(expected); i++)
         agrees = profi_word_at(table, layout->published[i]) == expected[i];
     return agrees;
@@ -106,11 +106,14 @@ static bool examine(const profi_python_layout *layout, interpreter *found)
         return false;
     found->layout = *layout;
     found->code_destructor = (void *)(code_type + TYPE_DESTRUCTOR);
-    return agrees_with_runtime(layout) &&
-           find_function(&found->thread_state, "PyGILState_GetThisThreadState", NULL) &&
-           find_function(&found->is_finalizing, "Py_IsFinalizing", "_Py_IsFinalizing") &&
-           find_function(&found->running_state, "PyThreadState_GetUnchecked",
-                         "_PyThreadState_UncheckedGet");
+    char *runtime = dlsym(RTLD_DEFAULT, "_PyRuntime");
+    if (!runtime || !agrees_with_runtime(layout, runtime))
+        return false;
+    found->finalizing_state =
+        (void *)(runtime + (*layout->published ? profi_word_at(runtime, PUBLISHED_FINALIZING)
+                                               : layout->finalizing));
+    return find_function(&found->is_finalizing, "Py_IsFinalizing", "_Py_IsFinalizing") &&
+           find_function(&found->thread_state, "PyGILState_GetThisThreadState", NULL);
 }
 
 static void adopt(const interpreter *found)
@@ -141,17 +144,19 @@ bool profi_python_load(char *reason, size_t size)
     const profi_python_layout *layout = layout_of(version);
     interpreter found = {0};
     if (!layout) {
-        snprintf(reason, size, "Python %.*s is not supported; stacks need a release of 3.10 to 3.14",
-                 length, version);
-    } else if (!examine(layout, &found)) {
         snprintf(reason, size,
-                 "this build of Python %.*s is not supported; stacks need a usual one, with the GIL",
-                 length, version);
+                 "Python %.*s is not supported; stacks need a release of 3.10 to 3.14", length,
+                 version);
+    } else if (!examine(layout, &found)) {
+        snprintf(
+            reason, size,
+            "this build of Python %.*s is not supported; stacks need a usual one, with the GIL",
+            length, version);
     } else {
         adopt(&found);
         snprintf(reason, size, "Python %.*s", length, version);
     }
-    return found.running_state != NULL;
+    return found.thread_state != NULL;
 }
 
 uintptr_t profi_python_address(void)
@@ -164,7 +169,7 @@ uintptr_t profi_python_address(void)
 PROFI_INLINE bool is_alive(const char *state)
 {
     atomic_thread_fence(memory_order_acquire);
-    return PROFI_LIKELY(!python.is_finalizing()) || python.running_state() == state;
+    return PROFI_LIKELY(!python.is_finalizing()) || atomic_load(python.finalizing_state) == state;
 }
 
 PROFI_INLINE const char *innermost_frame(void)

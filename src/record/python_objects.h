@@ -12,6 +12,7 @@ typedef struct {
     uint8_t file, function, lines, first_line; /* in code */
     uint8_t code_size;                         /* from 3.11, the instructions come after this */
     uint8_t ascii_text, other_text;            /* in a string */
+    uint8_t finalizing;                        /* in the runtime, unless its own table says */
     uint16_t published[9]; /* where the runtime's own table has the offsets above, if it has one */
 } profi_python_layout;
 

@@ -84,8 +84,10 @@ static prof_sample *add_regions(flame_builder *flame)
             profi_sample_add_child(i ? frames[branch->parent] : root, PROF_SOURCE_REGION,
                                    i ? branch->path->name->text : PROFI_NO_REGION_NAME, "");
         describe_region(flame, branch, frame);
-        if (!i)
+        if (!i && frame) {
             add_kernels(flame, &flame->totals->other_kernels, frame);
+            flame->failed |= !profi_map_put(&flame->by_path, 0, frame);
+        }
         frames[i] = i ? frame : root;
     }
     free(frames);

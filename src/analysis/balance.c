@@ -82,7 +82,7 @@ profi_sink profi_balance_sink(profi_balance *balance)
 
 static bool is_in_communication(const profi_path *path)
 {
-    for (; path->parent; path = path->parent)
+    for (; path; path = profi_path_outer(path))
         if (!strncmp(path->name->text, "MPI_", strlen("MPI_")) ||
             !strncmp(path->name->text, "nccl", strlen("nccl")))
             return true;
@@ -103,7 +103,8 @@ static uint64_t work_of(const effort *sum)
 /* These three return false without memory. */
 static bool add_to_name(process_work *process, const profi_path *path, effort more)
 {
-    if (path->recursive) /* the outer region of that name counts it */
+    /* The outer region of that name counts a recursive path, and helpers have no row. */
+    if (path->recursive || path->helpers)
         return true;
     effort *sum = profi_map_ensure(&process->by_name, path->name->id, sizeof *sum);
     if (sum)
@@ -113,7 +114,7 @@ static bool add_to_name(process_work *process, const profi_path *path, effort mo
 
 static bool add_upwards(process_work *process, const profi_path *path, effort more)
 {
-    for (; path && path->parent; path = path->parent)
+    for (; path && path->parent; path = profi_path_outer(path))
         if (!add_to_name(process, path, more))
             return false;
     return true;
@@ -122,13 +123,13 @@ static bool add_upwards(process_work *process, const profi_path *path, effort mo
 static bool add_host_time(process_work *process, const path_work *in)
 {
     const profi_path *path = in->path;
-    if (!path || is_in_communication(path->parent))
+    if (!path || is_in_communication(profi_path_outer(path)))
         return true;
     effort waiting = {0, is_in_communication(path) ? in->host_ns : 0};
 
     /* A region around it that never closed, or began before the window, has no time of its own. */
     bool outermost = true;
-    for (const profi_path *above = path->parent; above->parent; above = above->parent)
+    for (const profi_path *above = path; (above = profi_path_outer(above));)
         outermost &= !profi_map_get(&process->by_path, above->id);
     if (!in->detached)
         add_effort(&process->whole,

@@ -160,7 +160,7 @@ static void shorten(const profi_brief_name *brief, const uint16_t *forks, size_t
         keep_around(&label, find_tile(&label));
         keep_around(&label, find_functor(&label));
         while (next < fork_count)
-            keep_fork(&label, forks[next++]);
+            keep_around(&label, forks[next++]);
         keep_words(&label, 0, label.length);
     }
     /* A gap that hides no more than its own length is of no use. */

@@ -192,8 +192,11 @@ static void describe_branch(const profi_view *view, const profi_branch *branch, 
     }
     uint64_t operations = profi_work_operations(&branch->helpers);
     if (operations) {
-        profi_sample_add_uint(row, "all_threads_gpu_ns",
-                              branch->work.gpu_ns + branch->helpers.gpu_ns);
+        uint64_t ns = branch->work.gpu_ns + branch->helpers.gpu_ns;
+        uint64_t calls = profi_sample_uint(row, "calls");
+        profi_sample_add_uint(row, "all_threads_gpu_ns.total", ns);
+        if (calls)
+            profi_sample_add_uint(row, "all_threads_gpu_ns.mean", (ns + calls / 2) / calls);
         profi_sample_add_uint(row, "all_threads_operations",
                               profi_work_operations(&branch->work) + operations);
     }
@@ -339,10 +342,27 @@ prof_sample *profi_view_health(const profi_view *view)
     return health;
 }
 
+const prof_counter *profi_shown_counter(const prof_sample *row, const char *name)
+{
+    const prof_counter *counter = NULL;
+    if (prof_sample_child_count(row)) {
+        char wider[64];
+        snprintf(wider, sizeof wider, "all_threads_%s", name);
+        counter = prof_sample_find(row, wider);
+    }
+    return counter ? counter : prof_sample_find(row, name);
+}
+
+uint64_t profi_shown_uint(const prof_sample *row, const char *name)
+{
+    const prof_counter *counter = name ? profi_shown_counter(row, name) : NULL;
+    return counter ? profi_sample_uint(row, counter->name) : 0;
+}
+
 static int largest_first(const void *left, const void *right, void *counter)
 {
     const prof_sample *a = *(prof_sample *const *)left, *b = *(prof_sample *const *)right;
-    uint64_t of_a = profi_sample_uint(a, counter), of_b = profi_sample_uint(b, counter);
+    uint64_t of_a = profi_shown_uint(a, counter), of_b = profi_shown_uint(b, counter);
     return of_a != of_b ? PROFI_ORDER(of_b, of_a) : strverscmp(a->name, b->name);
 }
 

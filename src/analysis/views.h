@@ -49,6 +49,10 @@ prof_sample *profi_view_open(const profi_view *view);
 /* The losses, with a child for each source. */
 prof_sample *profi_view_health(const profi_view *view);
 
+/* A row's counter as people see it: in the tree, with the work of the helper threads beneath it. */
+const prof_counter *profi_shown_counter(const prof_sample *row, const char *name);
+uint64_t profi_shown_uint(const prof_sample *row, const char *name);
+
 /* Sorts the rows under `parent`, at every depth, by an unsigned counter, largest first, and then by
  * name. With no counter, only the names count. */
 void profi_sort_rows(prof_sample *parent, const char *counter);

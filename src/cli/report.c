@@ -12,6 +12,7 @@ static const char help[] =
     "  --top N            show the first N rows of each table, and under each region\n"
     "  --filter TEXT      show only the rows whose names hold TEXT, in any letter case\n"
     "  --by-shape         give a kernel one row for each launch shape\n"
+    "  --by-region        show under each kernel the regions that launch it\n"
     "  --fold LIST        give all the regions that match a pattern one row, as in 'request *'\n"
     "  --communication LIST\n"
     "                     count the kernels with these in their names as communication "
@@ -65,6 +66,7 @@ static report_arguments read_options(int argc, char **argv)
         TOP,
         FILTER,
         BY_SHAPE,
+        BY_REGION,
         FOLD,
         COMMUNICATION,
         JSON,
@@ -76,6 +78,7 @@ static report_arguments read_options(int argc, char **argv)
         {"top", required_argument, NULL, TOP},
         {"filter", required_argument, NULL, FILTER},
         {"by-shape", no_argument, NULL, BY_SHAPE},
+        {"by-region", no_argument, NULL, BY_REGION},
         {"fold", required_argument, NULL, FOLD},
         {"communication", required_argument, NULL, COMMUNICATION},
         {"json", no_argument, NULL, JSON},
@@ -91,6 +94,7 @@ static report_arguments read_options(int argc, char **argv)
         cli_window_option(option, &asked.window);
         asked.rows.sorted |= option == SORT;
         asked.rows.by_shape |= option == BY_SHAPE;
+        asked.rows.by_region |= option == BY_REGION;
         asked.json |= option == JSON;
         asked.rows.gaps |= option == GAPS;
         if (option == SORT)
@@ -108,6 +112,8 @@ static report_arguments read_options(int argc, char **argv)
         else if (option == 'o')
             asked.output = optarg;
     }
+    if (asked.rows.by_shape && asked.rows.by_region)
+        cli_fail("--by-shape cannot go with --by-region");
     if (asked.page && (asked.json || asked.output))
         cli_fail("--html names its own output, and cannot go with --json or -o");
     if (optind == argc)

@@ -11,6 +11,7 @@
 
 typedef struct {
     const profi_totals *totals;
+    const profi_labels *labels;
     profi_map calls;     /* profi_call_sum; empty unless the trace has stacks */
     profi_map by_path;   /* the regions' frames, by path id */
     profi_map by_parent; /* the other frames, by a hash of their parent and name */
@@ -42,8 +43,11 @@ static void add_kernel(flame_builder *flame, prof_sample *parent, const prof_nam
                        uint64_t ns)
 {
     char *name = profi_demangle(symbol->text);
+    const char *whole = name ? name : symbol->text,
+               *label = profi_labels_find(flame->labels, whole);
+    /* A kernel that a filter took out of the table has no label there. */
     prof_sample *leaf = add_time(flame, parent, false,
-                                 profi_kernel_label(name ? name : symbol->text).text, ns, true);
+                                 label == whole ? profi_kernel_label(whole).text : label, ns, true);
     free(name);
     if (!prof_sample_find(leaf, "communication"))
         profi_sample_add_uint(leaf, "communication", profi_kernel_is_communication(symbol));
@@ -127,9 +131,9 @@ static void on_operation(void *context, const profi_origin *origin,
     flame->call_bytes += row && row->count == 1 ? sizeof *row + PROFI_ROW_OVERHEAD : 0;
 }
 
-prof_status profi_flame_build(prof_trace *trace, prof_sample **result)
+prof_status profi_flame_build(prof_trace *trace, const profi_labels *labels, prof_sample **result)
 {
-    flame_builder flame = {&trace->totals, .most_call_bytes = trace->budget.limit / 8};
+    flame_builder flame = {&trace->totals, labels, .most_call_bytes = trace->budget.limit / 8};
     prof_status status = trace->decoder.definitions[PROFI_KIND_STACK].count
                              ? profi_trace_walk(trace, trace->window,
                                                 &(profi_sink){&flame, .operation = on_operation})

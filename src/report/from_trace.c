@@ -4,6 +4,7 @@
 #include "analysis/balance.h"
 #include "analysis/findings.h"
 #include "analysis/gaps.h"
+#include "analysis/launchers.h"
 #include "core/base.h"
 #include "trace/trace.h"
 
@@ -187,6 +188,10 @@ prof_status profi_report_build_from_trace(prof_trace *trace, const profi_report_
     prof_status status = sum_trace(trace, request->by_shape, &view, report);
     if (status == PROF_OK && request->gaps)
         status = add_gaps(trace, &view, report);
+    if (status == PROF_OK && request->by_region) {
+        profi_kernels_add_launchers(view.totals, report->kernels);
+        status = profi_sample_finish(report->kernels, &report->kernels);
+    }
     if (status != PROF_OK)
         return status;
     if (request->filter)

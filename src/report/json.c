@@ -53,8 +53,10 @@ static void write_rows(FILE *out, const char *key, const prof_sample *parent,
             profi_write_json_string(out, row->detail);
         }
         write_counters(out, row, ", ");
+        bool is_kernel = row->source == PROF_SOURCE_KERNEL;
         if (prof_sample_child_count(row))
-            write_rows(out, "children", row, detail_key, top);
+            write_rows(out, is_kernel ? "regions" : "children", row, is_kernel ? NULL : detail_key,
+                       top);
         fputc('}', out);
     }
     fputc(']', out);
@@ -106,7 +108,8 @@ static void write_lines(FILE *out, const prof_sample *lines, size_t top)
     fputc(']', out);
     if (prof_sample_find(lines, "no_line.operations"))
         fprintf(out, ",\n\"no_line\": {\"operations\": %" PRIu64 ", \"gpu_ns.total\": %" PRIu64 "}",
-                profi_sample_uint(lines, "no_line.operations"), profi_sample_uint(lines, "no_line.gpu_ns"));
+                profi_sample_uint(lines, "no_line.operations"),
+                profi_sample_uint(lines, "no_line.gpu_ns"));
 }
 
 static void write_balance(FILE *out, const prof_sample *processes)

@@ -18,6 +18,7 @@ EMBED(page_css, "page.css");
 EMBED(page_js, "page.js");
 
 #define SLICES 1000
+#define LABEL_WIDTH 90
 
 /* How busy each device was in each of a fixed number of equal slices of time. */
 typedef struct {
@@ -141,6 +142,12 @@ static prof_status write_data(prof_trace *trace, const profi_report_data *report
         fputc(i ? ',' : '[', out);
         profi_write_json_string(out, basename(trace->processes[i].path));
     }
+    fputs("], \"labels\": [", out);
+    const prof_sample *kernel;
+    for (size_t i = 0; (kernel = prof_sample_child(report->kernels, i)); i++) {
+        fputs(i ? "," : "", out);
+        profi_write_json_string(out, profi_labels_find(&report->labels, kernel->name));
+    }
     fprintf(out, "], \"by_shape\": %d, \"timeline\": ", report->by_shape);
     prof_status status = write_utilization(trace, out);
     fputs(", \"report\": ", out);
@@ -161,7 +168,8 @@ static const char *write_up_to(const char *rest, const char *marker, FILE *out)
 prof_status profi_report_write_page(prof_trace *trace, profi_report_data *report, FILE *out)
 {
     PROFI_HOLD_FLOAT_TRAPS();
-    prof_status status = profi_flame_build(trace, &report->flame);
+    profi_report_label_kernels(report, LABEL_WIDTH);
+    prof_status status = profi_flame_build(trace, &report->labels, &report->flame);
     if (status != PROF_OK)
         return status;
     const char *rest = write_up_to(page_html, "@STYLE@", out);

@@ -5,6 +5,7 @@
 #include "analysis/numbered.h"
 #include "core/base.h"
 #include "core/text.h"
+#include "report/width.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -40,8 +41,16 @@ prof_status profi_report_build(const profi_view *view, profi_report_data *report
     return failed ? PROF_ERR_NO_MEMORY : PROF_OK;
 }
 
+void profi_report_label_kernels(profi_report_data *report, size_t width)
+{
+    for (size_t i = 0; i < prof_sample_child_count(report->kernels); i++)
+        profi_labels_add(&report->labels, prof_sample_child(report->kernels, i)->name);
+    profi_labels_make(&report->labels, width);
+}
+
 void profi_report_free(profi_report_data *report)
 {
+    profi_labels_free(&report->labels);
     prof_sample_free(report->findings);
     prof_sample_free(report->waits);
     prof_sample_free(report->regions);
@@ -70,6 +79,14 @@ prof_status profi_report_check(prof_report_format format, FILE *out)
     return out ? PROF_OK : PROFI_FAIL_NULL("output stream");
 }
 
+static void write_for_terminal(profi_report_data report, size_t columns, FILE *out)
+{
+    report.columns = columns;
+    profi_report_label_kernels(&report, profi_report_label_width(&report));
+    profi_report_write_text(&report, out);
+    profi_labels_free(&report.labels);
+}
+
 /* In one write, so that it is not torn by other output, nor slowed by an unbuffered stream. */
 prof_status profi_report_write(const profi_report_data *report, prof_report_format format,
                                FILE *out)
@@ -81,8 +98,10 @@ prof_status profi_report_write(const profi_report_data *report, prof_report_form
     if (!memory)
         return PROFI_FAIL_NO_MEMORY();
     locale_t callers = profi_c_locale_begin();
-    (format == PROF_REPORT_JSON ? profi_report_write_json : profi_report_write_text)(report,
-                                                                                     memory);
+    if (format == PROF_REPORT_JSON)
+        profi_report_write_json(report, memory);
+    else
+        write_for_terminal(*report, profi_terminal_columns(out), memory);
     profi_c_locale_end(callers);
 
     bool failed = ferror(memory);

@@ -1,6 +1,7 @@
 /* The report: a set of samples, and the ways to write it. */
 #pragma once
 
+#include "analysis/labels.h"
 #include "analysis/views.h"
 
 typedef struct {
@@ -25,6 +26,8 @@ typedef struct {
     prof_sample *spread;    /* regions across processes; the detail of each is the slowest */
     prof_sample *flame;     /* the tree, with kernels as leaves */
 
+    profi_labels labels;      /* of the kernels, while the report is written */
+    size_t columns;           /* the terminal's width, or 0 */
     size_t top;               /* rows of a table, or under a region; 0 for the format's default */
     bool sorted;              /* the rows are in the order that was asked for */
     bool by_shape;            /* `kernels` has a row for each launch shape */
@@ -33,6 +36,7 @@ typedef struct {
 
 /* Free it whether or not this fails. */
 prof_status profi_report_build(const profi_view *view, profi_report_data *report);
+void profi_report_label_kernels(profi_report_data *report, size_t width);
 void profi_report_free(profi_report_data *report);
 
 typedef enum {
@@ -49,7 +53,7 @@ typedef struct {
     const char *filter; /* keeps the rows whose names hold it, and the regions around them */
     size_t top;
     profi_sort_key sort; /* applies if `sorted` or `top` is set */
-    bool sorted, by_shape, gaps;
+    bool sorted, by_shape, by_region, gaps;
 } profi_report_request;
 
 /* Adds what only a trace can give. Free the report whether or not this fails. */
@@ -73,6 +77,9 @@ void profi_report_write_open(const profi_report_data *report, FILE *out);
 /* For the text: the findings; each device's time by cause, and the host's waits. */
 void profi_report_write_findings(const profi_report_data *report, FILE *out);
 void profi_report_write_accounts(const profi_report_data *report, FILE *out);
+
+/* The room that the text's table of kernels leaves for a label. */
+size_t profi_report_label_width(const profi_report_data *report);
 
 /* Both expect the C locale. */
 void profi_report_write_text(const profi_report_data *report, FILE *out);

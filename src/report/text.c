@@ -1,16 +1,21 @@
 /* Names stand last in each row, so that no name, however wide, can upset the columns. */
 #include "report/report.h"
 
-#include "analysis/demangle.h"
 #include "analysis/lines.h"
 #include "core/text.h"
+#include "report/width.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define CELL " %10s"
+#define CELL_COLUMNS 11
+#define SHARE_COLUMNS 10
+#define SHAPE_COLUMNS 34
+#define NARROW_COLUMNS 120 /* below this, kernels go without their min and max */
 #define MAX_KERNELS 15
+#define MAX_LAUNCHERS 5
 #define MAX_FAMILIES 3
 #define MAX_GAPS 5
 #define MAX_SIBLINGS 25
@@ -53,7 +58,7 @@ static void write_cells(FILE *out, const text_column *columns, const prof_sample
     for (; columns->heading; columns++)
         if (columns->shown)
             fprintf(out, CELL,
-                    row ? profi_figure_of(prof_sample_find(row, columns->counter)).text : "");
+                    row ? profi_figure_of(profi_shown_counter(row, columns->counter)).text : "");
 }
 
 static bool any_row_has(const prof_sample *table, const char *counter)
@@ -64,13 +69,21 @@ static bool any_row_has(const prof_sample *table, const char *counter)
     return false;
 }
 
-static bool other_threads_matter(const prof_sample *regions)
+/* Whether the work in no region explains why some region has so little of its own. */
+static bool other_threads_matter(const profi_report_data *report)
 {
     const prof_sample *row;
-    for (size_t i = 0; (row = prof_sample_child(regions, i)); i++)
-        if (profi_sample_uint(row, "other_threads_gpu_ns.total") >
-            profi_sample_uint(row, "gpu_ns.total") / 10)
+    uint64_t outside_ns = 0;
+    for (size_t i = 0; (row = prof_sample_child(report->tree, i)); i++)
+        if (!strcmp(row->name, PROFI_NO_REGION_NAME))
+            outside_ns = profi_sample_uint(row, "gpu_ns.total");
+    for (size_t i = 0; (row = prof_sample_child(report->tree, i)); i++) {
+        uint64_t shown_ns = profi_shown_uint(row, "gpu_ns.total");
+        uint64_t helped_ns = shown_ns - profi_sample_uint(row, "gpu_ns.total");
+        uint64_t others_ns = profi_sample_uint(row, "other_threads_gpu_ns.total");
+        if (PROFI_MIN(others_ns - PROFI_MIN(helped_ns, others_ns), outside_ns) > shown_ns / 10)
             return true;
+    }
     return false;
 }
 
@@ -97,7 +110,7 @@ static size_t pick_rows(const prof_sample *parent, size_t most, ranked_row picke
     size_t count = 0;
     const prof_sample *row;
     for (size_t i = 0; most && (row = prof_sample_child(parent, i)); i++) {
-        uint64_t gpu_ns = profi_sample_uint(row, "gpu_ns.total");
+        uint64_t gpu_ns = profi_shown_uint(row, "gpu_ns.total");
         uint64_t event_ns = profi_sample_uint(row, "event_ns.total");
         uint64_t host_ns = profi_sample_uint(row, "host_ns.total");
         picked[count] = (ranked_row){PROFI_MAX(PROFI_MAX(gpu_ns, event_ns), host_ns), i};
@@ -147,7 +160,7 @@ static void write_tree(FILE *out, const profi_report_data *report)
     }
     bool traced = any_row_has(report->tree, "gpu_ns.total");
     bool partly_timed = events_are_partial(report->tree);
-    bool with_others = other_threads_matter(report->regions);
+    bool with_others = other_threads_matter(report);
     const text_column columns[] = {
         {"calls", "calls", true},
         {"host", "host_ns.total", true},
@@ -169,13 +182,25 @@ static void write_tree(FILE *out, const profi_report_data *report)
     write_branch(out, report, columns, report->tree, 0, &rows_left);
     if (partly_timed)
         fputs("  timed: the calls that the column \"events\" covers\n", out);
+    if (any_row_has(report->tree, "all_threads_operations"))
+        fputs("  " PROFI_HELPERS_NAME
+              ": their work counts in the gpu columns of the regions above\n",
+              out);
     if (with_others)
         fputs("  other gpu: work launched meanwhile by threads that were in no region\n", out);
 }
 
+static void write_label(FILE *out, const profi_report_data *report, const prof_sample *row)
+{
+    if (row->source == PROF_SOURCE_KERNEL)
+        profi_write_plain(out, profi_labels_find(&report->labels, row->name));
+    else
+        fputs(profi_label_of(row->name).text, out);
+}
+
 /* In a sample, a user counter's total is followed by its count, min, max and mean. */
-static void write_user_counter(FILE *out, const prof_sample *row, size_t total_at,
-                               profi_label owner)
+static void write_user_counter(FILE *out, const profi_report_data *report, const prof_sample *row,
+                               size_t total_at)
 {
     static const size_t pieces[] = {1, 0, 4, 2, 3};
     for (size_t i = 0; i < PROFI_COUNT(pieces); i++) {
@@ -187,13 +212,9 @@ static void write_user_counter(FILE *out, const prof_sample *row, size_t total_a
     }
     profi_label name = profi_label_of(prof_sample_counter(row, total_at)->name);
     *strrchr(name.text, '.') = '\0';
-    fprintf(out, "  %s: %s\n", owner.text, name.text);
-}
-
-static profi_label label_of_row(const prof_sample *row)
-{
-    return row->source == PROF_SOURCE_KERNEL ? profi_kernel_label(row->name)
-                                             : profi_label_of(row->name);
+    fputs("  ", out);
+    write_label(out, report, row);
+    fprintf(out, ": %s\n", name.text);
 }
 
 /* The regions, then the kernels. */
@@ -219,7 +240,7 @@ static void write_user_counters(FILE *out, const profi_report_data *report)
                         "mean", "min", "max");
             }
             if (found++ < MAX_ROWS)
-                write_user_counter(out, row, at, label_of_row(row));
+                write_user_counter(out, report, row, at);
         }
     }
     write_rest(out, found, MAX_ROWS);
@@ -243,8 +264,9 @@ static void write_verdicts(FILE *out, const profi_report_data *report)
             write_headings(out, columns, "owner: verdict");
         }
         write_cells(out, columns, row);
-        fprintf(out, "  %s%s%s\n", label_of_row(row).text, row->verdict ? ": " : "",
-                prof_sample_verdict(row));
+        fputs("  ", out);
+        write_label(out, report, row);
+        fprintf(out, "%s%s\n", row->verdict ? ": " : "", prof_sample_verdict(row));
     }
     write_rest(out, found, MAX_ROWS);
 }
@@ -263,11 +285,40 @@ static void write_shape(FILE *out, const prof_sample *row)
     fputs(">>>", out);
 }
 
+static bool is_narrow(const profi_report_data *report)
+{
+    return report->columns && report->columns < NARROW_COLUMNS;
+}
+
+size_t profi_report_label_width(const profi_report_data *report)
+{
+    size_t cells = is_narrow(report) ? 3 : 5;
+    return profi_label_width(report->columns, cells * CELL_COLUMNS + SHARE_COLUMNS +
+                                                  (report->by_shape ? SHAPE_COLUMNS : 0));
+}
+
+static void write_launchers(FILE *out, const text_column *columns, const prof_sample *kernel)
+{
+    size_t count = prof_sample_child_count(kernel);
+    for (size_t i = 0; i < count && i <= MAX_LAUNCHERS; i++) {
+        write_cells(out, columns, i < MAX_LAUNCHERS ? prof_sample_child(kernel, i) : NULL);
+        fprintf(out, "%*s", SHARE_COLUMNS + 2, "");
+        if (i < MAX_LAUNCHERS)
+            fprintf(out, "in %s\n", prof_sample_child(kernel, i)->name);
+        else
+            fprintf(out, "... and in %zu more\n", count - i);
+    }
+}
+
 static void write_kernels(FILE *out, const profi_report_data *report, bool communication)
 {
-    static const text_column columns[] = {
-        {"calls", "calls", true},    {"total", "gpu_ns.total", true}, {"mean", "gpu_ns.mean", true},
-        {"min", "gpu_ns.min", true}, {"max", "gpu_ns.max", true},     {0},
+    const text_column columns[] = {
+        {"calls", "calls", true},
+        {"total", "gpu_ns.total", true},
+        {"mean", "gpu_ns.mean", true},
+        {"min", "gpu_ns.min", !is_narrow(report)},
+        {"max", "gpu_ns.max", !is_narrow(report)},
+        {0},
     };
     double all_ns = (double)PROFI_MAX(profi_sample_uint(report->tree, "kernel_ns"), 1);
     size_t found = 0, most = most_rows(report, MAX_KERNELS);
@@ -285,10 +336,12 @@ static void write_kernels(FILE *out, const profi_report_data *report, bool commu
                     100 * (double)profi_sample_uint(row, "gpu_ns.total") / all_ns);
         else
             fprintf(out, "%8s", "-");
-        fprintf(out, "  %s", profi_kernel_label(row->name).text);
+        fputs("  ", out);
+        write_label(out, report, row);
         if (report->by_shape)
             write_shape(out, row);
         fputc('\n', out);
+        write_launchers(out, columns, row);
     }
     write_rest(out, found, most);
 }
@@ -517,6 +570,19 @@ static void write_numbered_names(FILE *out, const profi_report_data *report)
             profi_sample_uint(row, "names"), profi_label_of(row->detail).text, row->name);
 }
 
+/* A row's count takes in the regions inside it, but not its helper threads. */
+static uint64_t failed_launches(const prof_sample *parent, bool is_counted)
+{
+    uint64_t failed = 0;
+    const prof_sample *row;
+    for (size_t i = 0; (row = prof_sample_child(parent, i)); i++) {
+        if (!is_counted || prof_sample_find(row, "other_threads"))
+            failed += profi_sample_uint(row, "failed_launches");
+        failed += failed_launches(row, true);
+    }
+    return failed;
+}
+
 static void write_notes(FILE *out, const profi_report_data *report)
 {
     const prof_sample *health = report->health, *source;
@@ -527,9 +593,7 @@ static void write_notes(FILE *out, const profi_report_data *report)
             fprintf(out, "; %s %" PRIu64, counter->name + strlen("lost."), counter->value.u);
     fputc('\n', out);
 
-    uint64_t failed = 0;
-    for (size_t i = 0; i < prof_sample_child_count(report->tree); i++)
-        failed += profi_sample_uint(prof_sample_child(report->tree, i), "failed_launches");
+    uint64_t failed = failed_launches(report->tree, false);
     if (failed)
         fprintf(out, "Failed launches: %" PRIu64 "\n", failed);
     write_numbered_names(out, report);

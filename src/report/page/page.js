@@ -333,10 +333,17 @@ function drawFlameGraph() {
 // ---- The page ----
 
 function drawRegions() {
-  const byGpu = report.tree.some((row) => row["gpu_ns.total"]);
-  const hasOtherThreads = report.regions.some((row) => row["other_threads_gpu_ns.total"]);
+  const withHelpers = (row) => ({
+    ...row, children: row.children?.map(withHelpers),
+    ...Object.fromEntries(["gpu_ns.total", "gpu_ns.mean", "operations"].map((key) =>
+      [key, row[`all_threads_${key}`] ?? row[key]])),
+  });
+  const tree = report.tree.map(withHelpers);
+  const byGpu = tree.some((row) => row["gpu_ns.total"]);
+  const hasOtherThreads = tree.some((row) => row.name === "(no region)") &&
+    tree.some((row) => row["other_threads_gpu_ns.total"] && !row.all_threads_operations);
   const someUntimed = report.regions.some((row) => row["event_ns.count"] < row.calls);
-  tableSection("Regions", report.tree, [
+  tableSection("Regions", tree, [
     ["region", "name"], ["calls", "calls", number], ["host", "host_ns.total", time],
     ["of run", "share_of_run", percent], ["self", "self_ns", time],
     ["host/call", "host_ns.mean", time], ["events", "event_ns.total", time],
@@ -374,13 +381,14 @@ function drawLines() {
 
 function drawOperations() {
   const triple = (row, key) => row.grid_x ? [..."xyz"].map((axis) => row[`${key}_${axis}`]).join() : null;
-  const kernels = report.kernels.map((row) => ({
-    ...row, share: 100 * row["gpu_ns.total"] / (report.totals.kernel_ns || 1),
+  const kernels = report.kernels.map((row, index) => ({
+    ...row, label: data.labels[index], children: row.regions?.map((each) => ({ ...each, label: each.name })),
+    share: 100 * row["gpu_ns.total"] / (report.totals.kernel_ns || 1),
     grid: triple(row, "grid"), block: triple(row, "block"),
   }));
   const shape = [["grid", "grid"], ["block", "block"], ["shared", "shared_bytes", size]];
   const columns = [
-    ["kernel", "name", (name) => visible(name.replace(/^void /, ""))], ...(data.by_shape ? shape : []),
+    ["kernel", "label", visible], ...(data.by_shape ? shape : []),
     ["calls", "calls", number], ["total", "gpu_ns.total", time], ["share", "share", percent],
     ...["mean", "min", "p99", "max"].map((part) => [part, `gpu_ns.${part}`, time]),
   ];

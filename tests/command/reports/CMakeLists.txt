@@ -6,7 +6,7 @@ endif()
 add_executable(long_run long_run.c)
 target_link_libraries(long_run PRIVATE test_clock gpuprof_static fake_cupti)
 
-set(tests report findings names ranks diff page)
+set(tests report helpers findings names ranks diff page)
 # A sanitizer's own memory would hide the command's.
 if(NOT GPUPROF_SANITIZE)
     list(APPEND tests scale)

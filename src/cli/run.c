@@ -74,37 +74,39 @@ static void set_milliseconds(const char *variable, const char *option, uint64_t 
     set_number(variable, (ns + PROFI_MS / 2) / PROFI_MS);
 }
 
+enum {
+    METRICS = CLI_FIRST_FREE_OPTION,
+    KERNEL,
+    REGION,
+    SAMPLE,
+    FOLD,
+    COMMUNICATION,
+    STACKS,
+    OUTPUT_BYTES,
+    FLIGHT_WHEN,
+    FLIGHT_OUTPUT,
+    FLIGHT_TIME,
+    PERIOD,
+    DELAY,
+    DURATION,
+    CUDA_PROFILER
+};
+
+static const char *const text_variables[] = {
+    [METRICS] = "GPUPROF_METRICS",
+    [KERNEL] = "GPUPROF_METRIC_KERNELS",
+    [REGION] = "GPUPROF_METRIC_REGIONS",
+    [SAMPLE] = "GPUPROF_SAMPLE",
+    [FOLD] = "GPUPROF_FOLD",
+    [COMMUNICATION] = "GPUPROF_COMMUNICATION",
+    [STACKS] = "GPUPROF_STACKS",
+    [OUTPUT_BYTES] = "GPUPROF_OUTPUT_BYTES",
+    [FLIGHT_WHEN] = "GPUPROF_FLIGHT_WHEN",
+    [FLIGHT_OUTPUT] = "GPUPROF_FLIGHT_OUTPUT",
+};
+
 static run_arguments read_arguments(int argc, char **argv)
 {
-    enum {
-        METRICS = CLI_FIRST_FREE_OPTION,
-        KERNEL,
-        REGION,
-        SAMPLE,
-        FOLD,
-        COMMUNICATION,
-        STACKS,
-        OUTPUT_BYTES,
-        FLIGHT_WHEN,
-        FLIGHT_OUTPUT,
-        FLIGHT_TIME,
-        PERIOD,
-        DELAY,
-        DURATION,
-        CUDA_PROFILER
-    };
-    static const char *const text_variables[] = {
-        [METRICS] = "GPUPROF_METRICS",
-        [KERNEL] = "GPUPROF_METRIC_KERNELS",
-        [REGION] = "GPUPROF_METRIC_REGIONS",
-        [SAMPLE] = "GPUPROF_SAMPLE",
-        [FOLD] = "GPUPROF_FOLD",
-        [COMMUNICATION] = "GPUPROF_COMMUNICATION",
-        [STACKS] = "GPUPROF_STACKS",
-        [OUTPUT_BYTES] = "GPUPROF_OUTPUT_BYTES",
-        [FLIGHT_WHEN] = "GPUPROF_FLIGHT_WHEN",
-        [FLIGHT_OUTPUT] = "GPUPROF_FLIGHT_OUTPUT",
-    };
     static const struct option options[] = {
         {"output", required_argument, NULL, 'o'},
         {"quiet", no_argument, NULL, 'q'},

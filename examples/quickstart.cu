@@ -61,7 +61,7 @@ int main()
     check(cudaStreamCreate(&first));
     check(cudaStreamCreate(&second));
 
-    prof_start("upload", nullptr); // the default stream
+    prof_start("upload", PROF_NO_STREAM); // its work is found on any stream
     check(cudaMemcpy(x, input.data(), bytes, cudaMemcpyHostToDevice));
     check(cudaMemset(y, 0, bytes));
     prof_stop();
@@ -69,12 +69,12 @@ int main()
     for (int step = 0; step < 100; step++) {
         gpuprof::scope whole_step("step");
 
-        prof_start("saxpy", first);
+        prof_start("saxpy", PROF_NO_STREAM);
         saxpy<<<grid, block, 0, first>>>(0.5F, x, y, count);
         prof_record_uint("flops", 2 * count);
         prof_stop(); // does not wait for the GPU
 
-        prof_start("smooth", second);
+        prof_start("smooth", PROF_NO_STREAM);
         smooth<<<grid, block, 0, second>>>(x, smoothed, count);
         prof_stop();
     }

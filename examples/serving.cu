@@ -23,7 +23,7 @@ extern "C" bool decode_on_gpu(unsigned tokens)
     static const bool has_gpu = cudaFree(nullptr) == cudaSuccess;
     if (!has_gpu)
         return false;
-    prof_start("decode", cudaStreamPerThread);
+    prof_start("decode", PROF_NO_STREAM);
     for (unsigned token = 0; token < tokens; token++)
         next_token<<<1, 32, 0, cudaStreamPerThread>>>();
     prof_stop();

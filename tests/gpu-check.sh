@@ -93,6 +93,7 @@ check_all counter_contract 60
 check_all record_activity 30
 check_all measuring 60
 check_all graph_regions 60
+check_all shared_events 60
 check_all harmless 60
 check_all faults 180
 check_all counting 60

@@ -3,7 +3,8 @@
 
 Each runs in a fresh process, in interleaved rounds, and must have recorded every kernel. A process
 also times the loops before its profiler starts, so that each figure is a difference within one
-process. usage: gpu_bench.py [ROUNDS]; liblaunch_loops.so must lie beside this file.
+process. usage: gpu_bench.py [ROUNDS]; liblaunch_loops.so and libplain_launch_loops.so must lie
+beside this file. The second shares no events, and asks the driver about each step.
 """
 
 import ctypes
@@ -32,9 +33,10 @@ LOADS = {
 loops = None
 
 
-def load_loops():
+def load_loops(plain_events):
     global loops
-    loops = ctypes.CDLL(str(Path(__file__).with_name("liblaunch_loops.so")))
+    name = "libplain_launch_loops.so" if plain_events else "liblaunch_loops.so"
+    loops = ctypes.CDLL(str(Path(__file__).with_name(name)))
     loops.run_launches.restype = loops.run_graphs.restype = ctypes.c_double
     loops.run_launches.argtypes = [ctypes.c_int, ctypes.c_uint64, ctypes.c_int, ctypes.c_int]
 
@@ -143,6 +145,8 @@ PROFILERS = {
     "raw event pair": (None, lambda f: nothing(f, EVENT_PAIR)),
     "gpuprof, events only": (None, gpuprof_events),
     "gpuprof, events and kernels": (None, lambda f: gpuprof(f, TIMED_REGION)),
+    "gpuprof, plain events only": (None, gpuprof_events),
+    "gpuprof, plain and kernels": (None, lambda f: gpuprof(f, TIMED_REGION)),
     "gpuprof, 1 in 100, whole graphs": (None, gpuprof_thrifty),
 }
 
@@ -155,7 +159,7 @@ def measure(name):
     with tempfile.TemporaryDirectory() as folder:
         steps = PROFILERS[name][1](folder)
         mark = next(steps)
-        load_loops()
+        load_loops(plain_events="plain" in name)
         before, memory = time_loads(UNMARKED), peak_megabytes()
         next(steps)
         during = time_loads(mark)

@@ -68,15 +68,21 @@ extern "C" double run_launches(int count, uint64_t ns, int thread_count, int mar
 extern "C" double run_graphs(int count)
 {
     static cudaStream_t stream = new_stream();
-    static cudaGraphExec_t graph = instantiate(capture(stream, [] {
+    static cudaGraph_t captured = capture(stream, [] {
         for (int i = 0; i < graph_nodes; i++)
             kernels::empty<<<1, 1, 0, stream>>>();
-    }));
+    });
+    // CUPTI can trace a graph as a whole only if that was asked for before its instantiation.
+    cudaGraphExec_t graph = instantiate(captured);
+    OK(cudaGraphUpload(graph, stream));
+    OK(cudaStreamSynchronize(stream));
     double began = seconds_now();
     for (int i = 0; i < count / graph_nodes; i++)
         OK(cudaGraphLaunch(graph, stream));
     OK(cudaStreamSynchronize(stream));
-    return seconds_now() - began;
+    double seconds = seconds_now() - began;
+    OK(cudaGraphExecDestroy(graph));
+    return seconds;
 }
 
 // The floor: the library's kinds and callbacks, with every record counted and thrown away.

@@ -67,6 +67,7 @@ void fake_cupti_pose_as(uint32_t version)
 {
     real.version_number = version;
     if (version >= 130300) {
+        real.callback_names[783] = "cuStreamBeginCaptureToCig";
         real.callback_names[815] = "cuStreamEndCaptureToCig";
         real.callback_names[846] = "cuStreamBeginRecaptureToGraph";
     }

@@ -1,20 +1,27 @@
-set(gpu_programs cupti_contract counter_contract record_activity measuring graph_regions harmless faults counting lines)
+set(gpu_programs cupti_contract counter_contract record_activity measuring graph_regions harmless faults counting lines
+    shared_events)
 foreach(program ${gpu_programs})
     add_executable(${program} ${program}.cu)
 endforeach()
 foreach(program cupti_contract counter_contract record_activity)
     target_link_libraries(${program} PRIVATE CUDA::cupti)
 endforeach()
-foreach(program measuring graph_regions harmless faults counting lines)
+foreach(program measuring graph_regions harmless faults counting lines shared_events)
     target_link_libraries(${program} PRIVATE gpuprof::gpuprof)
 endforeach()
 
 target_compile_options(lines PRIVATE -g)
 target_link_options(lines PRIVATE LINKER:--build-id)
 
-add_library(launch_loops MODULE ../bench/launch_loops.cu)
-target_include_directories(launch_loops PRIVATE .)
-target_link_libraries(launch_loops PRIVATE gpuprof::gpuprof CUDA::cupti)
+add_library(loop_objects OBJECT ../bench/launch_loops.cu)
+set_target_properties(loop_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(loop_objects PRIVATE . ../../include)
+target_link_libraries(loop_objects PUBLIC CUDA::cupti CUDA::cudart_static)
+add_library(launch_loops MODULE)
+target_link_libraries(launch_loops PRIVATE loop_objects gpuprof::gpuprof)
+add_library(plain_launch_loops MODULE ../bench/plain_events.c)
+target_include_directories(plain_launch_loops PRIVATE ../../src)
+target_link_libraries(plain_launch_loops PRIVATE loop_objects gpuprof_static)
 
 # A folder that can be copied to a machine with nothing but a driver and CUPTI.
 set(bundle ${PROJECT_BINARY_DIR}/gpu-check)
@@ -26,8 +33,9 @@ add_custom_target(gpu-check-bundle ALL
     COMMAND ${CMAKE_COMMAND} -E make_directory ${bundle}
     COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files}
             $<TARGET_SONAME_FILE:gpuprof> $<TARGET_FILE:gpuprof_command> $<TARGET_FILE:launch_loops>
+            $<TARGET_FILE:plain_launch_loops>
             ${GPUPROF_ZSTD_LIBRARY}.1 ${scripts} ${bundle}
-    DEPENDS ${gpu_programs} gpuprof_command launch_loops)
+    DEPENDS ${gpu_programs} gpuprof_command launch_loops plain_launch_loops)
 
 add_test(NAME gpu-check COMMAND ${bundle}/gpu-check.sh ${PROJECT_BINARY_DIR}/gpu-check-logs)
 set_tests_properties(gpu-check PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1800)

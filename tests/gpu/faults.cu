@@ -2,7 +2,9 @@
 #include "reading.cuh"
 
 #include <algorithm>
+#include <atomic>
 #include <cuda.h>
+#include <thread>
 
 namespace kernels
 {
@@ -170,6 +172,47 @@ void after_detach()
     REQUIRE(after < 1.05 * before);
 }
 
+// As NCCL's watchdog does, another thread keeps asking about an event.
+void detach_beside_thread()
+{
+    cudaStream_t stream = new_stream();
+    cudaEvent_t event;
+    OK(cudaEventCreate(&event));
+    std::atomic<bool> finished{false};
+    std::thread watchdog([&] {
+        while (!finished)
+            cudaEventQuery(event);
+    });
+    for (int i = 0; i < 20; i++) {
+        OK(prof_switch_kernels(PROF_ON));
+        spin_in_region("work", stream, ms);
+        OK(prof_detach());
+    }
+    finished = true;
+    watchdog.join();
+    REQUIRE_EQUAL(result(prof_read, "work")["gpu_ns.count"], 20);
+    puts("detaching is safe while another thread is in CUDA");
+}
+
+// Run this with a CUPTI before 12.9 too, which must never be refused a buffer.
+void out_of_buffers()
+{
+    constexpr uint64_t launches = 100000;
+    init_with([](prof_options &options) { options.activity_bytes = 1 << 20; });
+    persistent_kernel kernel;
+    cudaStream_t stream = new_stream();
+    kernel.launch(new_stream());
+    for (uint64_t i = 0; i < launches; i++)
+        kernels::empty<<<1, 1, 0, stream>>>();
+    kernel.release();
+    OK(cudaDeviceSynchronize());
+    OK(prof_flush(nullptr));
+    result all(prof_read_kernels, nullptr);
+    REQUIRE(all["lost"] > 0 && all["kernels"] + all["lost"] >= launches + 1);
+    printf("with no buffer left, %lu kernels were kept and %lu lost\n", all["kernels"],
+           all["lost"]);
+}
+
 void second_device()
 {
     int count = 0;
@@ -203,5 +246,7 @@ int main(int argc, char **argv)
                        {"long-graph-run", long_graph_run},
                        {"waiting-kernels", waiting_kernels},
                        {"after-detach", after_detach},
+                       {"detach-beside-thread", detach_beside_thread},
+                       {"out-of-buffers", out_of_buffers},
                        {"second-device", second_device}});
 }

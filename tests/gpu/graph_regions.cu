@@ -133,23 +133,111 @@ void whole()
     puts("one record for each launch of a graph");
 }
 
-void switched()
+// Whether this CUPTI is one whose ids for graph launches the library distrusts after a restart.
+bool restart_spoiled_graphs()
 {
+    return strstr(prof_sample_detail(result(prof_read_health).child(2)), "13.1 Update 1");
+}
+
+template <prof_graph_detail Graphs> void switch_around_replays()
+{
+    init_with([](prof_options &options) { options.graphs = Graphs; });
     OK(prof_switch_kernels(PROF_OFF));
     cudaStream_t stream = new_stream();
     cudaGraphExec_t executable = instantiate(two_regions(stream, "a", "b"));
+    bool spoiled = false;
     for (int round = 0; round < 3; round++) {
         OK(prof_switch_kernels(PROF_ON));
+        spoiled = restart_spoiled_graphs();
         replay(executable, stream);
         OK(prof_switch_kernels(PROF_OFF));
         replay(executable, stream);
     }
-    result totals(prof_read, "b");
+    bool whole = Graphs == PROF_GRAPHS_WHOLE;
+    result totals(prof_read, whole ? "step" : "b");
     REQUIRE_EQUAL(totals["calls"], 6 * replays);
+    REQUIRE_EQUAL(result(prof_read_kernels, nullptr)["kernels"], (whole ? 1 : 3) * 3 * replays);
+    if (spoiled) {
+        REQUIRE_EQUAL(totals["gpu_ns.total"], absent);
+        puts("with this CUPTI, graphs keep their kernels across switches, and regions their calls");
+        return;
+    }
     REQUIRE_EQUAL(totals["gpu_ns.count"], 3 * replays);
     REQUIRE(totals["gpu_ns.min"] >= long_ns);
     require_nothing_lost();
-    puts("a graph that was made while tracing was off keeps its regions across switches");
+    puts("a graph that was made while tracing was off is traced after each switch");
+}
+
+constexpr auto switched = switch_around_replays<PROF_GRAPHS_NODES>;
+constexpr auto whole_switched = switch_around_replays<PROF_GRAPHS_WHOLE>;
+
+// The driver runs a copy of each of these sizes as two nodes.
+void split_copies()
+{
+    OK(prof_init(nullptr));
+    cudaStream_t stream = new_stream();
+    char *from = device_memory(512 << 20), *to = device_memory(512 << 20);
+    for (size_t bytes : {size_t(100'000'003), size_t(512 << 20)}) {
+        cudaGraph_t graph = capture(stream, [&] {
+            spin_in_region("compute", stream, short_ns);
+            gpuprof::scope region("move");
+            OK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
+        });
+        replay(instantiate(graph), stream);
+        result step(prof_read_last, "step"), move(prof_read_last, "move");
+        printf("%zu bytes took %lu operations\n", bytes, move["operations"]);
+        REQUIRE_EQUAL(move["memcpy_bytes"], bytes);
+        REQUIRE_EQUAL(move["gpu_ns"] + result(prof_read_last, "compute")["gpu_ns"], step["gpu_ns"]);
+    }
+    puts("a copy's region gets both its nodes, and its bytes once");
+}
+
+// The two branches have the same edges whichever is captured first.
+cudaGraph_t forked(cudaStream_t stream, bool side_first)
+{
+    static cudaStream_t side = new_stream();
+    cudaEvent_t event;
+    OK(cudaEventCreate(&event));
+    return capture(stream, [&] {
+        kernels::empty<<<1, 1, 0, stream>>>();
+        OK(cudaEventRecord(event, stream));
+        OK(cudaStreamWaitEvent(side, event));
+        for (bool on_side : {side_first, !side_first})
+            spin_in_region(on_side ? "long" : "short", on_side ? side : stream,
+                           on_side ? long_ns : short_ns);
+        OK(cudaEventRecord(event, side));
+        OK(cudaStreamWaitEvent(stream, event));
+        kernels::empty<<<1, 1, 0, stream>>>();
+    });
+}
+
+void reordered_update()
+{
+    OK(prof_init(nullptr));
+    cudaStream_t stream = new_stream();
+    cudaGraphExec_t executable = instantiate(forked(stream, false));
+    cudaGraphExecUpdateResultInfo outcome;
+    OK(cudaGraphExecUpdate(executable, forked(stream, false), &outcome));
+    replay(executable, stream);
+    require_replayed("long", replays, long_ns);
+    OK(cudaGraphExecUpdate(executable, forked(stream, true), &outcome));
+    replay(executable, stream);
+    REQUIRE_EQUAL(result(prof_read_last, "long")["gpu_ns"], absent);
+    puts("CUPTI announces edges, and an update in another order gives no times");
+}
+
+void reattached()
+{
+    OK(prof_init(nullptr));
+    cudaStream_t stream = new_stream();
+    cudaGraphExec_t executable = instantiate(two_regions(stream, "a", "b"));
+    replay(executable, stream);
+    OK(prof_detach());
+    replay(executable, stream);
+    OK(prof_switch_kernels(PROF_ON));
+    replay(executable, stream);
+    REQUIRE_EQUAL(result(prof_read_kernels, nullptr)["kernels"], 2 * 3 * replays);
+    puts("a graph runs after a detach, and is traced again after attaching");
 }
 
 } // namespace
@@ -162,5 +250,9 @@ int main(int argc, char **argv)
                        {"child", child},
                        {"recaptures", recaptures},
                        {"whole", whole},
-                       {"switched", switched}});
+                       {"switched", switched},
+                       {"whole-switched", whole_switched},
+                       {"split-copies", split_copies},
+                       {"reordered-update", reordered_update},
+                       {"reattached", reattached}});
 }

@@ -2,6 +2,7 @@
 #include "checks.h"
 #include "fake_gpu.h"
 #include "puppets.h"
+#include "random.h"
 
 #include "analysis/counters.h"
 
@@ -97,6 +98,27 @@ static void a_reset_frees_only_what_its_context_held(UNUSED_STATE)
     assert_int_equal(held(PROFI_HELD_BYTES), 1000);
 }
 
+/* Scattered addresses collide in the table, so that each removal moves others. */
+static void a_reset_frees_every_allocation_wherever_it_lies(UNUSED_STATE)
+{
+    track();
+    uint64_t random = random_seed(1), kept = 0;
+    for (int i = 0; i < 3000; i++) {
+        int device = (int)(random_next(&random) % 4 != 0);
+        fake_use_device(device);
+        uint64_t address = random_next(&random) << 9;
+        struct {
+            const uint64_t *address;
+            size_t bytes;
+        } parameters = {&address, 1};
+        fake_launch(&(fake_call){"cuMemAlloc_v2", .parameters = &parameters});
+        kept += device == 0;
+    }
+    fake_use_device(1);
+    fake_reset_device();
+    assert_int_equal(held(PROFI_HELD_BYTES), kept);
+}
+
 static void without_cupti_the_reason_is_given(UNUSED_STATE)
 {
     INIT(.kernels = PROF_OFF);
@@ -113,6 +135,7 @@ int main(void)
         TEST(another_thread_raises_the_peak_but_owns_its_bytes),
         TEST(padding_counts_and_a_failure_does_not),
         TEST(a_reset_frees_only_what_its_context_held),
+        TEST(a_reset_frees_every_allocation_wherever_it_lies),
         TEST(without_cupti_the_reason_is_given),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,6 +55,18 @@ static void events_time_a_region_on_its_stream_and_are_pooled(UNUSED_STATE)
     assert_true(fake_events_created() - created <= 2);
 }
 
+/* Without CUPTI, only the time that a launch takes shows that it came between the two. */
+static void a_launch_between_regions_is_in_neither(UNUSED_STATE)
+{
+    INIT(.kernels = PROF_OFF);
+    fake_stream stream = new_stream(0);
+    for (int i = 0; i < 1000; i++) {
+        timed_kernel("work", stream, US);
+        fake_kernel(stream, "between", MS);
+    }
+    assert_int_equal(uint_of(totals_of("work"), "event_ns.total"), MS);
+}
+
 static void stream_zero_follows_the_callers_flags(UNUSED_STATE)
 {
     fake_use_device(0);
@@ -197,6 +209,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(without_a_context_a_region_has_no_event_time_and_starts_nothing),
         TEST(events_time_a_region_on_its_stream_and_are_pooled),
+        TEST(a_launch_between_regions_is_in_neither),
         TEST(stream_zero_follows_the_callers_flags),
         TEST(the_current_context_is_left_as_it_was),
         TEST(a_read_is_pending_until_the_gpu_is_done),

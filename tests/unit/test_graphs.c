@@ -207,7 +207,7 @@ static void a_region_with_a_child_graph_has_no_gpu_time(UNUSED_STATE)
     assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 1010);
 }
 
-static void a_loop_counts_in_full_or_its_region_has_no_gpu_time(UNUSED_STATE)
+static void a_loop_counts_in_full(UNUSED_STATE)
 {
     INIT();
     fake_graph body = graph_of("body", 100);
@@ -215,11 +215,10 @@ static void a_loop_counts_in_full_or_its_region_has_no_gpu_time(UNUSED_STATE)
     kernel_in("plain", 10);
     fake_capture_loop(stream, body, 5);
     step(fake_graph_instantiate(fake_capture_end(stream)));
-    bool named = fake_cupti_names_launch_of_loops();
-    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), named ? 510 : ABSENT);
+    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 510);
     assert_int_equal(uint_of(last_of("plain"), "gpu_ns"), 10);
     assert_int_equal(uint_of(kernels_of(NULL), "kernel_ns"), 510);
-    assert_int_equal(health_of("lost.unmatched"), named ? 0 : 5);
+    assert_int_equal(health_of("lost.unmatched"), 0);
 }
 
 static void copy_in(const char *region, const char *function, uint64_t ns, uint64_t second_ns)
@@ -502,7 +501,7 @@ int main(void)
         GPU_TEST(failed_and_paused_launches_replay_nothing),
         GPU_TEST(other_threads_can_capture_and_launch),
         GPU_TEST(a_region_with_a_child_graph_has_no_gpu_time),
-        GPU_TEST(a_loop_counts_in_full_or_its_region_has_no_gpu_time),
+        GPU_TEST(a_loop_counts_in_full),
         GPU_TEST(a_split_copy_counts_in_full_and_its_bytes_once),
         GPU_TEST(regions_that_may_own_a_split_copy_have_no_gpu_time),
         GPU_TEST(a_node_of_a_newer_type_belongs_to_its_region),

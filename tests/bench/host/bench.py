@@ -6,7 +6,7 @@ one operation, and ± is half the range of the ratio over the rounds.
 
   floor       two rdtsc. For launches, events and timers, the same calls of the fakes made without
               the library, and both count by their median batch; for short commands, running
-              `true`; for "A over B", the figure for B
+              `true`; for "A over B", the figure for B; for counts, a pair of events by hand
   time        on the clock, in the calling thread. With more threads than cores, that of one core
   collector   its rows, and those for collecting, give the processor time of all the library's
               threads (collect, write, poll) and of the closing flush. With "alone", only
@@ -41,7 +41,10 @@ FIGURES = {
     "background": lambda case, cost: cost["background_ns"],
     "total": lambda case, cost: (cost["ns"] + cost["background_ns"]) * case.count,
     "memory": lambda case, cost: cost["peak_kib"] / 1024,
+    "driver calls": lambda case, cost: cost["driver_calls"],
+    "events": lambda case, cost: cost["events"],
 }
+BY_HAND = {"driver calls": 3, "events": 2}
 
 
 class Runner:
@@ -131,10 +134,13 @@ def summarise(row, costs):
         if row.smaller
         else [cost["floor_ns" if row.figure == "ns" else "clock_ns"] for cost in own]
     )
+    if row.figure in BY_HAND:
+        floors = [BY_HAND[row.figure]] * len(own)
     ratios = [value / floor for value, floor in zip(values, floors)]
     value, ratio = median(values), median(ratios)
     extra = median(value - floor for value, floor in zip(values, floors))
     show = "{:.1f} MiB".format if row.figure == "memory" else as_time
+    show = "{:.2f}".format if row.figure in BY_HAND else show
     met, target = None, ""
     if row.most:
         met, target = value <= row.most, show(row.most)

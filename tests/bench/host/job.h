@@ -58,6 +58,8 @@ char **make_names(uint64_t count, size_t shortest, size_t longest);
 void record_history(void);
 void record_launches(uint64_t count);
 
+uint64_t events_on_stream(void); /* recorded on the one that the jobs use */
+
 static inline void must(prof_status status)
 {
     if (status != PROF_OK)

@@ -139,7 +139,22 @@ static void prepare_stream(void)
     must(prof_timer_create(&timer));
 }
 
-/* The driver calls of src/cuda/toolkit/events.c, for a start (0) or a stop (1). */
+/* The driver calls of a region in a loop, with kernels off. */
+static void record_shared_event(void)
+{
+    unsigned long long id;
+    CUstreamCaptureStatus capture;
+    cuCtxGetId(NULL, &id);
+    cuStreamIsCapturing(stream, &capture);
+    cuEventRecord(events[1], stream);
+}
+
+uint64_t events_on_stream(void)
+{
+    return stream ? fake_events_recorded_on(stream) : 0;
+}
+
+/* The driver calls of a timer, for a start (0) or a stop (1). */
 static void record_event(int which)
 {
     CUcontext context;
@@ -198,6 +213,9 @@ static int launch_kernel(prof_stream on, void *context)
 }
 
 REPEATED(record_events, record_event(0); record_event(1))
+REPEATED(record_shared_events, record_shared_event())
+REPEATED(timed_kernel, prof_start(region_names[at], stream); fake_kernel(stream, "kernel", 1000);
+         prof_stop())
 REPEATED(timed_region, prof_start(region_names[at], stream); prof_stop())
 REPEATED(time_with_timer, must(prof_timer_start(timer, stream));
          must(prof_timer_stop(timer, NULL, NULL)))
@@ -212,8 +230,9 @@ const job launching_jobs[] = {
      .after = deliver},
     {"decode", complete_buffer, "kernels", prepare_launches, BATCH, .before = fill_buffer},
     {"replay_graph", replay_graph, "kernels", capture_graph, .batch = GRAPH_NODES},
-    {"timed_region", timed_region, "event_ns.count", prepare_stream, EVENT_BATCH, record_events,
-     hold_stream, .after = release_stream},
+    {"timed_region", timed_region, "event_ns.count", prepare_stream, EVENT_BATCH,
+     record_shared_events, hold_stream, .after = release_stream},
+    {"timed_kernel", timed_kernel, "event_ns.count", .prepare = prepare_stream},
     {"sometimes_timed_region", timed_region, "calls", .prepare = prepare_stream},
     {"timer", time_with_timer, NULL, prepare_stream, EVENT_BATCH, .floor = record_events},
     {"measure", measure, .prepare = prepare_stream},

@@ -1,5 +1,6 @@
 /* Times one job, checks that nothing was lost, and prints the cost as JSON. The library takes its
  * options from the environment. */
+#include "fake_gpu.h"
 #include "job.h"
 #include "random.h"
 
@@ -103,7 +104,7 @@ int main(int argc, char **argv)
         must(prof_init(NULL));
     if (chosen->prepare)
         chosen->prepare();
-    uint64_t done = 0;
+    uint64_t done = 0, earlier_calls = fake_driver_calls();
     job_cost cost = time_job(chosen, &done);
     long kib = peak_kib();
     if (!chosen->no_run)
@@ -111,8 +112,10 @@ int main(int argc, char **argv)
     if (chosen->counter)
         require_total(chosen->counter, done);
     printf("{\"ns\": %g, \"floor_ns\": %g, \"clock_ns\": %g, \"collector_ns\": %g, "
-           "\"background_ns\": %g, "
+           "\"background_ns\": %g, \"driver_calls\": %g, \"events\": %g, "
            "\"peak_kib\": %ld}\n",
-           cost.ns, cost.floor_ns, cost.clock_ns, cost.collector_ns, cost.background_ns, kib);
+           cost.ns, cost.floor_ns, cost.clock_ns, cost.collector_ns, cost.background_ns,
+           (double)(fake_driver_calls() - earlier_calls) / (double)done,
+           (double)events_on_stream() / (double)done, kib);
     return 0;
 }

@@ -126,6 +126,11 @@ def launches():
     timed = Case("timed_region", 5 * K, variables=NO_KERNELS)
     yield Row("event-timed region", timed, most_extra=50)
     yield Row("event-timed region, static", replace(timed, linking="static"), most_extra=50)
+    for kernels, variables, most_calls in [("on", (), 4), ("off", NO_KERNELS, 7)]:
+        loop = Case("timed_kernel", 50 * K, variables=variables)
+        name = f"event-timed kernel in a loop, kernels {kernels}"
+        yield Row(f"{name}: driver calls", loop, "driver calls", most=most_calls)
+        yield Row(f"{name}: events", loop, "events", most=1.1)
     yield Row(
         "event-timed region, 1 in 100, with the fake driver",
         Case(

@@ -58,6 +58,10 @@ if(NOT GPUPROF_SANITIZE)
     add_fault_test(long_run LIBRARIES fake_cupti ARGUMENTS 10 4 paced)
 endif()
 
+add_fault_test(cupti_versions LIBRARIES fake_cupti fake_nvml)
+target_link_options(test_cupti_versions PRIVATE LINKER:--wrap=access,--wrap=geteuid,--wrap=dlsym)
+add_fault_test(event_sharing LIBRARIES test_clock fake_cupti)
+
 add_fault_test(stress LIBRARIES fake_cupti)
 add_fault_test(gpu_faults LIBRARIES test_clock fake_cupti)
 

@@ -12,6 +12,7 @@ def defined_tests():
     names = set()
     for path in TESTS.rglob("*.c"):
         names.update(re.findall(r"(?m)^static void (\w+)\(UNUSED_STATE\)", path.read_text()))
+        names.update(re.findall(r"(?m)^AS_VERSION\(\w+,\s+(\w+)\)", path.read_text()))
     for path in TESTS.rglob("*.py"):
         names.update(re.findall(r"def (test_\w+)\(", path.read_text()), [path.name])
     for path in (TESTS / "gpu").glob("*.cu"):

@@ -24,6 +24,16 @@ typedef struct profi_device_account {
     bool has_copy;
 } device_account;
 
+/* Takes whether something found its memory, and returns that. */
+PROFI_INLINE bool note_memory(profi_accounts *accounts, bool found)
+{
+    if (PROFI_UNLIKELY(!found) && !accounts->incomplete) {
+        accounts->incomplete = true;
+        profi_lose(accounts->losses, PROFI_LOST_NO_ROOM, 1);
+    }
+    return found;
+}
+
 static uint32_t current_process(const profi_accounts *accounts)
 {
     return accounts->process ? *accounts->process : 0;
@@ -47,7 +57,7 @@ static PROFI_NOINLINE profi_history *add_history(profi_accounts *accounts, uint3
         profi_vector_extend(&accounts->histories, sizeof history, process + (size_t)1))
         ((profi_history **)accounts->histories.items)[process] = history =
             calloc(1, sizeof *history);
-    accounts->incomplete |= !history;
+    note_memory(accounts, history != NULL);
     return history;
 }
 
@@ -113,24 +123,25 @@ static bool retire(profi_accounts *accounts, device_account *device, size_t leas
     device->sorted = device->order.count -= count;
     memmove(order, order + count, device->order.count * sizeof *order);
     *waiting_of(accounts, device->process) -= count;
-    return true;
+    return !device->ledger.incomplete;
 }
 
 /* With a horizon of 0, each device of the process retires a quarter of its operations. */
 static PROFI_NOINLINE void retire_all(profi_accounts *accounts, uint32_t process,
                                       uint64_t horizon_ns)
 {
-    accounts->incomplete |= !sort_histories(accounts);
+    note_memory(accounts, sort_histories(accounts));
     device_account *device;
     for (uint32_t cursor = 0; (device = profi_map_next(&accounts->devices, &cursor));)
         if (device->process == process && !accounts->incomplete)
-            accounts->incomplete = !retire(
-                accounts, device, horizon_ns ? 0 : (device->order.count + 3) / 4, horizon_ns);
+            note_memory(accounts,
+                        retire(accounts, device, horizon_ns ? 0 : (device->order.count + 3) / 4,
+                               horizon_ns));
 }
 
 static PROFI_NOINLINE void shorten_history(profi_accounts *accounts, profi_history *history)
 {
-    if ((accounts->incomplete |= !profi_history_sort(history)))
+    if (!note_memory(accounts, profi_history_sort(history)))
         return;
     uint64_t horizon_ns = profi_history_next_horizon(history);
     if (horizon_ns)
@@ -140,7 +151,7 @@ static PROFI_NOINLINE void shorten_history(profi_accounts *accounts, profi_histo
 
 PROFI_INLINE void end_record(profi_accounts *accounts, profi_history *history, bool added)
 {
-    accounts->incomplete |= !added;
+    note_memory(accounts, added);
     if (PROFI_UNLIKELY(history->bytes > MOST_HISTORY_BYTES / 4) && added &&
         history->bytes > share_of(accounts, MOST_HISTORY_BYTES))
         shorten_history(accounts, history);
@@ -200,10 +211,8 @@ static uint32_t small_grid_blocks(const profi_shape *shape)
 static bool is_pageable(profi_accounts *accounts, const prof_name *label)
 {
     if (PROFI_UNLIKELY(label->id >= accounts->pageable.count) &&
-        !profi_vector_extend(&accounts->pageable, 1, label->id + (size_t)1)) {
-        accounts->incomplete = true;
+        !note_memory(accounts, profi_vector_extend(&accounts->pageable, 1, label->id + (size_t)1)))
         return false;
-    }
     uint8_t *known = (uint8_t *)accounts->pageable.items + label->id;
     if (PROFI_UNLIKELY(!*known))
         *known = 1 + (strstr(label->text, "Pageable") != NULL);
@@ -236,7 +245,7 @@ void profi_accounts_add_operation(profi_accounts *accounts, const profi_origin *
     if (PROFI_UNLIKELY(!device || device->id != operation->device))
         device = find_device(accounts, operation->device);
     profi_timed_operation *place = device ? add_place(device, operation->start_ns) : NULL;
-    if ((accounts->incomplete = !place))
+    if (!note_memory(accounts, place != NULL))
         return;
     bool kernel = operation->kind == PROFI_KERNEL;
     *place = (profi_timed_operation){

@@ -14,6 +14,7 @@ typedef struct {
 } profi_blocked;
 
 typedef struct profi_accounts {
+    profi_losses *losses;
     size_t process_count;
     const uint32_t *process; /* the one that the next record comes from; NULL if there is one */
     profi_vector paths;      /* profi_path_facts, by path id */
@@ -25,7 +26,8 @@ typedef struct profi_accounts {
     profi_vector pageable; /* by name id: 0 until it has been looked at, then 1 + whether it is */
     profi_vector scratch;
     bool changed;    /* since the copies of the ledgers were made */
-    bool incomplete; /* a record found no memory, so no ledger is given out */
+    bool incomplete; /* a record found no memory, which counts as one loss, so no ledger is given
+                        out */
 } profi_accounts;
 
 /* False without memory. Paths must come in order of id. */

@@ -144,7 +144,8 @@ static const char *examine(profi_examination *exam)
             exam->most_idle_ns = PROFI_MAX(exam->most_idle_ns, ledger->host_ns + ledger->launch_ns);
             examine_device(exam, device, ledger);
         } else {
-            unknown = reason ? reason : "memory ran out";
+            unknown = reason;
+            exam->out_of_memory |= !reason;
         }
     }
     if (unknown || !totals->devices.count)

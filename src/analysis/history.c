@@ -38,15 +38,17 @@ profi_host_thread *profi_history_find_thread(profi_history *history, uint32_t id
 
 static bool add_share(profi_history *history, profi_host_thread *thread, const profi_region *region)
 {
-    profi_thread_share *share = profi_map_get(&thread->shares, region->path->id);
+    uint32_t name = region->path->name->id;
+    profi_thread_share *share = profi_map_get(&thread->shares, name);
     if (PROFI_UNLIKELY(!share)) {
         if (history->share_count >= MOST_SHARES)
             return true;
-        if (!(share = profi_map_emplace(&thread->shares, region->path->id, sizeof *share)))
+        if (!(share = profi_map_emplace(&thread->shares, name, sizeof *share)))
             return false;
         history->share_count++;
-        share->path = region->path;
     }
+    if (!share->path || region->path->id < share->path->id)
+        share->path = region->path;
     share->calls++;
     share->host_ns += region->host_ns;
     share->sync_ns += region->work.sync_ns;
@@ -57,7 +59,7 @@ static bool add_share(profi_history *history, profi_host_thread *thread, const p
 static bool is_near_top(const profi_path *path)
 {
     const profi_path *parent = path->parent;
-    return !parent->parent || !parent->parent->parent || parent->helpers;
+    return !path->recursive && (!parent->parent || !parent->parent->parent || parent->helpers);
 }
 
 bool profi_history_add_instance(profi_history *history, const profi_region *region, bool placed)

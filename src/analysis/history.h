@@ -16,7 +16,7 @@ typedef struct {
     uint8_t cause;            /* profi_wait_cause */
 } profi_host_wait;
 
-/* All the instances of one path on one thread. */
+/* All the instances of one name on one thread. */
 typedef struct {
     const profi_path *path;
     uint64_t calls, host_ns, sync_ns;
@@ -30,7 +30,7 @@ typedef struct {
     profi_vector boundaries, waits;
     size_t sorted_boundaries, sorted_waits; /* how many there were at the last sort */
     size_t boundary_cursor, wait_cursor;    /* where the last search ended */
-    profi_map shares;                       /* profi_thread_share, by path id */
+    profi_map shares;                       /* profi_thread_share, by name id */
 } profi_host_thread;
 
 /* The threads of one process. All zero is an empty history. */

@@ -34,6 +34,8 @@ const profi_ledger *profi_idle_ledger(const profi_view *view, const profi_device
         *reason = "the kernels that gave hardware counters have no times";
     else if (lost && lost > all_operations(view->totals) / 100)
         *reason = "too many records were lost";
+    else if (view->totals->accounts->incomplete)
+        *reason = "memory ran out";
     const profi_ledger *ledger =
         *reason ? NULL : profi_accounts_ledger(view->totals->accounts, device->id);
     /* The busy time waits longer for late records than the ledger does. */
@@ -136,6 +138,8 @@ prof_sample *profi_view_accounted_devices(const profi_view *view)
         const profi_device_totals *device =
             profi_map_get(&view->totals->devices, profi_sample_uint(row, "id"));
         const profi_ledger *ledger = device ? profi_idle_ledger(view, device, &reason) : NULL;
+        if (!ledger && !reason)
+            profi_sample_spoil(devices);
         if (!ledger)
             continue;
         profi_sample_add_uint(row, "idle.host_ns", ledger->host_ns);

@@ -6,7 +6,7 @@
 #include "analysis/views.h"
 
 /* The device's ledger. NULL if its gaps need not be idle time, or are not all known; then `*reason`
- * says why, as the end of a sentence. Without memory, the reason is NULL too. */
+ * says why, as the end of a sentence. If this call runs out of memory, the reason is NULL too. */
 const profi_ledger *profi_idle_ledger(const profi_view *view, const profi_device_totals *device,
                                       const char **reason);
 

@@ -180,8 +180,7 @@ void profi_rule_straggling_thread(profi_examination *exam)
         exam->out_of_memory |= !sum_teams(history, &teams);
         const team *all;
         for (uint32_t at = 0; !exam->out_of_memory && (all = profi_map_next(&teams, &at));)
-            if (!all->path->recursive)
-                find_straggling_thread(exam, all);
+            find_straggling_thread(exam, all);
         profi_map_free(&teams, free);
     }
 }

@@ -376,7 +376,10 @@ bool profi_totals_init(profi_totals *totals, const profi_path *root, profi_names
     *totals = (profi_totals){.names = names, .losses = losses};
     names->budget->losses = &losses->by_cause[PROFI_LOST_NO_ROOM];
     totals->accounts = calloc(1, sizeof *totals->accounts);
-    return totals->accounts && on_path_added(totals, root);
+    if (!totals->accounts)
+        return false;
+    totals->accounts->losses = losses;
+    return on_path_added(totals, root);
 }
 
 uint64_t profi_totals_working_bytes(const profi_totals *totals)

@@ -11,8 +11,8 @@
 
 #define STEP_NS (20 * US)
 
-static profi_path root, outer = {&root, .id = 1}, inner = {&outer, .id = 2};
 static prof_name symbol;
+static profi_path root, outer = {&root, &symbol, .id = 1}, inner = {&outer, &symbol, .id = 2};
 
 static void begin(profi_accounts *accounts)
 {

@@ -287,6 +287,16 @@ class Findings(CommandTest):
         self.assertEqual((finding["rule"], finding["ns"]), ("straggling-thread", 50 * MS))
         self.assertEqual(team(4100 * US), [])
 
+    def test_one_threads_two_uses_of_a_name_are_not_two_threads(self):
+        work = Workload()
+        with work.region("other", thread=1):
+            work.wait(MS)
+        for _ in range(10):
+            for outer, ns in ("encode", MS), ("decode", 5 * MS):
+                with work.region(outer):
+                    work.stay("matmul", ns)
+        self.assertEqual(self.examine(work)["findings"], [])
+
     def test_a_straggling_rank_comes_before_the_waiting_that_it_causes(self):
         def rank(number):
             def step(work, _):

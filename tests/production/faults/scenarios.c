@@ -175,6 +175,9 @@ static void read_totals(void)
     JUDGE_READ("kernels", prof_read_kernels, "step");
     judge_read("tree", prof_read_tree(&sample), &sample);
     judge_read("devices", prof_read_devices(&sample), &sample);
+    /* Findings follow the real clock, so only the call's manners are judged. */
+    succeeded(prof_read_findings(&sample));
+    prof_sample_free(sample);
     if (succeeded(prof_read_health(&sample)) && succeeded(prof_sample_copy(sample, &copy))) {
         assert_int_equal(prof_sample_child_count(copy), prof_sample_child_count(sample));
         assert_int_equal(prof_sample_counter_count(copy), prof_sample_counter_count(sample));

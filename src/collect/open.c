@@ -77,8 +77,8 @@ static void give_queues(snapshot *shot, const profi_queues *queues, profi_open_s
         names_left++;
     /* The names share the room, so that a crowded one does not hide the others. */
     for (const profi_queue *queue = queues->first; names_left && shot->given < shot->most;
-         queue = queue->later) {
-        size_t room = PROFI_MIN((shot->most - shot->given) / 2 / names_left--, MOST_OF_A_NAME);
+         queue = queue->later, names_left--) {
+        size_t room = PROFI_MIN((shot->most - shot->given) / 2 / names_left, MOST_OF_A_NAME);
         const profi_instance *open = queue->oldest;
         uint32_t rest = queue->count;
         for (; room && rest > 1; room--, rest--, open = open->newer)

@@ -12,4 +12,4 @@ profi_any_function profi_with_large_stack(profi_any_function function);
 /* As in PROFI_WITH_STACK(read)(name, &result). The function returns a prof_status, and takes at
  * most six integers or pointers. */
 #define PROFI_WITH_STACK(function)                                                                 \
-    ((__typeof__(&*(function)))profi_with_large_stack((profi_any_function)(function)))
+    ((__typeof__((void)0, (function)))profi_with_large_stack((profi_any_function)(function)))

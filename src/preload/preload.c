@@ -21,10 +21,10 @@ profi_preload_slot profi_preload_hooks_1;
 /* clang-format off */
 #define REPLACED(X)                                                                                \
     X(_exit) X(quick_exit) X(execve) X(execvpe) X(fexecve) X(sigaction) X(signal) X(sysv_signal)   \
-    X(raise)
+    X(raise) X(daemon)
 /* clang-format on */
 
-#define FIELD(name) __typeof__(name) *name;
+#define FIELD(name) __typeof__(name) *(name);
 static struct {
     REPLACED(FIELD)
 } next;
@@ -116,7 +116,14 @@ int fexecve(int descriptor, char *const arguments[], char *const variables[])
     return after_exec(hooks, next.fexecve(descriptor, arguments, variables));
 }
 
-/* The C library's other forms do not go through those above. */
+/* The parent ends inside the C library, and only a failure returns to it. */
+int daemon(int keeps_folder, int keeps_streams)
+{
+    const profi_preload_hooks *hooks = before_exec(NULL);
+    return after_exec(hooks, next.daemon(keeps_folder, keeps_streams));
+}
+
+/* The C library's other forms of exec do not go through those above. */
 
 int execv(const char *path, char *const arguments[])
 {

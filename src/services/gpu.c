@@ -158,7 +158,9 @@ static void load(profi_request *request)
     if (request->awaits_cuda && options->events == PROF_ON && !request->events.on)
         request->kernels = request->events; /* the driver is missing or broken */
     else if (request->awaits_cuda)
-        request->kernels = (profi_source_state){.reason = "the program did not initialise CUDA"};
+        request->kernels =
+            (profi_source_state){.reason = "the program did not initialise CUDA, or CUDA found no "
+                                           "device; `gpuprof doctor` tells which"};
     else if (options->kernels == PROF_ON)
         request->kernels.on = profi_tracing_load(request->kernels.reason);
 }

@@ -4,7 +4,9 @@ set(settings
     VERSION=${PROJECT_VERSION}
     SANITIZE=${GPUPROF_SANITIZE})
 if(TARGET fake_cupti)
-    list(APPEND settings FAKES=$<TARGET_FILE_DIR:fake_cupti>)
+    add_library(no_device MODULE no_device.c)
+    target_link_libraries(no_device PRIVATE fake_cuda)
+    list(APPEND settings FAKES=$<TARGET_FILE_DIR:fake_cupti> NO_DEVICE=$<TARGET_FILE:no_device>)
 endif()
 
 add_executable(endings endings.c)

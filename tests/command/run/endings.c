@@ -172,6 +172,8 @@ static bool ends_by_call(void)
         execle("/bin/sh", "sh", "-c", "exit $CODE", (char *)NULL, (const char *[]){"CODE=7", NULL});
     else if (is("failed_exec") && execl("/", "/", (char *)NULL) < 0 && errno == EACCES)
         record();
+    else if (is("daemon") && daemon(1, 1) == 0)
+        _exit(0);
     else if (is("children"))
         start_children();
     else if (is("pthread_exit") && pthread_detach(start_small_thread()) == 0)

@@ -32,6 +32,12 @@ class Reasons(ProgramTest):
         result = self.profile("true", variables={"LD_LIBRARY_PATH": os.environ["FAKES"]})
         self.assertIn("true used neither CUDA nor NVTX", result.err)
 
+    @unittest.skipUnless("FAKES" in os.environ, "the fakes were not built")
+    @unittest.skipIf(os.environ["SANITIZE"], "a sanitizer's library must come first")
+    def test_a_driver_without_a_device(self):
+        result = self.profile("true", variables={"LD_PRELOAD": os.environ["NO_DEVICE"]})
+        self.assertRegex(result.err, "finds no device .*CUDA_VISIBLE_DEVICES")
+
     def test_children_that_are_still_running(self):
         reader, writer = os.pipe()
         self.addCleanup(os.close, writer)

@@ -60,8 +60,9 @@ class UnderTheCommand(EndingTest):
         self.assertIn("was cut short", self.profile(ENDINGS, "failed_exec", KILL, code=-KILL).err)
 
     @unittest.skipIf(SANITIZED, "the sanitizers' own locks do not survive a fork")
-    def test_spawned_and_vforked_children_leave_the_run_alone(self):
+    def test_children_of_spawn_vfork_and_daemon(self):
         self.check("children", TERM, code=-TERM, tasks=40)
+        self.check("daemon", code=0)
 
     def test_unhandled_signals(self):
         for name in ("TERM", "INT", "HUP", "QUIT", "PIPE", "USR1", "ALRM", "XCPU"):

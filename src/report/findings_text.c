@@ -89,9 +89,12 @@ static void write_account(FILE *out, const profi_report_data *report, const prof
                 "idle: waiting for the host", "");
     const prof_sample *region;
     size_t most = report->top ? report->top : MOST_ROWS;
-    for (size_t i = 0; i < most && (region = prof_sample_child(device, i)); i++)
-        write_share(out, device, profi_sample_uint(region, "idle.host_ns"), "  in ",
-                    profi_label_of(region->name).text);
+    for (size_t i = 0; i < most && (region = prof_sample_child(device, i)); i++) {
+        bool outside = !strcmp(region->name, PROFI_NO_REGION_NAME);
+        write_share(out, device, profi_sample_uint(region, "idle.host_ns"),
+                    outside ? "  outside any region" : "  in ",
+                    outside ? "" : profi_label_of(region->name).text);
+    }
     for (size_t i = 0; i < PROFI_COUNT(causes); i++)
         write_share(out, device, profi_sample_uint(device, causes[i][0]), causes[i][1], "");
 }

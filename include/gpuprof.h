@@ -32,15 +32,16 @@
 extern "C" {
 #endif
 
-#include "gpuprof/buffer.h"   /* blocks of bytes with an owner */
-#include "gpuprof/gauges.h"   /* the list of counters, gauges and periodic sampling */
-#include "gpuprof/hardware.h" /* hardware counters, and measuring a piece of work */
-#include "gpuprof/reading.h"  /* totals, subscribers and reports of the running program */
-#include "gpuprof/regions.h"  /* regions, spans, your own counters and timers */
-#include "gpuprof/run.h"      /* options, starting and ending a run, controlling its cost */
-#include "gpuprof/samples.h"  /* the samples and counters that reads return */
-#include "gpuprof/status.h"   /* statuses, error messages and the version */
-#include "gpuprof/traces.h"   /* reading and exporting saved runs */
+#include "gpuprof/buffer.h"     /* blocks of bytes with an owner */
+#include "gpuprof/gauges.h"     /* the list of counters, gauges and periodic sampling */
+#include "gpuprof/hardware.h"   /* hardware counters, and measuring a piece of work */
+#include "gpuprof/operations.h" /* each kernel, copy and set, live or from a trace */
+#include "gpuprof/reading.h"    /* totals, subscribers and reports of the running program */
+#include "gpuprof/regions.h"    /* regions, spans, your own counters and timers */
+#include "gpuprof/run.h"        /* options, starting and ending a run, controlling its cost */
+#include "gpuprof/samples.h"    /* the samples and counters that reads return */
+#include "gpuprof/status.h"     /* statuses, error messages and the version */
+#include "gpuprof/traces.h"     /* reading and exporting saved runs */
 
 #ifdef GPUPROF_DISABLE
 #include "gpuprof/disabled.h"

@@ -117,6 +117,15 @@ static inline void prof_buffer_destroy(prof_buffer *b) {}
 PROF_OFF_GIVES(int, prof_version(void), PROF_VERSION)
 PROF_OFF_FAILS(prof_read_value(const char *region, const char *counter, double *value))
 PROF_OFF_SUCCEEDS(prof_options_set(prof_options *o, const char *name, const char *value))
+PROF_OFF_SUCCEEDS(prof_subscribe_operations(prof_operations_subscriber s, void *context))
+PROF_OFF_SUCCEEDS(prof_unsubscribe_operations(prof_operations_subscriber s, void *context))
+PROF_OFF_FAILS(prof_trace_replay_operations(prof_trace *t, prof_operations_subscriber s, void *context))
+PROF_OFF_GIVES(size_t, prof_operations_count(const prof_buffer *b), 0)
+PROF_OFF_GIVES(uint64_t, prof_operations_lost(const prof_buffer *b), 0)
+PROF_OFF_FAILS(prof_operations_get(const prof_buffer *b, size_t i, prof_operation *o, size_t size))
+PROF_OFF_SUCCEEDS(prof_sample_stop(const char *which, uint32_t period_ms))
+PROF_OFF_CLEARS(prof_read_shapes(const char *region, prof_sample **out), PROF_ERR_UNAVAILABLE)
+PROF_OFF_CLEARS(prof_trace_read_shapes(prof_trace *t, const char *region, prof_sample **out), PROF_ERR_UNAVAILABLE)
 /* clang-format on */
 
 #undef PROF_OFF_GIVES

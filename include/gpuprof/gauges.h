@@ -53,10 +53,19 @@ PROF_API prof_status prof_read_gauges(const char *which, const prof_sample *sinc
 
 /**
  * From now on, read these gauges every `period_ms`, and give each reading to the subscribers and
- * the trace as a sample of PROF_SOURCE_TICK. The call replaces the previous choice of gauges.
+ * the trace as a sample of PROF_SOURCE_TICK. Each call adds to the earlier ones, and gets readings
+ * of its own, so several users in one process do not disturb each other.
  *
- * @param which  Patterns, as for prof_read_gauges(). NULL stops the sampling.
+ * @param which  Patterns, as for prof_read_gauges(). NULL stops the sampling of all users.
+ * @retval PROF_ERR_LIMIT  64 different choices are being sampled already.
  */
 PROF_API prof_status prof_sample_every(const char *which, uint32_t period_ms);
+
+/**
+ * Undo one prof_sample_every() that had the same arguments.
+ *
+ * @retval PROF_ERR_NOT_FOUND  There was no such call in this run, or it has been undone.
+ */
+PROF_API prof_status prof_sample_stop(const char *which, uint32_t period_ms);
 
 #endif

@@ -45,6 +45,12 @@ PROF_API prof_status prof_read_tree(prof_sample **tree);
 PROF_API prof_status prof_read_kernels(const char *region, prof_sample **table);
 
 /**
+ * Read a region's totals, with a child for each kernel and launch shape, longest total time first.
+ * The launches of a kernel whose shapes found no room share one child, which has no `grid_x`.
+ */
+PROF_API prof_status prof_read_shapes(const char *region, prof_sample **table);
+
+/**
  * Read a region's totals, or the run's if `region` is NULL. The children are the source lines that
  * launched work or waited for it, with the longest GPU time first; there are none unless the option
  * `stacks` is on. A line's name is its file, its detail is its function, and its counter `line` is

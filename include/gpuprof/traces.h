@@ -38,6 +38,8 @@ PROF_API prof_status prof_trace_read_kernels(prof_trace *trace, const char *regi
                                              prof_sample **table);
 PROF_API prof_status prof_trace_read_lines(prof_trace *trace, const char *region,
                                            prof_sample **table);
+PROF_API prof_status prof_trace_read_shapes(prof_trace *trace, const char *region,
+                                            prof_sample **table);
 PROF_API prof_status prof_trace_read_devices(prof_trace *trace, prof_sample **table);
 PROF_API prof_status prof_trace_read_findings(prof_trace *trace, prof_sample **findings);
 PROF_API prof_status prof_trace_read_open(prof_trace *trace, prof_sample **table);

@@ -47,16 +47,21 @@ static int longest_first(const void *left, const void *right)
     return order ? order : strcmp(a->symbol->text, b->symbol->text);
 }
 
-static void describe_launch(const profi_operation *launch, prof_sample *row)
+void profi_shape_describe(const profi_shape *shape, prof_sample *row)
 {
     static const char *const grid[] = {"grid_x", "grid_y", "grid_z"};
     static const char *const block[] = {"block_x", "block_y", "block_z"};
     for (size_t axis = 0; axis < PROFI_COUNT(grid); axis++)
-        profi_sample_add_uint(row, grid[axis], launch->shape.grid[axis]);
+        profi_sample_add_uint(row, grid[axis], shape->grid[axis]);
     for (size_t axis = 0; axis < PROFI_COUNT(block); axis++)
-        profi_sample_add_uint(row, block[axis], launch->shape.block[axis]);
-    profi_sample_add_uint(row, "registers", launch->shape.registers);
-    profi_sample_add_uint(row, "shared_bytes", launch->shape.shared_bytes);
+        profi_sample_add_uint(row, block[axis], shape->block[axis]);
+    profi_sample_add_uint(row, "registers", shape->registers);
+    profi_sample_add_uint(row, "shared_bytes", shape->shared_bytes);
+}
+
+static void describe_launch(const profi_operation *launch, prof_sample *row)
+{
+    profi_shape_describe(&launch->shape, row);
     profi_sample_add_uint(row, "device", launch->device);
     profi_sample_add_uint(row, "stream", launch->stream);
     profi_sample_add_uint(row, "communication", profi_kernel_is_communication(launch->symbol));
@@ -69,7 +74,7 @@ static void describe_transfer(const profi_kernel_totals *transfer, prof_sample *
                                 (uint64_t)transfer->durations.sum.integer);
 }
 
-static prof_sample *add_row(prof_sample *parent, const prof_name *symbol)
+prof_sample *profi_kernel_row(prof_sample *parent, const prof_name *symbol)
 {
     char *name = profi_demangle(symbol->text);
     prof_sample *row = profi_sample_add_child(parent, PROF_SOURCE_KERNEL,
@@ -85,7 +90,7 @@ void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *
         profi_sample_spoil(parent);
     for (size_t i = 0; i < sorted.count; i++) {
         const profi_kernel_totals *kernel = profi_vector_pointer(&sorted, i);
-        prof_sample *row = add_row(parent, kernel->symbol);
+        prof_sample *row = profi_kernel_row(parent, kernel->symbol);
         profi_sample_add_uint(row, "calls", kernel->durations.count);
         profi_distribution_describe_ns(&kernel->durations, (uint64_t)kernel->durations.sum.integer,
                                        PROFI_STATISTIC_NAMES("gpu_ns"), row);
@@ -133,7 +138,7 @@ void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const pro
     for (size_t i = 0; i < sorted.count; i++) {
         const profi_measured_kernel *kernel = profi_vector_pointer(&sorted, i);
         if (!profi_map_get(table, kernel->symbol->id))
-            describe_measured(kernel, add_row(parent, kernel->symbol));
+            describe_measured(kernel, profi_kernel_row(parent, kernel->symbol));
     }
     profi_vector_free(&sorted);
 }
@@ -184,6 +189,7 @@ profi_sink profi_kernels_by_shape_sink(profi_kernels_by_shape *shapes)
 static void free_kernel(void *kernel)
 {
     profi_histogram_free(&((profi_kernel_totals *)kernel)->durations.histogram, NULL);
+    profi_map_free(&((profi_kernel_totals *)kernel)->shapes, free);
     free(kernel);
 }
 

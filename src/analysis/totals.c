@@ -1,5 +1,7 @@
 #include "analysis/totals.h"
 
+#include "analysis/shapes.h"
+
 #include "analysis/accounts.h"
 #include "analysis/lines.h"
 
@@ -66,8 +68,10 @@ static void settle_queue(profi_kernel_queue *queue, profi_budget *budget)
         int64_t ns = (int64_t)(queue->operations[i].end_ns - queue->operations[i].start_ns);
         profi_histogram_prefetch(&queue->rows[i]->durations.histogram, (double)ns);
     }
-    for (size_t i = 0; i < queue->count; i++)
+    for (size_t i = 0; i < queue->count; i++) {
+        profi_shapes_add(queue->rows[i], &queue->operations[i], budget);
         profi_kernel_totals_add(queue->rows[i], &queue->operations[i], budget);
+    }
     queue->count = 0;
 }
 

@@ -71,6 +71,9 @@ typedef struct {
     uint64_t bytes; /* in a table of copies and sets */
     const prof_name *symbol;
     profi_operation latest;
+    /* Only in a region's own table; see shapes.h. */
+    bool has_several_shapes, takes_no_more_shapes;
+    profi_map shapes;
 } profi_kernel_totals;
 
 /* The launches of a kernel that gave hardware counters, and so no record. */
@@ -108,6 +111,10 @@ bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_
 
 /* The summed time of the communication kernels. */
 uint64_t profi_kernels_communication_ns(const profi_map *table);
+
+/* Adds a child with the kernel's names, and no counters. */
+prof_sample *profi_kernel_row(prof_sample *parent, const prof_name *symbol);
+void profi_shape_describe(const profi_shape *shape, prof_sample *row);
 
 /* Adds a child for each row, longest total first. */
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);
@@ -189,7 +196,7 @@ typedef struct {
     profi_map other_kernels;   /* those that are in no region's table under their own name */
     profi_map transfers;       /* copies and sets, by label */
     profi_map kernel_counters; /* profi_measured_kernel, by symbol id */
-    profi_map stacks; /* profi_stack_totals */
+    profi_map stacks;          /* profi_stack_totals */
     profi_map devices;
     struct profi_accounts *accounts;
     profi_hosts hosts;

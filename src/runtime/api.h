@@ -24,6 +24,7 @@
     X(read_last, (const char *region, prof_sample **last), (region, last))                         \
     X(read_tree, (prof_sample **tree), (tree))                                                     \
     X(read_kernels, (const char *region, prof_sample **table), (region, table))                    \
+    X(read_shapes, (const char *region, prof_sample **table), (region, table))                     \
     X(read_devices, (prof_sample **table), (table))                                                \
     X(read_lines, (const char *region, prof_sample **table), (region, table))                      \
     X(read_findings, (prof_sample **findings), (findings))                                         \
@@ -33,6 +34,10 @@
     X(interval_read, (prof_interval *interval, prof_sample **totals), (interval, totals))          \
     X(subscribe, (prof_subscriber subscriber, void *context), (subscriber, context))               \
     X(unsubscribe, (prof_subscriber subscriber, void *context), (subscriber, context))             \
+    X(subscribe_operations, (prof_operations_subscriber subscriber, void *context),                \
+      (subscriber, context))                                                                       \
+    X(unsubscribe_operations, (prof_operations_subscriber subscriber, void *context),              \
+      (subscriber, context))                                                                       \
     X(flush, (uint64_t *bytes), (bytes))                                                           \
     X(report, (prof_report_format format, FILE *out), (format, out))                               \
     X(passes_left, (const char *region, uint32_t *passes), (region, passes))                       \
@@ -42,6 +47,7 @@
     X(read_gauges, (const char *which, const prof_sample *since, prof_sample **now),               \
       (which, since, now))                                                                         \
     X(sample_every, (const char *which, uint32_t period_ms), (which, period_ms))                   \
+    X(sample_stop, (const char *which, uint32_t period_ms), (which, period_ms))                    \
     X(timer_create, (prof_timer **timer), (timer))                                                 \
     X(timer_start, (prof_timer *timer, prof_stream stream), (timer, stream))                       \
     X(timer_stop, (prof_timer *timer, const char *prefix, float *milliseconds),                    \

@@ -1,6 +1,7 @@
 /* The public calls that read a live run. */
 #include "analysis/findings.h"
 #include "analysis/idle.h"
+#include "analysis/shapes.h"
 #include "core/text.h"
 #include "report/report.h"
 #include "runtime/api.h"
@@ -85,6 +86,11 @@ static prof_status read_lines(profi_run *run, const prof_name *name, prof_sample
     return read_view(run, name, profi_view_lines, result);
 }
 
+static prof_status read_shapes(profi_run *run, const prof_name *name, prof_sample **result)
+{
+    return read_view(run, name, profi_view_shapes, result);
+}
+
 static prof_status read_devices(profi_run *run, const prof_name *name, prof_sample **result)
 {
     return read_view(run, name, profi_view_accounted_devices, result);
@@ -149,6 +155,11 @@ prof_status profi_read_kernels(const char *region, prof_sample **table)
 prof_status profi_read_lines(const char *region, prof_sample **table)
 {
     return read_with(read_lines, region != NULL, region, table);
+}
+
+prof_status profi_read_shapes(const char *region, prof_sample **table)
+{
+    return read_with(read_shapes, true, region, table);
 }
 
 prof_status profi_read_devices(prof_sample **table)

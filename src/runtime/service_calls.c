@@ -60,7 +60,20 @@ prof_status profi_sample_every(const char *which, uint32_t period_ms)
     prof_status status = profi_run_enter(&run);
     if (status != PROF_OK)
         return status;
-    status = profi_sampler_choose(run, which, period_ms * PROFI_MS);
+    status = (which ? profi_sampler_choose : profi_sampler_drop)(run, which, period_ms * PROFI_MS);
+    profi_run_leave(run);
+    return status;
+}
+
+prof_status profi_sample_stop(const char *which, uint32_t period_ms)
+{
+    if (!which)
+        return PROFI_FAIL_NULL("list of gauges");
+    profi_run *run = profi_run_acquire_existing();
+    if (!run)
+        return PROFI_FAIL(PROF_ERR_NOT_FOUND, "there is no run, so nothing is being sampled");
+    profi_run_lock(run);
+    prof_status status = profi_sampler_drop(run, which, period_ms * PROFI_MS);
     profi_run_leave(run);
     return status;
 }
@@ -98,23 +111,43 @@ prof_status profi_flight_save(const char *path)
     return status;
 }
 
-prof_status profi_subscribe(prof_subscriber subscriber, void *context)
+static prof_status subscribe(profi_subscriber who)
 {
-    if (!subscriber)
+    if (!who.of_samples && !who.of_operations)
         return PROFI_FAIL_NULL("subscriber");
     profi_run *run;
     prof_status status = profi_run_enter(&run);
     if (status != PROF_OK)
         return status;
-    status = profi_subscribers_add(run, subscriber, context);
+    status = profi_subscribers_add(run, who);
     profi_run_leave(run);
     return status;
 }
 
-prof_status profi_unsubscribe(prof_subscriber subscriber, void *context)
+static prof_status unsubscribe(profi_subscriber who)
 {
     profi_run *run = profi_run_acquire_existing();
-    prof_status status = profi_subscribers_remove(run, subscriber, context);
+    prof_status status = profi_subscribers_remove(run, who);
     profi_run_release(run);
     return status;
+}
+
+prof_status profi_subscribe(prof_subscriber subscriber, void *context)
+{
+    return subscribe((profi_subscriber){.of_samples = subscriber, .context = context});
+}
+
+prof_status profi_subscribe_operations(prof_operations_subscriber subscriber, void *context)
+{
+    return subscribe((profi_subscriber){.of_operations = subscriber, .context = context});
+}
+
+prof_status profi_unsubscribe(prof_subscriber subscriber, void *context)
+{
+    return unsubscribe((profi_subscriber){.of_samples = subscriber, .context = context});
+}
+
+prof_status profi_unsubscribe_operations(prof_operations_subscriber subscriber, void *context)
+{
+    return unsubscribe((profi_subscriber){.of_operations = subscriber, .context = context});
 }

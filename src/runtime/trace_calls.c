@@ -1,9 +1,13 @@
 /* The public calls that read a trace as a live program reads itself. */
 #include "analysis/idle.h"
+#include "analysis/shapes.h"
 #include "core/large_stack.h"
 #include "core/text.h"
+#include "export/operations.h"
 #include "report/report.h"
 #include "trace/trace.h"
+
+#include <stdlib.h>
 
 static prof_status begin(prof_trace *trace, bool named, const char *region, profi_view *view)
 {
@@ -57,6 +61,11 @@ prof_status prof_trace_read_kernels(prof_trace *trace, const char *region, prof_
 prof_status prof_trace_read_lines(prof_trace *trace, const char *region, prof_sample **table)
 {
     return read_view(trace, region != NULL, region, profi_view_lines, table);
+}
+
+prof_status prof_trace_read_shapes(prof_trace *trace, const char *region, prof_sample **table)
+{
+    return read_view(trace, true, region, profi_view_shapes, table);
 }
 
 prof_status prof_trace_read_devices(prof_trace *trace, prof_sample **table)
@@ -156,4 +165,57 @@ prof_status prof_trace_replay(prof_trace *trace, prof_subscriber subscriber, voi
 {
     PROFI_KEEP_ERRNO();
     return PROFI_WITH_STACK(replay)(trace, subscriber, context);
+}
+
+typedef struct {
+    prof_operations_subscriber subscriber;
+    void *context;
+    uint64_t lost;
+    bool out_of_memory;
+    profi_operation_packer packer;
+    profi_operations list;
+} operations_target;
+
+static void hand_out_operations(operations_target *to)
+{
+    if (to->list.count && !profi_operations_give(&to->packer, to->list.items, to->list.count,
+                                                 to->lost, to->subscriber, to->context))
+        to->out_of_memory = true;
+    to->list.count = 0;
+}
+
+static void on_operation(void *to, const profi_origin *origin, const profi_operation *operation)
+{
+    if (profi_operations_add(&((operations_target *)to)->list, origin, operation))
+        hand_out_operations(to);
+}
+
+static prof_status replay_operations(prof_trace *trace, prof_operations_subscriber subscriber,
+                                     void *context)
+{
+    profi_view view;
+    prof_status status =
+        subscriber ? begin(trace, false, NULL, &view) : PROFI_FAIL_NULL("subscriber");
+    if (status != PROF_OK)
+        return status;
+    operations_target *to = calloc(1, sizeof *to);
+    if (!to)
+        return PROFI_FAIL_NO_MEMORY();
+    to->subscriber = subscriber;
+    to->context = context;
+    to->lost = profi_run_state_lost(view.state);
+    status = profi_trace_walk(trace, trace->window, &(profi_sink){to, .operation = on_operation});
+    hand_out_operations(to);
+    if (status == PROF_OK && to->out_of_memory)
+        status = PROFI_FAIL_NO_MEMORY();
+    profi_operation_packer_free(&to->packer);
+    free(to);
+    return status;
+}
+
+prof_status prof_trace_replay_operations(prof_trace *trace, prof_operations_subscriber subscriber,
+                                         void *context)
+{
+    PROFI_KEEP_ERRNO();
+    return PROFI_WITH_STACK(replay_operations)(trace, subscriber, context);
 }

@@ -20,8 +20,9 @@ prof_status profi_gpu_detach(profi_run *run);
 
 /* sampler.c */
 
-/* Locked. NULL chooses nothing. */
+/* Locked. The second undoes one call of the first, or all of them if `which` is NULL. */
 prof_status profi_sampler_choose(profi_run *run, const char *which, uint64_t period_ns);
+prof_status profi_sampler_drop(profi_run *run, const char *which, uint64_t period_ns);
 
 /* fleet.c */
 
@@ -40,10 +41,17 @@ profi_trace_writer *profi_run_writer(const profi_run *run);
 
 /* subscribers.c */
 
+/* It has one of the two functions. */
+typedef struct {
+    prof_subscriber of_samples;
+    prof_operations_subscriber of_operations;
+    void *context;
+} profi_subscriber;
+
 /* Locked. */
-prof_status profi_subscribers_add(profi_run *run, prof_subscriber function, void *context);
+prof_status profi_subscribers_add(profi_run *run, profi_subscriber who);
 
 /* Waits for a call of it that is in progress. `run` is NULL if there is none. */
-prof_status profi_subscribers_remove(profi_run *run, prof_subscriber function, void *context);
+prof_status profi_subscribers_remove(profi_run *run, profi_subscriber who);
 
 bool profi_thread_is_subscriber(void);

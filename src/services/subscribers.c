@@ -1,6 +1,7 @@
 /* Calls the subscribers on a worker of their own, behind a bounded queue, so that a slow one never
  * costs the totals. */
 #include "analysis/totals.h"
+#include "export/operations.h"
 #include "services/calls.h"
 
 #include <stdlib.h>
@@ -10,14 +11,14 @@
 #define LAST_CALL_NS (100 * PROFI_MS)
 
 typedef struct {
-    prof_subscriber function;
-    void *context;
+    profi_subscriber who;
     uint64_t id;    /* rises along the list */
     uint64_t since; /* regions posted before it came are not for it */
 } subscription;
 
 /* Its values follow it in the queue. A tick has no name, and only a time and values. */
 typedef struct {
+    size_t operations; /* 0, where a profi_operations has its count */
     const prof_name *name;
     profi_region region;
 } queued_region;
@@ -27,12 +28,15 @@ typedef struct {
     profi_recorder *recorder; /* a reference, since the worker can outlive the run */
     profi_worker worker;
     profi_vector item; /* bytes: under the run's lock, where the next item is put together */
+    profi_operations operations;   /* under the run's lock: those that are not posted yet */
+    profi_operation_packer packer; /* the worker's own */
+    _Atomic uint64_t queued_records;
 
     pthread_mutex_t lock; /* for the rest; never held during a call */
     pthread_cond_t call_ended;
     profi_vector list; /* subscription */
     uint64_t last_id, calling_id;
-    atomic_bool has_any; /* the list is not empty */
+    atomic_bool wants_samples, wants_operations; /* someone in the list does */
 } profi_subscribers;
 
 static PROFI_THREAD_LOCAL bool is_subscriber_thread;
@@ -42,19 +46,46 @@ bool profi_thread_is_subscriber(void)
     return is_subscriber_thread;
 }
 
+/* `item` is NULL if there was no memory for it. */
+static void post_item(profi_subscribers *self, const void *item, size_t bytes, size_t records,
+                      unsigned flags)
+{
+    self->queued_records += records;
+    if (item && profi_worker_post(&self->worker, item, bytes, 0, flags))
+        return;
+    self->queued_records -= records;
+    profi_lose(&self->recorder->losses, PROFI_LOST_SUBSCRIBER, records);
+}
+
+static void post_operations(profi_subscribers *self)
+{
+    profi_operations *list = &self->operations;
+    if (list->count)
+        post_item(self, list, offsetof(profi_operations, items) + list->count * sizeof *list->items,
+                  list->count, 0);
+    list->count = 0;
+}
+
+static void on_operation(void *subscribers, const profi_origin *origin,
+                         const profi_operation *operation)
+{
+    profi_subscribers *self = subscribers;
+    if (self->wants_operations && profi_operations_add(&self->operations, origin, operation))
+        post_operations(self);
+}
+
 static void post(profi_subscribers *self, const prof_name *name, const profi_region *region)
 {
-    if (!self->has_any)
+    if (!self->wants_samples)
         return;
     size_t value_bytes = region->values.count * sizeof(profi_user_value);
     size_t bytes = sizeof(queued_region) + value_bytes;
     queued_region *item = profi_vector_reserve(&self->item, 1, bytes) ? self->item.items : NULL;
     if (item)
-        *item = (queued_region){name, *region};
+        *item = (queued_region){0, name, *region};
     if (item && value_bytes)
         memcpy(item + 1, region->values.items, value_bytes);
-    if (!item || !profi_worker_post(&self->worker, item, bytes, 0, PROFI_POST_QUIETLY))
-        profi_lose(&self->recorder->losses, PROFI_LOST_SUBSCRIBER, 1);
+    post_item(self, item, bytes, 1, PROFI_POST_QUIETLY);
 }
 
 static void on_region(void *subscribers, const profi_region *region, unsigned steps)
@@ -80,7 +111,21 @@ static const subscription *next_after(const profi_subscribers *self, uint64_t id
     return NULL;
 }
 
-static void call_all(profi_subscribers *self, const prof_sample *sample)
+/* One of `sample` and `list` is NULL. */
+static void call(profi_subscribers *self, profi_subscriber who, const prof_sample *sample,
+                 const profi_operations *list)
+{
+    profi_losses *losses = &self->recorder->losses;
+    if (sample && who.of_samples)
+        who.of_samples(sample, who.context);
+    else if (list && who.of_operations &&
+             !profi_operations_give(&self->packer, list->items, list->count,
+                                    profi_losses_total(losses), who.of_operations, who.context))
+        profi_lose(losses, PROFI_LOST_SUBSCRIBER, list->count);
+}
+
+static void call_all(profi_subscribers *self, const prof_sample *sample,
+                     const profi_operations *list)
 {
     pthread_mutex_lock(&self->lock);
     const subscription *found;
@@ -88,7 +133,7 @@ static void call_all(profi_subscribers *self, const prof_sample *sample)
         subscription called = *found;
         self->calling_id = id = called.id;
         pthread_mutex_unlock(&self->lock);
-        called.function(sample, called.context);
+        call(self, called.who, sample, list);
         pthread_mutex_lock(&self->lock);
         self->calling_id = 0;
         pthread_cond_broadcast(&self->call_ended);
@@ -96,23 +141,30 @@ static void call_all(profi_subscribers *self, const prof_sample *sample)
     pthread_mutex_unlock(&self->lock);
 }
 
-static void deliver(void *subscribers, void *queued)
+static void deliver_sample(profi_subscribers *self, queued_region *item)
 {
-    profi_subscribers *self = subscribers;
-    queued_region *item = queued;
-    if (!self->has_any)
-        return;
-    is_subscriber_thread = true;
     item->region.values.items = item + 1;
     uint64_t lost = profi_losses_total(&self->recorder->losses);
     profi_reading tick = {.time_ns = item->region.start_ns, .values = item->region.values};
     prof_sample *sample = item->name ? profi_region_sample(&item->region, item->name, true, lost)
                                      : profi_tick_sample(&tick, lost);
     if (profi_sample_finish(sample, &sample) == PROF_OK)
-        call_all(self, sample);
+        call_all(self, sample, NULL);
     else
         profi_lose(&self->recorder->losses, PROFI_LOST_SUBSCRIBER, 1);
     prof_sample_free(sample);
+}
+
+static void deliver(void *subscribers, void *item)
+{
+    profi_subscribers *self = subscribers;
+    size_t operations = *(size_t *)item;
+    is_subscriber_thread = true;
+    if (operations)
+        call_all(self, NULL, item);
+    else if (self->wants_samples)
+        deliver_sample(self, item);
+    self->queued_records -= operations ? operations : 1;
 }
 
 static void free_subscribers(void *subscribers)
@@ -120,6 +172,7 @@ static void free_subscribers(void *subscribers)
     profi_subscribers *self = subscribers;
     profi_vector_free(&self->item);
     profi_vector_free(&self->list);
+    profi_operation_packer_free(&self->packer);
     profi_recorder_release(self->recorder);
     free(self);
 }
@@ -127,19 +180,18 @@ static void free_subscribers(void *subscribers)
 /* NULL without memory or a thread. */
 static profi_subscribers *switch_on(profi_run *run)
 {
-    profi_subscribers *self = malloc(sizeof *self);
+    profi_subscribers *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (profi_subscribers){
-        .sink = {self, .region = on_region, .reading = on_reading},
-        .recorder = profi_recorder_retain(run->recorder),
-        .worker = {.context = self,
-                   .handle = deliver,
-                   .destroy = free_subscribers,
-                   .queue_bytes = QUEUE_BYTES},
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .call_ended = PTHREAD_COND_INITIALIZER,
-    };
+    self->sink =
+        (profi_sink){self, .operation = on_operation, .region = on_region, .reading = on_reading};
+    self->recorder = profi_recorder_retain(run->recorder);
+    self->worker = (profi_worker){.context = self,
+                                  .handle = deliver,
+                                  .destroy = free_subscribers,
+                                  .queue_bytes = QUEUE_BYTES};
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->call_ended, NULL);
     if (!profi_worker_start(&self->worker, "gpuprof-notify")) {
         free_subscribers(self);
         return NULL;
@@ -148,16 +200,28 @@ static profi_subscribers *switch_on(profi_run *run)
     return run->services[PROFI_SUBSCRIBERS_SERVICE] = self;
 }
 
-static size_t position_of(const profi_subscribers *self, prof_subscriber function, void *context)
+static size_t position_of(const profi_subscribers *self, profi_subscriber who)
 {
     const subscription *list = self->list.items;
     size_t at = 0;
-    while (at < self->list.count && (list[at].function != function || list[at].context != context))
+    while (at < self->list.count && memcmp(&list[at].who, &who, sizeof who) != 0)
         at++;
     return at;
 }
 
-prof_status profi_subscribers_add(profi_run *run, prof_subscriber function, void *context)
+static void note_wants(profi_subscribers *self)
+{
+    const subscription *list = self->list.items;
+    bool samples = false, operations = false;
+    for (size_t i = 0; i < self->list.count; i++) {
+        samples |= list[i].who.of_samples != NULL;
+        operations |= list[i].who.of_operations != NULL;
+    }
+    self->wants_samples = samples;
+    self->wants_operations = operations;
+}
+
+prof_status profi_subscribers_add(profi_run *run, profi_subscriber who)
 {
     if (atomic_load(&run->ended))
         return PROFI_FAIL(PROF_ERR_STATE, "the run is ending");
@@ -167,18 +231,18 @@ prof_status profi_subscribers_add(profi_run *run, prof_subscriber function, void
     prof_status status = PROF_OK;
     pthread_mutex_lock(&self->lock);
     subscription *added;
-    if (position_of(self, function, context) < self->list.count)
+    if (position_of(self, who) < self->list.count)
         status = PROFI_FAIL(PROF_ERR_STATE, "this subscriber and context are already subscribed");
     else if ((added = profi_vector_push(&self->list, sizeof *added)))
-        *added = (subscription){function, context, ++self->last_id, self->worker.posted};
+        *added = (subscription){who, ++self->last_id, self->worker.posted};
     else
         status = PROFI_FAIL_NO_MEMORY();
-    self->has_any = self->list.count != 0;
+    note_wants(self);
     pthread_mutex_unlock(&self->lock);
     return status;
 }
 
-prof_status profi_subscribers_remove(profi_run *run, prof_subscriber function, void *context)
+prof_status profi_subscribers_remove(profi_run *run, profi_subscriber who)
 {
     profi_subscribers *self = NULL;
     if (run) {
@@ -189,12 +253,12 @@ prof_status profi_subscribers_remove(profi_run *run, prof_subscriber function, v
     bool found = false;
     if (self) {
         pthread_mutex_lock(&self->lock);
-        size_t at = position_of(self, function, context);
+        size_t at = position_of(self, who);
         found = at < self->list.count;
         if (found) {
             uint64_t id = ((const subscription *)self->list.items)[at].id;
             profi_vector_remove(&self->list, sizeof(subscription), at);
-            self->has_any = self->list.count != 0;
+            note_wants(self);
             while (self->calling_id == id && !is_subscriber_thread)
                 pthread_cond_wait(&self->call_ended, &self->lock);
         }
@@ -208,6 +272,7 @@ prof_status profi_subscribers_remove(profi_run *run, prof_subscriber function, v
 static void step(void *subscribers, profi_run *run)
 {
     (void)run;
+    post_operations(subscribers);
     profi_worker *worker = &((profi_subscribers *)subscribers)->worker;
     if (worker->posted != worker->done)
         profi_worker_wake(worker);
@@ -234,10 +299,10 @@ static void stop(void *subscribers, profi_run *run)
     profi_subscribers *self = subscribers;
     profi_worker *worker = &self->worker;
     pthread_mutex_lock(&self->lock);
-    uint64_t done = worker->done;
-    profi_lose(&self->recorder->losses, PROFI_LOST_SUBSCRIBER, worker->posted - done);
+    profi_lose(&self->recorder->losses, PROFI_LOST_SUBSCRIBER,
+               self->queued_records + self->operations.count);
     self->list.count = 0;
-    self->has_any = false;
+    note_wants(self);
     worker->patience_ns = self->calling_id ? profi_worker_stalled_ns(worker) + LAST_CALL_NS : 0;
     pthread_mutex_unlock(&self->lock);
     profi_worker_stop(worker);

@@ -153,6 +153,33 @@ static void ticks_follow_the_value_and_the_choice(UNUSED_STATE)
     assert_fails(prof_sample_every("width", 0), PROF_ERR_INVALID, "at least 1 ms");
 }
 
+static void each_user_s_sampling_lasts_until_it_stops_it(UNUSED_STATE)
+{
+    gauge_of("depth", PROF_COUNTER_INT, NULL);
+    gauge_of("width", PROF_COUNTER_INT, NULL);
+    INIT(HOST_ONLY, .sample = "depth", .sample_ms = 1);
+    ticks_listen();
+    assert_ok(prof_sample_every("width", 2));
+    assert_ok(prof_sample_every("width", 2));
+    assert_ok(prof_sample_every("depth", 3600000));
+    assert_ok(prof_sample_stop("width", 2));
+    for (int round = 0; round < 3; round++) {
+        next_tick_with("width");
+        next_tick_with("depth");
+    }
+    assert_ok(prof_sample_stop("width", 2));
+    assert_fails(prof_sample_stop("width", 2), PROF_ERR_NOT_FOUND, "not being sampled");
+    assert_ok(prof_sample_stop("depth", 3600000));
+    next_tick_with("depth");
+    assert_string_equal(prof_sample_detail(source_named("sampling")), "depth");
+
+    for (uint32_t period = 1; period < 64; period++)
+        assert_ok(prof_sample_every("width", 1000 * period));
+    assert_fails(prof_sample_every("width", 1), PROF_ERR_LIMIT, "prof_sample_stop");
+    assert_ok(prof_sample_every(NULL, 0));
+    assert_fails(prof_sample_stop("depth", 1), PROF_ERR_NOT_FOUND, "not being sampled");
+}
+
 static void find_tick(const prof_sample *sample, void *context)
 {
     const prof_sample **sought = context;
@@ -204,6 +231,7 @@ int main(void)
         TEST(the_directory_lists_copies_beside_the_built_in_counters),
         TEST(threads_share_gauges_while_they_are_sampled),
         TEST(ticks_follow_the_value_and_the_choice),
+        TEST(each_user_s_sampling_lasts_until_it_stops_it),
         TEST(a_trace_holds_the_ticks_that_a_subscriber_got),
         TEST(the_health_is_that_of_the_present_choice),
     };

@@ -59,6 +59,7 @@ static void start_metering(void)
     fake_nvml_set(METERED, (fake_board){.millijoules = steady_meter});
     ticks_listen();
     assert_ok(prof_sample_every("energy_j", 1));
+    assert_ok(prof_sample_every("power_w", 1)); /* another user, whose ticks have no energy */
     next_tick_with("gpu2.energy_j");
 }
 

@@ -262,24 +262,24 @@ static uint32_t common_ancestor(const profi_graph *graph, uint32_t a, uint32_t b
     return a;
 }
 
-static void find_second_owner(profi_graph *graph)
+/* `suspects` are the kinds of node that can give such records. */
+static void find_guardian(profi_graph *graph, profi_orphan orphan, unsigned suspects)
 {
-    /* No kernel is known to get a second node, so kernels are suspected only if nothing else is. */
-    unsigned suspects =
-        graph->kinds == PROFI_NODE_KERNEL ? graph->kinds : ~(unsigned)PROFI_NODE_KERNEL;
+    uint32_t guardian = 0;
     bool any = graph->kinds_in_no_region & suspects || graph->nodes_seen < graph->shape.places;
     for (uint32_t number = 1; number <= graph->regions.count; number++) {
         if (profi_graph_region(graph, number)->kinds & suspects) {
-            graph->second_owner =
-                any ? common_ancestor(graph, graph->second_owner, number) : number;
+            guardian = any ? common_ancestor(graph, guardian, number) : number;
             any = true;
         }
     }
-    for (uint32_t number = (uint32_t)graph->regions.count; number > graph->second_owner; number--) {
+    graph->guardians[orphan] = guardian;
+    uint8_t doubt = (uint8_t)(1U << orphan);
+    for (uint32_t number = (uint32_t)graph->regions.count; number > guardian; number--) {
         profi_captured_region *region = profi_graph_region(graph, number);
-        region->may_own_second_node |= (region->kinds & suspects) != 0;
-        if (region->may_own_second_node && region->parent != graph->second_owner)
-            profi_graph_region(graph, region->parent)->may_own_second_node = true;
+        region->doubts |= region->kinds & suspects ? doubt : 0;
+        if (region->doubts & doubt && region->parent != guardian)
+            profi_graph_region(graph, region->parent)->doubts |= doubt;
     }
 }
 
@@ -294,7 +294,11 @@ void profi_graphs_bind(profi_graphs *graphs, uint64_t executable, uint32_t execu
     if (!graph)
         return;
     graph->executable_id = executable_id;
-    find_second_owner(graph);
+    /* No kernel is known to get a second node, so kernels are suspected only if nothing else is. */
+    find_guardian(graph, PROFI_SECOND_NODE,
+                  graph->kinds == PROFI_NODE_KERNEL ? graph->kinds : ~(unsigned)PROFI_NODE_KERNEL);
+    find_guardian(graph, PROFI_INNER_NODE, PROFI_NODE_GRAPH);
+    graph->doubts = graph->kinds & PROFI_NODE_GRAPH ? 1U << PROFI_INNER_NODE : 0;
     if (is_update && graph->shape.places > 1) {
         graph->is_unpaired = !instantiated.edges || instantiated.edges != graph->shape.edges;
         graph->shape.edges = instantiated.edges;

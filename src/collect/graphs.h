@@ -9,14 +9,21 @@
 #include "collect/instances.h"
 #include "record/log.h"
 
+/* The records that do not say which node they come from. */
+typedef enum {
+    PROFI_SECOND_NODE,
+    PROFI_INNER_NODE, /* of a child graph, or of a conditional node's body */
+    PROFI_ORPHANS
+} profi_orphan;
+
 typedef struct {
     prof_name *name;
-    profi_vector values;      /* profi_user_value */
-    uint32_t parent;          /* the parent's number, or 0; a graph numbers its regions from 1 */
-    uint32_t operations;      /* nodes of its own that give a record */
-    bool closed;              /* before the capture ended; otherwise it is not replayed */
-    uint8_t kinds;            /* the PROFI_NODE bits of its own nodes */
-    bool may_own_second_node; /* and others may too; set in an executable */
+    profi_vector values; /* profi_user_value */
+    uint32_t parent;     /* the parent's number, or 0; a graph numbers its regions from 1 */
+    uint32_t operations; /* nodes of its own that give a record */
+    bool closed;         /* before the capture ended; otherwise it is not replayed */
+    uint8_t kinds;       /* the PROFI_NODE bits of its own nodes */
+    uint8_t doubts; /* in an executable: a bit for each profi_orphan that it or others may own */
 } profi_captured_region;
 
 /* An update pairs nodes by their edges, so it keeps their places only between equal shapes. */
@@ -39,9 +46,9 @@ typedef struct {
     bool incomplete;                   /* something found no room, so nothing is replayed */
 
     /* For an executable. */
-    uint32_t second_owner; /* the innermost region that holds every second node, or 0 */
-    bool runs_second_node; /* a record has shown it */
-    bool is_unpaired;      /* an update may have moved nodes to other places */
+    uint32_t guardians[PROFI_ORPHANS]; /* the innermost region around all possible owners, or 0 */
+    uint8_t doubts;                    /* a bit for each profi_orphan that is known to run */
+    bool is_unpaired;                  /* an update may have moved nodes to other places */
 } profi_graph;
 
 /* Captures that are open, on one thread or on any. */

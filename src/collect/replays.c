@@ -18,7 +18,9 @@ typedef struct {
     /* Indexed by number. It is allocated at the first record, so a queued launch costs little. */
     replayed_region *regions;
     bool was_opened;
-    bool has_strays; /* some records matched no node, so they could be any node's */
+    bool has_strays;      /* some records matched no node, so they could be any node's */
+    bool has_inner_nodes; /* some were taken for those of a child graph or a body */
+    bool hides_work;      /* the records of a body name no launch */
 } graph_replay;
 
 bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t executable,
@@ -34,6 +36,7 @@ bool profi_replay_begin(profi_collector *collector, uint32_t slot, uint64_t exec
     }
     *begun =
         (graph_replay){.graph = graph, .path = path, .start_ns = start_ns, .thread_id = thread_id};
+    begun->hides_work = profi_map_get(&collector->graphs.hiding_work, executable);
     graph->references++;
     return true;
 }
@@ -95,24 +98,37 @@ void profi_replay_foresee(profi_collector *collector, uint32_t slot, profi_opera
     profi_graph *graph = ((graph_replay *)profi_map_get(&collector->replays, slot))->graph;
     if (!is_second_node(graph, operation->node))
         return;
-    graph->runs_second_node = true;
+    graph->doubts |= 1U << PROFI_SECOND_NODE;
     /* Other kinds of node may expand into copies that have bytes of their own. */
     if (!(graph->kinds & (PROFI_NODE_GRAPH | PROFI_NODE_OTHER)))
         operation->bytes = 0;
 }
 
-/* A region that may lack a second node's time gets none of its own nodes' either, so that its total
- * does not hold half of a copy. */
+static bool is_inner_node(const profi_graph *graph, uint64_t node)
+{
+    return graph->kinds & PROFI_NODE_GRAPH && graph->executable_id && !graph->is_unpaired && node &&
+           !is_node_of(graph, node);
+}
+
+static bool is_in_doubt(const profi_graph *graph, size_t number)
+{
+    return number && profi_graph_region(graph, number)->doubts & graph->doubts;
+}
+
+/* A region that may lack some of its work gets none of its own nodes' either, so that its total
+ * does not hold a part. */
 static uint32_t owner_of(const profi_graph *graph, uint64_t node)
 {
-    if (is_second_node(graph, node))
-        return graph->second_owner;
-    uint32_t place = (uint32_t)node;
-    uint32_t number =
-        place < graph->nodes.count ? ((const uint32_t *)graph->nodes.items)[place] : 0;
-    bool is_unsure =
-        number && graph->runs_second_node && profi_graph_region(graph, number)->may_own_second_node;
-    return is_unsure ? graph->second_owner : number;
+    uint32_t place = (uint32_t)node, number = 0;
+    if (is_inner_node(graph, node))
+        number = graph->guardians[PROFI_INNER_NODE];
+    else if (is_second_node(graph, node))
+        number = graph->guardians[PROFI_SECOND_NODE];
+    else if (place < graph->nodes.count)
+        number = ((const uint32_t *)graph->nodes.items)[place];
+    while (is_in_doubt(graph, number))
+        number = profi_graph_region(graph, number)->parent;
+    return number;
 }
 
 const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
@@ -120,12 +136,14 @@ const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
 {
     graph_replay *self = profi_map_get(&collector->replays, slot);
     bool is_node = is_node_of(self->graph, operation->node) && !self->graph->is_unpaired;
-    self->has_strays |= !is_node;
+    bool is_inner = is_inner_node(self->graph, operation->node);
+    self->has_strays |= !is_node && !is_inner;
+    self->has_inner_nodes |= is_inner;
     const profi_vector *stacks = &self->graph->stacks;
     uint32_t place = (uint32_t)operation->node;
     if (is_node && place < stacks->count && profi_vector_pointer(stacks, place))
         *stack = profi_vector_pointer(stacks, place);
-    uint32_t number = is_node ? owner_of(self->graph, operation->node) : 0;
+    uint32_t number = is_node || is_inner ? owner_of(self->graph, operation->node) : 0;
     if (!number || !open_regions(collector, self))
         return self->path;
     replayed_region *region = &self->regions[number];
@@ -136,19 +154,29 @@ const profi_path *profi_replay_add(profi_collector *collector, uint32_t slot,
     return region->instance->region.path;
 }
 
+/* Fewer records than nodes is no loss by itself, since nodes can be disabled. */
+static bool has_few_records(const graph_replay *self, size_t number)
+{
+    return self->regions[number].operations < profi_graph_region(self->graph, number)->operations;
+}
+
 static void close_regions(profi_collector *collector, profi_known_thread *thread,
                           const graph_replay *self, bool whole)
 {
     const profi_graph *graph = self->graph;
+    bool has_strays = self->has_strays;
+    /* What was taken for an inner node's record may be one that another region is missing. */
+    for (size_t number = 1; self->has_inner_nodes && number <= graph->regions.count; number++)
+        has_strays |= self->regions[number].is_own && !is_in_doubt(graph, number) &&
+                      has_few_records(self, number);
     for (size_t number = 1; number <= graph->regions.count; number++) {
-        const profi_captured_region *captured = profi_graph_region(graph, number);
         const replayed_region *region = &self->regions[number];
-        /* Fewer records than nodes is no loss by itself, since nodes can be disabled. */
-        bool may_lack = self->has_strays && region->operations < captured->operations;
+        bool holds_graph = profi_graph_region(graph, number)->kinds & PROFI_NODE_GRAPH;
+        bool may_lack = (has_strays && (holds_graph || has_few_records(self, number))) ||
+                        (self->hides_work && holds_graph);
         if (region->is_own)
-            region->instance->work_went_outside =
-                graph->runs_second_node && captured->may_own_second_node;
-        if (region->instance && (!whole || captured->kinds & PROFI_NODE_GRAPH || may_lack))
+            region->instance->work_went_outside = is_in_doubt(graph, number);
+        if (region->instance && (!whole || may_lack))
             region->instance->region.own_work_whole = false;
     }
     for (size_t i = 0; i < graph->closing.count; i++) {

@@ -4,6 +4,7 @@
 #include <cupti_callbacks.h>
 #include <cupti_version.h>
 
+/* The script defines these. The defaults let a linter read this file. */
 #ifndef KERNEL
 #define KERNEL CUpti_ActivityKernel9
 #define MEMCPY CUpti_ActivityMemcpy5
@@ -11,6 +12,7 @@
 #define PEER_MEMCPY CUpti_ActivityMemcpyPtoP4
 #define GRAPH CUpti_ActivityGraphTrace
 #define CALLBACK_NAMES [307] = "cuLaunchKernel"
+#define RESULT_NAMES "CUPTI_SUCCESS"
 #endif
 
 #define UNMOVED(newest, oldest, field)                                                             \
@@ -41,7 +43,10 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
 {
-    *text = result == CUPTI_SUCCESS ? "CUPTI_SUCCESS" : "CUPTI_ERROR";
+    static const char *const names[CUPTI_ERROR_UNKNOWN + 1] = {RESULT_NAMES};
+    if (result > CUPTI_ERROR_UNKNOWN || !names[result])
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *text = names[result];
     return CUPTI_SUCCESS;
 }
 

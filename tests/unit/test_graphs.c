@@ -192,19 +192,35 @@ static void other_threads_can_capture_and_launch(UNUSED_STATE)
     assert_int_equal(uint_of(totals_of("backward"), "calls"), 2);
 }
 
-static void a_region_with_a_child_graph_has_no_gpu_time(UNUSED_STATE)
+static void child_in(const char *region, fake_graph child)
+{
+    assert_ok(prof_start(region, stream));
+    fake_kernel(stream, "own", 5);
+    fake_capture_child(stream, child);
+    assert_ok(prof_stop());
+}
+
+static void a_child_graph_belongs_to_the_region_around_all_that_hold_one(UNUSED_STATE)
 {
     INIT();
     fake_graph child = graph_of("in the child", 1000);
     fake_capture_begin(stream);
     kernel_in("plain", 10);
-    assert_ok(prof_start("holder", stream));
-    fake_capture_child(stream, child);
-    assert_ok(prof_stop());
+    child_in("holder", child);
     step(fake_graph_instantiate(fake_capture_end(stream)));
     assert_int_equal(uint_of(last_of("plain"), "gpu_ns"), 10);
-    assert_int_equal(uint_of(last_of("holder"), "gpu_ns"), ABSENT);
-    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 1010);
+    assert_int_equal(uint_of(last_of("holder"), "gpu_ns"), 1005);
+    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 1015);
+
+    fake_capture_begin(stream);
+    assert_ok(prof_start("both", stream));
+    child_in("first", child);
+    child_in("second", child);
+    assert_ok(prof_stop());
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    assert_int_equal(uint_of(totals_of("first"), "calls"), 1);
+    assert_int_equal(uint_of(totals_of("first"), "gpu_ns.total"), ABSENT);
+    assert_int_equal(uint_of(last_of("both"), "gpu_ns"), 2010);
 }
 
 static void a_loop_counts_in_full(UNUSED_STATE)
@@ -500,7 +516,7 @@ int main(void)
         GPU_TEST(a_clone_keeps_the_regions_and_a_reused_handle_does_not),
         GPU_TEST(failed_and_paused_launches_replay_nothing),
         GPU_TEST(other_threads_can_capture_and_launch),
-        GPU_TEST(a_region_with_a_child_graph_has_no_gpu_time),
+        GPU_TEST(a_child_graph_belongs_to_the_region_around_all_that_hold_one),
         GPU_TEST(a_loop_counts_in_full),
         GPU_TEST(a_split_copy_counts_in_full_and_its_bytes_once),
         GPU_TEST(regions_that_may_own_a_split_copy_have_no_gpu_time),

@@ -1,6 +1,7 @@
 /* The GPU as a source of a run: event timing and kernel tracing, and the poller that serves both.
  */
 #include "core/last_thread.h"
+#include "cuda/device.h"
 #include "cuda/events.h"
 #include "cuda/poller.h"
 #include "cuda/process.h"
@@ -209,6 +210,20 @@ static void start(profi_run *run, const profi_request *request)
     profi_run_unlock(run);
 }
 
+static void warn_of_unknown_limits(const profi_run *run, profi_source_state *kernels)
+{
+    const profi_device_totals *device;
+    for (uint32_t cursor = 0; (device = profi_map_next(&run->totals.devices, &cursor));) {
+        if (profi_device_identify(device->id).properties[PROFI_THREADS_PER_SM])
+            continue;
+        kernels->warning = true;
+        snprintf(
+            kernels->reason, sizeof kernels->reason,
+            "the driver did not give the limits of device %u, so its kernels have no occupancy",
+            device->id);
+    }
+}
+
 static void describe(void *self, profi_run *run, profi_run_state *state)
 {
     (void)self;
@@ -225,6 +240,8 @@ static void describe(void *self, profi_run *run, profi_run_state *state)
                                  "work is launched and CUPTI gives no records; another tool may "
                                  "have taken its buffers, or it may not support this GPU"};
     }
+    if (kernels->on && !kernels->warning)
+        warn_of_unknown_limits(run, kernels);
 }
 
 static void stop(void *self, profi_run *run)

@@ -206,7 +206,7 @@ PROF_API prof_status prof_switch_kernels(prof_switch state);
  * Switch kernel tracing off and take CUPTI out of the process, so that launches cost what they did
  * before and another tool can attach. Regions are still timed on the host and with events.
  *
- * CUPTI synchronises every context as it leaves. No other thread may be in a CUDA call meanwhile.
+ * CUPTI synchronises every context as it leaves. Other threads may go on calling CUDA.
  *
  * @retval PROF_PENDING          Traced work has not finished. Nothing was changed.
  * @retval PROF_ERR_STATE        A graph is being captured, or the caller is a subscriber.

@@ -8,6 +8,7 @@
 #include "judge.h"
 #include "puppets.h"
 #include "random.h"
+#include "runtime/api.h"
 
 #include <glob.h>
 #include <stdatomic.h>
@@ -85,6 +86,23 @@ static void record_a_span(void)
     took_effect(prof_span_begin("request", &span));
     serve(&span);
     in_other_thread(serve, &span);
+    took_effect(prof_span_end(span));
+}
+
+/* What the injection asks for when NCCL's range outlives a range of another domain. */
+static void record_as_nvtx(void)
+{
+    prof_span span;
+    took_effect(profi_title_stream(stream, "compute"));
+    took_effect(prof_start("outlived", PROF_NO_STREAM));
+    took_effect(prof_start("exchange", PROF_NO_STREAM));
+    took_effect(profi_span_adopt(&span));
+    took_effect(prof_span_leave());
+    took_effect(prof_stop());
+    took_effect(prof_span_enter(span));
+    took_effect(profi_collective(&(profi_collective_call){1, 4096, 2, PROFI_ALL_REDUCE}));
+    fake_kernel(stream, "ncclDevKernel_AllReduce", 100);
+    took_effect(prof_span_leave());
     took_effect(prof_span_end(span));
 }
 
@@ -211,6 +229,7 @@ void scenario_run(void)
     if (interval)
         JUDGE_READ("interval", prof_interval_read, interval);
     record_a_span();
+    record_as_nvtx();
     record_graphs();
     use_gauges(subscribed);
     read_totals();

@@ -12,7 +12,7 @@ foreach(example quickstart serving)
 endforeach()
 
 if(GPUPROF_HAVE_NVCC)
-    foreach(example autotune monitor)
+    foreach(example autotune monitor timeline)
         add_executable(${example} ${example}.cu)
         target_link_libraries(${example} PRIVATE gpuprof::gpuprof)
     endforeach()

@@ -79,8 +79,7 @@ int main()
     prof_measurement winner = {};
     double best_ns = 0;
     for (const auto &variant : variants) {
-        prof_measurement measurement = {};
-        measurement.size = sizeof measurement;
+        prof_measurement measurement = prof_default_measurement();
         measurement.name = variant.name;
         measurement.launch = variant.launch;
         measurement.context = matrices;

@@ -100,7 +100,7 @@ check_all counting 60
 check_all lines 60
 check command/doctor 30 "$bin/gpuprof" doctor
 check command/metrics 30 "$bin/gpuprof" metrics --presets
-for example in quickstart autotune monitor; do
+for example in quickstart autotune monitor timeline; do
     check "example/$example" 30 "$bin/$example"
     check "sanitizer/$example" 120 compute-sanitizer --error-exitcode 1 "$bin/$example"
 done

@@ -68,4 +68,64 @@ static PyObject *sample_at(PyObject *module, PyObject *address)
     return PyErr_Occurred() ? NULL : fields_of(sample);
 }
 
-PyMethodDef native_sample_functions[] = {{"sample_at", sample_at, METH_O, NULL}, {0}};
+static PyObject *row_of(const prof_operation *each)
+{
+    static const char *const kinds[] = {"", "kernel", "memcpy", "memset"};
+    PyObject *row = Py_BuildValue("{sN sN sN ss sK sK sI sI sI}", "name", text_of(each->name),
+                                  "symbol", text_of(each->symbol), "region", text_of(each->region),
+                                  "kind", kinds[each->kind], "start_ns", each->start_ns,
+                                  "duration_ns", each->duration_ns, "device", each->device,
+                                  "stream", each->stream, "correlation", each->correlation);
+    bool is_kernel = each->kind == PROF_OPERATION_KERNEL;
+    const struct {
+        const char *key;
+        uint64_t value;
+        bool is_known;
+    } fields[] = {
+        {"launch_ns", each->launch_ns, each->thread != 0},
+        {"thread", each->thread, each->thread != 0},
+        {"bytes", each->bytes, !is_kernel},
+        {"grid_x", each->grid[0], is_kernel},
+        {"grid_y", each->grid[1], is_kernel},
+        {"grid_z", each->grid[2], is_kernel},
+        {"block_x", each->block[0], is_kernel},
+        {"block_y", each->block[1], is_kernel},
+        {"block_z", each->block[2], is_kernel},
+        {"registers", each->registers, is_kernel},
+        {"shared_bytes", each->shared_bytes, is_kernel},
+    };
+    for (size_t i = 0; row && i < sizeof fields / sizeof *fields; i++) {
+        PyObject *value = PyLong_FromUnsignedLongLong(fields[i].value);
+        if (!value || (fields[i].is_known && PyDict_SetItemString(row, fields[i].key, value) < 0))
+            Py_CLEAR(row);
+        Py_XDECREF(value);
+    }
+    return row;
+}
+
+static void add_rows(prof_buffer *operations, void *list)
+{
+    PyObject **rows = list;
+    prof_operation each;
+    for (size_t i = 0; *rows && i < prof_operations_count(operations); i++)
+        if (prof_operations_get(operations, i, &each, sizeof each) == PROF_OK)
+            append(rows, row_of(&each));
+}
+
+static PyObject *operations_of(PyObject *module, PyObject *address)
+{
+    (void)module;
+    prof_trace *trace = PyLong_AsVoidPtr(address);
+    PyObject *rows = PyErr_Occurred() ? NULL : PyList_New(0);
+    prof_status status = rows ? prof_trace_replay_operations(trace, add_rows, &rows) : PROF_OK;
+    if (!rows || status == PROF_OK)
+        return rows;
+    Py_DECREF(rows);
+    return native_check(status);
+}
+
+PyMethodDef native_sample_functions[] = {
+    {"sample_at", sample_at, METH_O, NULL},
+    {"operations_of", operations_of, METH_O, NULL},
+    {0},
+};

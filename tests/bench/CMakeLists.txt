@@ -21,8 +21,9 @@ target_link_libraries(bench_make_trace PRIVATE made_up_trace)
 add_custom_target(host_bench)
 add_dependencies(host_bench bench_shared bench_static bench_make_trace gpuprof_command)
 
-# The two rows that load CUPTI's metrics library are left out: the sanitizers refuse it.
+# The two rows that load CUPTI's metrics library are left out: the sanitizers refuse it. So is
+# Python's, whose floor run.sh downloads.
 add_test(NAME bench-smoke COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/host/bench.py --smoke
-    --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics))")
+    --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics)|Python region)")
 # TSan would sleep for a second at the end of each of its hundred processes.
 set_tests_properties(bench-smoke PROPERTIES TIMEOUT 600 ENVIRONMENT TSAN_OPTIONS=atexit_sleep_ms=0)

@@ -141,6 +141,12 @@ class Gpu(RunTest):
         with libgpuprof.Trace(path) as trace:
             self.assertEqual(trace.kernels("<step>"), kernels)
             self.assertEqual(trace.read("inner")["gpu_ns.total"], 8000)
+            self.assertEqual([row["gpu_ns.mean"] for row in trace.shapes("<step>")], [5000, 3000])
+            self.assertEqual(
+                [(row["name"], row["region"], row["duration_ns"]) for row in trace.operations()],
+                [("scale(float*)", "inner", 3000), ("add", "inner", 5000)],
+            )
+            self.assertNotIn("bytes", trace.operations()[0])
             trace.export(self.folder / "t.csv")
             self.assertIn("scale", (self.folder / "t.csv").read_text())
             self.assertRaisesRegex(libgpuprof.Error, ".pftrace", trace.export, "t.what")

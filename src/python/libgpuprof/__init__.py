@@ -42,6 +42,7 @@ read = _live.read
 regions = _live.regions
 report = _live.report
 report_data = _live.report_data
+shapes = _live.shapes
 tree = _live.tree
 
 __all__ = [
@@ -72,6 +73,7 @@ __all__ = [
     "report_data",
     "resume",
     "save_flight_record",
+    "shapes",
     "shutdown",
     "tree",
 ]

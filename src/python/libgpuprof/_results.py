@@ -50,6 +50,11 @@ class Results:
         table = self._sample("read_kernels", optional_text(region))
         return [kernel.row(detail="symbol") for kernel in table.children]
 
+    def shapes(self, region: str) -> list[Row]:
+        """Return a row for each kernel and launch shape of a region, longest total first."""
+        table = self._sample("read_shapes", text(region))
+        return [shape.row(detail="symbol") for shape in table.children]
+
     def lines(self, region: str | None = None) -> list[Row]:
         """Return a row for each source line of a region or of the run, if stacks are on."""
         table = self._sample("read_lines", optional_text(region))

@@ -9,7 +9,8 @@ import weakref
 from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
-from ._calls import Error, Sample, c, check, sample_from, text_from
+from . import _native
+from ._calls import Error, Row, Sample, c, check, sample_from, text_from
 from ._results import Results
 
 COMMAND = Path(__file__).with_name("gpuprof")
@@ -68,6 +69,12 @@ class Trace(Results):
     def _report(self, form: int) -> str:
         with self._lock:
             return text_from(c.prof_trace_report, self._open_handle(), form)
+
+    def operations(self) -> list[Row]:
+        """Return a row for each kernel, copy and set, in order of their starts."""
+        with self._lock:
+            rows = _native.operations_of(self._open_handle().value or 0)
+        return sorted(rows, key=lambda row: row["start_ns"])
 
     def _command(self, *arguments: str) -> None:
         command = [str(COMMAND), *arguments, *self._window, "--", *self._paths]

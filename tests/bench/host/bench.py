@@ -71,8 +71,17 @@ class Runner:
             self.call([], [self.programs / "bench_make_trace", operations, path])
         return path
 
+    def python_cost(self, case, scratch):
+        build = self.options.build
+        path = f"PYTHONPATH={build}/tests/languages/packages:{self.programs}/nvtx"
+        program = [sys.executable, "-B", Path(__file__).with_name("python_regions.py"), case.count]
+        command = [build / "gpuprof", "run", "-q", "-o", f"{scratch}/out.gpuprof"]
+        return json.loads(self.call([path], command + program))
+
     def cost(self, case):
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            if case.job == "python":
+                return self.python_cost(case, scratch)
             places = {
                 "build": self.options.build,
                 "scratch": scratch,

@@ -38,6 +38,20 @@ static void prepare_launches(void)
     unwatched_id = fake_cupti_callback_id("cuCtxGetCurrent");
 }
 
+static void read_operations(prof_buffer *operations, void *context)
+{
+    (void)context;
+    prof_operation each;
+    for (size_t i = 0, count = prof_operations_count(operations); i < count; i++)
+        must(prof_operations_get(operations, i, &each, sizeof each));
+}
+
+static void prepare_subscriber(void)
+{
+    prepare_launches();
+    must(prof_subscribe_operations(read_operations, NULL));
+}
+
 static void request_buffer(uint64_t count)
 {
     if (!batch.kernel.stream) {
@@ -228,6 +242,8 @@ REPEATED_READ(measure, prof_measure(&(prof_measurement){sizeof(prof_measurement)
 const job launching_jobs[] = {
     {"launch", launch, "kernels", prepare_launches, BATCH, launch_unwatched, request_buffer,
      .after = deliver},
+    {"subscribed_launch", launch, "kernels", prepare_subscriber, BATCH, launch_unwatched,
+     request_buffer, .after = deliver},
     {"decode", complete_buffer, "kernels", prepare_launches, BATCH, .before = fill_buffer},
     {"replay_graph", replay_graph, "kernels", capture_graph, .batch = GRAPH_NODES},
     {"timed_region", timed_region, "event_ns.count", prepare_stream, EVENT_BATCH,

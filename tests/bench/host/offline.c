@@ -70,6 +70,19 @@ static void replay_trace(uint64_t operations)
         errx(1, "the replay gave %" PRIu64 " operations, not %" PRIu64, total, operations);
 }
 
+static void count_in_buffer(prof_buffer *operations, void *total)
+{
+    *(uint64_t *)total += prof_operations_count(operations);
+}
+
+static void replay_operations(uint64_t operations)
+{
+    uint64_t total = 0;
+    must(prof_trace_replay_operations(trace, count_in_buffer, &total));
+    if (total != operations)
+        errx(1, "the replay gave %" PRIu64 " operations, not %" PRIu64, total, operations);
+}
+
 static void export_trace(uint64_t operations)
 {
     (void)operations;
@@ -89,6 +102,7 @@ const job offline_jobs[] = {
     {"short_command", repeat_command, .batch = 1, .floor = repeat_empty_program, .no_run = true},
     {"trace_sum", sum_trace, .no_run = true, .once = true},
     {"trace_replay", replay_trace, .prepare = open_trace, .no_run = true, .once = true},
+    {"trace_operations", replay_operations, .prepare = open_trace, .no_run = true, .once = true},
     {"trace_export", export_trace, .prepare = open_trace, .no_run = true, .once = true},
     {"trace_open", open_and_close, .no_run = true},
     {"trace_read", read_region, .prepare = sum_history, .no_run = true},

@@ -91,6 +91,7 @@ def regions():
 def other_recording():
     yield Row("NVTX push and pop", Case("nvtx_range", M, variables=NVTX))
     yield Row("NVTX start and end", Case("nvtx_free_range", M, variables=NVTX))
+    yield Row("Python region over nvtx.annotate", Case("python", 200 * K), most_ratio=0.5)
     yield Row("prof_span_begin and end", Case("span", M))
     yield Row("prof_span_begin, enter, leave and end", Case("entered_span", M))
     yield Row(
@@ -147,6 +148,12 @@ def collector():
     traced = Case("launch", M, variables=TRACE)
     yield Row("collector", replace(traced, variables=()), "background")
     yield Row("collector, trace", traced, "background", most=1000 / 15)  # 15 million a second
+    yield Row(
+        "collector, operations to a subscriber",
+        replace(traced, job="subscribed_launch", variables=()),
+        "background",
+        most=100,  # 10 million a second
+    )
     yield Row("collector, trace, alone", traced, "collector")
     yield Row("collector, flight recorder", replace(traced, variables=FLIGHT), "background")
     each = replace(traced, count=500 * K, launches_in_region=1)
@@ -231,6 +238,9 @@ def traces():
             Case(f"trace_{call}", 10, history=100 * K, arguments="{trace}", trace=100 * K),
         )
     yield Row("prof_trace_replay", through_trace("trace_replay", "{trace}", M))
+    yield Row(
+        "prof_trace_replay_operations", through_trace("trace_operations", "{trace}", M), most=100
+    )
     yield Row("prof_trace_export, Perfetto", through_trace("trace_export", "{trace}", M), most=200)
 
 

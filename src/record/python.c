@@ -9,7 +9,7 @@
 #define TYPE_BASIC_SIZE 32
 #define TYPE_DESTRUCTOR 48
 #define PUBLISHED_FINALIZING 32
-#define GENERATION_BITS 14
+#define GENERATION_BITS 12
 
 typedef void destructor(void *object);
 

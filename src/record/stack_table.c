@@ -21,18 +21,21 @@ profi_stack_table *profi_stack_table_create(profi_names *names)
                                  .names = names,
                                  .allowance = names->budget->limit / 4,
                                  .lock = PTHREAD_MUTEX_INITIALIZER};
-    table->cache = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (table->cache != MAP_FAILED)
-        return table;
-    free(table);
-    return NULL;
+    if (!(table->cache = aligned_alloc(bytes, bytes))) {
+        free(table);
+        return NULL;
+    }
+    /* Each launch looks at another page of it, so at full size it is one huge page. */
+    madvise(table->cache, bytes, MADV_HUGEPAGE);
+    memset(table->cache, 0, bytes);
+    return table;
 }
 
 void profi_stack_table_destroy(profi_stack_table *table)
 {
     if (!table)
         return;
-    munmap(table->cache, profi_stack_table_cache_bytes(table));
+    free(table->cache);
     profi_map_free(&table->sites, profi_site_free);
     profi_map_free(&table->stacks, free);
     profi_vector_free(&table->unnamed);

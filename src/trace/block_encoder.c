@@ -104,6 +104,14 @@ static bool has_fields(profi_kind kind)
     return profi_layouts[kind].fields->number;
 }
 
+PROFI_INLINE bool sets_a_field(profi_kind kind, const void *record)
+{
+    for (const profi_field *field = profi_layouts[kind].fields; record && field->number; field++)
+        if (profi_field_number(field, record))
+            return true;
+    return false;
+}
+
 static size_t count_fields(profi_kind kind)
 {
     size_t count = 0;
@@ -279,8 +287,13 @@ static PROFI_NOINLINE void keep_fields(profi_block_encoder *encoder, const profi
                                        const profi_operation *operation)
 {
     size_t own = count_fields(PROFI_KIND_OPERATION);
-    uint64_t *values = profi_vector_push(&encoder->waiting_fields,
-                                         (own + count_fields(PROFI_KIND_ORIGIN)) * sizeof *values);
+    size_t bytes = (own + count_fields(PROFI_KIND_ORIGIN)) * sizeof(uint64_t);
+    /* The block's earlier operations may have had no field to keep. */
+    profi_vector *waiting = &encoder->waiting_fields;
+    size_t earlier = encoder->operations.count - 1;
+    uint64_t *values = waiting->count == earlier || profi_vector_extend(waiting, bytes, earlier)
+                           ? profi_vector_push(waiting, bytes)
+                           : NULL;
     encoder->failed |= !values;
     if (values) {
         gather_fields(encoder, PROFI_KIND_OPERATION, operation, values);
@@ -325,7 +338,8 @@ void profi_encode_operation(profi_block_encoder *encoder, const profi_origin *or
     waiting->flags = origin ? PROFI_OP_MATCHED | (origin->first ? PROFI_OP_FIRST : 0U) |
                                   (origin->single ? PROFI_OP_SINGLE : 0U)
                             : 0;
-    if (has_fields(PROFI_KIND_OPERATION) || has_fields(PROFI_KIND_ORIGIN))
+    if (encoder->waiting_fields.count || sets_a_field(PROFI_KIND_OPERATION, operation) ||
+        sets_a_field(PROFI_KIND_ORIGIN, origin))
         keep_fields(encoder, origin, operation);
 }
 

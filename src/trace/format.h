@@ -151,7 +151,10 @@ static inline bool profi_is_note(const profi_layout *layout)
 static inline uint64_t profi_field_number(const profi_field *field, const void *record)
 {
     uint64_t number = 0;
-    memcpy(&number, (const char *)record + field->offset, field->size);
+    if (field->size == sizeof number) /* a copy of a known size is a single load */
+        memcpy(&number, (const char *)record + field->offset, sizeof number);
+    else
+        memcpy(&number, (const char *)record + field->offset, field->size);
     return number;
 }
 

@@ -118,7 +118,7 @@ void profi_rule_launch_bound(profi_examination *exam)
         return;
     profi_finding finding = {ns, ledger->short_gaps, .period = ledger->worst_burst.period};
     char where[sizeof(profi_phrase) + 64] = "";
-    if (largest && largest->path && largest->path->name) {
+    if (largest && largest->path && largest->path->name && largest->ns >= ns / 5) {
         finding.path = largest->path;
         snprintf(where, sizeof where, " For %s of it the host was %s.", PROFI_NS(largest->ns),
                  profi_phrase_in(exam, largest->path).text);

@@ -60,7 +60,7 @@ profi_phrase profi_phrase_percent(uint64_t part, uint64_t whole)
 {
     profi_phrase phrase;
     double percent = 100 * (double)part / (double)PROFI_MAX(whole, 1);
-    bool near_an_end = percent < 10 || (percent > 99 && part != whole);
+    bool near_an_end = percent < 10 || (percent > 99 && part < whole);
     snprintf(phrase.text, sizeof phrase.text, "%.*f%%", near_an_end, percent);
     return phrase;
 }

@@ -203,14 +203,14 @@ static void describe_branch(const profi_view *view, const profi_branch *branch, 
     describe_losses(view, row);
 }
 
-/* Gives each row beneath `parent` its self time and its share of the run, and returns the rows'
+/* Gives each row beneath `parent` its self time, and returns the rows'
  * host time. Rows that outlast their parent, as spans may, leave it without a self time. */
-static uint64_t describe_host_shares(prof_sample *parent, uint64_t run_ns)
+static uint64_t describe_self_times(prof_sample *parent)
 {
     uint64_t sum_ns = 0;
     for (size_t i = 0; i < prof_sample_child_count(parent); i++) {
         prof_sample *row = profi_vector_pointer(&parent->children, i);
-        uint64_t inner_ns = describe_host_shares(row, run_ns);
+        uint64_t inner_ns = describe_self_times(row);
         const prof_counter *host = prof_sample_find(row, "host_ns.total");
         if (!host)
             continue;
@@ -218,9 +218,6 @@ static uint64_t describe_host_shares(prof_sample *parent, uint64_t run_ns)
         sum_ns += ns;
         if (inner_ns <= ns)
             profi_sample_add_uint(row, "self_ns", ns - inner_ns);
-        if (run_ns)
-            profi_sample_add(row, "share_of_run", PROF_COUNTER_PERCENT,
-                             (profi_value){.d = 100.0 * (double)ns / (double)run_ns});
     }
     return sum_ns;
 }
@@ -257,7 +254,7 @@ prof_sample *profi_view_tree(const profi_view *view)
         profi_work_describe(outside, row);
         describe_losses(view, row);
     }
-    describe_host_shares(run, view->state->now_ns - view->state->start_ns);
+    describe_self_times(run);
     return run;
 }
 

@@ -122,6 +122,20 @@ static size_t pick_rows(const prof_sample *parent, size_t most, ranked_row picke
     return count;
 }
 
+/* The column that has no counter is the host time's share of the run. */
+static void write_region_cells(FILE *out, const text_column *columns, const prof_sample *row,
+                               uint64_t run_ns)
+{
+    const prof_counter *host = prof_sample_find(row, "host_ns.total");
+    for (; columns->heading; columns++)
+        if (columns->counter)
+            write_cells(out, (text_column[]){*columns, {0}}, row);
+        else if (host && run_ns)
+            fprintf(out, " %9.1f%%", 100 * (double)host->value.u / (double)run_ns);
+        else
+            fprintf(out, CELL, "-");
+}
+
 static void write_branch(FILE *out, const profi_report_data *report, const text_column *columns,
                          const prof_sample *parent, int depth, size_t *rows_left)
 {
@@ -133,7 +147,7 @@ static void write_branch(FILE *out, const profi_report_data *report, const text_
     *rows_left -= count;
     for (size_t i = 0; i < count; i++) {
         const prof_sample *row = prof_sample_child(parent, report->sorted ? i : picked[i].index);
-        write_cells(out, columns, row);
+        write_region_cells(out, columns, row, profi_sample_uint(report->tree, "run_ns"));
         fprintf(out, "%*s%s\n", indent, "", profi_label_of(row->name).text);
         write_branch(out, report, columns, row, depth + 1, rows_left);
     }
@@ -164,7 +178,7 @@ static void write_tree(FILE *out, const profi_report_data *report)
     const text_column columns[] = {
         {"calls", "calls", true},
         {"host", "host_ns.total", true},
-        {"of run", "share_of_run", true},
+        {"of run", NULL, true},
         {"self", "self_ns", true},
         {"host/call", "host_ns.mean", !traced},
         {"events", "event_ns.total", any_row_has(report->regions, "event_ns.total")},

@@ -345,7 +345,7 @@ function drawRegions() {
   const someUntimed = report.regions.some((row) => row["event_ns.count"] < row.calls);
   tableSection("Regions", tree, [
     ["region", "name"], ["calls", "calls", number], ["host", "host_ns.total", time],
-    ["of run", "share_of_run", percent], ["self", "self_ns", time],
+    ["of run", "host_ns.total", (ns) => percent(100 * ns / (report.totals.run_ns || 1))], ["self", "self_ns", time],
     ["host/call", "host_ns.mean", time], ["events", "event_ns.total", time],
     ...(someUntimed ? [["timed", "event_ns.count", number]] : []),
     ["GPU", "gpu_ns.total", time], ["GPU/call", "gpu_ns.mean", time],

@@ -336,9 +336,10 @@ class Findings(CommandTest):
             work.stay("load", 3 * MS)
             work.wait(MS)
         work.stay("save", 4 * MS)
-        step, save = self.report(self.trace(work))["tree"]
-        shares = [(row["self_ns"], row["share_of_run"]) for row in (step, *step["children"], save)]
-        self.assertEqual(shares, [(MS, 50), (3 * MS, 37.5), (4 * MS, 50)])
+        step, save = self.examine(work)["tree"]
+        self_ns = [row["self_ns"] for row in (step, *step["children"], save)]
+        self.assertEqual(self_ns, [MS, 3 * MS, 4 * MS])
+        self.assertRegex(self.text(self.path), r"50.0% .* step\n.* 37.5% .* load\n")
 
     def test_names_stay_text(self):
         for name in HOSTILE_NAMES:

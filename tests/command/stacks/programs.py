@@ -56,6 +56,10 @@ def plain():
             kernel(here())
 
 
+def one_long_kernel():
+    kernel(here(times=iter([10**6])))
+
+
 def threads():
     def work(index):
         for _ in range(200):

@@ -40,6 +40,11 @@ class Lines(LinesTest):
         self.assertEqual(sum(row["operations"] for row in report["lines"]), 400)
         self.assertRegex(source_of_stacks(report)["reason"], rf"^Python 3\.{VERSION}\.\d+")
 
+    def test_a_finding_gives_the_line_of_its_launch(self):
+        (finding,) = self.check("one_long_kernel", GPUPROF_COMMUNICATION="kernel")["findings"]
+        line = line_of("    kernel(here(times=iter([10**6])))")
+        self.assertIn(f"programs.py:{line} in one_long_kernel", finding["text"])
+
     def test_threads_with_small_stacks(self):
         self.check("threads")
 

@@ -19,8 +19,7 @@ class LiveAndSaved(ProgramTest):
             sample = dict(field.split("=", 1) for field in fields)
             # Totals carry the time at which they were read.
             if sample["read"] != "subscriber":
-                timed = {"timestamp", "run_ns", "share_of_run"}
-                sample = {key: sample[key] for key in sample.keys() - timed}
+                sample = {key: sample[key] for key in sample.keys() - {"timestamp", "run_ns"}}
             sides[side].append(sample)
         for samples in sides.values():
             samples.sort(key=place)

@@ -17,7 +17,7 @@
 /* These follow the real clock, or count the losses. */
 static const char varying[] =
     "host_ns*, run_ns, interval_ns, sync_ns*, *span_ns*, busy_ns, utilization*, launch_delay_ns*, "
-    "self_ns, share_of_run, idle.*, longest_ns, communication.exposed_ns, other_threads_gpu_ns*, "
+    "self_ns, idle.*, longest_ns, communication.exposed_ns, other_threads_gpu_ns*, "
     "thread, age_ns, lost*, folded, late_operations, method, stable, noise*";
 
 /* Nothing is lost with these: they describe the device. */

@@ -5,6 +5,13 @@
 
 #define PATH_TEXT_BYTES 1024
 
+static char *prepend(char *start, const char *piece)
+{
+    for (size_t left = strlen(piece); left;)
+        *--start = piece[--left];
+    return start;
+}
+
 /* A path that is too long loses its outer regions. Returns where in `text` it begins. */
 static const char *path_text(const profi_vector *branches, size_t index, char text[PATH_TEXT_BYTES])
 {
@@ -14,10 +21,9 @@ static const char *path_text(const profi_vector *branches, size_t index, char te
     for (; index; index = profi_branch_at(branches, index)->parent) {
         profi_label label = profi_label_of(profi_branch_at(branches, index)->path->name->text);
         if (*start)
-            start = memcpy(start - strlen(separator), separator, strlen(separator));
+            start = prepend(start, separator);
         bool fits = (size_t)(start - text) >= strlen(label.text) + sizeof separator + sizeof gap;
-        const char *piece = fits ? label.text : gap;
-        start = memcpy(start - strlen(piece), piece, strlen(piece));
+        start = prepend(start, fits ? label.text : gap);
         if (!fits)
             break;
     }

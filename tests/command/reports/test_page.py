@@ -54,11 +54,11 @@ class Page(CommandTest):
         tables = seen["tables"]
         self.assertRegex(" ".join(seen["findings"]), 'starved while the host is in "load".*Fix: ')
         self.assertEqual(first_cells(tables["Regions"]), ["step", "load", "forward", "reduce"])
-        self.assertEqual(tables["Kernels"][0][:4], ["gemm(float*)", "4", "2.40 ms", "39.2%"])
+        self.assertEqual(tables["Kernels"][0][:4], ["gemm", "4", "2.40 ms", "39.2%"])
         self.assertEqual(first_cells(tables["Communication kernels"]), [NCCL])
         self.assertEqual(tables["Copies and sets"][0][-1], "20.0 GB/s")
         self.assertEqual(tables["Largest idle gaps"][0][:2], ["load", "5.00 ms"])
-        self.assertEqual(first_cells(seen["byCalls"]), ["relu", "gemm(float*)"])
+        self.assertEqual(first_cells(seen["byCalls"]), ["relu", "gemm"])
         self.assertEqual(first_cells(seen["found"]), ["step", "forward"])
         self.assertAlmostEqual(dict(seen["frames"])["gemm"], 100 * 600 / 1630, places=2)
         self.assertAlmostEqual(dict(seen["zoomed"])["gemm"], 100 * 600 / 630, places=2)
@@ -90,7 +90,8 @@ class Page(CommandTest):
             "x" * 600 + "\u2026",
         ]
         self.assertEqual(first_cells(seen["tables"]["Regions"]), expected)
-        self.assertCountEqual(first_cells(seen["tables"]["Kernels"]), expected)
+        labels = [*expected[:-1], "x" * 72 + "..."]
+        self.assertCountEqual(first_cells(seen["tables"]["Kernels"]), labels)
 
     def test_thousands_of_rows_make_a_small_document(self):
         work = Workload()

@@ -16,6 +16,7 @@
 
 #define RECENTLY_NS (100 * PROFI_MS)
 #define NOTHING_DUE UINT64_MAX
+#define ORDERS_PER_TICK 4 /* the first of them is for helpers' stops */
 
 /* A log, and the order of its next entry. */
 typedef struct {
@@ -187,7 +188,13 @@ static const struct {
 
 static uint64_t order_of(entry_timing timing, uint64_t ticks)
 {
-    return timing == AT_ONCE ? 0 : 2 * ticks + (timing == AFTER_TICKS);
+    return timing == AT_ONCE ? 0 : ORDERS_PER_TICK * ticks + 1 + (timing == AFTER_TICKS);
+}
+
+/* The last tick whose starts and stops all come by this order. */
+static uint64_t ticks_of(uint64_t order)
+{
+    return (order - 1) / ORDERS_PER_TICK;
 }
 
 /* Reads up to `last_order`, and returns the order of the first entry left, or NOTHING_DUE. */
@@ -202,13 +209,13 @@ static uint64_t read_log(profi_collector *collector, profi_known_thread *thread,
         profi_entry_kind kind = profi_entry_kind_of(entry);
         uint64_t order = order_of(handlers[kind].timing, entry->value);
         /* A helper's region that stops in the same tick as its host has not outlived it. */
-        order -= PROFI_UNLIKELY(thread->leader) && kind == PROFI_ENTRY_STOP && order;
+        order -= PROFI_UNLIKELY(thread->leader) && kind == PROFI_ENTRY_STOP;
         if (order > last_order) {
             next_order = order;
             break;
         }
         size_t leaves = profi_entry_starts_leaf(entry, thread->published)
-                            ? profi_leaves_read(collector, thread, entry, last_order / 2)
+                            ? profi_leaves_read(collector, thread, entry, ticks_of(last_order))
                             : 0;
         if (leaves) {
             entry += 2 * leaves;
@@ -314,7 +321,7 @@ static void read_logs(profi_collector *collector, uint64_t ticks)
         thread->active_ns = collector->clock.latest.ns;
         uint64_t order = read_log(collector, thread, in_order ? 0 : last_order);
         /* An entry from the future means that the counter was reset, as sleep can do. */
-        if (order != NOTHING_DUE && order > last_order && order / 2 > profi_ticks())
+        if (order != NOTHING_DUE && order > last_order && ticks_of(order) > profi_ticks())
             order = read_log(collector, thread, NOTHING_DUE);
         if (order != NOTHING_DUE)
             heap[count++] = (due_log){order, thread};

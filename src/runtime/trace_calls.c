@@ -193,9 +193,10 @@ static void on_operation(void *to, const profi_origin *origin, const profi_opera
 static prof_status replay_operations(prof_trace *trace, prof_operations_subscriber subscriber,
                                      void *context)
 {
-    profi_view view;
-    prof_status status =
-        subscriber ? begin(trace, false, NULL, &view) : PROFI_FAIL_NULL("subscriber");
+    if (!trace || !subscriber)
+        return PROFI_FAIL_NULL(trace ? "subscriber" : "trace");
+    /* Only a whole walk tells what is lost. One without a sink costs far less than the totals. */
+    prof_status status = profi_trace_walk(trace, trace->window, &(profi_sink){0});
     if (status != PROF_OK)
         return status;
     operations_target *to = calloc(1, sizeof *to);
@@ -203,7 +204,7 @@ static prof_status replay_operations(prof_trace *trace, prof_operations_subscrib
         return PROFI_FAIL_NO_MEMORY();
     to->subscriber = subscriber;
     to->context = context;
-    to->lost = profi_run_state_lost(view.state);
+    to->lost = profi_run_state_lost(profi_trace_state(trace));
     status = profi_trace_walk(trace, trace->window, &(profi_sink){to, .operation = on_operation});
     hand_out_operations(to);
     if (status == PROF_OK && to->out_of_memory)

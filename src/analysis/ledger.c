@@ -145,8 +145,8 @@ static profi_host_thread *leader_of(const gap *idle, const profi_history *histor
 {
     while (path->parent && !path->helpers)
         path = path->parent;
-    return path->helpers ? profi_map_get(&history->threads, idle->paths[path->parent->id].thread)
-                         : NULL;
+    return path->parent ? profi_map_get(&history->threads, idle->paths[path->parent->id].thread)
+                        : NULL;
 }
 
 static uint64_t overlap_ns(profi_period a, profi_period b)

@@ -169,7 +169,8 @@ static void a_stream_that_joins_an_unseen_capture_gets_no_event(UNUSED_STATE)
 static void each_way_to_end_a_context_spares_its_events(UNUSED_STATE)
 {
     static const char *const functions[] = {"cuCtxDestroy_v2", "cuDevicePrimaryCtxReset_v2",
-                                            "cuDevicePrimaryCtxRelease_v2", "cuCtxDetach"};
+                                            "cuDevicePrimaryCtxRelease_v2", "cuCtxDetach",
+                                            "cuGreenCtxDestroy"};
     for (uint64_t i = 0; i < PROFI_COUNT(functions); i++) {
         fake_use_device(40);
         timed_kernel("before", LEGACY, US);

@@ -26,6 +26,14 @@ _Static_assert(PROFI_KERNEL + 1 == PROF_OPERATION_KERNEL &&
                    PROFI_MEMSET + 1 == PROF_OPERATION_MEMSET,
                "the public kinds follow ours");
 
+profi_operations *profi_operations_create(void)
+{
+    profi_operations *list = malloc(profi_operations_bytes(PROFI_OPERATIONS_IN_BUFFER));
+    if (list)
+        list->count = 0;
+    return list;
+}
+
 bool profi_operations_add(profi_operations *list, const profi_origin *origin,
                           const profi_operation *operation)
 {

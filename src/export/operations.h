@@ -8,8 +8,16 @@
 /* Operations that wait to be packed. Their symbols and regions point to interned names. */
 typedef struct {
     size_t count;
-    prof_operation items[PROFI_OPERATIONS_IN_BUFFER];
+    prof_operation items[];
 } profi_operations;
+
+static inline size_t profi_operations_bytes(size_t count)
+{
+    return sizeof(profi_operations) + count * sizeof(prof_operation);
+}
+
+/* An empty list with room for a buffer's worth, for free(). NULL without memory. */
+profi_operations *profi_operations_create(void);
 
 /* Returns whether the list is now full. */
 bool profi_operations_add(profi_operations *list, const profi_origin *origin,

@@ -173,20 +173,20 @@ typedef struct {
     uint64_t lost;
     bool out_of_memory;
     profi_operation_packer packer;
-    profi_operations list;
+    profi_operations *list;
 } operations_target;
 
 static void hand_out_operations(operations_target *to)
 {
-    if (to->list.count && !profi_operations_give(&to->packer, to->list.items, to->list.count,
-                                                 to->lost, to->subscriber, to->context))
+    if (to->list->count && !profi_operations_give(&to->packer, to->list->items, to->list->count,
+                                                  to->lost, to->subscriber, to->context))
         to->out_of_memory = true;
-    to->list.count = 0;
+    to->list->count = 0;
 }
 
 static void on_operation(void *to, const profi_origin *origin, const profi_operation *operation)
 {
-    if (profi_operations_add(&((operations_target *)to)->list, origin, operation))
+    if (profi_operations_add(((operations_target *)to)->list, origin, operation))
         hand_out_operations(to);
 }
 
@@ -199,19 +199,15 @@ static prof_status replay_operations(prof_trace *trace, prof_operations_subscrib
     prof_status status = profi_trace_walk(trace, trace->window, &(profi_sink){0});
     if (status != PROF_OK)
         return status;
-    operations_target *to = calloc(1, sizeof *to);
-    if (!to)
+    operations_target to = {subscriber, context, profi_run_state_lost(profi_trace_state(trace)),
+                            .list = profi_operations_create()};
+    if (!to.list)
         return PROFI_FAIL_NO_MEMORY();
-    to->subscriber = subscriber;
-    to->context = context;
-    to->lost = profi_run_state_lost(profi_trace_state(trace));
-    status = profi_trace_walk(trace, trace->window, &(profi_sink){to, .operation = on_operation});
-    hand_out_operations(to);
-    if (status == PROF_OK && to->out_of_memory)
-        status = PROFI_FAIL_NO_MEMORY();
-    profi_operation_packer_free(&to->packer);
-    free(to);
-    return status;
+    status = profi_trace_walk(trace, trace->window, &(profi_sink){&to, .operation = on_operation});
+    hand_out_operations(&to);
+    profi_operation_packer_free(&to.packer);
+    free(to.list);
+    return status == PROF_OK && to.out_of_memory ? PROFI_FAIL_NO_MEMORY() : status;
 }
 
 prof_status prof_trace_replay_operations(prof_trace *trace, prof_operations_subscriber subscriber,

@@ -18,7 +18,7 @@ typedef struct {
 
 /* Its values follow it in the queue. A tick has no name, and only a time and values. */
 typedef struct {
-    size_t operations; /* 0, where a profi_operations has its count */
+    profi_operations *operations; /* an item that has these, which it owns, has nothing else */
     const prof_name *name;
     profi_region region;
 } queued_region;
@@ -28,7 +28,7 @@ typedef struct {
     profi_recorder *recorder; /* a reference, since the worker can outlive the run */
     profi_worker worker;
     profi_vector item; /* bytes: under the run's lock, where the next item is put together */
-    profi_operations operations;   /* under the run's lock: those that are not posted yet */
+    profi_operations *operations;  /* under the run's lock: those that are not posted yet */
     profi_operation_packer packer; /* the worker's own */
     _Atomic uint64_t queued_records;
 
@@ -46,31 +46,46 @@ bool profi_thread_is_subscriber(void)
     return is_subscriber_thread;
 }
 
-/* `item` is NULL if there was no memory for it. */
-static void post_item(profi_subscribers *self, const void *item, size_t bytes, size_t records,
-                      unsigned flags)
+static size_t records_in(const queued_region *item)
 {
+    return item && item->operations ? item->operations->count : 1;
+}
+
+/* `item` is NULL if there was no memory for it. */
+static bool post_item(profi_subscribers *self, const queued_region *item, size_t bytes,
+                      size_t held_bytes, unsigned flags)
+{
+    size_t records = records_in(item);
     self->queued_records += records;
-    if (item && profi_worker_post(&self->worker, item, bytes, 0, flags))
-        return;
+    if (item && profi_worker_post(&self->worker, item, bytes, held_bytes, flags))
+        return true;
     self->queued_records -= records;
     profi_lose(&self->recorder->losses, PROFI_LOST_SUBSCRIBER, records);
+    return false;
 }
 
 static void post_operations(profi_subscribers *self)
 {
-    profi_operations *list = &self->operations;
-    if (list->count)
-        post_item(self, list, offsetof(profi_operations, items) + list->count * sizeof *list->items,
-                  list->count, 0);
-    list->count = 0;
+    profi_operations *list = self->operations;
+    if (!list)
+        return;
+    self->operations = NULL;
+    size_t bytes = profi_operations_bytes(list->count);
+    profi_operations *shrunk = realloc(list, bytes);
+    list = shrunk ? shrunk : list;
+    if (!post_item(self, &(queued_region){.operations = list}, sizeof(queued_region), bytes, 0))
+        free(list);
 }
 
 static void on_operation(void *subscribers, const profi_origin *origin,
                          const profi_operation *operation)
 {
     profi_subscribers *self = subscribers;
-    if (self->wants_operations && profi_operations_add(&self->operations, origin, operation))
+    if (!self->wants_operations)
+        return;
+    if (!self->operations && !(self->operations = profi_operations_create()))
+        profi_lose(&self->recorder->losses, PROFI_LOST_SUBSCRIBER, 1);
+    else if (profi_operations_add(self->operations, origin, operation))
         post_operations(self);
 }
 
@@ -82,10 +97,10 @@ static void post(profi_subscribers *self, const prof_name *name, const profi_reg
     size_t bytes = sizeof(queued_region) + value_bytes;
     queued_region *item = profi_vector_reserve(&self->item, 1, bytes) ? self->item.items : NULL;
     if (item)
-        *item = (queued_region){0, name, *region};
+        *item = (queued_region){NULL, name, *region};
     if (item && value_bytes)
         memcpy(item + 1, region->values.items, value_bytes);
-    post_item(self, item, bytes, 1, PROFI_POST_QUIETLY);
+    post_item(self, item, bytes, 0, PROFI_POST_QUIETLY);
 }
 
 static void on_region(void *subscribers, const profi_region *region, unsigned steps)
@@ -155,16 +170,17 @@ static void deliver_sample(profi_subscribers *self, queued_region *item)
     prof_sample_free(sample);
 }
 
-static void deliver(void *subscribers, void *item)
+static void deliver(void *subscribers, void *queued)
 {
     profi_subscribers *self = subscribers;
-    size_t operations = *(size_t *)item;
+    queued_region *item = queued;
     is_subscriber_thread = true;
-    if (operations)
-        call_all(self, NULL, item);
+    if (item->operations)
+        call_all(self, NULL, item->operations);
     else if (self->wants_samples)
         deliver_sample(self, item);
-    self->queued_records -= operations ? operations : 1;
+    self->queued_records -= records_in(item);
+    free(item->operations);
 }
 
 static void free_subscribers(void *subscribers)
@@ -172,6 +188,7 @@ static void free_subscribers(void *subscribers)
     profi_subscribers *self = subscribers;
     profi_vector_free(&self->item);
     profi_vector_free(&self->list);
+    free(self->operations);
     profi_operation_packer_free(&self->packer);
     profi_recorder_release(self->recorder);
     free(self);
@@ -300,7 +317,7 @@ static void stop(void *subscribers, profi_run *run)
     profi_worker *worker = &self->worker;
     pthread_mutex_lock(&self->lock);
     profi_lose(&self->recorder->losses, PROFI_LOST_SUBSCRIBER,
-               self->queued_records + self->operations.count);
+               self->queued_records + (self->operations ? self->operations->count : 0));
     self->list.count = 0;
     note_wants(self);
     worker->patience_ns = self->calling_id ? profi_worker_stalled_ns(worker) + LAST_CALL_NS : 0;

@@ -20,7 +20,7 @@
 #define SEGMENT_REGIONS 20000
 
 static fake_stream stream;
-static atomic_int instances, ticks;
+static atomic_int instances, ticks, operations;
 static bool wrote_trace, wrote_save, wrote_metrics;
 
 /* Without any memory, work may stay pending for good. */
@@ -156,6 +156,12 @@ static void on_sample(const prof_sample *sample, void *unused)
     }
 }
 
+static void on_operations(prof_buffer *buffer, void *context)
+{
+    (void)context;
+    operations += (int)prof_operations_count(buffer);
+}
+
 static void use_gauges(bool subscribed)
 {
     prof_gauge *gauge;
@@ -191,6 +197,7 @@ static void read_totals(void)
     JUDGE_READ("step", prof_read, "step");
     JUDGE_READ("last", prof_read_last, "step");
     JUDGE_READ("kernels", prof_read_kernels, "step");
+    JUDGE_READ("shapes", prof_read_shapes, "step");
     judge_read("tree", prof_read_tree(&sample), &sample);
     judge_read("devices", prof_read_devices(&sample), &sample);
     /* Findings follow the real clock, so only the call's manners are judged. */
@@ -223,6 +230,7 @@ void scenario_run(void)
         return;
     prof_interval *interval;
     bool subscribed = succeeded(prof_subscribe(on_sample, NULL));
+    bool gets_operations = succeeded(prof_subscribe_operations(on_operations, NULL));
     succeeded(prof_interval_create("step", &interval));
 
     record_steps();
@@ -236,6 +244,8 @@ void scenario_run(void)
     read_what_is_open();
     if (succeeded(prof_flush(NULL)) && subscribed) {
         judge_amount("instances", instances);
+        if (gets_operations)
+            judge_amount("operations", operations);
         assert_ok(prof_unsubscribe(on_sample, NULL));
     }
     FILE *out = faulty_stream_open();
@@ -370,6 +380,9 @@ void scenario_saved_trace(void)
     instances = ticks = 0;
     if (succeeded(prof_trace_replay(trace, on_sample, NULL)))
         judge_amount("samples", instances + ticks);
+    operations = 0;
+    if (succeeded(prof_trace_replay_operations(trace, on_operations, NULL)))
+        judge_amount("saved operations", operations);
     for (int format = PROF_REPORT_TEXT; format <= PROF_REPORT_JSON; format++) {
         FILE *out = faulty_stream_open();
         judge_output(prof_trace_report(trace, (prof_report_format)format, out), out);

@@ -21,8 +21,8 @@ struct CUstream_st {
     uint64_t context_id, time_ns, position;
     _Atomic uint64_t held_after;
     fake_graph graph; /* while it is captured */
-    fake_places last_nodes;
     uint64_t events_recorded;
+    fake_places last_nodes;
     atomic_bool ends_in_event;
 };
 

@@ -32,6 +32,7 @@ static fake_stream stream;
 static bool is_tegra, has_tegra_device, is_root;
 static const char *missing_symbol = "";
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
 int __real_access(const char *path, int mode);
 int __wrap_access(const char *path, int mode);
 int __wrap_access(const char *path, int mode)
@@ -54,6 +55,7 @@ void *__wrap_dlsym(void *library, const char *name)
 {
     return strcmp(name, missing_symbol) ? __real_dlsym(library, name) : NULL;
 }
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 static void kernel_in(const char *region, uint64_t ns)
 {

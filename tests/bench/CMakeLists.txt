@@ -5,7 +5,8 @@ if(NOT GPUPROF_HAVE_CUDA OR NOT GPUPROF_NVTX_INCLUDE_DIR)
 endif()
 
 add_library(bench_jobs OBJECT
-    host/main.c host/timing.c host/recording.c host/launching.c host/reading.c host/offline.c)
+    host/main.c host/timing.c host/recording.c host/launching.c host/reading.c host/offline.c
+    host/stacks.c)
 target_include_directories(bench_jobs PRIVATE ../support ../../include)
 target_include_directories(bench_jobs SYSTEM PRIVATE
     ${GPUPROF_CUDA_INCLUDE_DIRS} ${GPUPROF_NVTX_INCLUDE_DIR})
@@ -15,15 +16,19 @@ add_executable(bench_shared)
 target_link_libraries(bench_shared PRIVATE bench_jobs gpuprof)
 add_executable(bench_static)
 target_link_libraries(bench_static PRIVATE bench_jobs gpuprof_static)
+add_library(bench_module MODULE)
+target_link_libraries(bench_module PRIVATE bench_jobs gpuprof)
+set_target_properties(bench_jobs PROPERTIES POSITION_INDEPENDENT_CODE ON)
+configure_file(host/in_python.py bench_python COPYONLY)
 add_executable(bench_make_trace host/make_trace.c)
 target_link_libraries(bench_make_trace PRIVATE made_up_trace)
 
 add_custom_target(host_bench)
-add_dependencies(host_bench bench_shared bench_static bench_make_trace gpuprof_command)
+add_dependencies(host_bench bench_shared bench_static bench_module bench_make_trace gpuprof_command)
 
 # The two rows that load CUPTI's metrics library are left out: the sanitizers refuse it. So is
-# Python's, whose floor run.sh downloads.
+# Python's, whose floor run.sh downloads. A sanitizer cannot be loaded into a running Python.
 add_test(NAME bench-smoke COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/host/bench.py --smoke
-    --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics)|Python region)")
+    --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics)|Python region$<$<BOOL:${GPUPROF_SANITIZE}>:|.*Python frames>)")
 # TSan would sleep for a second at the end of each of its hundred processes.
 set_tests_properties(bench-smoke PROPERTIES TIMEOUT 600 ENVIRONMENT TSAN_OPTIONS=atexit_sleep_ms=0)

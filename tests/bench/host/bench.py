@@ -40,6 +40,7 @@ FIGURES = {
     "collector": lambda case, cost: cost["collector_ns"],
     "background": lambda case, cost: cost["background_ns"],
     "total": lambda case, cost: (cost["ns"] + cost["background_ns"]) * case.count,
+    "bytes": lambda case, cost: cost["trace_bytes"] / case.count,
     "memory": lambda case, cost: cost["peak_kib"] / 1024,
     "driver calls": lambda case, cost: cost["driver_calls"],
     "events": lambda case, cost: cost["events"],
@@ -87,7 +88,7 @@ class Runner:
                 "scratch": scratch,
                 "trace": self.trace(case.trace),
             }
-            return json.loads(
+            cost = json.loads(
                 self.call(
                     [variable.format(**places) for variable in case.variables],
                     [
@@ -103,6 +104,8 @@ class Runner:
                     ],
                 )
             )
+            written = sum(file.stat().st_size for file in Path(scratch).glob("*.gpuprof"))
+            return cost | {"trace_bytes": written}
 
 
 def measure(rows, runner, rounds):
@@ -148,7 +151,7 @@ def summarise(row, costs):
     ratios = [value / floor for value, floor in zip(values, floors)]
     value, ratio = median(values), median(ratios)
     extra = median(value - floor for value, floor in zip(values, floors))
-    show = "{:.1f} MiB".format if row.figure == "memory" else as_time
+    show = {"memory": "{:.1f} MiB".format, "bytes": "{:.1f} B".format}.get(row.figure, as_time)
     show = "{:.2f}".format if row.figure in BY_HAND else show
     met, target = None, ""
     if row.most:

@@ -22,8 +22,9 @@ typedef struct {
     job_step *floor; /* NULL for two reads of the clock */
     job_step *before, *after;
 
-    bool no_run; /* it needs no run, or starts its own */
-    bool once;   /* it has no warm-up */
+    double (*own_ns)(void); /* gives the figure, if the job times its operations itself */
+    bool no_run;            /* it needs no run, or starts its own */
+    bool once;              /* it has no warm-up */
 } job;
 
 /* Each ends with an empty one. */
@@ -59,6 +60,16 @@ void record_history(void);
 void record_launches(uint64_t count);
 
 uint64_t events_on_stream(void); /* recorded on the one that the jobs use */
+
+/* In launching.c: one launch of the batch that is being timed. */
+void launch_next_of_batch(void);
+
+/* In stacks.c. Python's walk ends in a call of launch_and_time(). */
+#define STACK_DEPTH 30
+void make_stack_shapes(void);
+job_step launch_from_each_stack, launch_from_random_stacks;
+void launch_and_time(void);
+double mean_launch_ns(void);
 
 static inline void must(prof_status status)
 {

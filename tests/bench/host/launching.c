@@ -23,7 +23,7 @@ static _Atomic uint32_t correlations_taken, streams_taken;
 /* This thread plays CUPTI by hand, since the fake's own bookkeeping would dwarf the library's. */
 static _Thread_local struct {
     uint64_t random, launched;
-    uint32_t first_correlation;
+    uint32_t first_correlation, next_correlation;
     fake_operation kernel;
     uint8_t *buffer;
     size_t used;
@@ -65,6 +65,7 @@ static void request_buffer(uint64_t count)
     if (size < count * MOST_RECORD_BYTES)
         errx(1, "a batch does not fit a buffer of %zu bytes", size);
     batch.first_correlation = (correlations_taken += (uint32_t)count) - (uint32_t)count + 1;
+    batch.next_correlation = batch.first_correlation;
 }
 
 static void call_back(uint32_t id, uint32_t correlation, uint64_t count)
@@ -88,6 +89,18 @@ static void launch(uint64_t count)
         call_back(launch_id, batch.first_correlation + (uint32_t)i, MIN(in_region, count - i));
         prof_stop();
     }
+}
+
+void launch_next_of_batch(void)
+{
+    call_back(launch_id, batch.next_correlation++, 1);
+}
+
+static void prepare_stacks(void)
+{
+    prepare_launches();
+    symbol_count = LEAST_SYMBOLS;
+    make_stack_shapes();
 }
 
 static void write_records(uint64_t count)
@@ -244,6 +257,10 @@ const job launching_jobs[] = {
      .after = deliver},
     {"subscribed_launch", launch, "kernels", prepare_subscriber, BATCH, launch_unwatched,
      request_buffer, .after = deliver},
+    {"stacks", launch_from_each_stack, NULL, prepare_stacks, BATCH, .before = request_buffer,
+     .after = deliver, .own_ns = mean_launch_ns},
+    {"random_stacks", launch_from_random_stacks, NULL, prepare_stacks, BATCH,
+     .before = request_buffer, .after = deliver, .own_ns = mean_launch_ns},
     {"decode", complete_buffer, "kernels", prepare_launches, BATCH, .before = fill_buffer},
     {"replay_graph", replay_graph, "kernels", capture_graph, .batch = GRAPH_NODES},
     {"timed_region", timed_region, "event_ns.count", prepare_stream, EVENT_BATCH,

@@ -144,6 +144,22 @@ def launches():
     yield Row("prof_detach", Case("detach", 1))
 
 
+def stacks():
+    """The floor is the same launches with stacks off."""
+    variables = (*TRACE, "GPUPROF_ACTIVITY_BYTES=256M")
+    for kind, linking, target in [("Python", "python", 150), ("native", "shared", 400)]:
+        for label, job, distinct in [
+            ("3k stacks in turn", "stacks", 3 * K),
+            ("3k stacks at random", "random_stacks", 3 * K),
+            ("100 stacks at random", "random_stacks", 100),
+        ]:
+            off = Case(job, 500 * K, names=distinct, variables=variables, linking=linking)
+            on = replace(off, variables=(*variables, f"GPUPROF_STACKS={kind}"))
+            name = f"launch, 30 {kind} frames, {label}"
+            yield Row(name, on, smaller=off, most_extra=target)
+            yield Row(f"{name}: trace", on, "bytes", off, most=14)
+
+
 def collector():
     traced = Case("launch", M, variables=TRACE)
     yield Row("collector", replace(traced, variables=()), "background")
@@ -276,6 +292,7 @@ ROWS = [
         regions,
         other_recording,
         launches,
+        stacks,
         collector,
         reading,
         lifecycle,

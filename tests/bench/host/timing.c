@@ -191,6 +191,7 @@ job_cost time_job(const job *timed, uint64_t *done)
     clock_ns = (clock_ns + clock_floor_ns()) / 2;
     *done += warm_up + settings.count;
     double count = (double)settings.count;
-    return (job_cost){all.timed_ns / count, timed->floor ? all.floor_ns / count : clock_ns,
-                      clock_ns, collector_ns / count, background_ns / count};
+    return (job_cost){timed->own_ns ? timed->own_ns() : all.timed_ns / count,
+                      timed->floor ? all.floor_ns / count : clock_ns, clock_ns,
+                      collector_ns / count, background_ns / count};
 }

@@ -82,7 +82,7 @@ PROFI_INLINE bool scan(profi_native_frames *frames, size_t count, uintptr_t stop
             if (binaries++ == OWN_BINARIES)
                 frames->first = at;
         }
-        sum = profi_key_add(sum, address, identity);
+        sum = profi_key_add_frame(sum, address, identity);
     }
     frames->end = at;
     frames->is_cut = failed || at == PROFI_COUNT(frames->addresses);
@@ -108,12 +108,12 @@ static const profi_site *add_site(profi_stack_table *table, const profi_binary *
     char id[2 * PROFI_MOST_BUILD_ID_BYTES];
     for (size_t i = 0; i < 2 * binary->id_bytes; i++)
         id[i] = "0123456789abcdef"[binary->id[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    profi_site site = {
-        .file = profi_stack_table_name(table, binary->path, strlen(binary->path)),
-        .build_id =
-            binary->id_bytes ? profi_stack_table_name(table, id, 2 * binary->id_bytes) : NULL,
-        .offset = address - binary->bias,
-        .installed = binary->installed};
+    profi_site site = {.file = profi_stack_table_name(table, binary->path, strlen(binary->path)),
+                       .build_id = binary->id_bytes
+                                       ? profi_stack_table_name(table, id, 2 * binary->id_bytes)
+                                       : NULL,
+                       .offset = address - binary->bias,
+                       .installed = binary->installed};
     return site.file && (site.build_id || !binary->id_bytes) ? profi_stack_table_site(table, &site)
                                                              : NULL;
 }

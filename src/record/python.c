@@ -9,7 +9,10 @@
 #define TYPE_BASIC_SIZE 32
 #define TYPE_DESTRUCTOR 48
 #define PUBLISHED_FINALIZING 32
-#define GENERATION_BITS 12
+#define OBJECT_ALIGNMENT 16
+#define GENERATIONS 4096
+/* The interpreter may put a hidden frame before each of the others. */
+#define MOST_RAW_FRAMES (2 * PROFI_MOST_FRAMES + 1)
 
 typedef void destructor(void *object);
 
@@ -50,11 +53,11 @@ static interpreter python;
 /* Python gives the address of freed code to new code, and nothing in the object need differ but
  * its contents. So each free is counted under its address, and the count is part of a frame's key.
  * Addresses that share a count cost each other a new look at their code, and nothing worse. */
-static _Atomic uint32_t generations[1 << GENERATION_BITS];
+static _Atomic uint32_t generations[GENERATIONS];
 
 PROFI_INLINE _Atomic uint32_t *generation_of(const void *code)
 {
-    return &generations[(uintptr_t)code * PROFI_GOLDEN_RATIO >> (64 - GENERATION_BITS)];
+    return &generations[(uintptr_t)code / OBJECT_ALIGNMENT % GENERATIONS];
 }
 
 /* The library is never unloaded, so this stays in place for the life of the process. */
@@ -186,11 +189,11 @@ PROFI_INLINE const char *innermost_frame(void)
 
 PROFI_INLINE uint64_t add_frame(uint64_t key, const profi_python_layout *layout, const char *frame)
 {
-    const char *code = profi_python_code_of(layout, frame);
+    const char *code = profi_pointer_at(frame, layout->code);
     uint64_t generation = atomic_load_explicit(generation_of(code), memory_order_relaxed);
     /* The low half of the position tells the instructions of one code object apart. */
     uint32_t position = (uint32_t)profi_word_at(frame, layout->position);
-    return profi_key_add(key, generation << 32 | position, (uintptr_t)code);
+    return profi_key_add_frame(key, generation << 32 | position, (uintptr_t)code);
 }
 
 uint64_t profi_python_read(profi_python_frames *frames)
@@ -202,21 +205,13 @@ uint64_t profi_python_read(profi_python_frames *frames)
         PROFI_LIKELY(guarded) ? 0 : profi_key_add(0, atomic_fetch_add(&unguarded_reads, 1), 0);
 
     const profi_python_layout layout = python.layout;
-    const int first_hidden = layout.owner ? FIRST_HIDDEN_OWNER : UINT8_MAX + 1;
-    const char *frame = innermost_frame();
-    size_t count = 0;
-    for (; frame; frame = profi_pointer_at(frame, layout.previous)) {
-        if ((uint8_t)frame[layout.owner] >= first_hidden)
-            continue;
-        if (PROFI_UNLIKELY(count == PROFI_MOST_FRAMES))
-            break;
-        frames->items[count++] = frame;
+    const char *frame = frames->innermost = innermost_frame();
+    for (size_t left = MOST_RAW_FRAMES; frame && left; left--) {
         key = add_frame(key, &layout, frame);
+        frame = profi_pointer_at(frame, layout.previous);
     }
-    frames->count = count;
-    frames->is_cut = frame != NULL;
-    /* The last step keeps the key of a stack of one frame apart from that frame's. */
-    return profi_key_add(key, frames->is_cut, 0);
+    /* The last step also keeps the key of a stack of one frame apart from that frame's. */
+    return profi_key_add(key, frame != NULL, 0);
 }
 
 static const profi_site *add_site(profi_stack_table *table, const char *code, uint32_t line)
@@ -232,24 +227,40 @@ static const profi_site *add_site(profi_stack_table *table, const char *code, ui
     return profi_stack_table_site(table, &site);
 }
 
+/* Returns false for a frame that Python's own tracebacks leave out. */
+static bool find_site(profi_stack_table *table, const char *frame, uint64_t salt,
+                      const profi_site **site)
+{
+    const profi_python_layout *layout = &python.layout;
+    if (layout->owner && frame[layout->owner] >= FIRST_HIDDEN_OWNER)
+        return false;
+    uint64_t key = add_frame(salt, layout, frame);
+    if ((*site = profi_stack_table_recall(table, key)))
+        return true;
+    uint32_t line = profi_python_line(layout, frame);
+    if (!line) /* the compiler made this code, as it does for the end of an __init__ */
+        return false;
+    if ((*site = add_site(table, profi_python_code_of(layout, frame), line)))
+        profi_stack_table_remember(table, key, *site);
+    else
+        profi_names_fold(table->names);
+    return true;
+}
+
 void profi_python_list_sites(profi_stack_table *table, const profi_python_frames *frames,
                              profi_site_list *sites)
 {
-    const profi_python_layout *layout = &python.layout;
-    for (size_t i = 0; i < frames->count; i++) {
-        uint64_t key = add_frame(frames->salt, layout, frames->items[i]);
-        const profi_site *site = profi_stack_table_recall(table, key);
-        if (!site) {
-            uint32_t line = profi_python_line(layout, frames->items[i]);
-            if (!line) /* the compiler made this code, as it does for the end of an __init__ */
-                continue;
-            if ((site = add_site(table, profi_python_code_of(layout, frames->items[i]), line)))
-                profi_stack_table_remember(table, key, site);
-            else
-                profi_names_fold(table->names);
+    size_t most = sites->count + PROFI_MOST_FRAMES;
+    const char *frame = frames->innermost;
+    for (size_t left = MOST_RAW_FRAMES; frame && left; left--) {
+        const profi_site *site;
+        if (find_site(table, frame, frames->salt, &site)) {
+            if (sites->count == most)
+                break;
+            sites->items[sites->count++] = site;
         }
-        sites->items[sites->count++] = site;
+        frame = profi_pointer_at(frame, python.layout.previous);
     }
-    if (frames->is_cut)
+    if (frame)
         sites->items[sites->count++] = NULL;
 }

@@ -5,7 +5,8 @@
 
 #include "record/stack_table.h"
 
-#define PROFI_NO_PYTHON "the process has no Python; `--stacks native` gives the lines of compiled code"
+#define PROFI_NO_PYTHON                                                                            \
+    "the process has no Python; `--stacks native` gives the lines of compiled code"
 
 /* Finds the process's interpreter. Whether it succeeds or fails, `reason` gets a text for the
  * health sample. The caller must hold no lock, since this takes the dynamic loader's. */
@@ -15,10 +16,8 @@ bool profi_python_load(char *reason, size_t size);
 uintptr_t profi_python_address(void);
 
 typedef struct {
-    size_t count;
-    bool is_cut;
+    const char *innermost; /* NULL if the thread has none */
     uint64_t salt;
-    const char *items[PROFI_MOST_FRAMES]; /* innermost first */
 } profi_python_frames;
 
 /* Returns a key for the frames that it finds, which differs whenever their lines do. */

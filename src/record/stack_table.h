@@ -4,13 +4,15 @@
 
 #include "core/stacks.h"
 
-#define PROFI_CACHE_WAYS 4
+#define PROFI_CACHE_WAYS 3
 
-/* A slot holds its key mixed with its value, so a reader that sees half of a write finds nothing. */
+/* A slot holds its key mixed with its value, so a reader that sees half of a write finds nothing.
+ */
 typedef struct {
     _Alignas(PROFI_CACHE_LINE) struct {
         _Atomic uint64_t check, value;
     } slots[PROFI_CACHE_WAYS];
+    _Atomic uint64_t next; /* the set in which a thread last found its stack after this one */
 } profi_cache_set;
 
 typedef struct profi_stack_table {
@@ -35,6 +37,13 @@ void profi_stack_table_destroy(profi_stack_table *table);
 static inline size_t profi_stack_table_cache_bytes(const profi_stack_table *table)
 {
     return (table->set_mask + 1) * sizeof *table->cache;
+}
+
+/* Adds a frame's two words to the key of a stack. The frames' products do not wait for each other.
+ * Finish with profi_key_add(). */
+PROFI_INLINE uint64_t profi_key_add_frame(uint64_t key, uint64_t first, uint64_t second)
+{
+    return 5 * key + profi_key_add(0, first, second);
 }
 
 /* The site or stack that was remembered under the key, or NULL. The cache may forget any. */

@@ -29,8 +29,8 @@ typedef struct {
 typedef struct {
     profi_field field;
     profi_cursor column;
-    uint64_t row; /* the one that the column's next number belongs to */
-    uint64_t last_ns;
+    uint64_t row;  /* the one that the column's next number belongs to */
+    uint64_t last; /* of a time or a definition's number, which are stored as changes */
 } field_reader;
 
 /* Where a kind's items are in the decoder's `fields` and `local_definitions`. */
@@ -248,8 +248,8 @@ static uint64_t field_value(block_reader *in, field_reader *reader, uint64_t num
     case PROFI_FIELD_TIME:
         if (!number)
             return 0;
-        reader->last_ns = profi_changed(reader->last_ns, number - 1);
-        number = reader->last_ns + in->decoder->shift_ns;
+        reader->last = profi_changed(reader->last, number - 1);
+        number = reader->last + in->decoder->shift_ns;
         __attribute__((fallthrough));
     case PROFI_FIELD_DURATION:
         in->failed |= number >= PROFI_LATEST_NS;
@@ -259,7 +259,10 @@ static uint64_t field_value(block_reader *in, field_reader *reader, uint64_t num
     case PROFI_FIELD_NAME:
         return (uintptr_t)name_at(in, number);
     case PROFI_FIELD_DEFINITION:
-        return (uintptr_t)definition_at(in, reader->field.target, number);
+        if (!number)
+            return 0;
+        reader->last = profi_changed(reader->last, number - 1);
+        return (uintptr_t)definition_at(in, reader->field.target, reader->last);
     case PROFI_FIELD_PATH:
         in->failed |= number > in->decoder->local_paths.count;
         return (uintptr_t)path_at(in, number);

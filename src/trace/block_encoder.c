@@ -87,7 +87,7 @@ typedef struct profi_section_writer {
     struct field_writer {
         profi_bytes bytes;
         uint64_t rows; /* up to its last value that is not 0 */
-        uint64_t last_ns;
+        uint64_t last;
     } time, fields[PROFI_MOST_FIELDS];
 } profi_section_writer;
 
@@ -144,7 +144,7 @@ static void gather_fields(profi_block_encoder *encoder, profi_kind kind, const v
 }
 
 /* A run of zeros is stored as its length, so a field costs nothing in the rows that lack it. */
-static void put_field(profi_block_encoder *encoder, struct field_writer *field, bool is_time,
+static void put_field(profi_block_encoder *encoder, struct field_writer *field, bool as_change,
                       uint64_t row, uint64_t value)
 {
     if (!value)
@@ -154,8 +154,8 @@ static void put_field(profi_block_encoder *encoder, struct field_writer *field, 
         profi_put(&field->bytes, 0);
         profi_put(&field->bytes, row - field->rows);
     }
-    profi_put(&field->bytes, is_time ? profi_change_code(field->last_ns, value) + 1 : value);
-    field->last_ns = value;
+    profi_put(&field->bytes, as_change ? profi_change_code(field->last, value) + 1 : value);
+    field->last = value;
     field->rows = row + 1;
     encoder->section_bytes += field->bytes.data.count - before;
 }
@@ -166,7 +166,9 @@ static void put_row(profi_block_encoder *encoder, profi_kind kind, uint64_t row,
     profi_section_writer *section = section_of(encoder, kind);
     const profi_field *fields = profi_layouts[kind].fields;
     for (size_t i = 0; section && fields[i].number; i++)
-        put_field(encoder, &section->fields[i], fields[i].type == PROFI_FIELD_TIME, row, values[i]);
+        put_field(encoder, &section->fields[i],
+                  fields[i].type == PROFI_FIELD_TIME || fields[i].type == PROFI_FIELD_DEFINITION,
+                  row, values[i]);
 }
 
 static void put_fields(profi_block_encoder *encoder, profi_kind kind, uint64_t row,

@@ -83,6 +83,8 @@ static void read_samples(prof_trace *trace)
     }
     REQUIRE(prof_trace_read_findings(trace, &sample) == PROF_OK);
     prof_sample_free(sample);
+    REQUIRE(prof_trace_read_lines(trace, NULL, &sample) == PROF_OK);
+    prof_sample_free(sample);
     REQUIRE(prof_trace_read_devices(trace, &sample) == PROF_OK);
     prof_sample_free(sample);
     REQUIRE(prof_trace_read_health(trace, &sample) == PROF_OK);

@@ -32,6 +32,7 @@ for test in "${recorders[@]}"; do
     # Its trace is a seed whether or not it passes, which is for ctest to say.
     GPUPROF_OUTPUT=seeds/recorded/$test "tests/unit/test_$test" &>"seeds/$test.log" || true
 done
+GPUPROF_STACKS=native GPUPROF_OUTPUT=seeds/recorded/stacks tests/unit/test_derived &>seeds/stacks.log || true
 (cd seeds/trace && "$build/tests/fuzz/trace_seeds" "$root"/tests/command/traces/*.gpuprof ../recorded/*)
 
 for target in "${targets[@]}"; do

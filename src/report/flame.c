@@ -28,7 +28,8 @@ static prof_sample *add_time(flame_builder *flame, prof_sample *parent, bool is_
         key = (key ^ key >> 29 ^ (uint8_t)*at) * PROFI_GOLDEN_RATIO;
     prof_sample *frame = profi_map_get(&flame->by_parent, key);
     if (!frame && may_make) {
-        frame = profi_sample_add_child(parent, PROF_SOURCE_KERNEL, name, "");
+        frame = profi_sample_add_child(parent, is_code ? PROF_SOURCE_LINE : PROF_SOURCE_KERNEL,
+                                       name, "");
         profi_sample_add_uint(frame, "gpu_ns", 0);
         if (is_code)
             profi_sample_add_uint(frame, "code", 1);

@@ -51,6 +51,19 @@ class Compilers(LinesTest):
         self.assertEqual({(row["line"], row["function"]) for row in report["lines"]}, {(0, "")})
         self.assertIn("--build-id", source_of_stacks(report)["reason"])
 
+    @unittest.skipUnless(shutil.which("go"), "Go is not installed")
+    def test_pprof_reads_the_lines(self):
+        out = self.profile("-o", "t.gpuprof", "--stacks=native", os.environ["NATIVE"]).out
+        (line,) = {row.split()[1] for row in out.splitlines() if " inlined " in row}
+        profile = self.folder / "t.pprof"
+        self.command("export", "-o", profile, self.folder / "t.gpuprof")
+        command = "go tool pprof -symbolize=none -lines -traces -unit=ns".split()
+        self.assertRegex(
+            subprocess.check_output([*command, profile], text=True),
+            rf"900ns +kernel\s+inlined \S*native.c:{line}\s+around_inlined \S*native.c:\d+\s+"
+            r"main .*(\n .*)*\(no region\)",
+        )
+
     @unittest.skipUnless(shutil.which(NVCC), "nvcc is not installed")
     def test_a_launch_has_its_own_line_and_not_the_kernels(self):
         self.call("cc", "-c", "-xc", "-", "-o", "runtime.o", stdin=RUNTIME)

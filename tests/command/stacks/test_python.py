@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-import shutil
 import subprocess
 import time
 import unittest
@@ -126,17 +124,6 @@ class Results(LinesTest):
         (wait,) = [event for event in events if "Synchronize" in event["name"]]
         self.assertIn(f"programs.py:{line_of('    gpu.gpu_wait()')} ", wait["args"]["stack"])
         self.assertIn(self.line.encode(), self.export("perfetto").read_bytes())
-
-    @unittest.skipUnless(shutil.which("go"), "Go is not installed")
-    def test_pprof(self):
-        command = "go tool pprof -symbolize=none -lines -traces -unit=ns".split()
-        text = subprocess.check_output([*command, self.export("pprof")], text=True)
-        number = re.search(r"\d+", self.line)[0]
-        self.assertRegex(
-            text,
-            r"1000ns +kernel\s+launch \S*framework.py:4\s+forward \S*framework.py:2\s+"
-            rf"packages \S*programs.py:{number}\s+.*\s+\(no region\)",
-        )
 
     def test_the_report_of_a_hang(self):
         process = self.start(GPUPROF, "run", "-o", "t.gpuprof", *program("hang"))

@@ -264,7 +264,7 @@ static void narrow_by_shape(const profi_change *row, profi_difference *mean)
         squares += pow(weight * profi_noise_margin(&noise, PROFI_USUAL_RISK), 2);
         like_for_like += weight * (sides[PROFI_B].mean - sides[PROFI_A].mean);
     }
-    profi_noise unit = {{1, INFINITY}, {(double)NAN, 0}, 0}, by_shape = mean->noise;
+    profi_noise unit = {{1, (double)INFINITY}, {(double)NAN, 0}, 0}, by_shape = mean->noise;
     by_shape.within.error = sqrt(squares) / profi_noise_margin(&unit, PROFI_USUAL_RISK);
     by_shape.within.freedom = unit.within.freedom;
     by_shape.bias = fabs(profi_difference_ns(mean) - like_for_like);

@@ -154,11 +154,11 @@ static double add_rates(prof_sample *sample, const profi_rates *rates, uint64_t 
             (profi_value){.d = rates->amounts[PROFI_FLOPS] * 1e9 / (double)rates->ns[PROFI_FLOPS]});
     double bandwidth = rates->amounts[PROFI_BYTES] * 1e9 / (double)rates->ns[PROFI_BYTES];
     if (!(bandwidth >= 0 && bandwidth < 0x1p64))
-        return NAN;
+        return (double)NAN;
     profi_sample_add(sample, "bandwidth", PROF_COUNTER_THROUGHPUT,
                      (profi_value){.u = (uint64_t)bandwidth});
     if (!peak)
-        return NAN;
+        return (double)NAN;
     add_percent(sample, "bandwidth_of_peak", 100 * bandwidth / (double)peak);
     return 100 * bandwidth / (double)peak;
 }

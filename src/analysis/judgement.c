@@ -78,7 +78,7 @@ static double risk_for_each(const profi_comparison *comparison, const profi_judg
     for (size_t i = 0; i < comparison->changes.count; i++) {
         const profi_change *row = profi_vector_pointer(&comparison->changes, i);
         standard by = standard_for(judgement, row->rank, 0);
-        for (size_t measure = 0; measure < measures_judged(comparison); measure++)
+        for (profi_measure_kind measure = 0; measure < measures_judged(comparison); measure++)
             noisy += profi_change_is_shared(row) &&
                      1.5 * profi_noise_margin(&row->of[measure].noise, PROFI_USUAL_RISK) >
                          allowance(row, measure, by);
@@ -127,7 +127,7 @@ static void judge_row(const profi_comparison *comparison, profi_change *row, sta
         judgement->compared++;
         char percentile[32];
         snprintf(percentile, sizeof percentile, "p%g", comparison->percentile);
-        for (size_t measure = 0; measure < measures_judged(comparison); measure++) {
+        for (profi_measure_kind measure = 0; measure < measures_judged(comparison); measure++) {
             profi_outcome outcome =
                 judge_measure(row, measure, measure ? percentile : "mean", by, judgement);
             row->outcome = PROFI_MAX(row->outcome, outcome);

@@ -296,7 +296,7 @@ static void on_operation(void *context, const profi_origin *origin,
     if (!origin) {
         release_launch(line);
         draw_operation(line, operation, unique_correlation(line, process, operation->correlation),
-                       (profi_arrows){PROFI_ARROW_NONE}, NULL);
+                       (profi_arrows){.role = PROFI_ARROW_NONE}, NULL);
         return;
     }
     if (!is_held(held, process, origin, operation->correlation)) {

@@ -17,29 +17,29 @@ static const struct {
     bool receives;
 } schemas[] = {
     [0] = {.size = 24, .ranks_at = 8}, /* ncclCommInitRank */
-    [4] = {PROFI_ALL_GATHER, 16},
-    [5] = {PROFI_ALL_REDUCE, 24},
-    [6] = {PROFI_BROADCAST, 24},
-    [7] = {PROFI_REDUCE_SCATTER, 24},
-    [8] = {PROFI_REDUCE, 24},
-    [9] = {PROFI_SEND_RECEIVE, 24},
+    [4] = {PROFI_ALL_GATHER, .size = 16},
+    [5] = {PROFI_ALL_REDUCE, .size = 24},
+    [6] = {PROFI_BROADCAST, .size = 24},
+    [7] = {PROFI_REDUCE_SCATTER, .size = 24},
+    [8] = {PROFI_REDUCE, .size = 24},
+    [9] = {PROFI_SEND_RECEIVE, .size = 24},
     [10] = {PROFI_SEND_RECEIVE, 24, .receives = true},
     [11] = {.size = 24, .ranks_at = 8},  /* ncclCommInitRankConfig */
     [12] = {.size = 24, .ranks_at = 8},  /* ncclCommInitRankScalable */
     [13] = {.size = 36, .ranks_at = 16}, /* ncclCommSplit */
     [15] = {.size = 24, .ranks_at = 8},  /* ncclCommShrink */
-    [16] = {PROFI_ALL_TO_ALL, 16},
-    [17] = {PROFI_GATHER, 24},
-    [18] = {PROFI_SCATTER, 24},
+    [16] = {PROFI_ALL_TO_ALL, .size = 16},
+    [17] = {PROFI_GATHER, .size = 24},
+    [18] = {PROFI_SCATTER, .size = 24},
     /* The same calls with a configuration. */
-    [25] = {PROFI_ALL_REDUCE, 24},
-    [26] = {PROFI_BROADCAST, 24},
-    [27] = {PROFI_REDUCE, 24},
-    [28] = {PROFI_ALL_GATHER, 16},
-    [29] = {PROFI_REDUCE_SCATTER, 24},
-    [30] = {PROFI_ALL_TO_ALL, 16},
-    [31] = {PROFI_GATHER, 24},
-    [32] = {PROFI_SCATTER, 24},
+    [25] = {PROFI_ALL_REDUCE, .size = 24},
+    [26] = {PROFI_BROADCAST, .size = 24},
+    [27] = {PROFI_REDUCE, .size = 24},
+    [28] = {PROFI_ALL_GATHER, .size = 16},
+    [29] = {PROFI_REDUCE_SCATTER, .size = 24},
+    [30] = {PROFI_ALL_TO_ALL, .size = 16},
+    [31] = {PROFI_GATHER, .size = 24},
+    [32] = {PROFI_SCATTER, .size = 24},
 };
 
 typedef struct {

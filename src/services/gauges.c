@@ -217,7 +217,7 @@ static bool chooses_any_device_gauge(const char *which)
     char name[64];
     uint32_t devices = strpbrk(which, "0123456789") ? PROFI_MAX_DEVICES : 1;
     for (uint32_t device = 0; device < devices; device++)
-        for (int gauge = 0; gauge < PROFI_NVML_GAUGES; gauge++)
+        for (profi_nvml_gauge gauge = 0; gauge < PROFI_NVML_GAUGES; gauge++)
             if (chooses_device_gauge(which, device, gauge, name))
                 return true;
     return false;
@@ -231,7 +231,7 @@ prof_status profi_gauges_read_devices(const char *which, prof_sample *sample)
     if (!profi_events_load(reason))
         return PROFI_FAIL(PROF_ERR_UNAVAILABLE, "%s", reason);
     for (uint32_t device = 0, count = profi_device_count(); device < count; device++) {
-        for (int gauge = 0; gauge < PROFI_NVML_GAUGES; gauge++) {
+        for (profi_nvml_gauge gauge = 0; gauge < PROFI_NVML_GAUGES; gauge++) {
             if (!chooses_device_gauge(which, device, gauge, name))
                 continue;
             prof_status status = profi_nvml_load();

@@ -371,8 +371,7 @@ static void read_specs(block_reader *in)
     while (has_more(in, PROFI_COLUMN_SPECS)) {
         uint64_t kind = profi_get(specs);
         in->failed |= kind >= PROFI_OPERATION_KINDS;
-        profi_operation like = {.kind = (profi_operation_kind)kind,
-                                .symbol = name_at(in, profi_get(specs))};
+        profi_operation like = {.kind = (uint8_t)kind, .symbol = name_at(in, profi_get(specs))};
         like.device = (uint32_t)profi_get(specs);
         like.stream = (uint32_t)profi_get(specs);
         uint32_t words[sizeof like.shape / sizeof(uint32_t)] = {0};

@@ -166,7 +166,7 @@ def collector():
     yield Row("collector, trace", traced, "background", most=1000 / 15)  # 15 million a second
     yield Row(
         "collector, operations to a subscriber",
-        replace(traced, job="subscribed_launch", variables=()),
+        replace(traced, job="subscribed_launch", variables=("GPUPROF_ACTIVITY_BYTES=512M",)),
         "background",
         most=100,  # 10 million a second
     )

@@ -7,9 +7,11 @@ project(gpuprof VERSION ${version} LANGUAGES C
         DESCRIPTION "An embeddable profiler for CUDA programs")
 
 option(GPUPROF_CUDA "Use the CUDA Toolkit if it is found" ON)
+option(GPUPROF_REQUIRE_CUDA "Fail if the CUDA Toolkit is not found" OFF)
+option(GPUPROF_DOWNLOAD_ZSTD "Download zstd and link it in, even if one is found" OFF)
 option(GPUPROF_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(GPUPROF_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
-option(GPUPROF_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(GPUPROF_INSTALL "Add the install rules" ON)
 option(GPUPROF_PYTHON "Build the Python package; the tests do so if they can" OFF)
 option(GPUPROF_WERROR "Treat warnings as errors" OFF)
 set(GPUPROF_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -19,10 +21,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(GNUInstallDirs)
+include(src/cmake/Glibc.cmake)
 include(src/cmake/Flags.cmake)
 include(src/cmake/Cuda.cmake)
-find_path(GPUPROF_ZSTD_INCLUDE_DIR zstd.h REQUIRED DOC "zstd's headers (libzstd-dev)")
-find_library(GPUPROF_ZSTD_LIBRARY zstd REQUIRED DOC "zstd (libzstd-dev)")
+include(src/cmake/Zstd.cmake)
 
 add_subdirectory(src)
 if(GPUPROF_PYTHON)

@@ -36,8 +36,10 @@ foreach(library gpuprof gpuprof_static)
     target_include_directories(${library} INTERFACE
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-    target_link_libraries(${library} PRIVATE pthread dl m ${GPUPROF_ZSTD_LIBRARY})
+    target_link_libraries(${library} PRIVATE pthread dl m $<BUILD_INTERFACE:${GPUPROF_ZSTD_LIBRARY}>)
 endforeach()
+# The installed package finds zstd where it is used; see gpuprof-config.cmake.in.
+target_link_libraries(gpuprof_static INTERFACE $<INSTALL_INTERFACE:$<LINK_ONLY:gpuprof::zstd>>)
 
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/gpuprof.map)
 set_target_properties(gpuprof PROPERTIES

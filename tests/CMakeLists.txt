@@ -19,8 +19,9 @@ add_library(test_clock OBJECT support/test_clock.c)
 target_include_directories(test_clock PUBLIC support ../src ../include)
 
 if(GPUPROF_HAVE_CUDA)
-    find_library(GPUPROF_CUPTI_LIBRARY cupti REQUIRED
-                 HINTS ${CUDAToolkit_LIBRARY_DIR} ${GPUPROF_CUPTI_INCLUDE_DIR}/../lib64)
+    find_library(GPUPROF_CUPTI_LIBRARY NAMES cupti libcupti.so.13 libcupti.so.12 NAMES_PER_DIR
+                 HINTS ${CUDAToolkit_LIBRARY_DIR} ${GPUPROF_CUPTI_INCLUDE_DIR}/../lib64
+                       ${GPUPROF_CUPTI_INCLUDE_DIR}/../lib REQUIRED)
     add_subdirectory(fakes)
 
     add_executable(replay replay/replay.c replay/workload.c)
@@ -53,7 +54,7 @@ add_test(NAME quickstart COMMAND quickstart)
 set_tests_properties(quickstart PROPERTIES PASS_REGULAR_EXPRESSION "GFLOP/s.*Records lost: 0")
 
 if(GPUPROF_INSTALL AND NOT GPUPROF_SANITIZE)
-    set(ways installed symbols header fetched host-only)
+    set(ways installed symbols header refusals host-only)
     find_program(GPUPROF_CLANG clang)
     if(GPUPROF_CLANG)
         list(APPEND ways clang)
@@ -68,13 +69,13 @@ if(GPUPROF_INSTALL AND NOT GPUPROF_SANITIZE)
         add_test(NAME package-${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${way}
                  ${PROJECT_BINARY_DIR} ${CMAKE_CUDA_COMPILER})
     endforeach()
-    # Each compiles the whole library again.
-    list(FILTER ways INCLUDE REGEX "fetched|host-only|clang|python")
+    # Each configures the library again.
+    list(FILTER ways INCLUDE REGEX "refusals|host-only|clang|python")
     list(TRANSFORM ways PREPEND package-)
     label_slow(${ways})
 endif()
 
-if(GPUPROF_HAVE_CUDA AND NOT GPUPROF_SANITIZE)
+if(GPUPROF_HAVE_NVCC)
     add_test(NAME released-0.2.0 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/released.sh 2fe505d
              $<TARGET_FILE:gpuprof> $<TARGET_FILE_DIR:fake_cupti>
              -DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..)

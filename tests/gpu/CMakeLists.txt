@@ -29,12 +29,13 @@ list(APPEND gpu_programs quickstart autotune monitor serving)
 list(TRANSFORM gpu_programs REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE files)
 set(scripts ../gpu-check.sh frameworks.py torch_lines.py ../bench/gpu_bench.py ../bench/torch_bench.py)
 list(TRANSFORM scripts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+file(GLOB zstd ${GPUPROF_ZSTD_LIBRARY}.1)
 add_custom_target(gpu-check-bundle ALL
     COMMAND ${CMAKE_COMMAND} -E make_directory ${bundle}
     COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files}
             $<TARGET_SONAME_FILE:gpuprof> $<TARGET_FILE:gpuprof_command> $<TARGET_FILE:launch_loops>
             $<TARGET_FILE:plain_launch_loops>
-            ${GPUPROF_ZSTD_LIBRARY}.1 ${scripts} ${bundle}
+            ${zstd} ${scripts} ${bundle}
     DEPENDS ${gpu_programs} gpuprof_command launch_loops plain_launch_loops)
 
 add_test(NAME gpu-check COMMAND ${bundle}/gpu-check.sh ${PROJECT_BINARY_DIR}/gpu-check-logs)

@@ -1,13 +1,18 @@
 #!/usr/bin/env bash
-# Builds and runs programs outside the checkout. usage: check.sh WAY BUILD_FOLDER
+# Builds and runs programs outside the checkout. usage: check.sh WAY FOLDER
+# FOLDER is the build folder, or for the ways that .ci/ports.sh runs, the folder of its tools.
 set -euo pipefail
-way=$1 build=$2
+way=$1 build=$2 tools=$2
 root=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp -r "$root/tests/package" "$work/consumer"
 cd "$work"
 strict=(-Wall -Wextra -Wpedantic -Werror)
+library_only=(-DGPUPROF_BUILD_TESTS=OFF -DGPUPROF_BUILD_EXAMPLES=OFF)
+package_url="git+file://$work/repository#subdirectory=src/python"
+# Code that is not optimised compiles several times as fast.
+export CMAKE_BUILD_TYPE=None SKBUILD_CMAKE_BUILD_TYPE=None CFLAGS=-DZSTD_NO_INLINE
 
 with_cmake() {
     cmake -S consumer -B out "$@" 2>&1 | tee configure.log
@@ -29,6 +34,29 @@ make_repository() {
     git -C repository init -q -b main
     git -C repository add .
     git -C repository -c user.name=test -c user.email=test@localhost commit -qm test
+}
+
+# Moves what was installed in $1 to the folder prefix, where it must work as well.
+move_package() {
+    if grep -rlF -e "$work" -e "$root" -e "$build" "$1"; then exit 1; fi
+    if grep -rE '[";=]/[a-z]|-[LI]/' --include='gpuprof*.cmake' --include=gpuprof.pc "$1"; then exit 1; fi
+    mv "$1" prefix
+}
+
+# usage: expect_refusal MESSAGE [CMAKE_ARGUMENT]...
+expect_refusal() {
+    rm -rf refused
+    if cmake -S "$root" -B refused "${library_only[@]}" "${@:2}" >refusal 2>&1; then exit 1; fi
+    tr -s ' \n' ' ' <refusal | grep -oF "$1"
+}
+
+# usage: use_python_package WHEEL_OR_URL
+use_python_package() {
+    python3 -m venv user
+    user/bin/pip install --quiet --no-compile "$1" pandas
+    rm -rf repository
+    user/bin/gpuprof run -o t.gpuprof -- user/bin/python consumer/consumer.py
+    user/bin/python -m libgpuprof report t.gpuprof | grep step
 }
 
 # Prints the README's code blocks in one language.
@@ -82,28 +110,56 @@ header)
     fi
     ;;
 clang)
-    cmake -S "$root" -B out -DCMAKE_C_COMPILER=clang -DGPUPROF_WERROR=ON -DGPUPROF_BUILD_TESTS=OFF \
-        -DGPUPROF_BUILD_EXAMPLES=OFF
+    cmake -S "$root" -B out -DCMAKE_C_COMPILER=clang -DGPUPROF_WERROR=ON "${library_only[@]}" \
+        -DCMAKE_BUILD_TYPE=Release
     cmake --build out --parallel 2
     clang -I"$root/include" consumer/consumer.c -Lout/src -lgpuprof -Wl,-rpath,"$work/out/src"
     ./a.out
     ;;
 python)
     make_repository
-    python3 -m venv builder
-    builder/bin/pip wheel --quiet "git+file://$work/repository#subdirectory=src/python"
-    rm -rf repository
-    python3 -m venv user
-    user/bin/pip install --quiet libgpuprof-*-cp310-abi3-*.whl pandas
-    user/bin/gpuprof run -o t.gpuprof -- user/bin/python consumer/consumer.py
-    user/bin/python -m libgpuprof report t.gpuprof | grep step
+    use_python_package "$package_url"
     ;;
-fetched)
+refusals)
+    python3 -m venv --without-pip empty
+    PATH=$work/empty/bin:$PATH PYTHONPATH='' expect_refusal 'forbids a host-only build' \
+        -DGPUPROF_REQUIRE_CUDA=ON -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON
+    mkdir old
+    printf '#include_next <features.h>\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ 27\n' >old/features.h
+    expect_refusal 'needs glibc 2.28' -DCMAKE_C_FLAGS="-isystem $work/old"
+    ;;
+nested)
     make_repository
-    with_cmake -DHOW=fetch -DFROM="file://$work/repository"
+    cmake -S consumer/engine -B engine -DFROM="file://$work/repository" -DZSTD="$tools/zstd" \
+        -DGPUPROF_CUDA=OFF | grep 'zstd from the target libzstd_static'
+    cmake --build engine --parallel 2 >build.log || { cat build.log; exit 1; }
+    cmake --install engine --prefix staged >/dev/null
+    rm -rf engine repository
+    move_package staged
+    with_cmake -DHOW=engine -DCMAKE_PREFIX_PATH="$work/prefix"
+    out/through_engine
+    ;;
+manylinux)
+    # This compiler has glibc 2.28 and no zstd. The only CUDA is 12.1, in the builder's packages.
+    make_repository
+    CC=$(echo "$tools"/gcc/bin/*-conda-linux-gnu-gcc) CMAKE_ARGS="-DGPUPROF_WERROR=ON \
+        -DGPUPROF_REQUIRE_CUDA=ON -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON \
+        -DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF -DFETCHCONTENT_SOURCE_DIR_GPUPROF_ZSTD=$tools/zstd" \
+        "$tools/builder/bin/pip" wheel --verbose "$package_url" >build.log 2>&1 ||
+        { cat build.log; exit 1; }
+    grep 'building with CUDA 12.1' build.log
+    grep 'so it is downloaded' build.log
+    PATH=$tools/builder/bin:$PATH auditwheel repair --only-plat --plat manylinux_2_28_x86_64 libgpuprof-*.whl
+    use_python_package wheelhouse/libgpuprof-*-cp310-abi3-manylinux_2_28_x86_64.whl
+    # auditwheel had no library to add.
+    test -z "$(find user -name libgpuprof.libs)"
+    ;;
+aarch64)
+    # shellcheck source=tests/package/aarch64.sh
+    source consumer/aarch64.sh
     ;;
 host-only)
-    with_cmake -DHOW=add_subdirectory -DFROM="$root" -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON
+    with_cmake -DHOW=add_subdirectory -DFROM="$root" -DGPUPROF_CUDA=OFF
     grep -q 'host-only build' configure.log
     GPUPROF_REPORT=text out/shared 2>report.txt
     grep 'host-only build' report.txt

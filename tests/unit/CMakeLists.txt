@@ -55,7 +55,7 @@ target_compile_definitions(recordings INTERFACE
 add_unit_test(activity_recording recordings test_clock fake_cupti)
 
 # CUPTI loads its metrics library in a way that the sanitizers refuse.
-if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13.0 AND NOT GPUPROF_SANITIZE)
+if(GPUPROF_CUDA_VERSION VERSION_GREATER_EQUAL 13.0 AND NOT GPUPROF_SANITIZE)
     add_unit_test(metrics)
     add_dependencies(test_metrics gpuprof_command)
     target_compile_definitions(test_metrics PRIVATE

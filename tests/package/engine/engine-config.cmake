@@ -1,0 +1,3 @@
+include(CMakeFindDependencyMacro)
+find_dependency(gpuprof)
+include("${CMAKE_CURRENT_LIST_DIR}/engine-targets.cmake")

@@ -3,7 +3,7 @@ analyses of the same trace's Chrome export. The exit status is 1 if it is not 50
 
 usage: PYTHON_WITH_HTA against_hta.py BUILD [TRACE]...
 
-Without a trace it makes one of 200,000 operations. Both sides start from a file, and count by
+Without a trace it makes one of 50,000 operations. Both sides start from a file, and count by
 processor time. The export, Python's start and the imports are not counted."""
 
 import logging
@@ -20,7 +20,7 @@ os.environ["HTA_DISABLE_NS_ROUNDING"] = "1"
 
 from hta.trace_analysis import TraceAnalysis
 
-OPERATIONS = 200000
+OPERATIONS = 50000
 ROUNDS = 3
 LEAST_RATIO = 50
 

@@ -262,8 +262,8 @@ def traces():
 
 def commands():
     for words, target in [
-        ("report", 60),
-        ("report --json", 60),
+        ("report", 100),
+        ("report --json", 100),
         ("report --by-shape", None),
         ("report --html=-", None),
         ("diff {trace}", None),

@@ -20,6 +20,11 @@ void check_written_files(void);
 /* prof_measure, the timer, buffers, the gauges of devices, switching and detaching. */
 void scenario_tools(void);
 
+/* Native stacks, in a run and in its trace. libunwind keeps a pipe from its first use on, so it is
+ * started before the descriptors are counted. */
+void start_unwinder(void);
+void scenario_stacks(void);
+
 /* Hardware counters for a region, a measurement and ticks. They are slow, so the run that they
  * join is started before the fault is armed. */
 void start_run_for_counters(void);

@@ -37,6 +37,8 @@ static int count_entries(const char *folder)
 /* Leaks of memory are for LeakSanitizer, when this process exits. */
 static void play(void)
 {
+    if (scenario == scenario_stacks)
+        start_unwinder();
     int files = count_entries("/proc/self/fd");
     if (scenario == scenario_counters)
         start_run_for_counters();
@@ -177,6 +179,12 @@ static void the_tools_survive_each_failed_gpu_call(UNUSED_STATE)
     sweep(FAULT_GPU);
 }
 
+static void stacks_survive_each_failed_allocation(UNUSED_STATE)
+{
+    learn(scenario_stacks);
+    sweep(FAULT_MEMORY);
+}
+
 static void counters_survive_each_failed_allocation(UNUSED_STATE)
 {
     learn(scenario_counters);
@@ -210,6 +218,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(reading_a_trace_survives_each_failed_read_and_write),
         cmocka_unit_test(the_tools_survive_each_failed_allocation),
         cmocka_unit_test(the_tools_survive_each_failed_gpu_call),
+        cmocka_unit_test(stacks_survive_each_failed_allocation),
         cmocka_unit_test(counters_survive_each_failed_allocation),
         cmocka_unit_test(counters_survive_each_failed_gpu_call),
     };

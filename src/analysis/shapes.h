@@ -11,7 +11,8 @@ static inline void profi_shapes_add(profi_kernel_totals *row, const profi_operat
                                     profi_budget *budget)
 {
     if (row->has_several_shapes ||
-        (row->durations.count && memcmp(&row->latest.shape, &kernel->shape, sizeof kernel->shape)))
+        (row->durations.count &&
+         memcmp(&row->latest.shape, &kernel->shape, sizeof kernel->shape) != 0))
         profi_shapes_add_slowly(row, kernel, budget);
 }
 

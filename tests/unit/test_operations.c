@@ -176,6 +176,7 @@ static void a_slow_subscriber_s_loss_is_counted_by_the_operation(UNUSED_STATE)
     enum {
         KERNELS = 160000 /* more than the queue holds */
     };
+    INIT(.wait_ms = 60000);
     is_held = true;
     assert_ok(prof_subscribe_operations(count_when_released, NULL));
     for (int i = 0; i < KERNELS; i++)

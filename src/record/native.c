@@ -1,58 +1,19 @@
 #include "record/native.h"
 
 #include "record/binaries.h"
-
-#include <dlfcn.h>
-#include <unwind.h>
+#include "record/unwinder.h"
 
 /* The stack begins with a run of our own frames, and then a run of CUPTI's. */
 #define OWN_BINARIES 2
 
-typedef int unwinder(void **addresses, int most);
-
-typedef struct {
-    void **addresses;
-    int count, most;
-} slow_walk;
-
-static _Unwind_Reason_Code add_address(struct _Unwind_Context *context, void *argument)
-{
-    slow_walk *walk = argument;
-    walk->addresses[walk->count++] = (void *)_Unwind_GetIP(context);
-    return walk->count < walk->most ? _URC_NO_REASON : _URC_END_OF_STACK;
-}
-
-/* The compiler's own unwinder takes twenty times as long as libunwind, since it remembers nothing.
- */
-static int unwind_slowly(void **addresses, int most)
-{
-    slow_walk walk = {addresses, 0, most};
-    _Unwind_Backtrace(add_address, &walk);
-    return walk.count;
-}
-
-static _Atomic(unwinder *) best_unwinder = unwind_slowly;
+static _Atomic(profi_unwinder *) best_unwinder = profi_unwind_slowly;
 
 bool profi_native_load(char *reason, size_t size)
 {
+    bool lacks;
     profi_binaries_load();
-#ifdef __x86_64__
-    /* It must stay local, or it would take over the host's C++ exceptions. */
-    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    void *symbol = library ? dlsym(library, "unw_backtrace") : NULL;
-    if (!symbol) {
-        snprintf(reason, size, "native stacks are slow, since libunwind.so.8 is not installed");
-        return false;
-    }
-    unwinder *fast;
-    memcpy(&fast, &symbol, sizeof symbol);
-    atomic_store(&best_unwinder, fast);
-    snprintf(reason, size, "libunwind");
-#else
-    /* libunwind's fast path is known to crash on Arm. */
-    snprintf(reason, size, "the compiler's unwinder");
-#endif
-    return true;
+    atomic_store(&best_unwinder, profi_unwinder_load(reason, size, &lacks));
+    return !lacks;
 }
 
 static bool holds(const profi_binary *binary, uintptr_t address)
@@ -92,12 +53,12 @@ PROFI_INLINE bool scan(profi_native_frames *frames, size_t count, uintptr_t stop
 
 uint64_t profi_native_read(profi_native_frames *frames, uint64_t key, uintptr_t stop)
 {
-    unwinder *unwind = atomic_load_explicit(&best_unwinder, memory_order_relaxed);
-    for (;; unwind = unwind_slowly) {
+    profi_unwinder *unwind = atomic_load_explicit(&best_unwinder, memory_order_relaxed);
+    for (;; unwind = profi_unwind_slowly) {
         uint64_t sum = key;
         int count = unwind(frames->addresses, PROFI_COUNT(frames->addresses));
         if (PROFI_LIKELY(scan(frames, (size_t)PROFI_MAX(count, 0), stop, &sum)) ||
-            unwind == unwind_slowly)
+            unwind == profi_unwind_slowly)
             return sum;
     }
 }

@@ -3,9 +3,11 @@
 
 #include <dlfcn.h>
 #include <err.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NOINLINE __attribute__((noinline))
 
@@ -70,6 +72,14 @@ static NOINLINE void call_plugin(const char *path, uint64_t ns)
     returns++;
 }
 
+/* Every descriptor that the unwinder may have opened becomes one of the program's own. */
+static void replace_descriptors(void)
+{
+    int file = open("own", O_RDWR | O_CREAT, 0600);
+    for (int number = 3; number < 32; number++)
+        dup2(file, number);
+}
+
 int main(int argc, char **argv)
 {
     gpu_start();
@@ -78,6 +88,8 @@ int main(int argc, char **argv)
             call_plugin(argv[i], 100 * (uint64_t)i);
         return 0;
     }
+    if (argc > 1 && !strcmp(argv[1], "descriptors"))
+        replace_descriptors();
     LAUNCH(1000);
     for (int i = 0; i < 3; i++)
         around_inlined();

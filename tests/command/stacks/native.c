@@ -75,9 +75,14 @@ static NOINLINE void call_plugin(const char *path, uint64_t ns)
 /* Every descriptor that the unwinder may have opened becomes one of the program's own. */
 static void replace_descriptors(void)
 {
+    around_inlined();
     int file = open("own", O_RDWR | O_CREAT, 0600);
     for (int number = 3; number < 32; number++)
         dup2(file, number);
+    run_threads();
+    for (int number = 3; number < 32; number++)
+        if (lseek(number, 0, SEEK_END) != 0)
+            errx(99, "descriptor %d was closed or written to", number);
 }
 
 int main(int argc, char **argv)

@@ -26,7 +26,6 @@ class Native(LinesTest):
     @unittest.skipIf(os.environ["SANITIZE"], "the trace then shares the program's descriptors")
     def test_the_unwinder_leaves_the_programs_descriptors_alone(self):
         self.check_lines("--stacks=native", NATIVE, "descriptors")
-        self.assertEqual((self.folder / "own").read_bytes(), b"")
 
     def test_libraries_that_take_each_others_addresses(self):
         self.check_lines("--stacks=native", NATIVE, "plugins", *[PLUGIN_A, PLUGIN_B] * 3)

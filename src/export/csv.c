@@ -195,10 +195,13 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
 
 static void on_sync(void *context, const profi_sync *sync)
 {
-    csv_row cells = new_row(context, "sync", sync->path, sync->start_ns);
+    csv_writer *to = context;
+    csv_row cells = new_row(to, "sync", sync->path, sync->start_ns);
+    if (sync->call)
+        cells.name = profi_texts_get(&to->names, sync->call, false);
     set(&cells, THREAD, sync->thread);
     set(&cells, DURATION, sync->ns);
-    write_row(context, &cells);
+    write_row(to, &cells);
 }
 
 static void on_reading(void *context, const profi_reading *reading)

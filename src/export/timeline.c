@@ -397,6 +397,9 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
 static void on_sync(void *context, const profi_sync *sync)
 {
     timeline *line = context;
+    /* A copy's call is already drawn, as its launch. */
+    if (sync->cause == PROFI_WAIT_SYNCHRONOUS_COPY || sync->cause == PROFI_WAIT_PAGEABLE_COPY)
+        return;
     release_launch(line);
     profi_slice_detail stack;
     profi_slice slice = {.category = line->words[CATEGORY_CALL],

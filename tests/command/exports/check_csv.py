@@ -21,7 +21,9 @@ for trace in every_trace():
         expect(kind, got, Counter((each.ns, each.bytes) for each in trace.of_kind(kind)))
     got = Counter((row["name"], int(row["duration_ns"])) for row in by_kind["region"])
     expect("regions", got, Counter((each.name, each.ns) for each in trace.regions))
-    expect("waits", len(by_kind["sync"]), trace.syncs)
+    expect("waits", len(by_kind["sync"]), trace.syncs + trace.blocking_copies)
+    copy_calls = [row for row in by_kind["sync"] if "Memcpy" in row["name"]]
+    expect("waits that name a copy's call", len(copy_calls), trace.blocking_copies)
     warnings = [row["name"] for row in by_kind["warning"]]
     expect("warnings", warnings, [f"Records lost: {trace.lost}"] if trace.lost else [])
     if not trace.lost:

@@ -62,7 +62,7 @@ class Trace:
     def __init__(self, name):
         self.name, self.made_up = name, False
         self.files, self.operations, self.regions = [], [], []
-        self.launches = self.syncs = self.lost = 0
+        self.launches = self.syncs = self.blocking_copies = self.lost = 0
         print(f"checking {name}", flush=True)
 
     def export(self, extension, *options):
@@ -249,6 +249,15 @@ def replayed(packed):
                 Operation(row["kind"], None, end - start, size, (), start - launch)
             )
     trace.launches = len({row["correlation"] for row in rows if row["kind"] != "region"})
+    trace.blocking_copies = len(
+        {
+            row["correlation"]
+            for row in rows
+            if row["kind"] == "memcpy"
+            and "Memcpy" in row["api"]
+            and ("Pageable" in row["name"] or "Async" not in row["api"])
+        }
+    )
     return trace
 
 

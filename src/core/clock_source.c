@@ -1,9 +1,13 @@
 #include "core/clock.h"
 
+#include "core/files.h"
+
 #include <time.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
+
+#define KERNELS_CLOCK "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -33,7 +37,10 @@ bool profi_tsc_is_invariant(void)
 {
 #ifdef __x86_64__
     unsigned eax, ebx, ecx, edx;
-    return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx & 1U << 8);
+    /* The kernel gives the counter up where it differs between sockets, or jumps when a virtual
+     * machine is moved. The processor's own flag does not tell that. */
+    return __get_cpuid(0x80000007, &eax, &ebx, &ecx, &edx) && (edx & 1U << 8) &&
+           profi_file_begins_with(KERNELS_CLOCK, "tsc\n");
 #else
     return false;
 #endif

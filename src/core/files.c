@@ -52,6 +52,15 @@ int profi_open(const char *path, int flags, mode_t mode)
     return descriptor;
 }
 
+FILE *profi_open_to_read(const char *path)
+{
+    int descriptor = profi_open(path, O_RDONLY, 0);
+    FILE *stream = descriptor >= 0 ? fdopen(descriptor, "r") : NULL;
+    if (descriptor >= 0 && !stream)
+        close_keeping_errno(descriptor);
+    return stream;
+}
+
 static int open_to_keep(const char *path, int flags, mode_t mode)
 {
     int low = profi_open(path, flags | O_NONBLOCK, mode);

@@ -22,6 +22,9 @@ void profi_leave_host_descriptors(void);
  * does not survive an exec. */
 int profi_open(const char *path, int flags, mode_t mode);
 
+/* The same, as a stream. NULL on failure. */
+FILE *profi_open_to_read(const char *path);
+
 /* An open file that can tell whether its descriptor is still its own. All zero is a closed one. */
 typedef struct {
     atomic_int descriptor;

@@ -7,6 +7,8 @@
 
 #define EVENT_BYTES (16 * PROFI_NUMBER_BYTES) /* apart from texts and details */
 #define DETAIL_BYTES (4 * PROFI_NUMBER_BYTES)
+/* 26 days: the longest period in whose microseconds a double still tells nanoseconds apart. */
+#define SHARED_ORIGIN_PERIOD_NS (UINT64_C(1) << 51)
 
 static uint8_t *write_text(uint8_t *at, const profi_text *text)
 {
@@ -18,14 +20,12 @@ static uint8_t *write_microseconds(uint8_t *at, uint64_t ns)
     return profi_write_fixed(at, (int64_t)ns, PROFI_US, 3);
 }
 
-/* Times count from the trace's start, so that a double still tells nanoseconds apart. */
 static uint8_t *write_position(uint8_t *at, const profi_export *job, const profi_track *track,
                                uint64_t time_ns)
 {
     at = profi_write_uint(PROFI_WRITE_LITERAL(at, ",\"pid\":"), track->pid);
     at = profi_write_uint(PROFI_WRITE_LITERAL(at, ",\"tid\":"), track->tid);
-    return write_microseconds(PROFI_WRITE_LITERAL(at, ",\"ts\":"),
-                              time_ns - job->trace->run.start_ns);
+    return write_microseconds(PROFI_WRITE_LITERAL(at, ",\"ts\":"), time_ns - job->origin_ns);
 }
 
 static void write_track(profi_export *job, const profi_track *track)
@@ -99,6 +99,19 @@ static void write_counter(profi_export *job, const profi_track *track, uint64_t 
     profi_export_commit(job, PROFI_WRITE_LITERAL(at, "}}"));
 }
 
+/* Ranks are exported one by one and then compared, so they count from a round time of the wall
+ * clock, which each can find alone. Returns the origin by that clock. */
+static uint64_t choose_origin(profi_export *job)
+{
+    const profi_trace_process *first = job->trace->processes;
+    uint64_t to_wall_ns = (uint64_t)first->summary.process.wall_offset_ns - first->shift_ns;
+    uint64_t wall_ns = job->trace->run.start_ns + to_wall_ns;
+    if (first->summary.process.rank != PROFI_NO_RANK)
+        wall_ns -= wall_ns % SHARED_ORIGIN_PERIOD_NS;
+    job->origin_ns = wall_ns - to_wall_ns;
+    return wall_ns;
+}
+
 prof_status profi_export_chrome(profi_export *job)
 {
     static const profi_timeline_format format = {.escape = profi_write_json_string,
@@ -111,10 +124,12 @@ prof_status profi_export_chrome(profi_export *job)
     /* The rank is found by a pattern that needs these spaces. Later events begin with a comma. */
     profi_export_print(job,
                        "{\"schemaVersion\": 1, \"distributedInfo\": {\"rank\": %" PRId32 "}, "
+                       "\"baseTimeNanoseconds\": %" PRIu64 ", "
                        "\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n"
                        "{\"ph\":\"M\",\"name\":\"exporter\",\"pid\":0,\"tid\":0,\"ts\":0,"
                        "\"args\":{\"name\":\"gpuprof\"}}",
-                       PROFI_MAX(job->trace->processes->summary.process.rank, 0));
+                       PROFI_MAX(job->trace->processes->summary.process.rank, 0),
+                       choose_origin(job));
     prof_status status = profi_export_timeline(job, &format);
     if (status == PROF_OK)
         profi_export_print(job, "\n], \"gpuprof\": {\"lost\": %" PRIu64 "}}\n",

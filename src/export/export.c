@@ -21,14 +21,29 @@ prof_status profi_export_walk(profi_export *job, profi_sink *sink)
     return status;
 }
 
-void profi_export_flush(profi_export *job)
+static bool write_out(profi_export *job, const void *data, size_t size, bool is_last)
+{
+    if (!job->gzip)
+        return !size || fwrite(data, 1, size, job->out) == size;
+    profi_gzip_write(job->gzip, data, size, job->out);
+    if (is_last)
+        profi_gzip_end(job->gzip, job->out);
+    return !ferror(job->out);
+}
+
+static void flush(profi_export *job, bool is_last)
 {
     size_t size = job->pending.data.count;
     job->pending.data.count = 0;
     errno = 0;
     if (!job->write_error &&
-        ((size && fwrite(job->pending.data.items, 1, size, job->out) != size) || fflush(job->out)))
+        (!write_out(job, job->pending.data.items, size, is_last) || fflush(job->out)))
         job->write_error = errno ? errno : EIO;
+}
+
+void profi_export_flush(profi_export *job)
+{
+    flush(job, false);
 }
 
 void profi_export_put(profi_export *job, const void *data, size_t size)
@@ -190,11 +205,13 @@ static prof_status export_trace(prof_trace *trace, prof_export_format format, FI
     if ((size_t)format >= PROFI_COUNT(exporters) || !exporters[format])
         return PROFI_FAIL(PROF_ERR_INVALID, "the format is %d; it must be a PROF_EXPORT_* value",
                           (int)format);
-    profi_export job = {.trace = trace, .out = out};
+    profi_gzip gzip = {0};
+    profi_export job = {
+        .trace = trace, .out = out, .gzip = format == PROF_EXPORT_PPROF ? &gzip : NULL};
     locale_t callers = profi_c_locale_begin();
     prof_status status = exporters[format](&job);
     profi_c_locale_end(callers);
-    profi_export_flush(&job);
+    flush(&job, true);
     profi_vector_free(&job.pending.data);
     if (status == PROF_OK && job.write_error)
         return PROFI_FAIL(PROF_ERR_IO, "the export could not be written: %s",

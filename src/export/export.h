@@ -1,6 +1,7 @@
 /* What the exporters share. Failures stick, and are checked once at the end. */
 #pragma once
 
+#include "export/gzip.h"
 #include "trace/trace.h"
 
 #define PROFI_EXPORT_FLUSH_BYTES (128 * PROFI_KIB)
@@ -9,6 +10,8 @@ typedef struct {
     prof_trace *trace;
     FILE *out;
     profi_bytes pending; /* its `failed` stands for any lack of memory */
+    profi_gzip *gzip;    /* or NULL */
+    uint64_t origin_ns;  /* from which JSON counts its times */
     int write_error;
     uint64_t table_bytes;
     const profi_run_state *state; /* after the walk */

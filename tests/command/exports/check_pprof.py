@@ -1,11 +1,12 @@
 """`go tool pprof` reads the profile, and finds each stack with its totals."""
 
+import gzip
 import re
 import shutil
 import subprocess
 from collections import Counter
 
-from traces import every_trace, expect, skip
+from traces import Script, every_trace, expect, skip
 
 
 def pprof(path, *options):
@@ -26,8 +27,20 @@ def stacks(path, index, unit):
 
 if not shutil.which("go"):
     skip("Go is not installed")
+
+host_only = Script("host")
+host_only.begin(0)
+for start in (100, 1100):
+    host_only.region((b"step", b"load"), start + 10, 300)
+    host_only.region((b"step",), start, 500)
+host_only.end(2000)
+profile = host_only.write().export("pprof")
+expect("host time", stacks(profile, "host", "ns"), {("step",): 400, ("step", "load"): 600})
+expect("the default", "Type: host" in pprof(profile, "-top"), True)
+
 for trace in every_trace():
     profile = trace.export("pprof")
+    expect("what is gzipped", b"nanoseconds" in gzip.decompress(profile.read_bytes()), True)
     comments = [f"Records lost: {trace.lost}"] if trace.lost else []
     expect("comments", pprof(profile, "-comments").splitlines(), comments)
     for index, unit, measure in (

@@ -8,7 +8,7 @@ from workloads import CommandTest
 
 GPUPROF = os.environ["GPUPROF"]
 MS = 1000000
-OUTSIDE = ("GPUPROF_", "RANK", "WORLD_SIZE", "OMPI_COMM_", "PMI_", "SLURM_")
+OUTSIDE = ("GPUPROF_", "RANK", "WORLD_SIZE", "OMPI_COMM_", "PMI", "PALS_", "FLUX_", "SLURM_")
 
 
 def skip(reason):

@@ -1,5 +1,6 @@
 """Jobs of several ranks."""
 
+import json
 import subprocess
 import unittest
 
@@ -63,6 +64,8 @@ class Variables(ProgramTest):
             ("RANK", "WORLD_SIZE"),
             ("PMI_RANK", "PMI_SIZE"),
             ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+            ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+            ("FLUX_TASK_RANK", "FLUX_JOB_SIZE"),
             ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
         ):
             self.check(0, **{rank: 0, size: 4})
@@ -73,6 +76,29 @@ class Variables(ProgramTest):
         slurm = {"SLURM_PROCID": 1, "SLURM_STEP_NUM_TASKS": 2}
         self.check(0, PMI_RANK=0, PMI_SIZE=8, **slurm)
         self.check(6, RANK=6, WORLD_SIZE=8, OMPI_COMM_WORLD_RANK=1, OMPI_COMM_WORLD_SIZE=2, **slurm)
+
+    def test_launchers_that_give_no_size(self):
+        for rank in ("PALS_RANKID", "PMIX_RANK"):
+            self.check(0, **{rank: 0})
+            self.check(3, **{rank: 3}, SLURM_PROCID=1, SLURM_STEP_NUM_TASKS=2)
+        self.check(None, PMIX_RANK=0, OMPI_COMM_WORLD_RANK=0, OMPI_COMM_WORLD_SIZE=1)
+
+    def test_an_inherited_rank_gives_way_to_an_inner_launcher(self):
+        self.check(3, RANK=0, WORLD_SIZE=2, PMI_RANK=3, PMI_SIZE=4)
+        launcher = 'PMI_RANK=1 PMI_SIZE=2 "$0" mark work; true'
+        variables = {"RANK": 0, "WORLD_SIZE": 8}
+        self.profile("-o", "job.gpuprof", "sh", "-c", launcher, STEPS, variables=variables)
+        self.assertEqual(self.files(), ["job.rank1.gpuprof"])
+
+    def test_ranks_that_are_exported_apart_share_an_origin(self):
+        ends = []
+        for rank, ms in enumerate((50, 0)):
+            variables = {"PMI_RANK": rank, "PMI_SIZE": 2}
+            self.profile("-o", "t", STEPS, "push", "a", "sleep", ms, "pop", variables=variables)
+            export = json.loads(self.call(GPUPROF, "export", "-f", "chrome", f"t.rank{rank}").out)
+            event = next(each for each in export["traceEvents"] if each["name"] == "a")
+            ends += [event["ts"], event["ts"] + event["dur"]]
+        self.assertEqual(ends, sorted(ends))
 
     def test_a_batch_script_is_no_rank(self):
         self.check(None, SLURM_PROCID=0, SLURM_NTASKS=8)

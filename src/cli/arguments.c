@@ -48,7 +48,7 @@ static bool is_word(const char *text, const char *word)
 uint64_t cli_duration_ns(const char *option, const char *text)
 {
     uint64_t ns;
-    if (profi_parse_time(text, false, &ns))
+    if (profi_parse_time(text, PROFI_SECOND, &ns))
         return ns;
     cli_fail("%s is \"%s\"; it must be a time, such as 2s, 150ms or 40us", option,
              profi_label_of(text).text);

@@ -54,7 +54,6 @@ static const char help[] =
     "  mpirun -n 8 gpuprof run -o job.gpuprof -- ./solver\n";
 
 typedef struct {
-    const char *output;
     bool quiet;
     char **program;
 } run_arguments;
@@ -68,6 +67,8 @@ static void set_number(const char *variable, uint64_t number)
 
 static void set_milliseconds(const char *variable, const char *option, uint64_t least)
 {
+    if (profi_text_is_blank(optarg))
+        return;
     uint64_t ns = cli_duration_ns(option, optarg);
     if (ns < least * PROFI_MS)
         cli_fail("%s must be at least 1ms", option);
@@ -131,7 +132,7 @@ static run_arguments read_arguments(int argc, char **argv)
     setenv("GPUPROF_STACKS", "python", 0);
     for (int option; (option = cli_next_option(argc, argv, "+o:q", options, help)) != -1;) {
         if (option == 'o')
-            wanted.output = optarg;
+            setenv("GPUPROF_OUTPUT", optarg, 1);
         else if (option == 'q')
             wanted.quiet = true;
         else if (option <= FLIGHT_OUTPUT)
@@ -153,12 +154,6 @@ static run_arguments read_arguments(int argc, char **argv)
     return wanted;
 }
 
-static void write_literally(FILE *pattern, const char *text)
-{
-    for (; *text; text++)
-        fprintf(pattern, "%s%c", *text == '%' ? "%" : "", *text);
-}
-
 static void check_output(const char *path)
 {
     struct stat about = {.st_mode = S_IFREG};
@@ -175,29 +170,40 @@ static void check_output(const char *path)
                  refusal ? refusal : strerror(errno));
 }
 
-/* The path is made absolute, since the program may change its folder. It is checked now, so that a
- * long run does not end without a trace. */
-static void set_output(const char *variable, const char *output, const char *program)
+/* The path is made absolute, since the program may change its folder. */
+static void set_path(const char *variable, const char *given, char pattern[PATH_MAX])
 {
-    char *pattern, path[PATH_MAX];
-    size_t size;
-    FILE *text = open_memstream(&pattern, &size);
-    if (!text || !getcwd(path, sizeof path))
-        cli_fail("the current folder cannot be used: %s", strerror(errno));
-    if (!output || *output != '/') {
-        write_literally(text, path);
-        fputc('/', text);
-    }
-    if (!output)
-        write_literally(text, strrchr(program, '/') ? strrchr(program, '/') + 1 : program);
-    fputs(output ? output : ".gpuprof", text);
-    fclose(text);
+    if (!profi_absolute_pattern(given, pattern))
+        cli_fail("%s cannot be used from the current folder: %s", profi_path_label_of(given).text,
+                 strerror(errno));
+    setenv(variable, pattern, 1);
+}
 
+/* It is checked now, so that a long run does not end without a trace. */
+static void set_output(const char *variable, const char *output)
+{
+    char pattern[PATH_MAX], path[PATH_MAX];
+    set_path(variable, output, pattern);
     profi_process_info process = profi_process_info_now();
     cli_check(profi_expand_file_name(pattern, &process, path));
     check_output(path);
-    setenv(variable, pattern, 1);
-    free(pattern);
+}
+
+static void set_outputs(const prof_options *options, const char *program)
+{
+    char pattern[PATH_MAX];
+    /* Joining escapes the percent signs of the program's name. */
+    if (!options->output && !profi_join_pattern(basename(program), "", pattern))
+        cli_fail("the program's name is too long");
+    if (!options->output) {
+        size_t stem = strcspn(pattern, "/");
+        snprintf(pattern + stem, sizeof pattern - stem, ".gpuprof");
+    }
+    set_output("GPUPROF_OUTPUT", options->output ? options->output : pattern);
+    if (options->flight_output)
+        set_output("GPUPROF_FLIGHT_OUTPUT", options->flight_output);
+    if (options->prometheus)
+        set_path("GPUPROF_PROMETHEUS", options->prometheus, pattern);
 }
 
 /* The user's own items come first. */
@@ -281,7 +287,8 @@ static int by_name(const void *left, const void *right)
 static void add_trace(const char *path, profi_vector *paths)
 {
     size_t first = paths->count;
-    profi_each_segment(path, add_path, paths);
+    if (profi_trace_may_have_segments(path))
+        profi_each_segment(path, add_path, paths);
     if (paths->count > first)
         qsort((char **)paths->items + first, paths->count - first, sizeof(char *), by_name);
     if (access(path, F_OK) != 0 && errno == ENOENT && paths->count == first)
@@ -302,7 +309,10 @@ static results read_list(FILE *list)
 {
     results found = {0};
     char *entry = NULL;
-    for (size_t size = 0; getdelim(&entry, &size, '\0', list) > 0; found.entries++) {
+    for (size_t size = 0; getdelim(&entry, &size, '\0', list) > 0;) {
+        if (*entry == *PROFI_SAID_MARK)
+            continue;
+        found.entries++;
         if (*entry == '/')
             add_trace(entry, &found.traces);
         else if (*entry == *PROFI_FLIGHT_MARK)
@@ -348,15 +358,14 @@ static void tell_results(results *found, char *program)
 int cli_run(int argc, char **argv)
 {
     run_arguments wanted = read_arguments(argc, argv);
-    prof_options options;
-    cli_check(profi_options_resolve(NULL, &options));
-    set_output("GPUPROF_OUTPUT", wanted.output ? wanted.output : options.output, wanted.program[0]);
-    if (options.flight_output)
-        set_output("GPUPROF_FLIGHT_OUTPUT", options.flight_output, wanted.program[0]);
+    static profi_settings settings;
+    cli_check(profi_options_resolve(NULL, PROFI_SAY_NOTHING, &settings));
+    set_outputs(&settings.options, wanted.program[0]);
     set_injection();
 
     char list_path[PATH_MAX];
     FILE *list = create_list(list_path);
+    profi_options_complain_of_unknown();
     /* By the wall clock, since a launcher may pass it on to other hosts. */
     set_number(PROFI_EPOCH_VARIABLE, profi_real_ns() + (uint64_t)profi_wall_offset_ns());
 

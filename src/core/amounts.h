@@ -9,12 +9,17 @@ typedef struct {
     uint64_t value;
 } profi_word;
 
+/* Leaves out the spaces and quotes around a text of `*length` bytes. The calls below do so too. */
+const char *profi_unwrap(const char *text, size_t *length);
+
 /* The one that the text consists of, in any letter case, or NULL. */
 const profi_word *profi_word_find(const profi_word *words, const char *text);
 
-/* A number and one of the units, such as "1.5 ms". False unless it lies within the limits. */
-bool profi_parse_amount(const char *text, const profi_word *units, uint64_t least, uint64_t most,
-                        uint64_t *value);
+/* Numbers such as "1e9", "512Mi", "1.5 seconds" and "1h30m". A larger one is cut to this. */
+#define PROFI_LARGEST_AMOUNT (UINT64_C(1) << 61)
 
-/* Without a unit, the number is in seconds. */
-bool profi_parse_time(const char *text, bool needs_unit, uint64_t *ns);
+bool profi_parse_count(const char *text, uint64_t *count);
+bool profi_parse_size(const char *text, uint64_t *bytes);
+
+/* A number without a unit counts in `bare_ns`. If that is 0, the unit must be there, and clear. */
+bool profi_parse_time(const char *text, uint64_t bare_ns, uint64_t *ns);

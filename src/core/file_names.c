@@ -11,7 +11,6 @@
 
 #define SUFFIX_BYTES 32 /* for a rank, or a number */
 #define ALL_SUFFIXES_BYTES ((size_t)4 * SUFFIX_BYTES)
-#define SEGMENT_WORD ".part"
 #define SEGMENT_DIGITS 6
 /* So many numbers are tried one by one, before the search begins to stride. */
 #define NUMBERS_TRIED_IN_ORDER 16
@@ -97,6 +96,28 @@ bool profi_absolute_file_name(const char *path, char absolute[PATH_MAX])
            PATH_MAX - ALL_SUFFIXES_BYTES;
 }
 
+bool profi_join_pattern(const char *folder, const char *pattern, char joined[PATH_MAX])
+{
+    size_t used = 0;
+    for (; *folder && used + 2 < PATH_MAX; folder++) {
+        joined[used++] = *folder;
+        if (*folder == '%')
+            joined[used++] = '%';
+    }
+    errno = ENAMETOOLONG;
+    return !*folder &&
+           used + (size_t)snprintf(joined + used, PATH_MAX - used, "%s%s",
+                                   used && joined[used - 1] != '/' ? "/" : "", pattern) <
+               PATH_MAX;
+}
+
+bool profi_absolute_pattern(const char *pattern, char absolute[PATH_MAX])
+{
+    char folder[PATH_MAX] = "";
+    return (*pattern == '/' || getcwd(folder, sizeof folder)) &&
+           profi_join_pattern(folder, pattern, absolute);
+}
+
 void profi_number_file_name(const char *path, profi_name_form form, uint64_t number,
                             char numbered[PATH_MAX])
 {
@@ -104,37 +125,50 @@ void profi_number_file_name(const char *path, profi_name_form form, uint64_t num
     if (!number)
         memcpy(numbered, path, strlen(path) + 1);
     else if (form == PROFI_SEGMENT)
-        insert_number(path, at, SEGMENT_WORD, SEGMENT_DIGITS, number, numbered);
+        insert_number(path, at, PROFI_SEGMENT_WORD, SEGMENT_DIGITS, number, numbered);
     else
         insert_number(path, at, ".", 1, number, numbered);
 }
 
-static bool is_taken(const char *path, profi_name_form form, uint64_t number,
-                     char numbered[PATH_MAX])
-{
-    struct stat about;
-    profi_number_file_name(path, form, number, numbered);
-    return lstat(numbered, &about) == 0;
-}
-
-uint64_t profi_free_file_name(const char *path, profi_name_form form, uint64_t first,
-                              char numbered[PATH_MAX])
+uint64_t profi_free_number(uint64_t first, bool (*is_taken)(void *context, uint64_t number),
+                           void *context)
 {
     /* Stride to a free number, then halve the distance from the last one that was taken. */
     uint64_t low = first, high = first;
-    while (is_taken(path, form, high, numbered)) {
+    while (is_taken(context, high)) {
         low = high + 1;
         high += high - first < NUMBERS_TRIED_IN_ORDER ? 1 : high - first;
     }
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
-        if (is_taken(path, form, middle, numbered))
+        if (is_taken(context, middle))
             low = middle + 1;
         else
             high = middle;
     }
-    profi_number_file_name(path, form, high, numbered);
     return high;
+}
+
+typedef struct {
+    const char *path;
+    profi_name_form form;
+    char *numbered;
+} name_search;
+
+static bool has_file(void *context, uint64_t number)
+{
+    const name_search *search = context;
+    struct stat about;
+    profi_number_file_name(search->path, search->form, number, search->numbered);
+    return lstat(search->numbered, &about) == 0;
+}
+
+uint64_t profi_free_file_name(const char *path, profi_name_form form, uint64_t first,
+                              char numbered[PATH_MAX])
+{
+    uint64_t number = profi_free_number(first, has_file, &(name_search){path, form, numbered});
+    profi_number_file_name(path, form, number, numbered);
+    return number;
 }
 
 void profi_each_segment(const char *path, void (*visit)(const char *segment, void *context),
@@ -150,9 +184,9 @@ void profi_each_segment(const char *path, void (*visit)(const char *segment, voi
     DIR *folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         if (strncmp(entry->d_name, name, stem) != 0 ||
-            !begins_with(entry->d_name + stem, SEGMENT_WORD))
+            !begins_with(entry->d_name + stem, PROFI_SEGMENT_WORD))
             continue;
-        uint64_t number = strtoull(entry->d_name + stem + strlen(SEGMENT_WORD), NULL, 10);
+        uint64_t number = strtoull(entry->d_name + stem + strlen(PROFI_SEGMENT_WORD), NULL, 10);
         profi_number_file_name(path, PROFI_SEGMENT, number, segment);
         if (!strcmp(basename(segment), entry->d_name))
             visit(segment, context);

@@ -174,6 +174,18 @@ bool profi_file_write(profi_file *file, const void *data, size_t size)
     return written;
 }
 
+void profi_write_to_stderr(const char *text)
+{
+    struct stat about;
+    if (fstat(STDERR_FILENO, &about) != 0)
+        return;
+    profi_file stream = {.descriptor = STDERR_FILENO,
+                         .mark = fcntl(STDERR_FILENO, F_GETSIG),
+                         .device = about.st_dev,
+                         .inode = about.st_ino};
+    profi_file_write(&stream, text, strlen(text));
+}
+
 bool profi_file_seek(profi_file *file, uint64_t offset)
 {
     file->written = offset;
@@ -198,6 +210,16 @@ bool profi_file_lock(profi_file *file)
 {
     int descriptor = profi_file_descriptor(file);
     return file->locked = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+}
+
+bool profi_file_is_locked(const char *path)
+{
+    int descriptor = profi_open(path, O_RDONLY | O_NONBLOCK, 0);
+    if (descriptor < 0)
+        return false;
+    bool locked = flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(descriptor);
+    return locked;
 }
 
 bool profi_file_is_in_place(const profi_file *file)
@@ -319,6 +341,28 @@ void profi_kept_files_add(profi_kept_files *kept, const char *path)
     snprintf(file->path, sizeof file->path, "%s", path);
     kept->files.count++;
     kept->bytes += (uint64_t)file->about.st_size;
+}
+
+static bool is_older(const kept_file *file, const kept_file *other)
+{
+    const struct timespec *a = &file->about.st_mtim, *b = &other->about.st_mtim;
+    if (a->tv_sec != b->tv_sec)
+        return a->tv_sec < b->tv_sec;
+    return a->tv_nsec != b->tv_nsec ? a->tv_nsec < b->tv_nsec
+                                    : strverscmp(file->path, other->path) < 0;
+}
+
+void profi_kept_files_add_by_age(profi_kept_files *kept, const char *path)
+{
+    size_t last = kept->files.count, at = last;
+    profi_kept_files_add(kept, path);
+    if (kept->files.count == last)
+        return;
+    kept_file *files = kept->files.items, added = files[last];
+    while (at && is_older(&added, &files[at - 1]))
+        at--;
+    memmove(files + at + 1, files + at, (last - at) * sizeof added);
+    files[at] = added;
 }
 
 static bool is_unchanged(const kept_file *file)

@@ -47,6 +47,9 @@ int profi_file_descriptor(profi_file *file);
 /* Writes everything. A closed pipe or `ulimit -f` gives an error, and raises no signal. */
 bool profi_file_write(profi_file *file, const void *data, size_t size);
 
+/* In the same way, and without the lock of stdio. */
+void profi_write_to_stderr(const char *text);
+
 /* For a regular file. The second also moves the next write to the new end. */
 bool profi_file_seek(profi_file *file, uint64_t offset);
 bool profi_file_truncate(profi_file *file, uint64_t size);
@@ -57,6 +60,9 @@ bool profi_file_is_deleted(profi_file *file);
 /* Tells other processes that the file is in use until it is closed. Does not wait: errno is
  * EWOULDBLOCK if another process has the lock. */
 bool profi_file_lock(profi_file *file);
+
+/* Whether any process, this one included, has that lock. */
+bool profi_file_is_locked(const char *path);
 
 /* Whether the file still has its path, and may be renamed or removed. */
 bool profi_file_is_in_place(const profi_file *file);
@@ -93,9 +99,17 @@ prof_status profi_expand_file_name(const char *pattern, const profi_process_info
                                    char path[PATH_MAX]);
 bool profi_absolute_file_name(const char *path, char absolute[PATH_MAX]);
 
+/* These put a folder, or the current one unless it is absolute, before a pattern. False if the
+ * result is too long. */
+bool profi_join_pattern(const char *folder, const char *pattern, char joined[PATH_MAX]);
+bool profi_absolute_pattern(const char *pattern, char absolute[PATH_MAX]);
+
 /* The extension has its dot, and is "" if there is none. */
 const char *profi_extension_of(const char *path);
 void profi_folder_of(const char *path, char folder[PATH_MAX]);
+
+#define PROFI_SEGMENT_WORD ".part"
+#define PROFI_DRAFT_SUFFIX ".tmp"
 
 typedef enum {
     PROFI_SIBLING, /* a.1.gpuprof: another process's file, or a later save */
@@ -111,6 +125,10 @@ void profi_number_file_name(const char *path, profi_name_form form, uint64_t num
  * it takes logarithmic time, and so may pass over a gap in their numbers. */
 uint64_t profi_free_file_name(const char *path, profi_name_form form, uint64_t first,
                               char numbered[PATH_MAX]);
+
+/* The same search, for any meaning of "taken". */
+uint64_t profi_free_number(uint64_t first, bool (*is_taken)(void *context, uint64_t number),
+                           void *context);
 
 /* Visits the segments of `path`, in any order. */
 void profi_each_segment(const char *path, void (*visit)(const char *segment, void *context),
@@ -131,6 +149,8 @@ typedef struct {
 /* After this, the next add needs no memory. */
 bool profi_kept_files_prepare(profi_kept_files *kept);
 void profi_kept_files_add(profi_kept_files *kept, const char *path);
+/* For a file that need not be the newest. */
+void profi_kept_files_add_by_age(profi_kept_files *kept, const char *path);
 
 /* Forgets the file, so that the caller can replace it. False if it is somebody else's by now. */
 bool profi_kept_files_take_back(profi_kept_files *kept, const char *path);

@@ -22,6 +22,7 @@ static atomic_bool ever_started, exited;
 
 static bool awaits_cuda;             /* only NVTX has started or joined the latest run */
 static prof_options parents_options; /* in a forked child, for the run that it starts */
+static profi_option_origins parents_origins;
 
 /* Only ever held for a moment, so that a start that joins a run holds up no other call. */
 static pthread_mutex_t shown_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -128,8 +129,10 @@ static void in_forked_child(void)
     pthread_cond_init(&run_ended, NULL);
     pthread_mutex_init(&shown_lock, NULL);
     pthread_mutex_init(&registered_names.lock, NULL);
-    if (current)
+    if (current) {
         parents_options = current->options;
+        parents_origins = current->origins;
+    }
     profi_run_after_fork(current);
     profi_ending_after_fork();
     current = shown = NULL;
@@ -177,9 +180,12 @@ typedef enum {
 } start_cause;
 
 /* Nobody may be checking the status, so a bad variable is also kept for the health sample. */
-static prof_status resolve_from_environment(prof_options *options, profi_source_state *complaint)
+static prof_status resolve_from_environment(profi_settings *settings, profi_request *request,
+                                            profi_source_state *complaint)
 {
-    prof_status status = profi_options_resolve(NULL, options);
+    prof_status status = profi_options_resolve(NULL, PROFI_COMPLAIN_AND_GO_ON, settings);
+    request->options = settings->options;
+    request->origins = settings->origins;
     if (status == PROF_OK)
         return status;
     *complaint = (profi_source_state){.on = true, .warning = true};
@@ -191,14 +197,17 @@ static prof_status start_unasked(start_cause cause, profi_run **run)
 {
     pthread_mutex_lock(&lock);
     bool after_fork = users && !current && cause == BY_FIRST_CALL;
-    profi_request request = {
-        .options = parents_options, .insists = true, .nothing_has_run = cause == BY_CUDA};
+    profi_request request = {.options = parents_options,
+                             .origins = parents_origins,
+                             .insists = true,
+                             .nothing_has_run = cause == BY_CUDA};
     bool only_nvtx = after_fork ? awaits_cuda : cause == BY_NVTX;
     pthread_mutex_unlock(&lock);
 
+    profi_settings settings;
     profi_source_state complaint = {0};
     prof_status resolved =
-        after_fork ? PROF_OK : resolve_from_environment(&request.options, &complaint);
+        after_fork ? PROF_OK : resolve_from_environment(&settings, &request, &complaint);
     /* CUPTI waits for CUDA, so that a program that forks first can use both in its children. */
     request.awaits_cuda = only_nvtx && request.options.kernels == PROF_ON;
     if (request.awaits_cuda)
@@ -209,6 +218,8 @@ static prof_status start_unasked(start_cause cause, profi_run **run)
     pthread_mutex_lock(&lock);
     if ((!current || (cause != BY_FIRST_CALL && !ending)) && start_or_join(&request, &status)) {
         users += !after_fork;
+        if (!after_fork)
+            profi_options_pin_paths(&settings);
         profi_run_lock(current);
         if (complaint.warning)
             current->sources[PROFI_SOURCE_HOST] = complaint;
@@ -267,15 +278,19 @@ prof_status profi_init(const prof_options *given)
 {
     if (profi_thread_is_subscriber())
         return refuse_subscriber();
-    profi_request request = {0};
-    prof_status status = profi_options_resolve(given, &request.options);
+    profi_settings settings;
+    prof_status status = profi_options_resolve(given, PROFI_COMPLAIN, &settings);
     if (status != PROF_OK)
         return status;
+    profi_request request = {.options = settings.options, .origins = settings.origins};
     profi_run_load(&request);
 
     pthread_mutex_lock(&lock);
     wait_while_ending();
-    users += start_or_join(&request, &status);
+    if (start_or_join(&request, &status)) {
+        users++;
+        profi_options_pin_paths(&settings);
+    }
     pthread_mutex_unlock(&lock);
     return status;
 }

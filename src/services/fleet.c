@@ -167,7 +167,7 @@ static prof_status prepare(profi_run *run, const profi_request *request, void **
 static void start(profi_run *run, const profi_request *request)
 {
     profi_fleet *fleet = run->services[PROFI_FLEET_SERVICE];
-    if (profi_run_keep_option(run, &run->options.prometheus, request->options.prometheus))
+    if (profi_run_keep_path(run, &run->options.prometheus, request->options.prometheus))
         run->options.prometheus_ms = request->options.prometheus_ms;
     if (fleet && request->options.prometheus) {
         fleet->started = true;

@@ -8,7 +8,9 @@
 
 #define EXTENSION ".prom"
 #define FIRST_BYTES "# HELP gpuprof_"
-#define MOST_PROCESSES 1024
+#define MOST_TRIES 1024
+/* Among so many processes, one that is restarted is sure to find the number that it had. */
+#define NUMBERS_TRIED_IN_ORDER 64
 #define READABLE_BY_ALL 0644
 
 /* "a/b.prom" and ".lock" give "a/.b.prom.lock", which node_exporter passes over. */
@@ -50,6 +52,14 @@ static int take_lock(profi_fleet_file *file)
     return error;
 }
 
+static bool is_held(void *context, uint64_t number)
+{
+    const profi_fleet_file *file = context;
+    char path[PATH_MAX], lock[PATH_MAX];
+    profi_number_file_name(file->wanted, PROFI_SIBLING, number, path);
+    return profi_file_is_locked(hidden_name(path, ".lock", lock));
+}
+
 /* This and the next two return the cause of a failure, or NULL. */
 static const char *check_replaceable(const char *path)
 {
@@ -71,7 +81,9 @@ static const char *claim(profi_fleet_file *file)
     profi_folder_of(file->wanted, folder);
     if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0)
         return strerror(errno);
-    for (unsigned number = 0; number < MOST_PROCESSES; number++) {
+    for (unsigned tries = 0, number = 0; tries < MOST_TRIES; tries++, number++) {
+        if (number >= NUMBERS_TRIED_IN_ORDER)
+            number = (unsigned)profi_free_number(number, is_held, file);
         choose_number(file, number);
         const char *refusal = check_replaceable(file->path);
         if (refusal)

@@ -1,5 +1,6 @@
 /* The flight recorder: when to save the blocks that the trace writer keeps. */
 #include "collect/open.h"
+#include "core/files.h"
 #include "core/text.h"
 #include "cuda/poller.h"
 #include "services/calls.h"
@@ -61,13 +62,14 @@ static prof_status check_triggers(profi_flight *flight, const profi_flight *runn
         flight->triggers = running->triggers;
     uint64_t earlier = flight->triggers.signals;
     prof_status status = profi_triggers_add(&flight->triggers, list ? list : "");
-    int foreign =
-        profi_signals_find_foreign(flight->triggers.signals & ~earlier & ~PROFI_FATAL_SIGNALS);
-    if (status == PROF_OK && foreign)
-        return PROFI_FAIL(PROF_ERR_INVALID,
-                          "flight_when names %s, which the program handles itself; name another "
-                          "signal",
-                          profi_signal_name_of(foreign).text);
+    for (int foreign; (foreign = profi_signals_find_foreign(flight->triggers.signals & ~earlier &
+                                                            ~PROFI_FATAL_SIGNALS));) {
+        flight->triggers.signals &= ~PROFI_SIGNAL_BIT(foreign);
+        status = PROFI_FAIL(PROF_ERR_INVALID,
+                            "flight_when names %s, which the program handles itself; name another "
+                            "signal",
+                            profi_signal_name_of(foreign).text);
+    }
     return status;
 }
 
@@ -81,17 +83,16 @@ static void destroy(void *self)
     free(flight);
 }
 
-static prof_status fill(profi_flight *flight, const profi_flight *running,
-                        const prof_options *options)
+static prof_status create_files(profi_flight *flight, const profi_request *request)
 {
+    const prof_options *options = &request->options;
     flight->options = *options;
-    snprintf(flight->pattern, sizeof flight->pattern, "%s", options->flight_output);
-    prof_status status = check_triggers(flight, running, options->flight_when);
-    if (status != PROF_OK || running)
-        return status;
+    if (!profi_absolute_pattern(options->flight_output, flight->pattern))
+        snprintf(flight->pattern, sizeof flight->pattern, "%s", options->flight_output);
     uint64_t budget =
         options->output_bytes ? options->output_bytes : FULL_SAVES * options->flight_bytes;
-    return profi_flight_files_create(options->flight_output, budget, &flight->files);
+    return profi_flight_files_create(options->flight_output, budget,
+                                     !request->origins.budget_is_guessed, &flight->files);
 }
 
 static prof_status prepare(profi_run *run, const profi_request *request, void **prepared)
@@ -100,10 +101,15 @@ static prof_status prepare(profi_run *run, const profi_request *request, void **
         return PROF_OK;
     const profi_flight *running = run->services[PROFI_FLIGHT_SERVICE];
     profi_flight *flight = calloc(1, sizeof *flight);
-    prof_status status = flight ? fill(flight, running, &request->options) : PROFI_FAIL_NO_MEMORY();
+    prof_status triggers = flight ? check_triggers(flight, running, request->options.flight_when)
+                                  : PROFI_FAIL_NO_MEMORY();
+    /* A trigger that cannot be used holds no other back. */
+    prof_status status = flight && request->insists ? PROF_OK : triggers;
+    if (status == PROF_OK && !running)
+        status = create_files(flight, request);
     if (status == PROF_OK) {
         *prepared = flight;
-        return PROF_OK;
+        return triggers;
     }
     destroy(flight);
     return running ? status : profi_run_note_failure(run, PROFI_SOURCE_FLIGHT, status);

@@ -7,8 +7,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define DRAFT_SUFFIX ".tmp"
-
 struct profi_flight_files {
     profi_worker worker; /* for triggered saves; it starts with the first */
     profi_process_info process;
@@ -20,6 +18,7 @@ struct profi_flight_files {
     uint64_t number;
     profi_kept_files saved;
     char provisional[PATH_MAX];
+    char family[PATH_MAX]; /* until the first save has adopted its files */
 
     pthread_mutex_t history_lock;
     profi_flight_history history;
@@ -38,7 +37,7 @@ static bool create_draft(profi_flight_files *files, profi_file *draft, char name
     for (struct stat about;; files->number++) {
         files->number = profi_free_file_name(files->path, PROFI_SIBLING, files->number, name);
         char *end = name + strlen(name);
-        memcpy(end, DRAFT_SUFFIX, sizeof DRAFT_SUFFIX);
+        memcpy(end, PROFI_DRAFT_SUFFIX, sizeof PROFI_DRAFT_SUFFIX);
         bool created = profi_file_open(draft, name, O_WRONLY | O_CREAT | O_EXCL, 0666);
         *end = '\0';
         if (!created && errno == EEXIST)
@@ -89,7 +88,7 @@ static void destroy(void *context)
     free(files);
 }
 
-prof_status profi_flight_files_create(const char *pattern, uint64_t budget,
+prof_status profi_flight_files_create(const char *pattern, uint64_t budget, bool covers_earlier,
                                       profi_flight_files **result)
 {
     profi_flight_files *files = calloc(1, sizeof *files);
@@ -98,6 +97,8 @@ prof_status profi_flight_files_create(const char *pattern, uint64_t budget,
     files->worker = (profi_worker){.context = files, .handle = save_on_worker, .destroy = destroy};
     files->process = profi_process_info_now();
     files->budget = budget;
+    if (covers_earlier && !profi_trace_family_of(pattern, files->process, files->family))
+        *files->family = '\0';
     pthread_mutex_init(&files->disk_lock, NULL);
     pthread_mutex_init(&files->history_lock, NULL);
     prof_status status = choose_path(files, pattern);
@@ -193,14 +194,18 @@ static prof_status save_numbered(profi_flight_files *files, const profi_flight_r
     size_t first = first_that_fits(record, files->budget, &bytes);
     if (record->is_provisional)
         *files->provisional = '\0';
+    if (*files->family)
+        *deleted = profi_trace_adopt_earlier(files->family, &files->saved);
+    *files->family = '\0';
     if (!profi_kept_files_prepare(&files->saved))
         return PROFI_FAIL_NO_MEMORY();
     if (create_draft(files, &draft, path) && profi_trace_write_header(&draft)) {
+        profi_file_lock(&draft);
         *replaces =
             record->is_revision && profi_kept_files_take_back(&files->saved, files->provisional);
         if (*replaces)
             memcpy(path, files->provisional, PATH_MAX);
-        *deleted = profi_kept_files_trim(&files->saved, files->budget, bytes);
+        *deleted += profi_kept_files_trim(&files->saved, files->budget, bytes);
         bool saved = write_record(files, &draft, record, first) && profi_file_publish(&draft, path);
         int error = errno;
         if (saved || *replaces)

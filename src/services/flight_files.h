@@ -18,8 +18,9 @@ typedef struct {
 
 typedef struct profi_flight_files profi_flight_files;
 
-/* Fails unless a file can be created there. */
-prof_status profi_flight_files_create(const char *pattern, uint64_t budget,
+/* Fails unless a file can be created there. `covers_earlier` puts earlier processes' saves under
+ * the budget too. */
+prof_status profi_flight_files_create(const char *pattern, uint64_t budget, bool covers_earlier,
                                       profi_flight_files **files);
 
 /* A worker that is stuck in a save cleans up when it returns. */

@@ -193,7 +193,7 @@ static prof_status add_rule(profi_flight_triggers *triggers, const char *item, c
         return refuse(item, "whose pattern is longer than 255 bytes; shorten it with *");
     if (!*rule.pattern)
         return refuse(item, "which names no region; * stands for all");
-    if (!profi_parse_time(sign + 1 + (sign[1] == '='), true, &rule.ns))
+    if (!profi_parse_time(sign + 1 + (sign[1] == '='), 0, &rule.ns))
         return refuse(item, "which must end in a time with its unit, such as 200us, 50ms or 2s");
     for (size_t i = 0; i < triggers->rule_count; i++)
         if (triggers->rules[i].ns == rule.ns && !strcmp(triggers->rules[i].pattern, rule.pattern))

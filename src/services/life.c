@@ -1,6 +1,8 @@
 /* A run's life: it is created, joined, ended and freed, and takes its services with it. */
+#include "core/files.h"
 #include "core/last_thread.h"
 #include "record/gate.h"
+#include "services/complaints.h"
 #include "services/run.h"
 
 #include <stdlib.h>
@@ -73,6 +75,14 @@ bool profi_run_keep_option(profi_run *run, const char **field, const char *text)
     *field = memcpy(run->option_texts + run->option_text_bytes, text, strlen(text) + 1);
     run->option_text_bytes += strlen(text) + 1;
     return true;
+}
+
+bool profi_run_keep_path(profi_run *run, const char **field, const char *pattern)
+{
+    char absolute[PATH_MAX];
+    return pattern &&
+           profi_run_keep_option(run, field,
+                                 profi_absolute_pattern(pattern, absolute) ? absolute : pattern);
 }
 
 /* No thread records to it yet. NULL without memory or a thread. */
@@ -164,6 +174,8 @@ bool profi_run_prepare(profi_run **run, profi_request *request, prof_status *sta
         const profi_service *service = profi_services[id];
         prof_status own =
             service->prepare ? service->prepare(*run, request, &prepared[id]) : PROF_OK;
+        if (own != PROF_OK)
+            profi_complain_of_service(request, id);
         *status = own == PROF_OK ? *status : own;
     }
     if (*status == PROF_OK || request->insists) {
@@ -197,6 +209,8 @@ void profi_run_start(profi_run *run, const profi_request *request)
     for (int id = 0; id < PROFI_SERVICE_COUNT; id++)
         if (profi_services[id]->start)
             profi_services[id]->start(run, request);
+    run->origins.budget_is_guessed |= request->origins.budget_is_guessed;
+    profi_complain_of_sources(run, request);
 }
 
 /* No call can switch one on any more, so the list needs no lock. */
@@ -251,6 +265,7 @@ void profi_run_end(profi_run *run)
     profi_run_unlock(run);
 
     stop_each(run, false);
+    profi_complain_of_sources(run, NULL);
     if (run->options.report != PROF_REPORT_NONE)
         profi_run_report(run, run->options.report, stderr);
 }

@@ -52,20 +52,18 @@ uint64_t profi_run_collect(profi_run *run)
 static void explain_empty_run(const profi_run *run, profi_source_state *host)
 {
     unsigned pauses = profi_gate_unbroken_pauses();
-    if (!pauses || host->warning)
+    if (!pauses)
         return;
-    host->warning = true;
+    char text[128] =
+        "recording never began: the run lay outside the time that delay and duration set";
     if (!(pauses & PROFI_PAUSE_OUTSIDE_WINDOW))
         snprintf(
-            host->reason, sizeof host->reason,
+            text, sizeof text,
             "recording never began: it waits for cudaProfilerStart, and no such call was seen");
     else if (profi_real_ns() < run->window.start_ns)
-        snprintf(host->reason, sizeof host->reason,
-                 "recording never began: the delay of %s had not passed",
+        snprintf(text, sizeof text, "recording never began: the delay of %s had not passed",
                  profi_figure_ns(run->options.delay_ms * PROFI_MS).text);
-    else
-        snprintf(host->reason, sizeof host->reason,
-                 "recording never began: the run lay outside the time that delay and duration set");
+    profi_source_add_warning(host, text);
 }
 
 void profi_run_describe(void *context, profi_run_state *state)

@@ -24,6 +24,7 @@ struct profi_run {
     /* Only a start changes these, and starts take turns. A forked child starts its own run with
      * the same options; their texts lie in `option_texts` or with a service. */
     prof_options options;
+    profi_option_origins origins;
     char option_texts[4 * PATH_MAX];
     size_t option_text_bytes;
 
@@ -69,6 +70,8 @@ void profi_run_restore_process(void);
 /* For a start hook: sets a text of `run->options` to a copy, unless it is set already. Returns
  * whether it did. */
 bool profi_run_keep_option(profi_run *run, const char **field, const char *text);
+/* The same for a file's pattern. The copy is absolute, since a child may change its folder. */
+bool profi_run_keep_path(profi_run *run, const char **field, const char *pattern);
 
 /* Using it, in services/run.c. */
 

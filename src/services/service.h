@@ -23,9 +23,19 @@ enum {
 
 typedef struct profi_run profi_run;
 
+/* For the field of prof_options at this offset. */
+#define PROFI_OPTION_BIT(offset) (UINT64_C(1) << (offset) / sizeof(uint32_t))
+
+typedef struct {
+    uint64_t from_variables; /* the options that variables have switched on */
+    bool
+        budget_is_guessed; /* `output_bytes` stands in for a bad value, so no earlier file may go */
+} profi_option_origins;
+
 /* One prof_init or automatic start. The first creates a run, and later ones join it. */
 typedef struct {
     prof_options options;
+    profi_option_origins origins;
     bool insists;         /* a service that fails is an error, but holds no other back */
     bool nothing_has_run; /* CUDA is only now being initialised */
     bool awaits_cuda;     /* CUPTI must be left alone until the program initialises CUDA */

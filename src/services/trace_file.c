@@ -51,6 +51,8 @@ static prof_status prepare(profi_run *run, const profi_request *request, void **
         status = profi_trace_writer_open_file(running ? running : self->writer, options->output,
                                               self->budget, &self->output);
     }
+    if (status == PROF_OK && adds_file && !request->origins.budget_is_guessed)
+        profi_output_cover_earlier(self->output);
     if (status != PROF_OK && adds_file)
         profi_run_note_failure(run, PROFI_SOURCE_TRACE, status);
     /* A writer is kept only if something takes its blocks. */
@@ -87,7 +89,7 @@ static void attach(profi_run *run, void *prepared)
 
 static void start(profi_run *run, const profi_request *request)
 {
-    if (profi_run_keep_option(run, &run->options.output, request->options.output))
+    if (profi_run_keep_path(run, &run->options.output, request->options.output))
         run->options.output_bytes = request->options.output_bytes;
 }
 

@@ -37,23 +37,43 @@ void profi_trace_list_file(const char *mark, const char *path)
         add_to_list(mark, real);
 }
 
-static bool is_listed(const profi_file *file)
+bool profi_trace_has_list(void)
+{
+    return secure_getenv(PROFI_TRACE_LIST_VARIABLE) != NULL;
+}
+
+/* Whether an item is the mark and then the text. A text that is NULL stands for any. */
+static bool list_has(const char *mark, const char *text)
 {
     const char *name = secure_getenv(PROFI_TRACE_LIST_VARIABLE);
-    int descriptor = name ? profi_open(name, O_RDONLY, 0) : -1;
-    if (descriptor < 0)
+    FILE *list = name ? profi_open_to_read(name) : NULL;
+    if (!list)
         return false;
-    FILE *list = fdopen(descriptor, "r");
     char *item = NULL;
     bool found = false;
-    for (size_t size = 0; list && !found && getdelim(&item, &size, '\0', list) > 0;)
-        found = !strcmp(item, file->path);
+    for (size_t size = 0; !found && getdelim(&item, &size, '\0', list) > 0;)
+        found = !strncmp(item, mark, strlen(mark)) && (!text || !strcmp(item + strlen(mark), text));
     free(item);
-    if (list)
-        fclose(list);
-    else
-        close(descriptor);
+    fclose(list);
     return found;
+}
+
+static bool is_listed(const profi_file *file)
+{
+    return list_has("", file->path);
+}
+
+bool profi_trace_list_lacks_traces(void)
+{
+    return !list_has("/", NULL);
+}
+
+bool profi_trace_list_once(const char *warning)
+{
+    if (list_has(PROFI_SAID_MARK, warning))
+        return false;
+    add_to_list(PROFI_SAID_MARK, warning);
+    return true;
 }
 
 bool profi_trace_write_header(profi_file *file)
@@ -181,14 +201,17 @@ void profi_trace_retire_relatives(const profi_file *file, uint64_t older, bool r
     if ((!older && !rotates) || file->borrowed || !profi_absolute_file_name(file->path, sibling) ||
         is_listed(file))
         return;
-    profi_each_segment(file->path, retire_segment, &number);
+    profi_number_file_name(file->path, PROFI_OLDER, older, sibling);
+    if (rotates || profi_trace_may_have_segments(sibling))
+        profi_each_segment(file->path, retire_segment, &number);
     /* Without an extension, a sibling's name already looks like that of an older file. */
     if (!older || !*profi_extension_of(file->path))
         return;
     for (uint64_t next = 1, skipped = 0; skipped < MOST_SKIPPED_NUMBERS; next++) {
         profi_number_file_name(file->path, PROFI_SIBLING, next, sibling);
         skipped = access(sibling, F_OK) == 0 ? 0 : skipped + 1;
-        if (!skipped && retire(sibling, number))
+        bool has_segments = !skipped && profi_trace_may_have_segments(sibling);
+        if (!skipped && retire(sibling, number) && has_segments)
             profi_each_segment(sibling, retire_segment, &number);
     }
 }

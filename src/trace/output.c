@@ -16,7 +16,7 @@ struct profi_trace_output {
     uint64_t budget;
     _Atomic uint64_t lost;
     atomic_int error;
-    atomic_bool takes_drafts, was_deleted;
+    atomic_bool takes_drafts, was_deleted, covers_earlier;
 
     /* The worker creates the file, so that its descriptor is never among the host's. */
     atomic_bool tried_creation, closing;
@@ -33,6 +33,7 @@ struct profi_trace_output {
     uint64_t drafts_at;         /* where the drafts at the file's end begin, or 0 */
     uint64_t last_segment;
     profi_kept_files segments;
+    char family[PATH_MAX]; /* empty if another process of the job sees to earlier files */
 };
 
 /* Takes the block over. */
@@ -81,6 +82,8 @@ static bool rotate(profi_trace_output *output, const profi_packed_block *next)
 static bool make_room(profi_trace_output *output, const profi_packed_block *block)
 {
     uint64_t needed = profi_packed_file_bytes(block);
+    if (atomic_exchange(&output->covers_earlier, false) && *output->family)
+        profi_trace_adopt_earlier(output->family, &output->segments);
     errno = EFBIG;
     if (needed > output->budget)
         return false;
@@ -178,6 +181,8 @@ static void handle_block(void *context, void *item)
 static void create_file(profi_trace_output *output)
 {
     uint64_t older;
+    char wanted[PATH_MAX];
+    memcpy(wanted, output->path, PATH_MAX);
     if (profi_trace_create(output->file, output->path, &older) != PROF_OK) {
         snprintf(output->creation_error, PROFI_MESSAGE_BYTES, "%s", profi_last_error());
         return;
@@ -186,7 +191,11 @@ static void create_file(profi_trace_output *output)
         output->budget = 0; /* no segment can go beside it */
     output->takes_drafts = !output->file->borrowed;
     output->has_opening = output->has_opening && !output->budget;
-    profi_trace_retire_relatives(output->file, older, output->budget != 0);
+    /* If each of a job's many processes searched the folder, that would take quadratic time. */
+    if (!output->budget || strcmp(wanted, output->path) != 0 ||
+        (!older && !profi_trace_list_lacks_traces()))
+        *output->family = '\0';
+    profi_trace_retire_relatives(output->file, older, *output->family != '\0');
     profi_trace_list_file("", output->path);
 }
 
@@ -235,6 +244,8 @@ prof_status profi_output_open(const char *pattern, const profi_process_info *pro
     output->file = output->files;
     output->has_opening = from_start;
     prof_status status = profi_expand_file_name(pattern, process, output->path);
+    if (!profi_trace_family_of(pattern, *process, output->family))
+        *output->family = '\0';
     if (status == PROF_OK && !profi_worker_start(&output->worker, "gpuprof-write"))
         status = PROFI_FAIL(PROF_ERR_NO_MEMORY, "the system refused a thread");
     for (uint64_t since_ns = profi_real_ns(); status == PROF_OK && !output->tried_creation;)
@@ -246,6 +257,11 @@ prof_status profi_output_open(const char *pattern, const profi_process_info *pro
     else
         profi_worker_release(&output->worker);
     return status;
+}
+
+void profi_output_cover_earlier(profi_trace_output *output)
+{
+    output->covers_earlier = true;
 }
 
 static uint64_t awaited(const profi_trace_output *output)

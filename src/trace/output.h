@@ -15,11 +15,25 @@ const char *profi_trace_refusal(const char *path);
  * errno. */
 prof_status profi_trace_create(profi_file *file, char path[PATH_MAX], uint64_t *older);
 
-/* Gives the older trace's segments, and the files of its other processes, the same number. */
+/* Gives the older trace's segments, and the files of its other processes, the same number. With
+ * `rotates`, it also looks for segments whose newest file is gone. */
 void profi_trace_retire_relatives(const profi_file *file, uint64_t older, bool rotates);
 
 /* False, with errno. */
 bool profi_trace_write_header(profi_file *file);
+
+/* ---- Earlier files, in earlier.c ---- */
+
+/* False if the trace begins at its run's start, which saves a search of its folder. */
+bool profi_trace_may_have_segments(const char *path);
+
+/* A family stands for all the names that a pattern gives to this host and rank, whatever the pid.
+ */
+bool profi_trace_family_of(const char *pattern, profi_process_info process, char family[PATH_MAX]);
+
+/* Adds the family's parts whose writers have ended. Returns how many it deleted for their number.
+ */
+uint64_t profi_trace_adopt_earlier(const char *family, profi_kept_files *kept);
 
 /* ---- The list of `gpuprof run` ---- */
 
@@ -27,6 +41,15 @@ bool profi_trace_write_header(profi_file *file);
  * flight record's path after the mark, or the reason why one could not be written. */
 #define PROFI_TRACE_LIST_VARIABLE "GPUPROF_TRACE_LIST"
 #define PROFI_FLIGHT_MARK "+"
+#define PROFI_SAID_MARK "!" /* before a warning that a process has printed itself */
+
+bool profi_trace_has_list(void);
+
+/* Lists a warning that the caller is about to print. False if a process has done so before. */
+bool profi_trace_list_once(const char *warning);
+
+/* Whether no process has listed a trace yet; also true without a list. */
+bool profi_trace_list_lacks_traces(void);
 
 /* These do nothing without a list. */
 void profi_trace_list_failure(const char *why);
@@ -40,6 +63,9 @@ typedef struct profi_trace_output profi_trace_output;
 /* A budget of 0 is none. `from_start` says that the run's first block will be added. */
 prof_status profi_output_open(const char *pattern, const profi_process_info *process,
                               uint64_t budget, bool from_start, profi_trace_output **output);
+
+/* Before the first block: the budget is to cover what earlier runs left too. */
+void profi_output_cover_earlier(profi_trace_output *output);
 
 /* These two are for one thread at a time, and never wait for the disk. Closing the file counts as
  * one more block, with the given sequence number. */

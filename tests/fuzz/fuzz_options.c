@@ -70,12 +70,12 @@ static void check_triggers(const char *list)
 /* Whatever was wrong, each field ends up with a value that is accepted as it is. */
 static void check_resolved(prof_options resolved)
 {
-    prof_options again;
+    static profi_settings again;
     int64_t wait_ms = resolved.wait_ms;
     resolved.wait_ms = wait_ms ? wait_ms : PROF_NEVER_WAIT;
-    REQUIRE(profi_options_resolve(&resolved, &again) == PROF_OK);
+    REQUIRE(profi_options_resolve(&resolved, PROFI_SAY_NOTHING, &again) == PROF_OK);
     resolved.wait_ms = wait_ms;
-    REQUIRE(!memcmp(&resolved, &again, sizeof again));
+    REQUIRE(!memcmp(&resolved, &again.options, sizeof resolved));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -84,10 +84,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *variables[MOST_VARIABLES + 1] = {0}, **outer = environ;
     for (size_t i = 0; i < MOST_VARIABLES && lines.size; i++)
         variables[i] = fuzz_text(fuzz_take_until(&lines, "\n"));
-    prof_options *given = input.size ? make_options(input, variables) : NULL, resolved;
+    prof_options *given = input.size ? make_options(input, variables) : NULL;
+    static profi_settings settings;
 
     environ = variables;
-    prof_status status = profi_options_resolve(given, &resolved);
+    prof_status status = profi_options_resolve(given, PROFI_SAY_NOTHING, &settings);
+    prof_options resolved = settings.options;
     REQUIRE(status == PROF_OK ||
             (status == PROF_ERR_INVALID &&
              (strstr(prof_last_error(), "GPUPROF_") || strstr(prof_last_error(), "prof_options"))));

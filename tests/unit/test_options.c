@@ -7,12 +7,12 @@
 static prof_options resolved_with(const char *variable, const char *value,
                                   const prof_options *given)
 {
-    prof_options options;
+    static profi_settings settings;
     setenv(variable, value, 1);
-    prof_status status = profi_options_resolve(given, &options);
+    prof_status status = profi_options_resolve(given, PROFI_SAY_NOTHING, &settings);
     unsetenv(variable);
     assert_ok(status);
-    return options;
+    return settings.options;
 }
 
 static void variables_work_as_people_type_them(UNUSED_STATE)
@@ -29,6 +29,48 @@ static void variables_work_as_people_type_them(UNUSED_STATE)
     assert_int_equal(resolved_with("GPUPROF_ACTIVITY_BYTES", "1g", NULL).activity_bytes, 1 << 30);
     assert_int_equal(resolved_with("GPUPROF_TABLE_BYTES", "100000", NULL).table_bytes, 100000);
     assert_int_equal(resolved_with("GPUPROF_PRESET", "Embedded", NULL).kernels, PROF_OFF);
+}
+
+static void amounts_work_as_other_tools_write_them(UNUSED_STATE)
+{
+    static const struct {
+        const char *text;
+        uint64_t value;
+    } sizes[] = {{"512Mi", 512 << 20},
+                 {"1e9", 1000000000},
+                 {"\"2 Gigabytes\"\r", 1U << 31},
+                 {"1Ti", UINT64_C(1) << 40},
+                 {"2_000_000 bytes", 2000000},
+                 {"unlimited", 0},
+                 {"''", 0},
+                 {"~", 0}},
+      times[] = {{"30 seconds", 30000}, {"1h30m", 5400000}, {"'2 mins'", 120000}, {"1d", 86400000},
+                 {"400us", 1},          {"250", 250},       {"false", 0}};
+    prof_options set = prof_default_options();
+    for (size_t i = 0; i < PROFI_COUNT(sizes); i++) {
+        assert_int_equal(resolved_with("GPUPROF_OUTPUT_BYTES", sizes[i].text, NULL).output_bytes,
+                         sizes[i].value);
+        assert_ok(prof_options_set(&set, "output_bytes", sizes[i].text));
+        assert_int_equal(set.output_bytes, sizes[i].value);
+    }
+    for (size_t i = 0; i < PROFI_COUNT(times); i++)
+        assert_int_equal(resolved_with("GPUPROF_DURATION_MS", times[i].text, NULL).duration_ms,
+                         times[i].value);
+    static const char *const unclear[] = {"1,5s", "1 000", "1s 5", "5 moons", "inf", "1s-5ms"};
+    for (size_t i = 0; i < PROFI_COUNT(unclear); i++)
+        assert_fails(prof_options_set(&set, "wait_ms", unclear[i]), PROF_ERR_INVALID, unclear[i]);
+}
+
+static void texts_work_as_people_type_them(UNUSED_STATE)
+{
+    setenv("HOME", "/home/100%", 1);
+    assert_string_equal(resolved_with("GPUPROF_OUTPUT", " '~/a b' ", NULL).output,
+                        "/home/100%%/a b");
+    assert_string_equal(resolved_with("GPUPROF_FOLD", "\"off\"", NULL).fold, "off");
+    assert_string_equal(resolved_with("GPUPROF_METRICS", "true", NULL).metrics, "default");
+    assert_null(resolved_with("GPUPROF_OUTPUT", "a", SIZED(.output = "False")).output);
+    assert_null(resolved_with("GPUPROF_FLIGHT_WHEN", "off", NULL).flight_output);
+    assert_int_equal(resolved_with("GPUPROF_REPORT", "false", NULL).report, PROF_REPORT_NONE);
 }
 
 static void a_bad_variable_is_named_with_the_valid_values(UNUSED_STATE)
@@ -138,6 +180,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(variables_work_as_people_type_them),
         TEST(a_bad_variable_is_named_with_the_valid_values),
+        TEST(amounts_work_as_other_tools_write_them),
+        TEST(texts_work_as_people_type_them),
         TEST(a_bad_field_is_named),
         TEST(a_field_is_set_by_its_name),
         TEST(one_value_is_read_or_its_absence_explained),

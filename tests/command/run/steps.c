@@ -153,6 +153,8 @@ int main(int argc, char **argv)
             raise(number());
         else if (is("await"))
             print_next_signal(number());
+        else if (is("cd") && chdir(word()) == 0)
+            continue;
         else if (is("fork"))
             fork_child();
         else if (is("exec"))

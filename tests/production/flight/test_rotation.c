@@ -3,6 +3,8 @@
 
 #include "fake_gpu.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -136,6 +138,40 @@ static void a_rerun_moves_the_earlier_segments_aside(UNUSED_STATE)
     assert_whole("*");
 }
 
+static void the_budget_covers_earlier_runs_and_nothing_else(UNUSED_STATE)
+{
+    INIT(HOST_ONLY, .output = "t.gpuprof");
+    assert_ok(prof_shutdown());
+    assert_int_equal(rename("t.gpuprof", "t.gpuprof.77"), 0); /* written without a budget */
+    write_text("t.gpuprof.78", "the user's");
+    for (int run = 0; run < 4; run++) {
+        INIT(HOST_ONLY, ROTATING);
+        rounds(12);
+        assert_ok(prof_shutdown());
+        assert_in_range(bytes_in("t*") - bytes_in("t.gpuprof.7?"), 1, MIB);
+    }
+    assert_int_equal(saved_calls("*.gpuprof", "request"), 600);
+    assert_int_equal(count_files("t.gpuprof.7?"), 2);
+}
+
+static void the_files_of_other_pids_count_once_their_writers_have_ended(UNUSED_STATE)
+{
+    /* No process can have the first two pids, and one always has the third. */
+    static const char *const names[] = {"t.9999998.gpuprof", "t.9999999.gpuprof", "t.1.gpuprof"};
+    for (size_t i = 0; i < 3; i++) {
+        INIT(HOST_ONLY, .output = names[i], .output_bytes = MIB);
+        assert_ok(prof_shutdown());
+        assert_int_equal(truncate(names[i], MIB), 0);
+    }
+    int writer = open(names[1], O_RDONLY); /* as in another container */
+    assert_int_equal(flock(writer, LOCK_EX), 0);
+    INIT(HOST_ONLY, .output = "t.%p.gpuprof", .output_bytes = MIB);
+    assert_ok(prof_shutdown());
+    close(writer);
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(count_files(names[i]), i > 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +180,8 @@ int main(void)
         TEST_IN_FOLDER(a_segment_that_is_left_out_or_damaged_is_missed),
         TEST_IN_FOLDER(a_full_disk_costs_only_the_records_meanwhile),
         TEST_IN_FOLDER(writing_goes_on_after_the_files_are_removed),
+        TEST_IN_FOLDER(the_budget_covers_earlier_runs_and_nothing_else),
+        TEST_IN_FOLDER(the_files_of_other_pids_count_once_their_writers_have_ended),
         TEST_IN_FOLDER(a_rerun_moves_the_earlier_segments_aside),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -121,6 +121,21 @@ static void the_oldest_saves_give_way_to_the_disk_budget(UNUSED_STATE)
     assert_whole("f.6.gpuprof");
 }
 
+static void the_saves_of_earlier_runs_give_way_too(UNUSED_STATE)
+{
+    for (int run = 0; run < 5; run++) {
+        INIT(HOST_ONLY, .flight_output = "f.gpuprof", .output_bytes = MIB);
+        serve(400);
+        assert_ok(prof_flight_save(NULL));
+        assert_ok(prof_shutdown());
+        if (!run)
+            assert_int_equal(rename("f.gpuprof", "f.20270102.gpuprof"), 0);
+        assert_in_range(bytes_in("f*") - bytes_in("f.2027*"), run > 0, MIB);
+    }
+    assert_int_equal(count_files("f.20270102.gpuprof"), 1);
+    assert_in_range(count_files("f*"), 2, 4);
+}
+
 static void small_saves_are_limited_in_number(UNUSED_STATE)
 {
     INIT(HOST_ONLY, .flight_output = "f.gpuprof", .flight_ms = 1);
@@ -278,6 +293,7 @@ int main(void)
         TEST_IN_FOLDER(saves_that_overlap_each_other_and_the_trace_count_once),
         TEST_IN_FOLDER(no_file_is_overwritten_wherever_the_program_goes),
         TEST_IN_FOLDER(the_oldest_saves_give_way_to_the_disk_budget),
+        TEST_IN_FOLDER(the_saves_of_earlier_runs_give_way_too),
         TEST_IN_FOLDER(small_saves_are_limited_in_number),
         TEST_IN_FOLDER(a_failed_save_is_named_and_counted_and_leaves_nothing),
         TEST_IN_FOLDER(a_stalled_trace_file_does_not_hold_up_the_record),

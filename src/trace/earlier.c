@@ -1,0 +1,148 @@
+/* Finding the parts that earlier processes left under a pattern, so that a budget covers them. */
+#include "trace/output.h"
+
+#include "core/text.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define DIGITS "0123456789"
+/* Stands for the pid in an expanded pattern. No process has it. */
+#define ANY_PID 4294967295U
+#define ANY_PID_TEXT "4294967295"
+/* A longer number is a user's, such as a date. */
+#define MOST_DIGITS 5
+#define MOST_SEGMENT_DIGITS 19
+#define MOST_PID_DIGITS 7
+
+static bool read_first_block(const char *path, profi_block_header *header)
+{
+    int descriptor = profi_open(path, O_RDONLY | O_NONBLOCK, 0);
+    if (descriptor < 0)
+        return false;
+    bool found = pread(descriptor, header, sizeof *header, sizeof(profi_file_header)) ==
+                     (ssize_t)sizeof *header &&
+                 !memcmp(header->magic, PROFI_BLOCK_MAGIC, PROFI_MAGIC_BYTES);
+    close(descriptor);
+    return found;
+}
+
+bool profi_trace_may_have_segments(const char *path)
+{
+    profi_block_header first;
+    return !read_first_block(path, &first) || first.records_before;
+}
+
+/* A whole trace was written without a budget, and so is never deleted for one. A part begins with
+ * a block that has a time and no records. */
+static bool is_own_part(const char *path)
+{
+    struct stat about;
+    profi_block_header first;
+    return lstat(path, &about) == 0 && S_ISREG(about.st_mode) && about.st_uid == geteuid() &&
+           read_first_block(path, &first) && !first.records && first.first_ns;
+}
+
+static bool skip_text(const char **at, const char *text)
+{
+    bool found = !strncmp(*at, text, strlen(text));
+    *at += found ? strlen(text) : 0;
+    return found;
+}
+
+static bool skip_number(const char **at, const char *prefix, size_t most_digits)
+{
+    const char *number = *at;
+    size_t digits = skip_text(&number, prefix) ? strspn(number, DIGITS) : 0;
+    if (!digits || digits > most_digits)
+        return false;
+    *at = number + digits;
+    return true;
+}
+
+/* Passes over `text` up to `end`, with any pid in the place of ANY_PID. */
+static bool skip_pattern(const char **at, const char *text, const char *end, long *pid)
+{
+    while (text < end) {
+        if (skip_text(&text, ANY_PID_TEXT)) {
+            *pid = strtol(*at, NULL, 10);
+            if (!skip_number(at, "", MOST_PID_DIGITS))
+                return false;
+        } else if (**at == *text++) {
+            ++*at;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whether `path` is `wanted` with the numbers and endings that we add, and its writer has ended. */
+static bool is_left_over(const char *path, const char *wanted)
+{
+    const char *at = path, *extension = profi_extension_of(wanted);
+    long pid = 0;
+    if (!skip_pattern(&at, wanted, extension, &pid))
+        return false;
+    skip_number(&at, ".", MOST_DIGITS);
+    int stem = (int)(at - path);
+    bool is_segment = skip_number(&at, PROFI_SEGMENT_WORD, MOST_SEGMENT_DIGITS);
+    const char *ending = at;
+    if (!skip_pattern(&at, extension, extension + strlen(extension), &pid))
+        return false;
+    bool is_older = skip_number(&at, ".", MOST_DIGITS);
+    skip_text(&at, PROFI_DRAFT_SUFFIX);
+    if (*at || !is_own_part(path))
+        return false;
+    if (is_older)
+        return true;
+    if (pid && pid != getpid() && (kill((pid_t)pid, 0) == 0 || errno == EPERM))
+        return false;
+    /* A run holds the lock of its newest segment alone. */
+    char newest[PATH_MAX];
+    snprintf(newest, sizeof newest, "%.*s%s", stem, path, ending);
+    return !profi_file_is_locked(is_segment ? newest : path);
+}
+
+/* Gives a shell pattern that matches all the files that is_left_over() accepts, and more. */
+static void widen(const char *wanted, char *out)
+{
+    for (const char *at = wanted, *end = profi_extension_of(wanted); at < end;) {
+        if (skip_text(&at, ANY_PID_TEXT)) {
+            *out++ = '*';
+            continue;
+        }
+        if (strchr("*?[\\", *at))
+            *out++ = '\\';
+        *out++ = *at++;
+    }
+    memcpy(out, "*", sizeof "*");
+}
+
+bool profi_trace_family_of(const char *pattern, profi_process_info process, char family[PATH_MAX])
+{
+    char name[PATH_MAX];
+    process.pid = ANY_PID;
+    return profi_expand_file_name(pattern, &process, name) == PROF_OK &&
+           profi_absolute_file_name(name, family);
+}
+
+uint64_t profi_trace_adopt_earlier(const char *family, profi_kept_files *kept)
+{
+    char wide[2 * PATH_MAX];
+    glob_t found = {0};
+    uint64_t deleted = 0;
+    widen(family, wide);
+    glob(wide, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        if (!is_left_over(found.gl_pathv[i], family) || !profi_kept_files_prepare(kept))
+            continue;
+        profi_kept_files_add_by_age(kept, found.gl_pathv[i]);
+        deleted += profi_kept_files_trim(kept, UINT64_MAX, 0); /* which bounds their number */
+    }
+    globfree(&found);
+    return deleted;
+}

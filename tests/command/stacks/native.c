@@ -48,9 +48,10 @@ static void *on_thread(void *unused)
 
 static void run_threads(void)
 {
+    const char *sanitizers = getenv("SANITIZE");
     pthread_attr_t small;
     pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, (size_t)(getenv("SANITIZE")[0] ? 2048 : 32) << 10);
+    pthread_attr_setstacksize(&small, (size_t)(sanitizers && *sanitizers ? 2048 : 32) << 10);
     pthread_t threads[4];
     for (int i = 0; i < 4; i++)
         if (pthread_create(&threads[i], &small, on_thread, NULL))

@@ -13,6 +13,14 @@ profi_kernel_totals *profi_kernels_add(profi_map *table, const prof_name *symbol
     return kernel;
 }
 
+void profi_kernel_merge(profi_kernel_totals *target, const profi_kernel_totals *source)
+{
+    profi_distribution_merge(&target->durations, &source->durations, PROF_COUNTER_UNSIGNED_INT);
+    target->bytes += source->bytes;
+    if (profi_operation_is_later(&source->latest, &target->latest))
+        target->latest = source->latest;
+}
+
 bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except)
 {
     const profi_kernel_totals *from;
@@ -22,10 +30,7 @@ bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_
         profi_kernel_totals *to = profi_map_get(target, from->symbol->id);
         if (!to && !(to = profi_kernels_add(target, from->symbol)))
             return false;
-        profi_distribution_merge(&to->durations, &from->durations, PROF_COUNTER_UNSIGNED_INT);
-        to->bytes += from->bytes;
-        if (profi_operation_is_later(&from->latest, &to->latest))
-            to->latest = from->latest;
+        profi_kernel_merge(to, from);
     }
     return true;
 }
@@ -83,64 +88,46 @@ prof_sample *profi_kernel_row(prof_sample *parent, const prof_name *symbol)
     return row;
 }
 
+prof_sample *profi_kernel_describe(const profi_kernel_totals *kernel, uint64_t lost,
+                                   prof_sample *parent)
+{
+    prof_sample *row = profi_kernel_row(parent, kernel->symbol);
+    profi_sample_add_uint(row, "calls", kernel->durations.count);
+    profi_distribution_describe_ns(&kernel->durations, (uint64_t)kernel->durations.sum.integer,
+                                   PROFI_STATISTIC_NAMES("gpu_ns"), row);
+    if (kernel->latest.kind == PROFI_KERNEL)
+        describe_launch(&kernel->latest, row);
+    else
+        describe_transfer(kernel, row);
+    profi_sample_add_uint(row, "lost", lost);
+    return row;
+}
+
+void profi_kernel_describe_occupancy(const profi_kernel_totals *kernel, profi_device_source devices,
+                                     prof_sample *row)
+{
+    profi_device_identity device = devices.identify(devices.context, kernel->latest.device);
+    profi_derive_occupancy(row, &kernel->latest.shape, &device);
+}
+
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent)
 {
     profi_vector sorted = {0};
     if (!profi_map_sorted(table, longest_first, &sorted))
         profi_sample_spoil(parent);
-    for (size_t i = 0; i < sorted.count; i++) {
-        const profi_kernel_totals *kernel = profi_vector_pointer(&sorted, i);
-        prof_sample *row = profi_kernel_row(parent, kernel->symbol);
-        profi_sample_add_uint(row, "calls", kernel->durations.count);
-        profi_distribution_describe_ns(&kernel->durations, (uint64_t)kernel->durations.sum.integer,
-                                       PROFI_STATISTIC_NAMES("gpu_ns"), row);
-        if (kernel->latest.kind == PROFI_KERNEL)
-            describe_launch(&kernel->latest, row);
-        else
-            describe_transfer(kernel, row);
-        profi_sample_add_uint(row, "lost", lost);
-    }
+    for (size_t i = 0; i < sorted.count; i++)
+        profi_kernel_describe(profi_vector_pointer(&sorted, i), lost, parent);
     profi_vector_free(&sorted);
 }
 
-static void describe_measured(const profi_measured_kernel *kernel, prof_sample *row)
-{
-    prof_counter *calls = (prof_counter *)prof_sample_find(row, "calls");
-    if (calls)
-        calls->value.u += kernel->launches;
-    else
-        profi_sample_add_uint(row, "calls", kernel->launches);
-    profi_counters_describe(&kernel->counters, row);
-    profi_derive(row, ".mean", NULL, &(profi_device_identity){0});
-}
-
-static int by_symbol(const void *a, const void *b)
-{
-    return strcmp((*(profi_measured_kernel *const *)a)->symbol->text,
-                  (*(profi_measured_kernel *const *)b)->symbol->text);
-}
-
 void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names,
-                          const profi_map *measured, profi_device_source devices)
+                          profi_device_source devices)
 {
     for (size_t i = 0; i < prof_sample_child_count(parent); i++) {
         prof_sample *row = profi_vector_pointer(&parent->children, i);
         const prof_name *symbol = profi_names_find(names, row->detail, strlen(row->detail));
-        const profi_kernel_totals *kernel = profi_map_get(table, symbol->id);
-        profi_device_identity device = devices.identify(devices.context, kernel->latest.device);
-        profi_derive_occupancy(row, &kernel->latest.shape, &device);
-        if (profi_map_get(measured, symbol->id))
-            describe_measured(profi_map_get(measured, symbol->id), row);
+        profi_kernel_describe_occupancy(profi_map_get(table, symbol->id), devices, row);
     }
-    profi_vector sorted = {0};
-    if (!profi_map_sorted(measured, by_symbol, &sorted))
-        profi_sample_spoil(parent);
-    for (size_t i = 0; i < sorted.count; i++) {
-        const profi_measured_kernel *kernel = profi_vector_pointer(&sorted, i);
-        if (!profi_map_get(table, kernel->symbol->id))
-            describe_measured(kernel, profi_kernel_row(parent, kernel->symbol));
-    }
-    profi_vector_free(&sorted);
 }
 
 /* Past this, new shapes of a kernel share one row, whose shape is all zero. */

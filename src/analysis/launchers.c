@@ -44,10 +44,9 @@ static void add_launcher(const profi_map *rows, const profi_map *table, const ch
 
 static bool merge_kernels(const profi_branch *branch, profi_map *table)
 {
-    const profi_path_totals *const *paths = branch->paths.items;
     bool merged = true;
-    for (size_t i = 0; merged && i < branch->paths.count; i++)
-        merged = profi_kernels_merge(table, &paths[i]->kernels, NULL);
+    for (size_t i = 0; merged && i < profi_branch_path_count(branch); i++)
+        merged = profi_kernels_merge(table, &profi_branch_path(branch, i)->kernels, NULL);
     return merged;
 }
 

@@ -51,21 +51,24 @@ static pattern pattern_of(const char *name)
     return result;
 }
 
-prof_sample *profi_numbered_names(const prof_sample *regions)
+prof_sample *profi_numbered_names(const profi_totals *totals)
 {
     prof_sample *table = profi_sample_create(PROF_SOURCE_RUN, 0, "", "");
     profi_map families = {0};
-    const prof_sample *row;
-    for (size_t i = 0; (row = prof_sample_child(regions, i)); i++) {
-        if (!strpbrk(row->name, DIGITS))
+    for (size_t id = 1; id < totals->paths.count; id++) {
+        const profi_path_totals *sums = profi_totals_of_path(totals, id);
+        const char *name = sums->path->name->text;
+        if (!profi_path_is_first_of_name(sums) || !strpbrk(name, DIGITS))
             continue;
-        family *own = profi_map_ensure(&families, pattern_of(row->name).hash, sizeof *own);
+        family *own = profi_map_ensure(&families, pattern_of(name).hash, sizeof *own);
         if (!own) {
             profi_sample_spoil(table);
             break;
         }
-        *own = (family){own->example ? own->example : row->name, own->names + 1,
-                        own->calls + profi_sample_uint(row, "calls")};
+        own->example = own->example ? own->example : name;
+        own->names++;
+        for (sums = sums->name->paths; sums; sums = sums->next_of_name)
+            own->calls += sums->totals.calls;
     }
     const family *each;
     for (uint32_t cursor = 0; (each = profi_map_next(&families, &cursor));) {

@@ -28,6 +28,11 @@ typedef struct {
     struct profi_timed_amounts *amounts; /* once `flops` or `bytes` has been recorded */
 } profi_region_totals;
 
+static inline uint64_t profi_region_totals_host_ns(const profi_region_totals *totals)
+{
+    return (uint64_t)totals->times[PROFI_HOST_TIME].sum.integer + totals->cut_host_ns;
+}
+
 /* Returns how many values found no room. A region that `is_new` may be one of a flood of numbered
  * ones, and gets less room. */
 uint64_t profi_counters_add(profi_map *counters, const profi_user_value *values, size_t count,
@@ -106,6 +111,8 @@ static inline void profi_kernel_totals_add(profi_kernel_totals *kernel,
         kernel->latest = *operation;
 }
 
+void profi_kernel_merge(profi_kernel_totals *target, const profi_kernel_totals *source);
+
 /* Leaves out the row of `except`, which may be NULL. False without memory. */
 bool profi_kernels_merge(profi_map *target, const profi_map *source, const prof_name *except);
 
@@ -116,12 +123,18 @@ uint64_t profi_kernels_communication_ns(const profi_map *table);
 prof_sample *profi_kernel_row(prof_sample *parent, const prof_name *symbol);
 void profi_shape_describe(const profi_shape *shape, prof_sample *row);
 
+/* Adds a child for the row, and returns it. */
+prof_sample *profi_kernel_describe(const profi_kernel_totals *kernel, uint64_t lost,
+                                   prof_sample *parent);
+void profi_kernel_describe_occupancy(const profi_kernel_totals *kernel, profi_device_source devices,
+                                     prof_sample *row);
+
 /* Adds a child for each row, longest total first. */
 void profi_kernels_describe(const profi_map *table, uint64_t lost, prof_sample *parent);
 
-/* Adds each kernel's occupancy to its child, and the counters of the `measured` ones to theirs. */
+/* Adds each kernel's occupancy to its child. */
 void profi_kernels_enrich(prof_sample *parent, const profi_map *table, const profi_names *names,
-                          const profi_map *measured, profi_device_source devices);
+                          profi_device_source devices);
 
 void profi_kernels_free(profi_map *table);
 
@@ -166,6 +179,12 @@ typedef struct profi_path_totals {
     struct profi_path_totals *next_unspread;
     bool has_unspread_work;
 } profi_path_totals;
+
+/* Each name of a region has one such path. */
+static inline bool profi_path_is_first_of_name(const profi_path_totals *sums)
+{
+    return !sums->next_of_name && !sums->path->helpers;
+}
 
 typedef struct {
     uint64_t count, ns, bytes;

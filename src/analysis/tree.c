@@ -63,7 +63,14 @@ static bool add_path(tree_builder *tree, const profi_totals *totals, size_t id)
     profi_branch *branch = profi_branch_at(tree->branches, index);
     profi_work_add(&branch->work, &sums->totals.work);
     branch->shown = branch->shown || has_something(sums);
-    return profi_vector_push_pointer(&branch->paths, sums);
+    uint64_t host_ns = profi_region_totals_host_ns(&sums->totals);
+    profi_branch *parent = profi_branch_at(tree->branches, branch->parent);
+    branch->self_ns = (int64_t)((uint64_t)branch->self_ns + host_ns);
+    parent->self_ns = (int64_t)((uint64_t)parent->self_ns - host_ns);
+    if (branch->first)
+        return profi_vector_push_pointer(&branch->more_paths, sums);
+    branch->first = sums;
+    return true;
 }
 
 static void pass_upwards(const profi_vector *branches)
@@ -72,11 +79,14 @@ static void pass_upwards(const profi_vector *branches)
         const profi_branch *branch = profi_branch_at(branches, index);
         profi_branch *parent = profi_branch_at(branches, branch->parent);
         parent->shown |= branch->shown;
-        profi_work_add(&parent->helpers, &branch->helpers);
-        if (branch->path->helpers)
-            profi_work_add(&parent->helpers, &branch->work);
-        else if (parent->path->helpers)
+        parent->helpers.operations += branch->helpers.operations;
+        parent->helpers.gpu_ns += branch->helpers.gpu_ns;
+        if (branch->path->helpers) {
+            parent->helpers.operations += profi_work_operations(&branch->work);
+            parent->helpers.gpu_ns += branch->work.gpu_ns;
+        } else if (parent->path->helpers) {
             profi_work_add(&parent->work, &branch->work);
+        }
     }
 }
 
@@ -100,6 +110,6 @@ bool profi_tree_build(const profi_totals *totals, profi_vector *branches)
 void profi_tree_free(profi_vector *branches)
 {
     for (size_t index = 0; index < branches->count; index++)
-        profi_vector_free(&profi_branch_at(branches, index)->paths);
+        profi_vector_free(&profi_branch_at(branches, index)->more_paths);
     profi_vector_free(branches);
 }

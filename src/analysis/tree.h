@@ -7,10 +7,14 @@
 typedef struct {
     const profi_path *path; /* the first of its paths, for its name and flags */
     uint32_t parent;        /* lower than its own index; the root is 0 */
-    profi_vector paths;     /* const profi_path_totals * */
-    profi_work work;        /* what its own thread launched, nested regions included */
-    profi_work helpers;     /* what the helper threads beneath it launched */
     bool shown;
+    const profi_path_totals *first; /* the totals of `path`; NULL for the root */
+    profi_vector more_paths;        /* const profi_path_totals * */
+    profi_work work;                /* what its own thread launched, nested regions included */
+    struct {
+        uint64_t operations, gpu_ns;
+    } helpers;       /* what the helper threads beneath it launched */
+    int64_t self_ns; /* its host time, less that of the branches directly beneath it */
 } profi_branch;
 
 /* Fills an empty vector with a profi_branch for the root and for each row. False without memory.
@@ -21,4 +25,14 @@ void profi_tree_free(profi_vector *branches);
 static inline profi_branch *profi_branch_at(const profi_vector *branches, size_t index)
 {
     return (profi_branch *)branches->items + index;
+}
+
+static inline size_t profi_branch_path_count(const profi_branch *branch)
+{
+    return branch->first ? 1 + branch->more_paths.count : 0;
+}
+
+static inline const profi_path_totals *profi_branch_path(const profi_branch *branch, size_t index)
+{
+    return index ? profi_vector_pointer(&branch->more_paths, index - 1) : branch->first;
 }

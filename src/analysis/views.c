@@ -1,16 +1,15 @@
 #include "analysis/views.h"
 
 #include "analysis/lines.h"
-#include "analysis/tree.h"
 
 #include <stdlib.h>
 
-static profi_device_source devices_of(const profi_view *view)
+profi_device_source profi_view_device_source(const profi_view *view)
 {
     return (profi_device_source){view->identify, view->context};
 }
 
-static void describe_losses(const profi_view *view, prof_sample *sample)
+void profi_view_describe_losses(const profi_view *view, prof_sample *sample)
 {
     profi_sample_add_uint(sample, "lost", profi_run_state_lost(view->state));
     if (view->state->folded)
@@ -40,7 +39,7 @@ static uint64_t communication_ns(const profi_totals *totals)
     return ns;
 }
 
-static prof_sample *run_sample(const profi_view *view)
+prof_sample *profi_view_run(const profi_view *view)
 {
     prof_sample *sample = profi_sample_create(PROF_SOURCE_RUN, view->state->now_ns, "", "");
     profi_sample_add_uint(sample, "run_ns", view->state->now_ns - view->state->start_ns);
@@ -60,24 +59,25 @@ static prof_sample *run_sample(const profi_view *view)
     }
     if (view->totals->disturbed)
         profi_sample_add_uint(sample, "disturbed", view->totals->disturbed);
-    describe_losses(view, sample);
+    profi_view_describe_losses(view, sample);
     return sample;
 }
 
-static void describe_name(const profi_view *view, const profi_name_totals *region,
-                          prof_sample *sample)
+void profi_view_describe_name(const profi_view *view, const profi_name_totals *region,
+                              prof_sample *sample)
 {
     if (!region->paths->next_of_name) {
-        profi_region_totals_describe(&region->paths->totals, devices_of(view), sample);
+        profi_region_totals_describe(&region->paths->totals, profi_view_device_source(view),
+                                     sample);
     } else {
         profi_region_totals sum = {0};
         for (const profi_path_totals *sums = region->paths; sums; sums = sums->next_of_name)
             if (!profi_region_totals_merge(&sum, &sums->totals, !sums->path->recursive))
                 profi_sample_spoil(sample);
-        profi_region_totals_describe(&sum, devices_of(view), sample);
+        profi_region_totals_describe(&sum, profi_view_device_source(view), sample);
         profi_region_totals_free(&sum, NULL);
     }
-    describe_losses(view, sample);
+    profi_view_describe_losses(view, sample);
 }
 
 prof_sample *profi_view_region(const profi_view *view)
@@ -85,7 +85,7 @@ prof_sample *profi_view_region(const profi_view *view)
     const profi_name_totals *region = view->region;
     prof_sample *sample =
         profi_sample_create(PROF_SOURCE_REGION, view->state->now_ns, region->name->text, "");
-    describe_name(view, region, sample);
+    profi_view_describe_name(view, region, sample);
     return sample;
 }
 
@@ -94,55 +94,14 @@ prof_sample *profi_view_watch(const profi_view *view, const prof_name *name,
 {
     prof_sample *sample =
         profi_sample_create(PROF_SOURCE_REGION, view->state->now_ns, name->text, "");
-    profi_region_totals_describe(&watch->totals, devices_of(view), sample);
-    describe_losses(view, sample);
-    return sample;
-}
-
-static bool merge_kernels_inside(const profi_totals *totals, const prof_name *name,
-                                 profi_map *table)
-{
-    bool *inside = calloc(totals->paths.count, sizeof *inside);
-    bool merged = inside != NULL;
-    for (size_t id = 1; merged && id < totals->paths.count; id++) {
-        const profi_path_totals *sums = profi_totals_of_path(totals, id);
-        const profi_path *outer = profi_path_outer(sums->path);
-        inside[id] = sums->path->name == name || (outer && inside[outer->id]);
-        merged = !inside[id] || profi_kernels_merge(table, &sums->kernels, NULL);
-    }
-    free(inside);
-    return merged;
-}
-
-static bool merge_all_kernels(const profi_totals *totals, profi_map *table)
-{
-    bool merged = profi_kernels_merge(table, &totals->other_kernels, NULL);
-    for (size_t id = 1; merged && id < totals->paths.count; id++)
-        merged = profi_kernels_merge(table, &profi_totals_of_path(totals, id)->kernels,
-                                     totals->names->other);
-    return merged;
-}
-
-prof_sample *profi_view_kernels(const profi_view *view)
-{
-    const profi_name_totals *region = view->region;
-    prof_sample *sample = region ? profi_view_region(view) : run_sample(view);
-    profi_map table = {0};
-    if (!(region ? merge_kernels_inside(view->totals, region->name, &table)
-                 : merge_all_kernels(view->totals, &table)))
-        profi_sample_spoil(sample);
-    profi_kernels_describe(&table, profi_run_state_lost(view->state), sample);
-    /* Hardware counters are kept for the whole run, not by region. */
-    profi_kernels_enrich(sample, &table, view->totals->names,
-                         region ? &(profi_map){0} : &view->totals->kernel_counters,
-                         devices_of(view));
-    profi_kernels_free(&table);
+    profi_region_totals_describe(&watch->totals, profi_view_device_source(view), sample);
+    profi_view_describe_losses(view, sample);
     return sample;
 }
 
 static prof_sample *view_lines(const profi_view *view, bool with_frames)
 {
-    prof_sample *sample = view->region ? profi_view_region(view) : run_sample(view);
+    prof_sample *sample = view->region ? profi_view_region(view) : profi_view_run(view);
     profi_lines_describe(&view->totals->stacks, view->region ? view->region->name : NULL,
                          with_frames, sample);
     return sample;
@@ -156,106 +115,6 @@ prof_sample *profi_view_lines(const profi_view *view)
 prof_sample *profi_view_bare_lines(const profi_view *view)
 {
     return view_lines(view, false);
-}
-
-prof_sample *profi_view_regions(const profi_view *view)
-{
-    prof_sample *run = run_sample(view);
-    for (size_t id = 1; id < view->totals->paths.count; id++) {
-        const profi_path_totals *sums = profi_totals_of_path(view->totals, id);
-        if (!sums->next_of_name && !sums->path->helpers) /* the first path of its name */
-            describe_name(
-                view, sums->name,
-                profi_sample_add_child(run, PROF_SOURCE_REGION, sums->path->name->text, ""));
-    }
-    return run;
-}
-
-static void describe_paths(const profi_view *view, const profi_vector *paths, prof_sample *row)
-{
-    const profi_path_totals *const *all = paths->items;
-    profi_region_totals sum = {0};
-    for (size_t i = 0; paths->count > 1 && i < paths->count; i++)
-        if (!profi_region_totals_merge(&sum, &all[i]->totals, true))
-            profi_sample_spoil(row);
-    profi_region_totals_describe(paths->count > 1 ? &sum : &all[0]->totals, devices_of(view), row);
-    profi_region_totals_free(&sum, NULL);
-}
-
-static void describe_branch(const profi_view *view, const profi_branch *branch, prof_sample *row)
-{
-    if (branch->path->helpers) {
-        profi_sample_add_uint(row, "other_threads", 1);
-        profi_work_describe(&branch->work, row);
-    } else {
-        describe_paths(view, &branch->paths, row);
-    }
-    uint64_t operations = profi_work_operations(&branch->helpers);
-    if (operations) {
-        uint64_t ns = branch->work.gpu_ns + branch->helpers.gpu_ns;
-        uint64_t calls = profi_sample_uint(row, "calls");
-        profi_sample_add_uint(row, "all_threads_gpu_ns.total", ns);
-        if (calls)
-            profi_sample_add_uint(row, "all_threads_gpu_ns.mean", (ns + calls / 2) / calls);
-        profi_sample_add_uint(row, "all_threads_operations",
-                              profi_work_operations(&branch->work) + operations);
-    }
-    describe_losses(view, row);
-}
-
-/* Gives each row beneath `parent` its self time, and returns the rows'
- * host time. Rows that outlast their parent, as spans may, leave it without a self time. */
-static uint64_t describe_self_times(prof_sample *parent)
-{
-    uint64_t sum_ns = 0;
-    for (size_t i = 0; i < prof_sample_child_count(parent); i++) {
-        prof_sample *row = profi_vector_pointer(&parent->children, i);
-        uint64_t inner_ns = describe_self_times(row);
-        const prof_counter *host = prof_sample_find(row, "host_ns.total");
-        if (!host)
-            continue;
-        uint64_t ns = host->value.u;
-        sum_ns += ns;
-        if (inner_ns <= ns)
-            profi_sample_add_uint(row, "self_ns", ns - inner_ns);
-    }
-    return sum_ns;
-}
-
-prof_sample *profi_view_tree(const profi_view *view)
-{
-    prof_sample *run = run_sample(view);
-    prof_sample *others = NULL;
-    profi_vector branches = {0}, rows = {0};
-    bool complete =
-        profi_tree_build(view->totals, &branches) && profi_vector_push_pointer(&rows, run);
-    for (size_t i = 1; complete && i < branches.count; i++) {
-        const profi_branch *branch = profi_branch_at(&branches, i);
-        prof_sample *row = NULL;
-        if (branch->shown && branch->path->catch_all && !others)
-            others = profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_OTHER_PATHS_NAME, "");
-        if (branch->shown) {
-            row = profi_sample_add_child(
-                branch->path->catch_all ? others : profi_vector_pointer(&rows, branch->parent),
-                PROF_SOURCE_REGION, branch->path->name->text, "");
-            describe_branch(view, branch, row);
-        }
-        complete = profi_vector_push_pointer(&rows, row);
-    }
-    profi_vector_free(&rows);
-    profi_tree_free(&branches);
-    if (!complete)
-        profi_sample_spoil(run);
-
-    const profi_work *outside = &profi_totals_of_path(view->totals, 0)->totals.work;
-    if (profi_work_operations(outside) || outside->failed_launches) {
-        prof_sample *row =
-            profi_sample_add_child(run, PROF_SOURCE_REGION, PROFI_NO_REGION_NAME, "");
-        profi_work_describe(outside, row);
-        describe_losses(view, row);
-    }
-    describe_self_times(run);
-    return run;
 }
 
 static int by_id(const void *a, const void *b)
@@ -280,7 +139,7 @@ static void describe_busy(const profi_busy *busy, const profi_run_state *state, 
 
 prof_sample *profi_view_devices(const profi_view *view)
 {
-    prof_sample *run = run_sample(view);
+    prof_sample *run = profi_view_run(view);
     profi_vector sorted = {0};
     if (!profi_map_sorted(&view->totals->devices, by_id, &sorted))
         profi_sample_spoil(run);
@@ -307,14 +166,14 @@ prof_sample *profi_view_devices(const profi_view *view)
 
 prof_sample *profi_view_transfers(const profi_view *view)
 {
-    prof_sample *run = run_sample(view);
+    prof_sample *run = profi_view_run(view);
     profi_kernels_describe(&view->totals->transfers, profi_run_state_lost(view->state), run);
     return run;
 }
 
 prof_sample *profi_view_open(const profi_view *view)
 {
-    prof_sample *run = run_sample(view);
+    prof_sample *run = profi_view_run(view);
     profi_open_describe(view->open, view->open_count, run);
     return run;
 }
@@ -342,7 +201,7 @@ prof_sample *profi_view_health(const profi_view *view)
 const prof_counter *profi_shown_counter(const prof_sample *row, const char *name)
 {
     const prof_counter *counter = NULL;
-    if (prof_sample_child_count(row)) {
+    if (prof_sample_find(row, "all_threads_operations")) {
         char wider[64];
         snprintf(wider, sizeof wider, "all_threads_%s", name);
         counter = prof_sample_find(row, wider);
@@ -353,14 +212,25 @@ const prof_counter *profi_shown_counter(const prof_sample *row, const char *name
 uint64_t profi_shown_uint(const prof_sample *row, const char *name)
 {
     const prof_counter *counter = name ? profi_shown_counter(row, name) : NULL;
-    return counter ? profi_sample_uint(row, counter->name) : 0;
+    return counter ? counter->value.u : 0;
+}
+
+profi_standing profi_standing_of(const prof_sample *row, const char *counter)
+{
+    return (profi_standing){profi_shown_uint(row, counter), row->name};
+}
+
+int profi_standing_compare(const void *left, const void *right)
+{
+    const profi_standing *a = left, *b = right;
+    return a->value != b->value ? PROFI_ORDER(b->value, a->value) : strverscmp(a->name, b->name);
 }
 
 static int largest_first(const void *left, const void *right, void *counter)
 {
-    const prof_sample *a = *(prof_sample *const *)left, *b = *(prof_sample *const *)right;
-    uint64_t of_a = profi_shown_uint(a, counter), of_b = profi_shown_uint(b, counter);
-    return of_a != of_b ? PROFI_ORDER(of_b, of_a) : strverscmp(a->name, b->name);
+    profi_standing a = profi_standing_of(*(prof_sample *const *)left, counter);
+    profi_standing b = profi_standing_of(*(prof_sample *const *)right, counter);
+    return profi_standing_compare(&a, &b);
 }
 
 void profi_sort_rows(prof_sample *parent, const char *counter)

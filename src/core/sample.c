@@ -248,7 +248,7 @@ const prof_counter *prof_sample_find(const prof_sample *sample, const char *name
 {
     const prof_counter *counters = sample && name ? sample->counters.items : NULL;
     for (size_t i = 0; counters && i < sample->counters.count; i++)
-        if (!strcmp(counters[i].name, name))
+        if (*counters[i].name == *name && !strcmp(counters[i].name, name))
             return &counters[i];
     return NULL;
 }

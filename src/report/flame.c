@@ -64,8 +64,8 @@ static void add_kernels(flame_builder *flame, const profi_map *table, prof_sampl
 static void describe_region(flame_builder *flame, const profi_branch *branch, prof_sample *frame)
 {
     uint64_t host_ns = 0;
-    for (size_t i = 0; frame && i < branch->paths.count; i++) {
-        const profi_path_totals *sums = profi_vector_pointer(&branch->paths, i);
+    for (size_t i = 0; frame && i < profi_branch_path_count(branch); i++) {
+        const profi_path_totals *sums = profi_branch_path(branch, i);
         host_ns += (uint64_t)sums->totals.times[PROFI_HOST_TIME].sum.integer;
         add_kernels(flame, &sums->kernels, frame);
         flame->failed |= !profi_map_put(&flame->by_path, sums->path->id, frame);

@@ -29,6 +29,14 @@ static prof_status add_balance(const prof_trace *trace, const profi_view *view,
     return profi_sample_finish(profi_view_findings(view, report->processes), &report->findings);
 }
 
+static prof_status replace_kernels(profi_report_data *report, prof_sample *kernels)
+{
+    prof_status status = profi_sample_finish(kernels, &kernels);
+    profi_table_free(&report->kernels);
+    report->kernels = profi_table_of_sample(kernels);
+    return status;
+}
+
 static prof_status show_by_shape(const profi_view *view, const profi_kernels_by_shape *shapes,
                                  profi_report_data *report)
 {
@@ -36,9 +44,8 @@ static prof_status show_by_shape(const profi_view *view, const profi_kernels_by_
     profi_kernels_describe(&shapes->rows, profi_run_state_lost(view->state), kernels);
     if (shapes->out_of_memory)
         profi_sample_spoil(kernels);
-    prof_sample_free(report->kernels);
     report->by_shape = true;
-    return profi_sample_finish(kernels, &report->kernels);
+    return replace_kernels(report, kernels);
 }
 
 /* A gap may lie in a region that never ended, which no walk gives. */
@@ -136,21 +143,40 @@ static const char *const counters[][CLOCKS] = {
 };
 
 /* Of the clocks that measured anything, the one nearest to the GPU. */
-static int best_clock(const prof_sample *regions)
+static int best_clock(profi_table *regions)
 {
-    for (int clock = GPU; clock < HOST; clock++)
-        for (size_t i = 0; i < prof_sample_child_count(regions); i++)
-            if (profi_sample_uint(prof_sample_child(regions, i), counters[PROFI_SORT_TOTAL][clock]))
-                return clock;
-    return HOST;
+    int best = HOST;
+    const profi_row *row;
+    for (size_t i = 0; best != GPU && (row = profi_table_row(regions, NULL, i)); i++) {
+        const prof_sample *region = profi_table_sample(regions, row);
+        for (int clock = GPU; clock < best; clock++)
+            if (profi_sample_uint(region, counters[PROFI_SORT_TOTAL][clock]))
+                best = clock;
+    }
+    return best;
+}
+
+/* The kernels by shape or by region are a sample, which is filtered and sorted at every depth. */
+static bool has_sampled_kernels(const profi_report_data *report)
+{
+    return !report->kernels.describe;
+}
+
+static void list_kernels_again(profi_report_data *report)
+{
+    profi_vector_free(&report->kernels.rows);
+    report->kernels = profi_table_of_sample(report->kernels.head);
 }
 
 static void sort_tables(profi_report_data *report, profi_sort_key key)
 {
-    int clock = key == PROFI_SORT_HOST ? HOST : best_clock(report->regions);
-    profi_sort_rows(report->tree, counters[key][clock]);
-    profi_sort_rows(report->regions, counters[key][clock]);
-    profi_sort_rows(report->kernels, counters[key][GPU]);
+    int clock = key == PROFI_SORT_HOST ? HOST : best_clock(&report->regions);
+    profi_table_sort(&report->tree, counters[key][clock], report->top);
+    profi_table_sort(&report->regions, counters[key][clock], report->top);
+    if (has_sampled_kernels(report))
+        profi_sort_rows(report->kernels.head, counters[key][GPU]);
+    else
+        profi_table_sort(&report->kernels, counters[key][GPU], report->top);
     profi_sort_rows(report->transfers, counters[key][GPU]);
     report->sorted = true;
 }
@@ -172,8 +198,13 @@ static bool keep_matches(prof_sample *parent, const char *text)
 
 static void filter_tables(profi_report_data *report, const char *text)
 {
-    prof_sample *tables[] = {report->lines,   report->tree,      report->regions,
-                             report->kernels, report->transfers, report->spread};
+    profi_table_filter(&report->tree, text);
+    profi_table_filter(&report->regions, text);
+    if (has_sampled_kernels(report))
+        keep_matches(report->kernels.head, text);
+    else
+        profi_table_filter(&report->kernels, text);
+    prof_sample *tables[] = {report->lines, report->transfers, report->spread};
     for (size_t i = 0; i < PROFI_COUNT(tables); i++)
         if (tables[i])
             keep_matches(tables[i], text);
@@ -189,15 +220,20 @@ prof_status profi_report_build_from_trace(prof_trace *trace, const profi_report_
     if (status == PROF_OK && request->gaps)
         status = add_gaps(trace, &view, report);
     if (status == PROF_OK && request->by_region) {
-        profi_kernels_add_launchers(view.totals, report->kernels);
-        status = profi_sample_finish(report->kernels, &report->kernels);
+        prof_sample *kernels = profi_view_kernels(&view);
+        if ((status = profi_sample_finish(kernels, &kernels)) == PROF_OK) {
+            profi_kernels_add_launchers(view.totals, kernels);
+            status = replace_kernels(report, kernels);
+        }
     }
     if (status != PROF_OK)
         return status;
+    report->top = request->top;
     if (request->filter)
         filter_tables(report, request->filter);
     if (request->sorted || request->top)
         sort_tables(report, request->sort);
-    report->top = request->top;
-    return PROF_OK;
+    if (has_sampled_kernels(report))
+        list_kernels_again(report);
+    return profi_report_is_whole(report) ? PROF_OK : PROFI_FAIL_NO_MEMORY();
 }

@@ -24,42 +24,99 @@ static void write_value(FILE *out, const prof_counter *counter)
         fputs("null", out);
 }
 
+#define MOST_DIGITS 20
+
+static char *put_number(char *at, uint64_t number)
+{
+    char digits[2 * MOST_DIGITS], *first = digits + MOST_DIGITS;
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    memcpy(at, first, MOST_DIGITS);
+    return at + (digits + MOST_DIGITS - first);
+}
+
+/* Nearly all of a large report is whole numbers under the library's own names, which need no
+ * escapes. These are put together here, since a call of stdio for each costs five times as much. */
 static void write_counters(FILE *out, const prof_sample *sample, const char *separator)
 {
+    char text[1024], *at = text;
     const prof_counter *counter;
     for (size_t i = 0; (counter = prof_sample_counter(sample, i)); i++) {
-        write_key(out, i ? ", " : separator, counter->name);
-        write_value(out, counter);
+        size_t length = strlen(counter->name);
+        if (!i || counter->custom || counter->type != PROF_COUNTER_UNSIGNED_INT ||
+            length + sizeof ", \"\": " + MOST_DIGITS > (size_t)(text + sizeof text - at)) {
+            fwrite(text, 1, (size_t)(at - text), out);
+            at = text;
+            write_key(out, i ? ", " : separator, counter->name);
+            write_value(out, counter);
+            continue;
+        }
+        at = mempcpy(stpcpy(at, ", \""), counter->name, length);
+        at = put_number(stpcpy(at, "\": "), counter->value.u);
     }
+    fwrite(text, 1, (size_t)(at - text), out);
+}
+
+static bool drain(profi_json_output *output)
+{
+    return !output->drain || output->drain(output);
+}
+
+static void write_rows(profi_json_output *output, const char *key, const prof_sample *parent,
+                       const char *detail_key, size_t top);
+
+/* Leaves the row's object open. */
+static void begin_row(profi_json_output *output, const prof_sample *row, size_t index,
+                      const char *detail_key, size_t top)
+{
+    FILE *out = output->stream;
+    fputs(index ? ",\n {\"name\": " : "\n {\"name\": ", out);
+    profi_write_json_string(out, row->name);
+    if (row->verdict) {
+        write_key(out, ", ", "verdict");
+        profi_write_json_string(out, row->verdict);
+    }
+    if (detail_key) {
+        write_key(out, ", ", detail_key);
+        profi_write_json_string(out, row->detail);
+    }
+    write_counters(out, row, ", ");
+    bool is_kernel = row->source == PROF_SOURCE_KERNEL;
+    if (prof_sample_child_count(row))
+        write_rows(output, is_kernel ? "regions" : "children", row, is_kernel ? NULL : detail_key,
+                   top);
 }
 
 /* `detail_key` names each row's detail; NULL leaves it out. A `top` of 0 is all rows. */
-static void write_rows(FILE *out, const char *key, const prof_sample *parent,
+static void write_rows(profi_json_output *output, const char *key, const prof_sample *parent,
                        const char *detail_key, size_t top)
 {
     if (!parent)
         return;
-    fprintf(out, ",\n\"%s\": [", key);
+    fprintf(output->stream, ",\n\"%s\": [", key);
     const prof_sample *row;
-    for (size_t i = 0; (!top || i < top) && (row = prof_sample_child(parent, i)); i++) {
-        write_key(out, i ? ",\n {" : "\n {", "name");
-        profi_write_json_string(out, row->name);
-        if (row->verdict) {
-            write_key(out, ", ", "verdict");
-            profi_write_json_string(out, row->verdict);
-        }
-        if (detail_key) {
-            write_key(out, ", ", detail_key);
-            profi_write_json_string(out, row->detail);
-        }
-        write_counters(out, row, ", ");
-        bool is_kernel = row->source == PROF_SOURCE_KERNEL;
-        if (prof_sample_child_count(row))
-            write_rows(out, is_kernel ? "regions" : "children", row, is_kernel ? NULL : detail_key,
-                       top);
-        fputc('}', out);
+    for (size_t i = 0; (!top || i < top) && (row = prof_sample_child(parent, i)) && drain(output);
+         i++) {
+        begin_row(output, row, i, detail_key, top);
+        fputc('}', output->stream);
     }
-    fputc(']', out);
+    fputc(']', output->stream);
+}
+
+static void write_table(profi_json_output *output, const char *key, profi_table *table,
+                        const profi_row *parent, const char *detail_key, size_t top)
+{
+    fprintf(output->stream, ",\n\"%s\": [", key);
+    const profi_row *row;
+    for (size_t i = 0;
+         (!top || i < top) && (row = profi_table_row(table, parent, i)) && drain(output); i++) {
+        begin_row(output, profi_table_sample(table, row), i, detail_key, top);
+        if (row->child_count)
+            write_table(output, "children", table, row, detail_key, top);
+        fputc('}', output->stream);
+    }
+    fputc(']', output->stream);
 }
 
 static void write_finding(FILE *out, const prof_sample *finding)
@@ -122,31 +179,32 @@ static void write_balance(FILE *out, const prof_sample *processes)
     fputc('}', out);
 }
 
-void profi_report_write_json(const profi_report_data *report, FILE *out)
+void profi_report_write_json(profi_report_data *report, profi_json_output *output)
 {
+    FILE *out = output->stream;
     fprintf(out, "{\"pending\": %s,\n\"totals\": {", report->pending ? "true" : "false");
-    write_counters(out, report->tree, "");
+    write_counters(out, report->tree.head, "");
     fputc('}', out);
     write_findings(out, report->findings);
-    write_rows(out, "open", report->open, "in", 0);
-    write_rows(out, "whereabouts", report->whereabouts, "in", 0);
-    write_rows(out, "devices", report->devices, "uuid", 0);
-    write_rows(out, "kernels", report->kernels, "symbol", report->top);
+    write_rows(output, "open", report->open, "in", 0);
+    write_rows(output, "whereabouts", report->whereabouts, "in", 0);
+    write_rows(output, "devices", report->devices, "uuid", 0);
+    write_table(output, "kernels", &report->kernels, NULL, "symbol", report->top);
     if (report->lines)
         write_lines(out, report->lines, report->top);
-    write_rows(out, "transfers", report->transfers, NULL, report->top);
-    write_rows(out, "waits", report->waits, "call", report->top);
-    write_rows(out, "collectives", report->collectives, NULL, report->top);
-    write_rows(out, "regions", report->regions, NULL, report->top);
-    write_rows(out, "tree", report->tree, NULL, report->top);
-    write_rows(out, "idle_gaps", report->gaps, NULL, report->top);
+    write_rows(output, "transfers", report->transfers, NULL, report->top);
+    write_rows(output, "waits", report->waits, "call", report->top);
+    write_rows(output, "collectives", report->collectives, NULL, report->top);
+    write_table(output, "regions", &report->regions, NULL, NULL, report->top);
+    write_table(output, "tree", &report->tree, NULL, NULL, report->top);
+    write_rows(output, "idle_gaps", report->gaps, NULL, report->top);
     if (report->processes)
         write_balance(out, report->processes);
-    write_rows(out, "processes", report->processes, "host", 0);
-    write_rows(out, "spread", report->spread, "slowest", report->top);
-    write_rows(out, "flame", report->flame, NULL, 0);
-    write_rows(out, "numbered_names", report->numbered, "example", 0);
-    write_rows(out, "sources", report->health, "reason", 0);
+    write_rows(output, "processes", report->processes, "host", 0);
+    write_rows(output, "spread", report->spread, "slowest", report->top);
+    write_rows(output, "flame", report->flame, NULL, 0);
+    write_rows(output, "numbered_names", report->numbered, "example", 0);
+    write_rows(output, "sources", report->health, "reason", 0);
     fputs(",\n\"health\": {", out);
     write_counters(out, report->health, "");
     fputs("}}\n", out);

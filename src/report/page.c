@@ -132,7 +132,13 @@ static ssize_t write_escaped(void *out, const char *text, size_t size)
     return (ssize_t)size;
 }
 
-static prof_status write_data(prof_trace *trace, const profi_report_data *report, FILE *page)
+static const char *kernel_name(profi_report_data *report, size_t index)
+{
+    return profi_table_sample(&report->kernels, profi_table_row(&report->kernels, NULL, index))
+        ->name;
+}
+
+static prof_status write_data(prof_trace *trace, profi_report_data *report, FILE *page)
 {
     FILE *out = fopencookie(page, "w", (cookie_io_functions_t){.write = write_escaped});
     if (!out)
@@ -143,18 +149,17 @@ static prof_status write_data(prof_trace *trace, const profi_report_data *report
         profi_write_json_string(out, basename(trace->processes[i].path));
     }
     fputs("], \"labels\": [", out);
-    const prof_sample *kernel;
-    for (size_t i = 0; (kernel = prof_sample_child(report->kernels, i)); i++) {
+    for (size_t i = 0; i < profi_table_count(&report->kernels, NULL); i++) {
         fputs(i ? "," : "", out);
-        profi_write_json_string(out, profi_labels_find(&report->labels, kernel->name));
+        profi_write_json_string(out, profi_labels_find(&report->labels, kernel_name(report, i)));
     }
     fprintf(out, "], \"by_shape\": %d, \"timeline\": ", report->by_shape);
     prof_status status = write_utilization(trace, out);
     fputs(", \"report\": ", out);
-    profi_report_write_json(report, out);
+    profi_report_write_json(report, &(profi_json_output){.stream = out});
     fputc('}', out);
     fclose(out);
-    return status;
+    return status != PROF_OK || profi_report_is_whole(report) ? status : PROFI_FAIL_NO_MEMORY();
 }
 
 /* Copies the template up to a marker, and returns what follows that. */
@@ -168,7 +173,9 @@ static const char *write_up_to(const char *rest, const char *marker, FILE *out)
 prof_status profi_report_write_page(prof_trace *trace, profi_report_data *report, FILE *out)
 {
     PROFI_HOLD_FLOAT_TRAPS();
-    profi_report_label_kernels(report, LABEL_WIDTH);
+    for (size_t i = 0; i < profi_table_count(&report->kernels, NULL); i++)
+        profi_labels_add(&report->labels, kernel_name(report, i));
+    profi_labels_make(&report->labels, LABEL_WIDTH);
     prof_status status = profi_flame_build(trace, &report->labels, &report->flame);
     if (status != PROF_OK)
         return status;

@@ -8,6 +8,7 @@
 #include "report/width.h"
 
 #include <errno.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 
 static prof_sample *describe_collectives(const profi_view *view)
@@ -21,16 +22,13 @@ prof_status profi_report_build(const profi_view *view, profi_report_data *report
 {
     PROFI_HOLD_FLOAT_TRAPS();
     *report = (profi_report_data){.pending = view->state->pending, .bold = "", .plain = ""};
-    bool failed = profi_sample_finish(profi_view_regions(view), &report->regions) ||
-                  profi_sample_finish(profi_view_tree(view), &report->tree) ||
-                  profi_sample_finish(profi_view_kernels(view), &report->kernels) ||
-                  profi_sample_finish(profi_view_transfers(view), &report->transfers) ||
+    bool failed = profi_sample_finish(profi_view_transfers(view), &report->transfers) ||
                   profi_sample_finish(profi_view_accounted_devices(view), &report->devices) ||
                   profi_sample_finish(profi_view_waits(view), &report->waits) ||
                   profi_sample_finish(profi_view_findings(view, NULL), &report->findings) ||
                   profi_sample_finish(profi_view_open(view), &report->open) ||
                   profi_sample_finish(describe_collectives(view), &report->collectives) ||
-                  profi_sample_finish(profi_numbered_names(report->regions), &report->numbered) ||
+                  profi_sample_finish(profi_numbered_names(view->totals), &report->numbered) ||
                   profi_sample_finish(profi_view_health(view), &report->health);
     if (!failed && view->open_count > 1)
         failed = profi_sample_finish(
@@ -38,14 +36,23 @@ prof_status profi_report_build(const profi_view *view, profi_report_data *report
             &report->whereabouts);
     if (!failed && (view->state->sources[PROFI_SOURCE_STACKS].on || view->totals->stacks.count))
         failed = profi_sample_finish(profi_view_bare_lines(view), &report->lines);
-    return failed ? PROF_ERR_NO_MEMORY : PROF_OK;
+    if (failed)
+        return PROF_ERR_NO_MEMORY;
+    /* These come last, so that they take the memory that the findings have just freed. */
+    report->tree = profi_table_of_tree(view);
+    report->regions = profi_table_of_regions(view);
+    report->kernels = profi_table_of_kernels(view);
+    return profi_report_is_whole(report) ? PROF_OK : PROFI_FAIL_NO_MEMORY();
 }
 
-void profi_report_label_kernels(profi_report_data *report, size_t width)
+static bool is_whole(const profi_table *table)
 {
-    for (size_t i = 0; i < prof_sample_child_count(report->kernels); i++)
-        profi_labels_add(&report->labels, prof_sample_child(report->kernels, i)->name);
-    profi_labels_make(&report->labels, width);
+    return table->head && !table->head->out_of_memory && !table->out_of_memory;
+}
+
+bool profi_report_is_whole(const profi_report_data *report)
+{
+    return is_whole(&report->regions) && is_whole(&report->tree) && is_whole(&report->kernels);
 }
 
 void profi_report_free(profi_report_data *report)
@@ -53,9 +60,9 @@ void profi_report_free(profi_report_data *report)
     profi_labels_free(&report->labels);
     prof_sample_free(report->findings);
     prof_sample_free(report->waits);
-    prof_sample_free(report->regions);
-    prof_sample_free(report->tree);
-    prof_sample_free(report->kernels);
+    profi_table_free(&report->regions);
+    profi_table_free(&report->tree);
+    profi_table_free(&report->kernels);
     prof_sample_free(report->lines);
     prof_sample_free(report->transfers);
     prof_sample_free(report->collectives);
@@ -79,35 +86,64 @@ prof_status profi_report_check(prof_report_format format, FILE *out)
     return out ? PROF_OK : PROFI_FAIL_NULL("output stream");
 }
 
-static void write_for_terminal(profi_report_data report, size_t columns, FILE *out)
+/* Output is gathered in memory, so that it is not torn by other output, nor slowed by an unbuffered
+ * stream. Only a JSON report that is longer than this goes out in several pieces. */
+#define PIECE_BYTES PROFI_MIB
+
+typedef struct {
+    profi_json_output memory; /* first, so that drain() can find the rest */
+    profi_report_data *report;
+    FILE *out;
+    char *text;
+    size_t size;
+    prof_status status;
+} piece_writer;
+
+static void hold_totals(const profi_report_data *report, bool hold)
 {
-    report.columns = columns;
-    profi_report_label_kernels(&report, profi_report_label_width(&report));
-    profi_report_write_text(&report, out);
-    profi_labels_free(&report.labels);
+    if (report->hold_totals)
+        report->hold_totals(report->context, hold);
 }
 
-/* In one write, so that it is not torn by other output, nor slowed by an unbuffered stream. */
-prof_status profi_report_write(const profi_report_data *report, prof_report_format format,
-                               FILE *out)
+static prof_status write_piece(piece_writer *writer)
+{
+    FILE *memory = writer->memory.stream;
+    if (fflush(memory) || ferror(memory) || !writer->text || !profi_report_is_whole(writer->report))
+        return PROFI_FAIL_NO_MEMORY();
+    prof_status status = PROF_OK;
+    hold_totals(writer->report, false);
+    if (fwrite(writer->text, 1, writer->size, writer->out) != writer->size || fflush(writer->out))
+        status = PROFI_FAIL(PROF_ERR_IO, "the report could not be written: %s", strerror(errno));
+    hold_totals(writer->report, true);
+    return fseek(memory, 0, SEEK_SET) ? PROFI_FAIL_NO_MEMORY() : status;
+}
+
+static bool drain(profi_json_output *output)
+{
+    piece_writer *writer = (piece_writer *)output;
+    if (writer->status == PROF_OK && ftell(output->stream) >= (long)PIECE_BYTES)
+        writer->status = write_piece(writer);
+    return writer->status == PROF_OK;
+}
+
+prof_status profi_report_write(profi_report_data *report, prof_report_format format, FILE *out)
 {
     PROFI_HOLD_FLOAT_TRAPS();
-    char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
+    piece_writer writer = {.memory.drain = drain, .report = report, .out = out};
+    FILE *memory = writer.memory.stream = open_memstream(&writer.text, &writer.size);
     if (!memory)
         return PROFI_FAIL_NO_MEMORY();
+    __fsetlocking(memory, FSETLOCKING_BYCALLER);
+    report->columns = profi_terminal_columns(out);
     locale_t callers = profi_c_locale_begin();
     if (format == PROF_REPORT_JSON)
-        profi_report_write_json(report, memory);
+        profi_report_write_json(report, &writer.memory);
     else
-        write_for_terminal(*report, profi_terminal_columns(out), memory);
+        profi_report_write_text(report, memory);
     profi_c_locale_end(callers);
-
-    bool failed = ferror(memory);
-    prof_status status = fclose(memory) || failed || !text ? PROFI_FAIL_NO_MEMORY() : PROF_OK;
-    if (status == PROF_OK && (fwrite(text, 1, size, out) != size || fflush(out)))
-        status = PROFI_FAIL(PROF_ERR_IO, "the report could not be written: %s", strerror(errno));
-    free(text);
-    return status;
+    if (writer.status == PROF_OK)
+        writer.status = write_piece(&writer);
+    fclose(memory);
+    free(writer.text);
+    return writer.status;
 }

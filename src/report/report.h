@@ -1,14 +1,12 @@
-/* The report: a set of samples, and the ways to write it. */
+/* The report: a set of tables and samples, and the ways to write it. */
 #pragma once
 
 #include "analysis/labels.h"
-#include "analysis/views.h"
+#include "analysis/table.h"
 
 typedef struct {
     prof_sample *findings;
-    prof_sample *regions;
-    prof_sample *tree;
-    prof_sample *kernels;
+    profi_table regions, tree, kernels;
     prof_sample *lines; /* NULL without stacks */
     prof_sample *transfers;
     prof_sample *collectives;
@@ -32,11 +30,18 @@ typedef struct {
     bool sorted;              /* the rows are in the order that was asked for */
     bool by_shape;            /* `kernels` has a row for each launch shape */
     const char *bold, *plain; /* what goes around a heading in text */
+
+    /* The tables of a live run are read under its lock, but no output is written under it. So the
+     * writer calls this with false before each piece of output, and with true after. Or NULL. */
+    void (*hold_totals)(void *context, bool hold);
+    void *context;
 } profi_report_data;
 
-/* Free it whether or not this fails. */
+/* The view's totals must outlive the report. Free it whether or not this fails. */
 prof_status profi_report_build(const profi_view *view, profi_report_data *report);
-void profi_report_label_kernels(profi_report_data *report, size_t width);
+
+/* Whether every row that has been asked for so far found its memory. */
+bool profi_report_is_whole(const profi_report_data *report);
 void profi_report_free(profi_report_data *report);
 
 typedef enum {
@@ -68,8 +73,7 @@ prof_status profi_report_findings_of_trace(prof_trace *trace, prof_sample **find
 prof_status profi_report_write_page(prof_trace *trace, profi_report_data *report, FILE *out);
 
 prof_status profi_report_check(prof_report_format format, FILE *out);
-prof_status profi_report_write(const profi_report_data *report, prof_report_format format,
-                               FILE *out);
+prof_status profi_report_write(profi_report_data *report, prof_report_format format, FILE *out);
 
 /* For the text: the tables of what is open. */
 void profi_report_write_open(const profi_report_data *report, FILE *out);
@@ -78,9 +82,13 @@ void profi_report_write_open(const profi_report_data *report, FILE *out);
 void profi_report_write_findings(const profi_report_data *report, FILE *out);
 void profi_report_write_accounts(const profi_report_data *report, FILE *out);
 
-/* The room that the text's table of kernels leaves for a label. */
-size_t profi_report_label_width(const profi_report_data *report);
+/* Where the JSON goes. If `drain` is set, it is called between rows, and may empty the stream. The
+ * rest of the rows are left out once it returns false. */
+typedef struct profi_json_output {
+    FILE *stream;
+    bool (*drain)(struct profi_json_output *output);
+} profi_json_output;
 
 /* Both expect the C locale. */
-void profi_report_write_text(const profi_report_data *report, FILE *out);
-void profi_report_write_json(const profi_report_data *report, FILE *out);
+void profi_report_write_text(profi_report_data *report, FILE *out);
+void profi_report_write_json(profi_report_data *report, profi_json_output *output);

@@ -21,6 +21,8 @@
 #define MAX_SIBLINGS 25
 #define MAX_ROWS 200
 #define MAX_INDENT 24
+#define MAX_LABELLED                                                                               \
+    1000 /* a label tells its kernel from this many others, and from all that are shown */
 
 typedef struct {
     const char *heading;
@@ -69,22 +71,54 @@ static bool any_row_has(const prof_sample *table, const char *counter)
     return false;
 }
 
-/* Whether the work in no region explains why some region has so little of its own. */
-static bool other_threads_matter(const profi_report_data *report)
+/* What one pass over the tree finds, since its rows are costly to describe twice. */
+typedef struct {
+    uint64_t *weights; /* by index among the table's rows: the longest of a row's times */
+    bool traced, has_helpers, has_events, partly_timed, has_waits;
+    uint64_t outside_ns; /* the GPU time in no region */
+    /* The least `outside_ns` that would explain why some region has so little work of its own. */
+    uint64_t telling_outside_ns;
+    uint64_t failed_launches;
+} tree_survey;
+
+static size_t index_of(const profi_table *tree, const profi_row *row)
 {
-    const prof_sample *row;
-    uint64_t outside_ns = 0;
-    for (size_t i = 0; (row = prof_sample_child(report->tree, i)); i++)
-        if (!strcmp(row->name, PROFI_NO_REGION_NAME))
-            outside_ns = profi_sample_uint(row, "gpu_ns.total");
-    for (size_t i = 0; (row = prof_sample_child(report->tree, i)); i++) {
-        uint64_t shown_ns = profi_shown_uint(row, "gpu_ns.total");
-        uint64_t helped_ns = shown_ns - profi_sample_uint(row, "gpu_ns.total");
-        uint64_t others_ns = profi_sample_uint(row, "other_threads_gpu_ns.total");
-        if (PROFI_MIN(others_ns - PROFI_MIN(helped_ns, others_ns), outside_ns) > shown_ns / 10)
-            return true;
+    return (size_t)(row - (const profi_row *)tree->rows.items);
+}
+
+static void survey_outermost(tree_survey *survey, const prof_sample *row)
+{
+    uint64_t own_ns = profi_sample_uint(row, "gpu_ns.total");
+    uint64_t shown_ns = profi_shown_uint(row, "gpu_ns.total");
+    uint64_t others_ns = profi_sample_uint(row, "other_threads_gpu_ns.total");
+    survey->traced |= prof_sample_find(row, "gpu_ns.total") != NULL;
+    survey->has_helpers |= prof_sample_find(row, "all_threads_operations") != NULL;
+    if (!strcmp(row->name, PROFI_NO_REGION_NAME))
+        survey->outside_ns = own_ns;
+    if (others_ns - PROFI_MIN(shown_ns - own_ns, others_ns) > shown_ns / 10)
+        survey->telling_outside_ns = PROFI_MIN(survey->telling_outside_ns, shown_ns / 10 + 1);
+}
+
+static void survey_beneath(tree_survey *survey, profi_table *tree, const profi_row *parent)
+{
+    const profi_row *child;
+    for (size_t i = 0; (child = profi_table_row(tree, parent, i)); i++) {
+        const prof_sample *row = profi_table_sample(tree, child);
+        uint64_t gpu_ns = profi_shown_uint(row, "gpu_ns.total");
+        uint64_t event_ns = profi_sample_uint(row, "event_ns.total");
+        uint64_t host_ns = profi_sample_uint(row, "host_ns.total");
+        uint64_t timed = profi_sample_uint(row, "event_ns.count");
+        survey->weights[index_of(tree, child)] = PROFI_MAX(PROFI_MAX(gpu_ns, event_ns), host_ns);
+        survey->has_events |= timed != 0;
+        survey->partly_timed |= timed && timed < profi_sample_uint(row, "calls");
+        survey->has_waits |= prof_sample_find(row, "sync_ns.total") != NULL;
+        /* A row's count takes in the regions inside it, but not its helper threads. */
+        if (!parent || prof_sample_find(row, "other_threads"))
+            survey->failed_launches += profi_sample_uint(row, "failed_launches");
+        if (!parent)
+            survey_outermost(survey, row);
+        survey_beneath(survey, tree, child);
     }
-    return false;
 }
 
 typedef struct {
@@ -105,15 +139,12 @@ static int in_order_of_use(const void *a, const void *b)
 }
 
 /* Picks the `most` children that took longest, in their own order. Returns how many. */
-static size_t pick_rows(const prof_sample *parent, size_t most, ranked_row picked[MAX_SIBLINGS + 1])
+static size_t pick_rows(const uint64_t *weights, size_t children, size_t most,
+                        ranked_row picked[MAX_SIBLINGS + 1])
 {
     size_t count = 0;
-    const prof_sample *row;
-    for (size_t i = 0; most && (row = prof_sample_child(parent, i)); i++) {
-        uint64_t gpu_ns = profi_shown_uint(row, "gpu_ns.total");
-        uint64_t event_ns = profi_sample_uint(row, "event_ns.total");
-        uint64_t host_ns = profi_sample_uint(row, "host_ns.total");
-        picked[count] = (ranked_row){PROFI_MAX(PROFI_MAX(gpu_ns, event_ns), host_ns), i};
+    for (size_t i = 0; most && i < children; i++) {
+        picked[count] = (ranked_row){weights[i], i};
         if (count < most || picked[count].weight > picked[count - 1].weight)
             qsort(picked, count + 1, sizeof *picked, heaviest_first);
         count += count < most;
@@ -136,67 +167,65 @@ static void write_region_cells(FILE *out, const text_column *columns, const prof
             fprintf(out, CELL, "-");
 }
 
-static void write_branch(FILE *out, const profi_report_data *report, const text_column *columns,
-                         const prof_sample *parent, int depth, size_t *rows_left)
+static void write_branch(FILE *out, profi_report_data *report, const text_column *columns,
+                         const uint64_t *weights, const profi_row *parent, int depth,
+                         size_t *rows_left)
 {
+    profi_table *tree = &report->tree;
+    size_t children = profi_table_count(tree, parent);
+    if (!children)
+        return;
+    const profi_row *first = profi_table_row(tree, parent, 0);
     ranked_row picked[MAX_SIBLINGS + 1];
     size_t most = PROFI_MIN(*rows_left, most_rows(report, MAX_SIBLINGS));
-    size_t count = report->sorted ? PROFI_MIN(most, prof_sample_child_count(parent))
-                                  : pick_rows(parent, most, picked);
+    size_t count = report->sorted
+                       ? PROFI_MIN(most, children)
+                       : pick_rows(weights + index_of(tree, first), children, most, picked);
     int indent = 2 + 2 * PROFI_MIN(depth, MAX_INDENT);
     *rows_left -= count;
     for (size_t i = 0; i < count; i++) {
-        const prof_sample *row = prof_sample_child(parent, report->sorted ? i : picked[i].index);
-        write_region_cells(out, columns, row, profi_sample_uint(report->tree, "run_ns"));
+        const profi_row *child = first + (report->sorted ? i : picked[i].index);
+        const prof_sample *row = profi_table_sample(tree, child);
+        write_region_cells(out, columns, row, profi_sample_uint(tree->head, "run_ns"));
         fprintf(out, "%*s%s\n", indent, "", profi_label_of(row->name).text);
-        write_branch(out, report, columns, row, depth + 1, rows_left);
+        write_branch(out, report, columns, weights, child, depth + 1, rows_left);
     }
-    if (count < prof_sample_child_count(parent)) {
+    if (count < children) {
         write_cells(out, columns, NULL);
-        fprintf(out, "%*s... and %zu more\n", indent, "", prof_sample_child_count(parent) - count);
+        fprintf(out, "%*s... and %zu more\n", indent, "", children - count);
     }
 }
 
-static bool events_are_partial(const prof_sample *row)
+static void write_tree(FILE *out, profi_report_data *report, const tree_survey *survey)
 {
-    uint64_t timed = profi_sample_uint(row, "event_ns.count");
-    bool partial = timed && timed < profi_sample_uint(row, "calls");
-    for (size_t i = 0; !partial && i < prof_sample_child_count(row); i++)
-        partial = events_are_partial(prof_sample_child(row, i));
-    return partial;
-}
-
-static void write_tree(FILE *out, const profi_report_data *report)
-{
-    if (!prof_sample_child_count(report->tree)) {
+    if (!profi_table_count(&report->tree, NULL)) {
         fputs("\nNo regions to show.\n", out);
         return;
     }
-    bool traced = any_row_has(report->tree, "gpu_ns.total");
-    bool partly_timed = events_are_partial(report->tree);
-    bool with_others = other_threads_matter(report);
+    bool traced = survey->traced, partly_timed = survey->partly_timed;
+    bool with_others = survey->outside_ns >= survey->telling_outside_ns;
     const text_column columns[] = {
         {"calls", "calls", true},
         {"host", "host_ns.total", true},
         {"of run", NULL, true},
         {"self", "self_ns", true},
         {"host/call", "host_ns.mean", !traced},
-        {"events", "event_ns.total", any_row_has(report->regions, "event_ns.total")},
+        {"events", "event_ns.total", survey->has_events},
         {"timed", "event_ns.count", partly_timed},
         {"gpu", "gpu_ns.total", traced},
         {"gpu/call", "gpu_ns.mean", traced},
         {"other gpu", "other_threads_gpu_ns.total", with_others},
-        {"sync", "sync_ns.total", any_row_has(report->regions, "sync_ns.total")},
+        {"sync", "sync_ns.total", survey->has_waits},
         {"gpu ops", "operations", traced},
         {0},
     };
     write_title(out, report, "Regions");
     write_headings(out, columns, "region");
     size_t rows_left = report->top ? SIZE_MAX : MAX_ROWS;
-    write_branch(out, report, columns, report->tree, 0, &rows_left);
+    write_branch(out, report, columns, survey->weights, NULL, 0, &rows_left);
     if (partly_timed)
         fputs("  timed: the calls that the column \"events\" covers\n", out);
-    if (any_row_has(report->tree, "all_threads_operations"))
+    if (survey->has_helpers)
         fputs("  " PROFI_HELPERS_NAME
               ": their work counts in the gpu columns of the regions above\n",
               out);
@@ -231,20 +260,26 @@ static void write_user_counter(FILE *out, const profi_report_data *report, const
     fprintf(out, ": %s\n", name.text);
 }
 
-/* The regions, then the kernels. */
-static const prof_sample *counted_row(const profi_report_data *report, size_t index)
+/* Walks the rows that may have custom counters: the regions, then the kernels. */
+static const prof_sample *next_counted_row(profi_report_data *report, size_t *cursor)
 {
-    size_t regions = prof_sample_child_count(report->regions);
-    return index < regions ? prof_sample_child(report->regions, index)
-                           : prof_sample_child(report->kernels, index - regions);
+    size_t regions = profi_table_count(&report->regions, NULL);
+    for (;;) {
+        size_t index = (*cursor)++;
+        profi_table *table = index < regions ? &report->regions : &report->kernels;
+        const profi_row *row =
+            profi_table_row(table, NULL, index - (index < regions ? 0 : regions));
+        if (!row || row->has_counters)
+            return row ? profi_table_sample(table, row) : NULL;
+    }
 }
 
-static void write_user_counters(FILE *out, const profi_report_data *report)
+static void write_user_counters(FILE *out, profi_report_data *report)
 {
     size_t found = 0;
     const prof_sample *row;
     const prof_counter *counter;
-    for (size_t i = 0; (row = counted_row(report, i)); i++) {
+    for (size_t i = 0; (row = next_counted_row(report, &i));) {
         for (size_t at = 0; (counter = prof_sample_counter(row, at)); at++) {
             if (!counter->custom || strcmp(strrchr(counter->name, '.'), ".total") != 0)
                 continue;
@@ -260,7 +295,7 @@ static void write_user_counters(FILE *out, const profi_report_data *report)
     write_rest(out, found, MAX_ROWS);
 }
 
-static void write_verdicts(FILE *out, const profi_report_data *report)
+static void write_verdicts(FILE *out, profi_report_data *report)
 {
     static const text_column columns[] = {{"FLOP/s", "flops_per_second", true},
                                           {"bandwidth", "bandwidth", true},
@@ -268,7 +303,7 @@ static void write_verdicts(FILE *out, const profi_report_data *report)
                                           {0}};
     size_t found = 0;
     const prof_sample *row;
-    for (size_t i = 0; (row = counted_row(report, i)); i++) {
+    for (size_t i = 0; (row = next_counted_row(report, &i));) {
         bool has_rate =
             prof_sample_find(row, "flops_per_second") || prof_sample_find(row, "bandwidth");
         if ((!row->verdict && !has_rate) || found++ >= MAX_ROWS)
@@ -304,11 +339,19 @@ static bool is_narrow(const profi_report_data *report)
     return report->columns && report->columns < NARROW_COLUMNS;
 }
 
-size_t profi_report_label_width(const profi_report_data *report)
+static void label_kernels(profi_report_data *report)
 {
+    size_t found[2] = {0}, most = most_rows(report, MAX_KERNELS), counted = 0;
+    const profi_row *row;
+    for (size_t i = 0; (row = profi_table_row(&report->kernels, NULL, i)); i++)
+        if ((found[row->communication]++ < most) | (row->has_counters && counted++ < MAX_ROWS) ||
+            i < MAX_LABELLED)
+            profi_labels_add(&report->labels, profi_table_sample(&report->kernels, row)->name);
     size_t cells = is_narrow(report) ? 3 : 5;
-    return profi_label_width(report->columns, cells * CELL_COLUMNS + SHARE_COLUMNS +
-                                                  (report->by_shape ? SHAPE_COLUMNS : 0));
+    profi_labels_make(
+        &report->labels,
+        profi_label_width(report->columns, cells * CELL_COLUMNS + SHARE_COLUMNS +
+                                               (report->by_shape ? SHAPE_COLUMNS : 0)));
 }
 
 static void write_launchers(FILE *out, const text_column *columns, const prof_sample *kernel)
@@ -324,7 +367,7 @@ static void write_launchers(FILE *out, const text_column *columns, const prof_sa
     }
 }
 
-static void write_kernels(FILE *out, const profi_report_data *report, bool communication)
+static void write_kernels(FILE *out, profi_report_data *report, bool communication)
 {
     const text_column columns[] = {
         {"calls", "calls", true},
@@ -334,12 +377,13 @@ static void write_kernels(FILE *out, const profi_report_data *report, bool commu
         {"max", "gpu_ns.max", !is_narrow(report)},
         {0},
     };
-    double all_ns = (double)PROFI_MAX(profi_sample_uint(report->tree, "kernel_ns"), 1);
+    double all_ns = (double)PROFI_MAX(profi_sample_uint(report->tree.head, "kernel_ns"), 1);
     size_t found = 0, most = most_rows(report, MAX_KERNELS);
-    const prof_sample *row;
-    for (size_t i = 0; (row = prof_sample_child(report->kernels, i)); i++) {
-        if (profi_sample_uint(row, "communication") != communication || found++ >= most)
+    const profi_row *kernel;
+    for (size_t i = 0; (kernel = profi_table_row(&report->kernels, NULL, i)); i++) {
+        if (kernel->communication != communication || found++ >= most)
             continue;
+        const prof_sample *row = profi_table_sample(&report->kernels, kernel);
         if (found == 1) {
             write_title(out, report, communication ? "Communication kernels" : "Kernels");
             write_headings(out, columns, " share  kernel");
@@ -457,7 +501,7 @@ static void write_transfers(FILE *out, const profi_report_data *report)
 
 static void write_time_summary(FILE *out, const profi_report_data *report)
 {
-    const prof_sample *run = report->tree;
+    const prof_sample *run = report->tree.head;
     uint64_t communication_ns = profi_sample_uint(run, "communication_ns");
     const struct {
         uint64_t ns;
@@ -584,20 +628,7 @@ static void write_numbered_names(FILE *out, const profi_report_data *report)
             profi_sample_uint(row, "names"), profi_label_of(row->detail).text, row->name);
 }
 
-/* A row's count takes in the regions inside it, but not its helper threads. */
-static uint64_t failed_launches(const prof_sample *parent, bool is_counted)
-{
-    uint64_t failed = 0;
-    const prof_sample *row;
-    for (size_t i = 0; (row = prof_sample_child(parent, i)); i++) {
-        if (!is_counted || prof_sample_find(row, "other_threads"))
-            failed += profi_sample_uint(row, "failed_launches");
-        failed += failed_launches(row, true);
-    }
-    return failed;
-}
-
-static void write_notes(FILE *out, const profi_report_data *report)
+static void write_notes(FILE *out, const profi_report_data *report, uint64_t failed)
 {
     const prof_sample *health = report->health, *source;
     fprintf(out, "\nRecords lost: %" PRIu64, profi_sample_uint(health, "lost"));
@@ -607,7 +638,6 @@ static void write_notes(FILE *out, const profi_report_data *report)
             fprintf(out, "; %s %" PRIu64, counter->name + strlen("lost."), counter->value.u);
     fputc('\n', out);
 
-    uint64_t failed = failed_launches(report->tree, false);
     if (failed)
         fprintf(out, "Failed launches: %" PRIu64 "\n", failed);
     write_numbered_names(out, report);
@@ -616,7 +646,7 @@ static void write_notes(FILE *out, const profi_report_data *report)
                 "Put under (other) or (other places), for lack of room: %" PRIu64
                 "; raise table_bytes\n",
                 profi_sample_uint(health, "folded"));
-    if (profi_sample_uint(report->tree, "disturbed"))
+    if (profi_sample_uint(report->tree.head, "disturbed"))
         fputs("Collecting hardware counters lengthened host and event times, and the kernels that\n"
               "were measured are left out of the GPU times; gpu__time_duration.sum has theirs.\n",
               out);
@@ -632,13 +662,21 @@ static void write_notes(FILE *out, const profi_report_data *report)
     }
 }
 
-void profi_report_write_text(const profi_report_data *report, FILE *out)
+void profi_report_write_text(profi_report_data *report, FILE *out)
 {
+    tree_survey survey = {calloc(report->tree.rows.count + 1, sizeof *survey.weights),
+                          .telling_outside_ns = UINT64_MAX};
+    if (!survey.weights) {
+        report->tree.out_of_memory = true;
+        return;
+    }
+    survey_beneath(&survey, &report->tree, NULL);
+    label_kernels(report);
     fprintf(out, "gpuprof report, after %s\n",
-            profi_figure_ns(profi_sample_uint(report->tree, "run_ns")).text);
+            profi_figure_ns(profi_sample_uint(report->tree.head, "run_ns")).text);
     profi_report_write_open(report, out);
     profi_report_write_findings(report, out);
-    write_tree(out, report);
+    write_tree(out, report, &survey);
     write_user_counters(out, report);
     write_verdicts(out, report);
     write_lines(out, report);
@@ -652,5 +690,6 @@ void profi_report_write_text(const profi_report_data *report, FILE *out)
     write_gaps(out, report);
     if (report->processes)
         write_processes(out, report);
-    write_notes(out, report);
+    write_notes(out, report, survey.failed_launches);
+    free(survey.weights);
 }

@@ -278,7 +278,7 @@ static prof_status measure(measuring *self, prof_sample *sample)
     uint64_t lost = profi_losses_total(&self->run->recorder->losses);
     profi_sample_add_uint(sample, "lost", lost);
     profi_kernels_describe(&self->kernels, lost, sample);
-    profi_kernels_enrich(sample, &self->kernels, &self->run->recorder->names, &(profi_map){0},
+    profi_kernels_enrich(sample, &self->kernels, &self->run->recorder->names,
                          (profi_device_source){profi_run_identify, NULL});
     return PROF_OK;
 }

@@ -140,6 +140,17 @@ prof_sample *profi_run_health(profi_run *run)
     return health;
 }
 
+static void hold_totals(void *context, bool hold)
+{
+    profi_run *run = context;
+    if (hold) {
+        profi_run_lock(run);
+        profi_totals_settle(&run->totals);
+    } else {
+        profi_run_unlock(run);
+    }
+}
+
 prof_status profi_run_report(profi_run *run, prof_report_format format, FILE *out)
 {
     profi_report_data report;
@@ -149,11 +160,12 @@ prof_status profi_run_report(profi_run *run, prof_report_format format, FILE *ou
     prof_status waited = profi_run_wait(run, (profi_wait){.all_work = true});
     profi_view view = profi_run_view_with_open(run);
     prof_status status = profi_report_build(&view, &report);
-    profi_run_unlock(run);
-
     report.pending |= waited != PROF_OK;
+    report.hold_totals = hold_totals;
+    report.context = run;
     if (status == PROF_OK)
         status = profi_report_write(&report, format, out);
+    profi_run_unlock(run);
     profi_report_free(&report);
     return status == PROF_OK ? waited : status;
 }

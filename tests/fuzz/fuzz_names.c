@@ -17,12 +17,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(symbol);
     memcpy(symbol->text, text, length + 1);
     profi_kernel_is_communication(symbol);
-    free(symbol);
 
-    prof_sample *regions = profi_sample_create(PROF_SOURCE_RUN, 0, "", "");
-    profi_sample_add_child(regions, PROF_SOURCE_REGION, text, "");
-    prof_sample_free(profi_numbered_names(regions));
-    prof_sample_free(regions);
+    profi_name_totals name = {.name = symbol};
+    profi_path_totals sums = {.path = &(profi_path){.name = symbol}, .name = &name};
+    profi_path_totals *paths[] = {NULL, &sums};
+    prof_sample_free(profi_numbered_names(&(profi_totals){.paths = {paths, 2, 2}}));
+    free(symbol);
 
     profi_strip_running_numbers(text);
     REQUIRE(strlen(text) <= length);

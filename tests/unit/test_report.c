@@ -139,7 +139,7 @@ static void a_table_of_kernels_has_distinct_labels_at_any_width(UNUSED_STATE)
     }
 }
 
-static char *written(const profi_report_data *report, prof_report_format format)
+static char *written(profi_report_data *report, prof_report_format format)
 {
     char *text;
     size_t size;
@@ -149,13 +149,22 @@ static char *written(const profi_report_data *report, prof_report_format format)
     return text;
 }
 
+static profi_table no_rows(void)
+{
+    return profi_table_of_sample(profi_sample_create(PROF_SOURCE_RUN, 0, "", ""));
+}
+
 static void only_a_region_with_a_verdict_shows_one(UNUSED_STATE)
 {
     prof_sample *run = profi_sample_create(PROF_SOURCE_RUN, 0, "", "");
     profi_sample_set_verdict(profi_sample_add_child(run, PROF_SOURCE_REGION, "gemm", ""),
                              "bound by memory");
     profi_sample_add_child(run, PROF_SOURCE_REGION, "load", "");
-    profi_report_data report = {.regions = run, .bold = "<", .plain = ">"};
+    profi_report_data report = {.regions = profi_table_of_sample(run),
+                                .tree = no_rows(),
+                                .kernels = no_rows(),
+                                .bold = "<",
+                                .plain = ">"};
     char *text = written(&report, PROF_REPORT_TEXT), *json = written(&report, PROF_REPORT_JSON);
     assert_contains(text, "\n<Speed>\n");
     assert_contains(text, "  gemm: bound by memory\n\n");

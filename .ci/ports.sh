@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source src/cmake/setup.sh
 install_packages "${build_packages[@]}" gcc-aarch64-linux-gnu git libc6-dev-arm64-cross \
-    python3-dev python3-venv qemu-user xz-utils
+    pkg-config python3-dev python3-venv qemu-user xz-utils
 tools=$PWD/build/ports
 
 # apt gets lists of its own, so the system's stay free of sources and of a second architecture.

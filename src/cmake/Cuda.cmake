@@ -27,7 +27,7 @@ function(gpuprof_find_cuda_wheels)
                 set(GPUPROF_CUDA_VERSION ${major}.${minor} PARENT_SCOPE)
                 set(GPUPROF_CUPTI_INCLUDE_DIR ${cupti} PARENT_SCOPE)
                 set(GPUPROF_CUDA_INCLUDE_DIRS
-                    ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/wheels ${runtime} ${cupti} PARENT_SCOPE)
+                    ${PROJECT_SOURCE_DIR}/src/cuda/wheels ${runtime} ${cupti} PARENT_SCOPE)
                 return()
             endif()
         endforeach()

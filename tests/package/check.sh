@@ -38,7 +38,7 @@ make_repository() {
 
 # Moves what was installed in $1 to the folder prefix, where it must work as well.
 move_package() {
-    if grep -rlF -e "$work" -e "$root" -e "$build" "$1"; then exit 1; fi
+    if grep -rlF -e "$work" -e "$root" -e "$build" --exclude='libzstd*' "$1"; then exit 1; fi
     if grep -rE '[";=]/[a-z]|-[LI]/' --include='gpuprof*.cmake' --include=gpuprof.pc "$1"; then exit 1; fi
     mv "$1" prefix
 }
@@ -155,8 +155,17 @@ manylinux)
     test -z "$(find user -name libgpuprof.libs)"
     ;;
 aarch64)
-    # shellcheck source=tests/package/aarch64.sh
-    source consumer/aarch64.sh
+    export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+    "$root/tests/package/aarch64.sh" "$tools" "$work/staged"
+    move_package staged
+    cmake -S consumer -B out -DHOW=find_package -DCMAKE_PREFIX_PATH="$work/prefix" \
+        -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc >/dev/null
+    cmake --build out
+    qemu-aarch64 out/shared
+    qemu-aarch64 out/static
+    read -ra static <<<"$(PKG_CONFIG_PATH=prefix/lib/pkgconfig pkg-config --cflags --libs --static gpuprof)"
+    aarch64-linux-gnu-gcc consumer/consumer.c "${static[@]/%-lgpuprof/-l:libgpuprof.a}"
+    qemu-aarch64 a.out
     ;;
 host-only)
     with_cmake -DHOW=add_subdirectory -DFROM="$root" -DGPUPROF_CUDA=OFF

@@ -121,7 +121,7 @@ static pthread_t start_small_thread(void)
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, SMALL_STACK);
+    pthread_attr_setstacksize(&attributes, (size_t)sysconf(_SC_THREAD_STACK_MIN));
     pthread_setattr_default_np(&attributes); /* which the library's threads must not take */
     if (pthread_create(&thread, &attributes, on_thread, NULL) != 0)
         errx(99, "no thread");

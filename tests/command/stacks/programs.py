@@ -68,7 +68,7 @@ def threads():
             else:
                 kernel_with_gil(here())
 
-    threading.stack_size(64 << 10)
+    threading.stack_size(max(64 << 10, os.sysconf("SC_THREAD_STACK_MIN")))
     sys.setswitchinterval(1e-5)
     workers = [threading.Thread(target=work, args=(index,)) for index in range(6)]
     for worker in workers:

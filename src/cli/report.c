@@ -18,7 +18,7 @@ static const char help[] =
     "                     count the kernels with these in their names as communication "
     "too\n" CLI_WINDOW_HELP "  --json             write JSON\n"
     "  --gaps             add the largest idle gaps to the JSON; text and HTML always have them\n"
-    "  --html FILE        write one web page, with a flame graph and utilisation over time\n"
+    "  --html FILE        write one web page, with a timeline and a flame graph\n"
     "  -o, --output FILE  write text or JSON to FILE, not to stdout\n"
     "\n"
     "Examples:\n"
@@ -119,6 +119,7 @@ static report_arguments read_options(int argc, char **argv)
     if (optind == argc)
         cli_fail("no trace file was given; see `gpuprof report --help`");
     asked.rows.gaps |= !asked.json;
+    asked.rows.by_region |= asked.page && !asked.rows.by_shape;
     return asked;
 }
 

@@ -1,52 +1,41 @@
 """`gpuprof report --html`, in a real browser."""
 
-import html
-import json
-import re
-import shutil
-import subprocess
-import sys
-import unittest
-from pathlib import Path
+from browser import CONTROL, SHIFT, BrowserTest, first_cells, main
+from workloads import HOSTILE_NAMES, MS, NCCL, US, CommandTest, Workload, hostile_workload, training
 
-from workloads import HOSTILE_NAMES, NCCL, US, CommandTest, Workload, hostile_workload, training
-
-SKIPPED = 77
-BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
-PROBE = Path(__file__).with_name("probe.js").read_text()
+SHOWN_NAMES = HOSTILE_NAMES[:3] + [
+    "\\u001b[2J\\u202eevil\\xff \u65e5\u672c\U0001f680",
+    "__proto__",
+]
 
 
-def first_cells(rows):
-    return [row[0].lstrip("\u25b8\u25be") for row in rows]
+class PageTest(BrowserTest, CommandTest):
+    def look(self, *arguments, width=1280):
+        self.page = self.folder / f"page{next(self.numbers)}.html"
+        self.command("report", "--html", self.page, *arguments)
+        self.browser.open(self.page, width)
+        return self.ask("look")
 
+    def rows(self, section):
+        return first_cells(self.ask("look")["tables"][section])
 
-class Page(CommandTest):
-    def look(self, *traces):
-        page = self.folder / "page.html"
-        self.command("report", "--html", page, *traces)
-        with page.open("a") as end:
-            end.write(f"<script>{PROBE}</script>")
-        # No host name resolves, so the page has to do without a network.
-        result = subprocess.run(
-            [
-                BROWSER,
-                "--headless",
-                "--no-sandbox",
-                "--disable-gpu",
-                "--window-size=1280,900",
-                "--disable-background-networking",
-                "--host-resolver-rules=MAP * ~NOTFOUND",
-                f"--user-data-dir={self.folder}/browser",
-                "--enable-logging=stderr",
-                "--dump-dom",
-                page.as_uri(),
-            ],
-            capture_output=True,
-            encoding="utf-8",
-            check=True,
-        )
-        self.assertEqual(re.findall(".*CONSOLE.*", result.stderr), [])
-        return json.loads(html.unescape(re.search("<pre>(.*)</pre>", result.stdout, re.S)[1]))
+    def follow_finding(self, words):
+        index = next(i for i, text in enumerate(self.ask("look")["findings"]) if words in text)
+        self.click("Findings", f":nth-child({index + 1} of .finding) .link")
+
+    def in_view(self):
+        return self.browser.value("[timelineView.start, timelineView.end]")
+
+    def ns_in_view(self):
+        start, end = self.in_view()
+        return end - start
+
+    def tip_of(self, name, index=0):
+        self.browser.hover(self.ask("pointOfSlice", name, index))
+        return self.browser.value("tip.hidden ? '' : tip.textContent")
+
+    def slices(self):
+        return self.browser.value("slices().map((s) => [s.name, s.start, s.end, s.row])")
 
     def test_tables_flame_graph_and_utilisation_show_the_workload(self):
         work = training()
@@ -54,23 +43,34 @@ class Page(CommandTest):
         tables = seen["tables"]
         self.assertRegex(" ".join(seen["findings"]), 'starved while the host is in "load".*Fix: ')
         self.assertEqual(first_cells(tables["Regions"]), ["step", "load", "forward", "reduce"])
-        self.assertEqual(tables["Kernels"][0][:4], ["gemm", "4", "2.40 ms", "39.2%"])
+        self.assertEqual(tables["Kernels"][0][:4], ["\u25b8gemm", "4", "2.40 ms", "39.2%"])
         self.assertEqual(first_cells(tables["Communication kernels"]), [NCCL])
         self.assertEqual(tables["Copies and sets"][0][-1], "20.0 GB/s")
         self.assertEqual(tables["Largest idle gaps"][0][:2], ["load", "5.00 ms"])
-        self.assertEqual(first_cells(seen["byCalls"]), ["relu", "gemm"])
-        self.assertEqual(first_cells(seen["found"]), ["step", "forward"])
+        self.assertEqual(seen["order"][:2], ["Findings", "Timeline"])
+        causes = tables["Each device's time, by cause"]
+        self.assertIn(["with no kernel but communication", "3.60 ms", "16.7%"], causes)
+        self.assertIn(["in load", "15.0 ms", "69.6%"], causes)
+        self.click("Kernels", "th", "calls")
+        self.assertEqual(self.rows("Kernels"), ["relu", "gemm"])
+        self.click("Kernels", "button.twig")
+        self.assertEqual(self.rows("Kernels"), ["relu", "in step > forward", "gemm"])
+        self.click("Regions", "input")
+        self.browser.call("Input.insertText", text="FORWARD")
+        self.assertEqual(self.rows("Regions"), ["step", "forward"])
+        self.click("Flame graph", ".frame", "forward")
         self.assertAlmostEqual(dict(seen["frames"])["gemm"], 100 * 600 / 1630, places=2)
-        self.assertAlmostEqual(dict(seen["zoomed"])["gemm"], 100 * 600 / 630, places=2)
+        self.assertAlmostEqual(dict(self.ask("frames"))["gemm"], 100 * 600 / 630, places=2)
 
-        timeline, (series,) = seen["timeline"], seen["timeline"]["devices"]
-        starts = [timeline["start_ns"] + i * timeline["slice_ns"] for i in range(1000)]
+        timeline = self.browser.value("timeline.utilization")
+        (series,) = timeline["devices"]
+        starts = [timeline["start_ns"] + i * timeline["bin_ns"] for i in range(1000)]
         for key, left_out in ("busy_ns", None), ("compute_ns", NCCL):
             self.assertEqual(
                 series[key],
                 [
                     sum(
-                        max(0, min(each.end, start + timeline["slice_ns"]) - max(each.start, start))
+                        max(0, min(each.end, start + timeline["bin_ns"]) - max(each.start, start))
                         for each in work.operations
                         if each.name != left_out
                     )
@@ -84,23 +84,29 @@ class Page(CommandTest):
         seen = self.look(trace)
         self.assertEqual(seen["title"], f"gpuprof report: {trace.name}")
         self.assertFalse(seen["injected"] or seen["overflows"])
-        expected = HOSTILE_NAMES[:3] + [
-            "\\u001b[2J\\u202eevil\\xff \u65e5\u672c\U0001f680",
-            "__proto__",
-            "x" * 600 + "\u2026",
-        ]
+        expected = [*SHOWN_NAMES, "x" * 600 + "\u2026"]
         self.assertEqual(first_cells(seen["tables"]["Regions"]), expected)
         labels = [*expected[:-1], "x" * 72 + "..."]
         self.assertCountEqual(first_cells(seen["tables"]["Kernels"]), labels)
+        for name in SHOWN_NAMES:
+            self.assertEqual(self.tip_of(name).split("\n")[0], name)
+            self.browser.click(self.ask("pointOfSlice", name, 0))
+            self.assertIn(f"in {name}", self.browser.value("timelineView.details.textContent"))
+        self.assertFalse(self.ask("look")["injected"])
+        self.assertFalse(self.look(trace, width=400)["overflows"])
 
     def test_thousands_of_rows_make_a_small_document(self):
         work = Workload()
-        for number in range(3000):
+        for number in range(5000):
             with work.region(f"region {number}"):
-                work.run(f"kernel {number}", US)
+                work.run(f"kernel {number}", US + number)
         seen = self.look(self.trace(work))
         self.assertEqual(len(seen["tables"]["Kernels"]), 25)
         self.assertLess(seen["elements"], 2000)
+        self.assertEqual(first_cells(seen["tables"]["Kernels"])[0], "kernel 4999")
+        kept = self.browser.value("report.regions.map((row) => row.name)")
+        self.assertCountEqual(kept, [f"region {number}" for number in range(1000, 5000)])
+        self.assertIn("with the least time are left out", "".join(seen["notes"]))
 
     def test_ranks_without_gpu_tracing_have_a_page_that_says_so(self):
         traces = [self.trace(training(), rank, GPUPROF_KERNELS="off") for rank in (0, 1)]
@@ -112,9 +118,113 @@ class Page(CommandTest):
     def test_an_empty_trace_has_a_page(self):
         self.assertEqual(self.look(self.trace(Workload()))["tables"], {})
 
+    def test_the_timeline_has_every_operation_and_nests_the_regions(self):
+        work = training()
+        seen = self.look(self.trace(work))
+        self.assertEqual([kind for _, kind in seen["tracks"]], ["stream", "regions", "calls"])
+        self.assertEqual(seen["notes"], [])
+        slices = self.slices()
+        for each in work.operations:
+            self.assertIn([each.name.replace("_Z4gemmPf", "gemm"), each.start, each.end, 0], slices)
+        for row in work.rows:
+            if row["kind"] == "region":
+                period = [row["host_start_ns"], row["host_end_ns"]]
+                self.assertIn([row["name"], *period, int(row["name"] != "step")], slices)
+        self.assertEqual(len(slices), 2 * len(work.operations) + 16)
+        self.assertRegex(
+            self.tip_of("gemm"),
+            r"^gemm\n600 \u00b5s, from 5.10 ms\ngrid \(1,1,1\), block \(32,2,1\)\n"
+            r"launched 1.00 \u00b5s earlier, by .*Thread .*\nin step \u203a forward$",
+        )
+        self.assertIn("launched 630 \u00b5s of GPU work", self.tip_of("forward", 1))
+        red, _, blue, alpha = self.ask("colourAt", self.ask("pointOfSlice", NCCL, 1))
+        self.assertTrue(alpha == 255 and red > blue + 50)
+
+    def test_the_mouse_the_buttons_and_the_keys_move_the_timeline(self):
+        self.look(self.trace(training()))
+        browser, first = self.browser, self.ns_in_view()
+        self.click("Timeline", "button", "+")
+        self.assertAlmostEqual(self.ns_in_view(), first / 2, places=3)
+        start, _ = self.in_view()
+        self.click("Timeline", "button", "\u2190")
+        self.assertAlmostEqual(self.in_view()[0], start - first / 4, places=3)
+
+        x, y = self.ask("pointOfSlice", "gemm", 1)
+        browser.drag((x, y), (x - 100, y))
+        self.assertAlmostEqual(self.ask("pointOfSlice", "gemm", 1)[0], x - 100, delta=1.5)
+        browser.wheel((x - 100, y), -100, CONTROL)
+        self.assertLess(self.ns_in_view(), first / 2.5)
+        self.assertAlmostEqual(self.ask("pointOfSlice", "gemm", 1)[0], x - 100, delta=1.5)
+
+        browser.click((x - 100, y), count=2)
+        self.assertAlmostEqual(self.ns_in_view(), 840 * US, places=3)
+        browser.press("s")
+        self.assertAlmostEqual(self.ns_in_view(), 1260 * US, places=3)
+        start, _ = self.in_view()
+        browser.press("ArrowRight")
+        self.assertAlmostEqual(self.in_view()[0], start + 252 * US, places=3)
+        browser.press("0")
+        self.assertEqual(self.in_view()[0], 0)
+        browser.drag(*(self.ask("pointOfSlice", "gemm", i) for i in (1, 2)), modifiers=SHIFT)
+        self.assertAlmostEqual(self.ns_in_view(), 1.1 * 6636 * US, delta=60 * US)
+
+    def test_a_long_trace_keeps_detail_around_its_findings_and_says_where_it_does_not(self):
+        trace = self.long_run(1000)
+        seen = self.look(trace)
+        self.assertLess(self.page.stat().st_size, 3e6)
+        slices = self.slices()
+        left_out = 1000 * (2 * 100 + 12) + 1 - len(slices)
+        self.assertIn(f"{left_out:,} slices are left out", "".join(seen["notes"]))
+
+        # A page of only the period before the stall is whole, and must have the same slices.
+        ((_, stall_ns, stall_end_ns, _),) = [each for each in slices if each[0] == "stall"]
+        reach_ns = self.browser.value("timeline.reach_ns")
+        self.assertGreater(reach_ns, 5 * MS)
+        self.follow_finding('"stall"')
+        start, end = self.in_view()
+        self.assertTrue(start < stall_ns and stall_end_ns < end)
+        self.assertIn("stall\n1.00 s", self.tip_of("stall"))
+        self.follow_finding("Launch-bound")
+        self.assertLess(self.ns_in_view(), reach_ns)
+
+        def near(found):
+            return [each for each in found if stall_ns - reach_ns < each[2] <= stall_ns]
+
+        seen = self.look(f"--from={stall_ns - reach_ns - MS}ns", f"--to={stall_ns + MS}ns", trace)
+        self.assertNotIn("left out", "".join(seen["notes"]))
+        self.assertEqual(near(slices), near(self.slices()))
+
+    def test_links_lead_to_the_period_of_a_finding_and_of_a_gap(self):
+        trace = self.trace(training())
+        report = self.report("--gaps", trace)
+        finding, gap = report["findings"][0], report["idle_gaps"][0]
+        self.look(trace)
+        for section, start, end in (
+            ("Findings", finding["start_ns"], finding["end_ns"]),
+            ("Largest idle gaps", gap["start_ns"], gap["start_ns"] + gap["idle_ns"]),
+        ):
+            self.click("Timeline", "button", "Whole run")
+            self.click(section, ".link")
+            self.assertEqual(self.in_view(), [2 * start - end, 2 * end - start])
+            top = self.browser.value("timelineView.canvas.getBoundingClientRect().top")
+            self.assertTrue(0 <= top < 900)
+
+    def test_a_window_keeps_the_regions_that_reach_into_it(self):
+        self.look("--from=5500us", "--to=6500us", self.trace(training()))
+        self.assertCountEqual(
+            [each[0] for each in self.slices() if not each[0].startswith("launch of")],
+            ["step", "forward", "reduce", NCCL, *["relu"] * 3],
+        )
+
+    def test_the_page_counts_what_has_no_track(self):
+        work = Workload()
+        for thread in range(130):
+            with work.region("job", thread):
+                work.wait(US)
+        seen = self.look(self.trace(work))
+        self.assertEqual(len(seen["tracks"]), 128)
+        self.assertIn("2 slices are not drawn", "".join(seen["notes"]))
+
 
 if __name__ == "__main__":
-    if not BROWSER:
-        print("skipped: chromium is not installed")
-        sys.exit(SKIPPED)
-    unittest.main()
+    main()

@@ -52,8 +52,9 @@ if(GPUPROF_NVTX_INCLUDE_DIR)
     endforeach()
 endif()
 
-foreach(test nvtx libraries cuda process endings empty output settings launchers doctor manners)
+foreach(test nvtx libraries cuda process endings empty output settings launchers doctor manners page)
     add_test(NAME run-${test} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${test}.py)
     set_tests_properties(run-${test} PROPERTIES
         ENVIRONMENT "${settings}" SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
+label_slow(run-page)

@@ -288,15 +288,11 @@ static void keep_longest(profi_path_facts *facts, const profi_region *region)
     *on_gpu = gpu ? instance : *on_gpu;
 }
 
-void profi_accounts_add_instance(profi_accounts *accounts, const profi_region *region)
+static PROFI_NOINLINE void add_long_instance(profi_accounts *accounts, const profi_region *region)
 {
     profi_history *history = begin_record(accounts);
     profi_path_facts *all = accounts->paths.items, *facts = &all[region->path->id];
     if (!history || !region->path->parent)
-        return;
-    facts->detached |= region->detached;
-    facts->replayed |= region->replayed;
-    if (region->host_ns < PROFI_SHORTEST_INSTANCE_NS && !region->work.gpu_ns)
         return;
     keep_longest(facts, region);
     if (region->detached || region->host_ns < PROFI_SHORTEST_INSTANCE_NS)
@@ -305,6 +301,18 @@ void profi_accounts_add_instance(profi_accounts *accounts, const profi_region *r
     facts->thread = all[region->path->parent->id].thread = region->thread;
     bool traced = region->own_work_whole || region->other_work_whole || accounts->devices.count;
     end_record(accounts, history, profi_history_add_instance(history, region, traced));
+}
+
+void profi_accounts_add_instance(profi_accounts *accounts, const profi_region *region)
+{
+    if (PROFI_UNLIKELY(region->detached || region->replayed) && region->path->parent) {
+        profi_path_facts *facts = (profi_path_facts *)accounts->paths.items + region->path->id;
+        facts->detached |= region->detached;
+        facts->replayed |= region->replayed;
+        accounts->changed = true;
+    }
+    if (region->host_ns >= PROFI_SHORTEST_INSTANCE_NS || region->work.gpu_ns)
+        add_long_instance(accounts, region);
 }
 
 void profi_accounts_add_leaf(profi_accounts *accounts, const profi_leaves *leaves,

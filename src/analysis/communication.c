@@ -52,7 +52,7 @@ static void qualify_plain(const char *at, char out[FUNCTION_BYTES])
 }
 
 /* Arguments are left out, since a compute kernel may take a type of one of these libraries. */
-static PROFI_NOINLINE bool is_known(const char *symbol)
+static bool is_known(const char *symbol)
 {
     char function[FUNCTION_BYTES] = "";
     if (!strncmp(symbol, "_Z", 2))
@@ -65,13 +65,9 @@ static PROFI_NOINLINE bool is_known(const char *symbol)
     return false;
 }
 
-bool profi_kernel_is_communication(const prof_name *symbol)
+uint8_t profi_kernel_classify(const prof_name *symbol)
 {
-    _Atomic uint8_t *kept = &((prof_name *)symbol)->kernel_role;
-    uint8_t role = atomic_load_explicit(kept, memory_order_relaxed);
-    if (PROFI_UNLIKELY(role == PROFI_KERNEL_UNCLASSIFIED)) {
-        role = is_known(symbol->text) ? PROFI_KERNEL_COMMUNICATES : PROFI_KERNEL_COMPUTES;
-        atomic_store_explicit(kept, role, memory_order_relaxed);
-    }
-    return role == PROFI_KERNEL_COMMUNICATES;
+    uint8_t role = is_known(symbol->text) ? PROFI_KERNEL_COMMUNICATES : PROFI_KERNEL_COMPUTES;
+    atomic_store_explicit(&((prof_name *)symbol)->kernel_role, role, memory_order_relaxed);
+    return role;
 }

@@ -47,7 +47,9 @@ struct profi_instance {
     profi_instance *span;
     bool reenters; /* it lies inside another visit to the same span, which passes the work on */
 
-    uint64_t id; /* of a span or range */
+    /* For a span or range. */
+    uint64_t id;
+    struct profi_queue *queue; /* while it is open */
 
     /* For a span. */
     bool has_ended;

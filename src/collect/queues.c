@@ -5,19 +5,9 @@
 /* A name is crowded when it has at least one in so many of all the open instances. */
 #define CROWDED_SHARE 64
 
-static profi_queue *queue_of(const profi_queues *queues, const profi_instance *instance)
+void profi_queues_add(profi_queues *queues, profi_queue *queue, profi_instance *instance)
 {
-    return profi_map_get(&queues->by_name, instance->region.path->name->id);
-}
-
-bool profi_queues_make_room(profi_queues *queues, const prof_name *name)
-{
-    return profi_map_ensure(&queues->by_name, name->id, sizeof(profi_queue)) != NULL;
-}
-
-void profi_queues_add(profi_queues *queues, profi_instance *instance)
-{
-    profi_queue *queue = queue_of(queues, instance);
+    instance->queue = queue;
     if (!queue->count++) {
         queue->earlier = queues->last;
         queue->later = NULL;
@@ -35,7 +25,7 @@ void profi_queues_add(profi_queues *queues, profi_instance *instance)
 
 void profi_queues_remove(profi_queues *queues, const profi_instance *instance)
 {
-    profi_queue *queue = queue_of(queues, instance);
+    profi_queue *queue = instance->queue;
     *(instance->older ? &instance->older->newer : &queue->oldest) = instance->newer;
     *(instance->newer ? &instance->newer->older : &queue->newest) = instance->older;
     queues->count--;

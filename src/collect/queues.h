@@ -19,9 +19,13 @@ typedef struct {
     uint32_t count;
 } profi_queues;
 
-/* After this, adding an instance of this name cannot fail. False without memory. */
-bool profi_queues_make_room(profi_queues *queues, const prof_name *name);
-void profi_queues_add(profi_queues *queues, profi_instance *instance);
+/* The queue for instances of this name. NULL without memory. */
+static inline profi_queue *profi_queues_find(profi_queues *queues, const prof_name *name)
+{
+    return profi_map_ensure(&queues->by_name, name->id, sizeof(profi_queue));
+}
+
+void profi_queues_add(profi_queues *queues, profi_queue *queue, profi_instance *instance);
 void profi_queues_remove(profi_queues *queues, const profi_instance *instance);
 
 /* The instance that is likeliest to have been abandoned. There must be one. */

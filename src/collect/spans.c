@@ -90,8 +90,9 @@ void profi_on_range_start(profi_collector *collector, profi_known_thread *thread
     uint64_t id = next_id(thread);
     if (collector->open_ranges.count == MOST_OPEN)
         abandon_a_range(collector);
-    bool has_room = profi_queues_make_room(&collector->range_queues, profi_entry_subject(entry)) &&
-                    profi_vector_reserve(&thread->ranges, sizeof(void *), thread->ranges.count + 1);
+    profi_queue *queue = profi_queues_find(&collector->range_queues, profi_entry_subject(entry));
+    bool has_room =
+        queue && profi_vector_reserve(&thread->ranges, sizeof(void *), thread->ranges.count + 1);
     open_range *range =
         has_room ? profi_map_emplace(&collector->open_ranges, id, sizeof *range) : NULL;
     profi_instance *instance = open_detached(
@@ -104,7 +105,7 @@ void profi_on_range_start(profi_collector *collector, profi_known_thread *thread
     *range = (open_range){thread, instance};
     instance->id = id;
     profi_vector_push_pointer(&thread->ranges, instance);
-    profi_queues_add(&collector->range_queues, instance);
+    profi_queues_add(&collector->range_queues, queue, instance);
 }
 
 void profi_on_range_end(profi_collector *collector, profi_known_thread *thread,
@@ -123,8 +124,8 @@ static profi_instance *open_span(profi_collector *collector, profi_known_thread 
     profi_map *spans = &collector->open_spans;
     if (spans->count == MOST_OPEN)
         abandon_a_span(collector);
-    bool has_room =
-        profi_queues_make_room(&collector->span_queues, name) && profi_map_make_room(spans);
+    profi_queue *queue = profi_queues_find(&collector->span_queues, name);
+    bool has_room = queue && profi_map_make_room(spans);
     profi_instance *span = open_detached(collector, thread, has_room ? path : NULL, ticks);
     if (!span)
         return NULL;
@@ -133,7 +134,7 @@ static profi_instance *open_span(profi_collector *collector, profi_known_thread 
     span->has_ended = span->was_nested = false;
     span->id = id;
     profi_map_put(spans, id, span);
-    profi_queues_add(&collector->span_queues, span);
+    profi_queues_add(&collector->span_queues, queue, span);
     return span;
 }
 

@@ -28,12 +28,20 @@ static void sort_by_insertion(profi_period *periods, size_t count)
     }
 }
 
-/* Merges two sorted parts. Only the periods where they overlap need to move. */
-static void join(profi_period *periods, size_t first_count, size_t count, profi_period *scratch)
+/* Of two sorted parts that meet at `half`, the first period that the second part overtakes. */
+static size_t first_overtaken(const profi_period *periods, size_t half)
 {
-    size_t half = first_count, from = half, to = half;
+    size_t from = half;
     while (from && periods[half].start_ns < periods[from - 1].start_ns)
         from--;
+    return from;
+}
+
+/* Merges two sorted parts. Only the periods where they overlap need to move. */
+static void join(profi_period *periods, size_t from, size_t half, size_t count,
+                 profi_period *scratch)
+{
+    size_t to = half;
     while (to < count && periods[to].start_ns < periods[half - 1].start_ns)
         to++;
     memcpy(scratch, periods + from, (half - from) * sizeof *periods);
@@ -50,18 +58,23 @@ void profi_periods_sort(profi_period *periods, size_t count, profi_period *scrat
     size_t half = count / 2;
     profi_periods_sort(periods, half, scratch);
     profi_periods_sort(periods + half, count - half, scratch);
-    join(periods, half, count, scratch);
+    join(periods, first_overtaken(periods, half), half, count, scratch);
 }
 
 bool profi_periods_sort_rest(profi_vector *periods, size_t sorted, profi_vector *scratch)
 {
     if (sorted == periods->count)
         return true;
-    if (!profi_vector_reserve(scratch, sizeof(profi_period), periods->count))
-        return false;
     profi_period *all = periods->items;
-    profi_periods_sort(all + sorted, periods->count - sorted, scratch->items);
-    if (sorted)
-        join(all, sorted, periods->count, scratch->items);
+    size_t rest = periods->count - sorted;
+    if (!profi_vector_reserve(scratch, sizeof *all, rest / 2 + 1))
+        return false;
+    profi_periods_sort(all + sorted, rest, scratch->items);
+    size_t from = first_overtaken(all, sorted);
+    if (from == sorted)
+        return true;
+    if (!profi_vector_reserve(scratch, sizeof *all, sorted - from))
+        return false;
+    join(all, from, sorted, periods->count, scratch->items);
     return true;
 }

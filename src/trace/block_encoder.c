@@ -99,11 +99,6 @@ static profi_section_writer *section_of(profi_block_encoder *encoder, profi_kind
     return encoder->sections[kind];
 }
 
-static bool has_fields(profi_kind kind)
-{
-    return profi_layouts[kind].fields->number;
-}
-
 PROFI_INLINE bool sets_a_field(profi_kind kind, const void *record)
 {
     for (const profi_field *field = profi_layouts[kind].fields; record && field->number; field++)
@@ -446,7 +441,7 @@ void profi_encode_region(profi_block_encoder *encoder, const profi_region *regio
                     (region->has_event ? PROFI_HAS_EVENT_TIME : 0U) |
                     (region->detached ? PROFI_IS_DETACHED : 0U) |
                     (region->replayed ? PROFI_IS_REPLAYED : 0U);
-    if (has_fields(PROFI_KIND_REGION))
+    if (sets_a_field(PROFI_KIND_REGION, region))
         put_fields(encoder, PROFI_KIND_REGION, encoder->host_records, region);
     put_host_record(encoder, head, region->path, region->thread, region->start_ns, region->host_ns);
     profi_bytes *details = column(encoder, PROFI_COLUMN_HOST_DETAILS);

@@ -4,6 +4,8 @@
 #include <zstd.h>
 
 #define COMPRESSION_LEVEL 1
+/* A draft is small and soon replaced, so entropy tables for it are not worth their time. */
+#define DRAFT_COMPRESSION_LEVEL (-20)
 
 static size_t most_frame_bytes(size_t raw_bytes)
 {
@@ -12,19 +14,19 @@ static size_t most_frame_bytes(size_t raw_bytes)
 
 static bool prepare(profi_packer *packer, size_t raw_bytes)
 {
-    if (!packer->context && (packer->context = ZSTD_createCCtx())) {
-        ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    if (!packer->context && (packer->context = ZSTD_createCCtx()))
         ZSTD_CCtx_setParameter(packer->context, ZSTD_c_checksumFlag, 1);
-    }
     return packer->context && raw_bytes <= PROFI_MAX_BLOCK_BYTES &&
            profi_vector_reserve(&packer->frame, 1, most_frame_bytes(raw_bytes));
 }
 
 /* Each column ends a zstd block, and so gets entropy tables of its own. */
-static bool compress(profi_packer *packer, const profi_raw_block *raw, profi_block_header *header)
+static bool compress(profi_packer *packer, const profi_raw_block *raw, int level,
+                     profi_block_header *header)
 {
     ZSTD_outBuffer packed = {packer->frame.items, packer->frame.capacity, 0};
     ZSTD_CCtx_reset(packer->context, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(packer->context, ZSTD_c_compressionLevel, level);
     for (int i = 0; i < PROFI_COLUMNS; i++) {
         const profi_vector *data = &raw->columns[i].data;
         uint8_t length[PROFI_MAX_VARINT_BYTES];
@@ -45,10 +47,11 @@ static bool compress(profi_packer *packer, const profi_raw_block *raw, profi_blo
     return true;
 }
 
-profi_packed_block *profi_pack(profi_packer *packer, const profi_raw_block *raw)
+profi_packed_block *profi_pack(profi_packer *packer, const profi_raw_block *raw, bool is_draft)
 {
     profi_block_header header = raw->header;
-    if (!prepare(packer, profi_raw_block_bytes(raw)) || !compress(packer, raw, &header))
+    int level = is_draft ? DRAFT_COMPRESSION_LEVEL : COMPRESSION_LEVEL;
+    if (!prepare(packer, profi_raw_block_bytes(raw)) || !compress(packer, raw, level, &header))
         return NULL;
     const profi_vector *summary = &raw->columns[PROFI_COLUMN_SUMMARY].data;
     size_t size = sizeof header + header.packed_bytes;
@@ -100,7 +103,7 @@ static profi_packed_block *finish(boundary *edge, bool closes)
     edge->summary.ended = closes;
     profi_packer packer = {0};
     profi_raw_block *raw = profi_encoder_finish(&edge->encoder, &edge->summary);
-    profi_packed_block *block = raw ? profi_pack(&packer, raw) : NULL;
+    profi_packed_block *block = raw ? profi_pack(&packer, raw, false) : NULL;
     profi_raw_block_free(raw);
     profi_packer_destroy(&packer);
     profi_encoder_destroy(&edge->encoder);

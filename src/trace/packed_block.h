@@ -33,7 +33,7 @@ typedef struct {
 } profi_packer;
 
 /* Every profi_pack function returns NULL without memory. */
-profi_packed_block *profi_pack(profi_packer *packer, const profi_raw_block *raw);
+profi_packed_block *profi_pack(profi_packer *packer, const profi_raw_block *raw, bool is_draft);
 void profi_packer_destroy(profi_packer *packer);
 
 /* Blocks without records, around a part of a run. These two go before `next`: one opens a part at

@@ -55,7 +55,7 @@ struct profi_trace_writer {
 
 static void pack_and_hand_on(profi_trace_writer *writer, const cut_block *queued)
 {
-    profi_packed_block *block = profi_pack(&writer->packer, queued->raw);
+    profi_packed_block *block = profi_pack(&writer->packer, queued->raw, queued->context.is_draft);
     if (!block && queued->context.is_draft)
         return;
     if (!block) {

@@ -14,6 +14,7 @@
 #define GRAPH_NODES 100
 #define LEAST_SYMBOLS 100
 #define MOST_RECORD_BYTES 256
+#define MOST_BUFFERS 28 /* of the 32 that the smallest budget in rows.py allows */
 
 static char **symbols;
 static uint64_t symbol_count;
@@ -27,6 +28,7 @@ static _Thread_local struct {
     fake_operation kernel;
     uint8_t *buffer;
     size_t used;
+    const volatile uint64_t *delivered[MOST_BUFFERS]; /* or NULL, once it is seen to be free */
 } batch;
 
 static void prepare_launches(void)
@@ -52,6 +54,22 @@ static void prepare_subscriber(void)
     must(prof_subscribe_operations(read_operations, NULL));
 }
 
+/* No GPU could outrun the collector, and a refused buffer would count as a loss. So this waits for
+ * a place among this thread's buffers. The collector zeroes each one when it is done with it. */
+static size_t await_free_place(void)
+{
+    for (;; usleep(100)) {
+        size_t free_place = SIZE_MAX;
+        for (size_t i = 0; i < MAX(MOST_BUFFERS / settings.threads, 1); i++) {
+            if (batch.delivered[i] && !*batch.delivered[i])
+                batch.delivered[i] = NULL;
+            free_place = batch.delivered[i] ? free_place : i;
+        }
+        if (free_place != SIZE_MAX)
+            return free_place;
+    }
+}
+
 static void request_buffer(uint64_t count)
 {
     if (!batch.kernel.stream) {
@@ -59,9 +77,10 @@ static void request_buffer(uint64_t count)
                                         .end = (uint64_t)time(NULL) * 1000000000};
         batch.random = random_seed(batch.kernel.stream);
     }
-    size_t size;
-    while (!(batch.buffer = fake_cupti_request(&size))) /* no GPU could outrun the collector */
-        usleep(100);
+    size_t size, place = await_free_place();
+    if (!(batch.buffer = fake_cupti_request(&size)))
+        errx(1, "a buffer was refused");
+    batch.delivered[place] = (const uint64_t *)(const void *)batch.buffer;
     if (size < count * MOST_RECORD_BYTES)
         errx(1, "a batch does not fit a buffer of %zu bytes", size);
     batch.first_correlation = (correlations_taken += (uint32_t)count) - (uint32_t)count + 1;

@@ -59,7 +59,8 @@ typedef enum prof_stacks {
 
 /**
  * A field that you leave at zero takes its value from the environment variable GPUPROF_ followed by
- * the field's name in capitals. If that is not set either, the field takes its default.
+ * the field's name in capitals. If that is not set either, the field takes its default. A variable
+ * that cannot be honoured gets one line on stderr.
  *
  * In the paths `output`, `flight_output` and `prometheus`, %p stands for the process id, %h for the
  * host and %r for the rank. The items of a list are separated by commas.
@@ -111,7 +112,8 @@ typedef struct prof_options {
     prof_graph_detail graphs;
     /** Time only one in this many instances of each region with CUDA events. Default: 1. */
     uint64_t events_every;
-    /** Rotate `output`, so that its files take at most this much disk. Default: no limit. */
+    /** Rotate `output`, so that its files, with those of earlier runs that had a limit, take at
+     *  most this much disk. Default: no limit. */
     uint64_t output_bytes;
     /** Keep a flight record, which is the end of the trace held in memory, and save it under this
      *  path. Default: none, or "flight.%p.gpuprof" if `flight_when` is set. */

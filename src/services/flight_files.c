@@ -40,6 +40,8 @@ static bool create_draft(profi_flight_files *files, profi_file *draft, char name
         memcpy(end, PROFI_DRAFT_SUFFIX, sizeof PROFI_DRAFT_SUFFIX);
         bool created = profi_file_open(draft, name, O_WRONLY | O_CREAT | O_EXCL, 0666);
         *end = '\0';
+        if (created)
+            profi_file_lock(draft);
         if (!created && errno == EEXIST)
             continue;
         /* Another process may have finished its own draft in between. */
@@ -179,7 +181,8 @@ static prof_status save_at(profi_flight_files *files, const profi_flight_record 
     profi_file file = {0};
     prof_status status = profi_expand_file_name(pattern, &files->process, path);
     if (status != PROF_OK ||
-        (status = profi_trace_create(&file, path, &(uint64_t){0})) != PROF_OK ||
+        (status = profi_trace_create(&file, path, PROFI_NO_DISK_BUDGET, &(uint64_t){0})) !=
+            PROF_OK ||
         (write_record(files, &file, record, 0) && profi_file_close(&file)))
         return status;
     profi_file_discard(&file);
@@ -195,12 +198,12 @@ static prof_status save_numbered(profi_flight_files *files, const profi_flight_r
     if (record->is_provisional)
         *files->provisional = '\0';
     if (*files->family)
-        *deleted = profi_trace_adopt_earlier(files->family, &files->saved);
+        *deleted = profi_trace_adopt_earlier(files->family, PROFI_FLIGHT_BUDGET, &files->saved);
     *files->family = '\0';
     if (!profi_kept_files_prepare(&files->saved))
         return PROFI_FAIL_NO_MEMORY();
-    if (create_draft(files, &draft, path) && profi_trace_write_header(&draft)) {
-        profi_file_lock(&draft);
+    if (create_draft(files, &draft, path) &&
+        profi_trace_write_header(&draft, PROFI_FLIGHT_BUDGET)) {
         *replaces =
             record->is_revision && profi_kept_files_take_back(&files->saved, files->provisional);
         if (*replaces)

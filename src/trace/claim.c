@@ -76,9 +76,9 @@ bool profi_trace_list_once(const char *warning)
     return true;
 }
 
-bool profi_trace_write_header(profi_file *file)
+bool profi_trace_write_header(profi_file *file, profi_disk_budget budget)
 {
-    profi_file_header header = {.version = PROFI_TRACE_VERSION};
+    profi_file_header header = {.version = PROFI_TRACE_VERSION, .budget = budget};
     memcpy(header.magic, PROFI_FILE_MAGIC, sizeof header.magic);
     return profi_file_write(file, &header, sizeof header);
 }
@@ -93,7 +93,7 @@ static bool create_with_header(const char *path)
     if (access(path, F_OK) == 0 || !profi_file_open(&unnamed, name, O_TMPFILE | O_WRONLY, 0666))
         return false;
     snprintf(name, sizeof name, "/proc/thread-self/fd/%d", unnamed.descriptor);
-    bool created = profi_trace_write_header(&unnamed) &&
+    bool created = profi_trace_write_header(&unnamed, PROFI_NO_DISK_BUDGET) &&
                    linkat(AT_FDCWD, name, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
     profi_file_close(&unnamed);
     return created;
@@ -162,11 +162,12 @@ const char *profi_trace_refusal(const char *path)
     return profi_why_not_ours(path, EXTENSION, PROFI_FILE_MAGIC);
 }
 
-prof_status profi_trace_create(profi_file *file, char path[PATH_MAX], uint64_t *older)
+prof_status profi_trace_create(profi_file *file, char path[PATH_MAX], profi_disk_budget budget,
+                               uint64_t *older)
 {
     *older = 0;
     const char *refusal = profi_trace_refusal(path);
-    if (!refusal && claim(file, path, older) && profi_trace_write_header(file))
+    if (!refusal && claim(file, path, older) && profi_trace_write_header(file, budget))
         return PROF_OK;
     int error = refusal ? EEXIST : errno;
     profi_file_discard(file);

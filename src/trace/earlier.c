@@ -18,32 +18,32 @@
 #define MOST_SEGMENT_DIGITS 19
 #define MOST_PID_DIGITS 7
 
-static bool read_first_block(const char *path, profi_block_header *header)
+static bool read_at(const char *path, off_t offset, void *data, size_t size)
 {
     int descriptor = profi_open(path, O_RDONLY | O_NONBLOCK, 0);
     if (descriptor < 0)
         return false;
-    bool found = pread(descriptor, header, sizeof *header, sizeof(profi_file_header)) ==
-                     (ssize_t)sizeof *header &&
-                 !memcmp(header->magic, PROFI_BLOCK_MAGIC, PROFI_MAGIC_BYTES);
+    bool found = pread(descriptor, data, size, offset) == (ssize_t)size;
     close(descriptor);
     return found;
 }
 
 bool profi_trace_may_have_segments(const char *path)
 {
-    profi_block_header first;
-    return !read_first_block(path, &first) || first.records_before;
-}
-
-/* A whole trace was written without a budget, and so is never deleted for one. A part begins with
- * a block that has a time and no records. */
-static bool is_own_part(const char *path)
-{
     struct stat about;
     profi_block_header first;
+    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode))
+        return false; /* to open a pipe would disturb its reader */
+    return !read_at(path, sizeof(profi_file_header), &first, sizeof first) || first.records_before;
+}
+
+static bool falls_under(const char *path, profi_disk_budget budget)
+{
+    struct stat about;
+    profi_file_header header;
     return lstat(path, &about) == 0 && S_ISREG(about.st_mode) && about.st_uid == geteuid() &&
-           read_first_block(path, &first) && !first.records && first.first_ns;
+           read_at(path, 0, &header, sizeof header) &&
+           !memcmp(header.magic, PROFI_FILE_MAGIC, PROFI_MAGIC_BYTES) && header.budget == budget;
 }
 
 static bool skip_text(const char **at, const char *text)
@@ -81,7 +81,7 @@ static bool skip_pattern(const char **at, const char *text, const char *end, lon
 }
 
 /* Whether `path` is `wanted` with the numbers and endings that we add, and its writer has ended. */
-static bool is_left_over(const char *path, const char *wanted)
+static bool is_left_over(const char *path, const char *wanted, profi_disk_budget budget)
 {
     const char *at = path, *extension = profi_extension_of(wanted);
     long pid = 0;
@@ -95,7 +95,7 @@ static bool is_left_over(const char *path, const char *wanted)
         return false;
     bool is_older = skip_number(&at, ".", MOST_DIGITS);
     skip_text(&at, PROFI_DRAFT_SUFFIX);
-    if (*at || !is_own_part(path))
+    if (*at || !falls_under(path, budget))
         return false;
     if (is_older)
         return true;
@@ -130,7 +130,8 @@ bool profi_trace_family_of(const char *pattern, profi_process_info process, char
            profi_absolute_file_name(name, family);
 }
 
-uint64_t profi_trace_adopt_earlier(const char *family, profi_kept_files *kept)
+uint64_t profi_trace_adopt_earlier(const char *family, profi_disk_budget budget,
+                                   profi_kept_files *kept)
 {
     char wide[2 * PATH_MAX];
     glob_t found = {0};
@@ -138,7 +139,7 @@ uint64_t profi_trace_adopt_earlier(const char *family, profi_kept_files *kept)
     widen(family, wide);
     glob(wide, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        if (!is_left_over(found.gl_pathv[i], family) || !profi_kept_files_prepare(kept))
+        if (!is_left_over(found.gl_pathv[i], family, budget) || !profi_kept_files_prepare(kept))
             continue;
         profi_kept_files_add_by_age(kept, found.gl_pathv[i]);
         deleted += profi_kept_files_trim(kept, UINT64_MAX, 0); /* which bounds their number */

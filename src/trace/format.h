@@ -26,10 +26,17 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define PROFI_MAX_ITEMS_PER_BYTE 32
 #define PROFI_MAX_DEFINITION_DEPTH 1024
 
+/* The disk budget for which a later run may delete a file. */
+typedef enum {
+    PROFI_NO_DISK_BUDGET,
+    PROFI_TRACE_BUDGET,
+    PROFI_FLIGHT_BUDGET
+} profi_disk_budget;
+
 typedef struct {
     char magic[PROFI_MAGIC_BYTES];
     uint32_t version;
-    uint32_t reserved;
+    uint32_t budget; /* profi_disk_budget */
 } profi_file_header;
 
 typedef struct {

@@ -49,7 +49,7 @@ static bool begin_segment(profi_trace_output *output)
 {
     char path[PATH_MAX];
     memcpy(path, output->real_path, PATH_MAX);
-    if (profi_trace_create(output->file, path, &(uint64_t){0}) != PROF_OK)
+    if (profi_trace_create(output->file, path, PROFI_TRACE_BUDGET, &(uint64_t){0}) != PROF_OK)
         return false;
     if (strcmp(path, output->real_path) != 0) /* another process has taken the name */
         profi_trace_list_file("", memcpy(output->real_path, path, PATH_MAX));
@@ -83,7 +83,7 @@ static bool make_room(profi_trace_output *output, const profi_packed_block *bloc
 {
     uint64_t needed = profi_packed_file_bytes(block);
     if (atomic_exchange(&output->covers_earlier, false) && *output->family)
-        profi_trace_adopt_earlier(output->family, &output->segments);
+        profi_trace_adopt_earlier(output->family, PROFI_TRACE_BUDGET, &output->segments);
     errno = EFBIG;
     if (needed > output->budget)
         return false;
@@ -183,7 +183,8 @@ static void create_file(profi_trace_output *output)
     uint64_t older;
     char wanted[PATH_MAX];
     memcpy(wanted, output->path, PATH_MAX);
-    if (profi_trace_create(output->file, output->path, &older) != PROF_OK) {
+    profi_disk_budget budget = output->budget ? PROFI_TRACE_BUDGET : PROFI_NO_DISK_BUDGET;
+    if (profi_trace_create(output->file, output->path, budget, &older) != PROF_OK) {
         snprintf(output->creation_error, PROFI_MESSAGE_BYTES, "%s", profi_last_error());
         return;
     }

@@ -13,14 +13,15 @@ const char *profi_trace_refusal(const char *path);
  * example to a.gpuprof.1, and `older` is then that number, else 0. If a.gpuprof is still being
  * written, or belongs to the same `gpuprof run`, `path` becomes a.1.gpuprof. A failure also sets
  * errno. */
-prof_status profi_trace_create(profi_file *file, char path[PATH_MAX], uint64_t *older);
+prof_status profi_trace_create(profi_file *file, char path[PATH_MAX], profi_disk_budget budget,
+                               uint64_t *older);
 
 /* Gives the older trace's segments, and the files of its other processes, the same number. With
  * `rotates`, it also looks for segments whose newest file is gone. */
 void profi_trace_retire_relatives(const profi_file *file, uint64_t older, bool rotates);
 
 /* False, with errno. */
-bool profi_trace_write_header(profi_file *file);
+bool profi_trace_write_header(profi_file *file, profi_disk_budget budget);
 
 /* ---- Earlier files, in earlier.c ---- */
 
@@ -33,7 +34,8 @@ bool profi_trace_family_of(const char *pattern, profi_process_info process, char
 
 /* Adds the family's parts whose writers have ended. Returns how many it deleted for their number.
  */
-uint64_t profi_trace_adopt_earlier(const char *family, profi_kept_files *kept);
+uint64_t profi_trace_adopt_earlier(const char *family, profi_disk_budget budget,
+                                   profi_kept_files *kept);
 
 /* ---- The list of `gpuprof run` ---- */
 

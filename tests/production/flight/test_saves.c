@@ -127,13 +127,15 @@ static void the_saves_of_earlier_runs_give_way_too(UNUSED_STATE)
         INIT(HOST_ONLY, .flight_output = "f.gpuprof", .output_bytes = MIB);
         serve(400);
         assert_ok(prof_flight_save(NULL));
+        if (!run)
+            assert_ok(prof_flight_save("f.2027.gpuprof"));
         assert_ok(prof_shutdown());
         if (!run)
             assert_int_equal(rename("f.gpuprof", "f.20270102.gpuprof"), 0);
         assert_in_range(bytes_in("f*") - bytes_in("f.2027*"), run > 0, MIB);
     }
-    assert_int_equal(count_files("f.20270102.gpuprof"), 1);
-    assert_in_range(count_files("f*"), 2, 4);
+    assert_int_equal(count_files("f.2027*"), 2);
+    assert_in_range(count_files("f*"), 3, 5);
 }
 
 static void small_saves_are_limited_in_number(UNUSED_STATE)

@@ -1,5 +1,6 @@
 """Helper threads in the tree, the flame graph and pprof, and the table of kernels."""
 
+import gzip
 import io
 import json
 import os
@@ -143,7 +144,7 @@ class Helpers(CommandTest):
     def test_pprof_has_the_same_tree(self):
         path = self.folder / "profile.pb"
         self.command("export", "--format", "pprof", "-o", path, self.mixed_trace())
-        profile = path.read_bytes()
+        profile = gzip.decompress(path.read_bytes())
         strings = [text.decode() for text in fields(profile, 6)]
         # A location has the number of its string, and a stack begins with its kernel.
         stacks = {

@@ -1,8 +1,10 @@
 """Variables that cannot be honoured, and where the children of a program write."""
 
+import fcntl
 import unittest
+from pathlib import Path
 
-from running import ProgramTest, nvtx_program
+from running import ProgramTest, named, nvtx_program
 
 STEPS = nvtx_program("STEPS")
 LINKED = nvtx_program("STEPS_SHARED")
@@ -69,6 +71,23 @@ class Settings(ProgramTest):
         self.lines(*WORK, "cd", "sub", *forked, *started, FLIGHT_WHEN="a > 0ns", **paths)
         self.assertEqual(list((self.folder / "sub").iterdir()), [])
         self.assertEqual(self.tree("t*.gpuprof"), {"a": 3})
+
+    def test_a_metrics_file_finds_a_number_among_many_processes(self):
+        for number in range(300):
+            lock = (self.folder / (f".m.{number}.prom.lock" if number else ".m.prom.lock")).open(
+                "w"
+            )
+            self.addCleanup(lock.close)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        self.assertEqual(self.lines(*WORK, PROMETHEUS="m.prom"), [])
+        self.assertEqual([path.name for path in self.folder.glob("m.*")], ["m.300.prom"])
+
+    def test_the_time_stamp_counter_is_used_only_if_the_kernel_uses_it(self):
+        self.lines(*WORK, OUTPUT="t.gpuprof")
+        kernels = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+        is_tsc = kernels.exists() and kernels.read_text() == "tsc\n"
+        clock = named(self.whole_report()["sources"], "host")["reason"]
+        self.assertEqual(clock, "time-stamp counter" if is_tsc else "CLOCK_MONOTONIC")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,10 @@ typedef struct {
     const prof_name *name;    /* or NULL */
     const profi_path *path;   /* its own, or that of the region that it was called in; or NULL */
     const profi_stack *stack; /* or NULL */
-    uint64_t launch_ns;
+    union {
+        uint64_t launch_ns;
+        uint64_t others_gpu_ns; /* that other threads launched during a region */
+    };
     union {
         uint64_t amount; /* the bytes of a copy or set, or the GPU time of a region */
         uint32_t grid[3];

@@ -103,13 +103,14 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     (void)steps;
     if (region->replayed) /* it took no time on the host */
         return;
-    uint64_t gpu_ns = region->own_work_whole ? region->work.gpu_ns + region->helpers_gpu_ns : 0;
+    uint64_t others_ns = region->work.other_threads_gpu_ns + region->helpers_gpu_ns;
     add_host_slice(context, region->detached ? PROFI_GROUP_RANGES : PROFI_GROUP_THREAD,
                    region->thread,
                    (profi_page_slice){{region->start_ns, region->start_ns + region->host_ns},
                                       region->path->name,
                                       region->path,
-                                      .amount = gpu_ns,
+                                      .others_gpu_ns = region->other_work_whole ? others_ns : 0,
+                                      .amount = region->own_work_whole ? region->work.gpu_ns : 0,
                                       .kind = PROFI_SLICE_REGION});
 }
 

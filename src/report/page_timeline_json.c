@@ -102,6 +102,8 @@ static void write_slice(const text_table *table, const profi_page_slice *slice, 
     if (slice->kind == PROFI_KERNEL || slice->kind == PROFI_SLICE_COMMUNICATION)
         fprintf(out, ",%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",%d,%d,%d", slice->grid[0],
                 slice->grid[1], slice->grid[2], slice->block[0], slice->block[1], slice->block[2]);
+    else if (slice->kind == PROFI_SLICE_REGION)
+        fprintf(out, ",%" PRIu64 ",%" PRIu64, slice->amount, slice->others_gpu_ns);
     else if (slice->amount)
         fprintf(out, ",%" PRIu64, slice->amount);
     fputc(']', out);

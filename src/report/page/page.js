@@ -195,7 +195,7 @@ function drawDevices() {
     ["delay p50", "launch_delay_ns.p50", time], ["delay p99", "launch_delay_ns.p99", time],
   ], null, "Delay: from a kernel's launch to its start, time in the queue included.");
   tableSection("Host blocked", report.waits, [
-    ["region", "name"], ["call", "call"], ["", "pageable", (yes) => yes ? "pageable memory" : ""],
+    ["region", "name"], ["call", "call", (call) => visible(call || "(not recorded)")], ["", "pageable", (yes) => yes ? "pageable memory" : ""],
     ["calls", "calls", number], ["blocked", "sync_ns", time]], "sync_ns");
   tableSection("Largest idle gaps", report.idle_gaps, [
     ["the host's region", "name"], ["idle", "idle_ns", time],

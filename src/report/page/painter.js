@@ -166,7 +166,8 @@ class Painter {
       const ns = (first + index) * step;
       if (ns > view.end) break;
       this.box(this.colour("faint"), Math.round(view.xOf(ns)), 2, 1, 14, 0.6);
-      this.text(this.colour("faint"), instant(ns, step), view.xOf(ns) + 4, 9);
+      const [label, x] = [instant(ns, step), view.xOf(ns) + 4];
+      if (x + this.pen.measureText(label).width <= view.width) this.text(this.colour("faint"), label, x, 9);
     }
   }
 
@@ -177,11 +178,10 @@ class Painter {
     const colour = this.colour("mark");
     this.box(colour, x, 20, Math.max(width, 2), 15, isChosen ? 1 : 0.55);
     const label = `${mark.text}: ${time(mark.end - mark.start)}`;
-    if (isChosen || width > 60) {
-      const needed = this.pen.measureText(label).width + 8;
-      if (width > 60) this.text("#14181f", label, x + 4, 28, width - 6);
-      else this.text(this.colour("ink"), label, x + width + needed < this.view.width ? x + width + 6 : x - needed, 28);
-    }
+    const needed = this.pen.measureText(label).width + 8;
+    if (width >= needed) this.text("#14181f", label, x + 4, 28);
+    else if (isChosen)
+      this.text(this.colour("ink"), label, x + width + needed < this.view.width ? x + width + 6 : x - needed, 28);
     if (!isChosen) return;
     this.box(colour, x, 35, width, this.view.height, 0.12);
     for (const edge of [x, x + width]) this.box(colour, edge - 0.5, 35, 1, this.view.height);

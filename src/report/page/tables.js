@@ -73,6 +73,7 @@ class Table {
   line([row, depth]) {
     const cells = this.columns.map(([, key, format = (text) => visible(text)]) => {
       const cell = element("td", {}, row[key] == null ? "\u2013" : format(row[key], row));
+      if (key === "label") cell.className = "label";
       if (key === this.barKey) {
         cell.className = "bar";
         cell.style.setProperty("--share", percent(100 * (row[key] ?? 0) / this.barMost));

@@ -83,6 +83,7 @@ function describeSlice({ name, start, end, kind, open, path, line, more, launch 
     isKernel && `grid (${more.slice(2, 5)}), block (${more.slice(5)})`,
     bytes && size(bytes) + (ns ? ` at ${rate(1e9 * bytes / ns)}` : ""),
     kind === REGION && more[0] && `launched ${time(more[0])} of GPU work`,
+    kind === REGION && more[1] && `other threads launched ${time(more[1])} of GPU work meanwhile`,
     launch && launch.at <= start && `launched ${time(start - launch.at)} earlier, by ${launch.track.label}`,
     around.length && `in ${around.length > 6 ? "\u2026 \u203a " : ""}${around.slice(-6).join(" \u203a ")}`,
     texts[line] && `at ${texts[line]}`,

@@ -216,6 +216,28 @@ class PageTest(BrowserTest, CommandTest):
             ["step", "forward", "reduce", NCCL, *["relu"] * 3],
         )
 
+    def test_work_of_a_helper_thread_shows_in_its_leaders_region(self):
+        work = Workload()
+        with work.region("backward"):
+            work.wait(MS)
+            work.run("gradient", 2 * MS, thread=1)
+        seen = self.look(self.trace(work))
+        self.assertEqual(first_cells(seen["tables"]["Regions"]), ["backward", "(other threads)"])
+        self.click("Timeline", "button", "Whole run")
+        self.assertIn("other threads launched 2.00 ms", self.tip_of("backward"))
+
+    def test_a_large_job_has_tracks_for_its_first_ranks_and_its_slowest(self):
+        traces = []
+        for rank in range(19):
+            work = Workload()
+            work.run("gemm", 9 * MS if rank == 18 else MS)
+            traces.append(self.trace(work, RANK=str(rank), WORLD_SIZE="19"))
+        seen = self.look(*traces)
+        programs = set(self.browser.value("timeline.tracks.map((track) => track.program)"))
+        self.assertEqual(len(programs), 17)
+        self.assertIn("rank 18,", "".join(programs))
+        self.assertIn("4 slices are not drawn", "".join(seen["notes"]))
+
     def test_the_page_counts_what_has_no_track(self):
         work = Workload()
         for thread in range(130):

@@ -66,6 +66,14 @@ static void call_back(CUpti_CallbackDomain domain, uint32_t id, const void *data
     }
 }
 
+/* The field is valid only in the launch of a kernel. Elsewhere, reading it crashes. */
+static const char *symbol_of(const fake_announcement *call)
+{
+    bool launches = !strncmp(call->function, "cuLaunch", strlen("cuLaunch")) &&
+                    !strstr(call->function, "HostFunc");
+    return launches && call->context ? call->symbol : (const char *)1;
+}
+
 static void report_call(uint32_t callback_id, const fake_announcement *call, bool entering)
 {
     int result = call->result;
@@ -73,7 +81,7 @@ static void report_call(uint32_t callback_id, const fake_announcement *call, boo
                                .functionName = call->function,
                                .functionParams = call->parameters,
                                .functionReturnValue = entering ? NULL : &result,
-                               .symbolName = call->symbol,
+                               .symbolName = symbol_of(call),
                                .context = call->context,
                                .correlationId = call->correlation};
     if (!enabled[callback_id])

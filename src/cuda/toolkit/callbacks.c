@@ -96,6 +96,13 @@ static CUresult result_of(const CUpti_CallbackData *call)
     return *(const CUresult *)call->functionReturnValue;
 }
 
+/* Only for ROLE_KERNEL, since CUPTI can leave garbage in this field for any other call. A launch
+ * without a context has no kernel to name. The text dies when the callback returns. */
+static const char *symbol_of(const CUpti_CallbackData *call)
+{
+    return call->context ? call->symbolName : NULL;
+}
+
 /* What the log is told about a call that launches or waits. */
 static uint32_t flags_of(CUpti_CallbackId id)
 {
@@ -120,7 +127,7 @@ static void on_launch(uint32_t flags, const CUpti_CallbackData *call)
         if (!(flags & PROFI_LAUNCH_PAUSED) && !profi_log_stack(log, profi_own_stack(log)))
             return;
         if ((flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_PAUSED)) == PROFI_LAUNCH_KERNEL)
-            profi_kernel_names_note(log, call->symbolName);
+            profi_kernel_names_note(log, symbol_of(call));
         profi_log_count_launch(log);
         profi_log_write(log, profi_entry_for_launch(PROFI_ENTRY_LAUNCH, call->correlationId, flags,
                                                     profi_ticks()));
@@ -188,13 +195,13 @@ static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_Callba
     call_role role = roles[id];
     const profi_tracing_hooks *hook = atomic_load(&hooks);
     bool entering = call->callbackSite == CUPTI_API_ENTER;
-    bool hooked_kernel = role == ROLE_KERNEL && hook && hook->before_kernel && call->symbolName;
+    bool hooked_kernel = role == ROLE_KERNEL && hook && hook->before_kernel && symbol_of(call);
     if (hooked_kernel && entering)
-        hook->before_kernel(call->symbolName);
+        hook->before_kernel(symbol_of(call));
     if (role <= ROLE_BLOCKING_COPY)
         on_launch(flags_of(id), call);
     if (hooked_kernel && !entering)
-        hook->after_kernel(call->symbolName);
+        hook->after_kernel(symbol_of(call));
 
     if (role == ROLE_BLOCKING_COPY || role == ROLE_SYNC) {
         on_sync(flags_of(id), entering);

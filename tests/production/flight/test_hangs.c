@@ -197,6 +197,25 @@ static void a_launch_that_has_not_returned_is_a_wait(UNUSED_STATE)
     assert_int_equal(prof_sample_child_count(read_with(prof_read_open)), 0);
 }
 
+static void *launch_without_a_context(void *unused)
+{
+    const int invalid_context = 201;
+    fake_launch(&(fake_call){"cuLaunchKernel", NULL, &(fake_operation){.name = "k", .ns = 1}, 1,
+                             .result = invalid_context});
+    return unused;
+}
+
+static void a_launch_without_a_context_has_no_name_to_read(UNUSED_STATE)
+{
+    INIT(.events = PROF_OFF);
+    fake_use_device(0);
+    pthread_t stranger;
+    assert_int_equal(pthread_create(&stranger, NULL, launch_without_a_context, NULL), 0);
+    assert_int_equal(pthread_join(stranger, NULL), 0);
+    assert_ok(prof_flush(NULL));
+    assert_int_equal(sum_of(read_with(prof_read_open), "launches"), 0);
+}
+
 /* Its trace is named for its rank. */
 static pid_t hang_in(const char *name, int rank)
 {
@@ -298,6 +317,7 @@ int main(void)
         TEST_IN_FOLDER(a_crowd_of_spans_is_counted_and_hides_no_other),
         TEST_IN_FOLDER(a_stuck_kernel_and_the_thread_that_waits_for_it_are_named),
         TEST_IN_FOLDER(a_launch_that_has_not_returned_is_a_wait),
+        TEST_IN_FOLDER(a_launch_without_a_context_has_no_name_to_read),
         TEST_IN_FOLDER(a_region_is_saved_when_it_passes_its_limit_and_again_in_the_same_file),
         TEST_IN_FOLDER(each_span_that_hangs_is_saved_once),
         TEST_IN_FOLDER(a_record_that_was_moved_away_is_not_replaced),

@@ -6,6 +6,9 @@
 /* Of the spans or ranges of one name, so many get a note each. One more note stands for the rest.
  */
 #define MOST_OF_A_NAME 128
+/* The records of work that has finished come well within this time. */
+#define RECORDS_LATE_NS PROFI_SECOND
+#define MOST_PENDING_SEARCHED 16384
 
 typedef struct {
     const profi_sink *sink;
@@ -144,4 +147,24 @@ const profi_region *profi_open_find_overdue(const profi_collector *collector,
     }
     const profi_region *span = find_in_queues(&collector->span_queues, limits, since_ns, now_ns);
     return span ? span : find_in_queues(&collector->range_queues, limits, since_ns, now_ns);
+}
+
+const profi_region *profi_open_find_stuck(const profi_collector *collector,
+                                          const profi_limits *limits, uint64_t since_ns)
+{
+    uint64_t now_ns = collector->clock.latest.ns;
+    uint64_t reported_ns = now_ns - PROFI_MIN(RECORDS_LATE_NS, now_ns);
+    const profi_instance *closed = collector->instances.oldest;
+    for (size_t left = MOST_PENDING_SEARCHED; closed && left; closed = closed->newer, left--) {
+        const profi_region *region = &closed->region;
+        if (closed->unlisted || closed->asked_for_energy)
+            continue;
+        if (region->start_ns + region->host_ns > reported_ns)
+            break;
+        if (limits->of_name(limits->context, region->path->name) == UINT64_MAX)
+            continue;
+        uint64_t passed_ns = overdue_since(closed, limits, reported_ns);
+        return passed_ns != UINT64_MAX && passed_ns >= since_ns ? region : NULL;
+    }
+    return NULL;
 }

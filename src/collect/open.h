@@ -21,3 +21,8 @@ typedef struct {
 /* Finds an open region, span or range that passed its limit after `since_ns`, or returns NULL. */
 const profi_region *profi_open_find_overdue(const profi_collector *collector,
                                             const profi_limits *limits, uint64_t since_ns);
+
+/* Finds a closed region whose GPU work is long overdue, likewise. It looks only at the first that
+ * has a limit, since a kernel that hangs holds back the records of all later ones. */
+const profi_region *profi_open_find_stuck(const profi_collector *collector,
+                                          const profi_limits *limits, uint64_t since_ns);

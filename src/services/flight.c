@@ -21,11 +21,12 @@ typedef struct {
     profi_moment moment;
 } waiting_signal;
 
-/* The last region that passed its limit while it was open. */
+/* The last region that passed its limit before all its times were known. */
 typedef struct {
     const prof_name *name; /* NULL if there is none, or once it has ended */
     uint64_t start_ns;
     uint32_t thread;
+    bool is_closed;  /* only its GPU work has not ended */
     bool is_waiting; /* for the work launched before `moment`; its save is not due yet */
     profi_moment moment;
 } overdue_region;
@@ -287,13 +288,16 @@ static void look_for_overdue(profi_flight *flight, profi_run *run)
         run->ended || profi_real_ns() < flight->quiet_until_ns)
         return;
     flight->looked_ns = now_ns;
-    const profi_region *region = profi_open_find_overdue(
-        &run->collector, &(profi_limits){limit_of, flight, flight->least_ns}, flight->served_ns);
+    profi_limits limits = {limit_of, flight, flight->least_ns};
+    const profi_region *open = profi_open_find_overdue(&run->collector, &limits, flight->served_ns);
+    const profi_region *region =
+        open ? open : profi_open_find_stuck(&run->collector, &limits, flight->served_ns);
     if (!region)
         return;
     begin_gap(flight);
-    flight->overdue = (overdue_region){region->path->name, region->start_ns, region->thread, true,
-                                       profi_run_moment(run)};
+    flight->overdue =
+        (overdue_region){region->path->name, region->start_ns,   region->thread,
+                         .is_closed = !open, .is_waiting = true, .moment = profi_run_moment(run)};
     profi_poller_hurry();
 }
 
@@ -305,13 +309,14 @@ static void follow_overdue(profi_flight *flight, profi_run *run)
     if (!overdue->is_waiting)
         return;
     bool pending = profi_run_is_pending(run, (profi_wait){.all_work = true}, overdue->moment);
-    if (pending && !run->inputs_stopped &&
+    if (pending && !run->inputs_stopped && !overdue->is_closed &&
         profi_real_ns() - overdue->moment.real_ns < OVERDUE_WAIT_NS)
         return;
     overdue->is_waiting = false;
     if (make_due(flight, overdue->start_ns)) {
-        snprintf(flight->due.cause, sizeof flight->due.cause,
-                 "because \"%s\" was still open after %s", profi_label_of(overdue->name->text).text,
+        snprintf(flight->due.cause, sizeof flight->due.cause, "because \"%s\" %s after %s",
+                 profi_label_of(overdue->name->text).text,
+                 overdue->is_closed ? "still awaited its GPU work" : "was still open",
                  profi_figure_ns(run->collector.clock.latest.ns - overdue->start_ns).text);
         flight->due.is_provisional = true;
     } else {

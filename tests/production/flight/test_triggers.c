@@ -72,6 +72,25 @@ static void a_slow_region_is_saved_once_its_kernels_are_known(UNUSED_STATE)
     assert_int_equal(health_of("flight.suppressed"), 0);
 }
 
+static void a_closed_region_whose_kernel_hangs_is_saved_once(UNUSED_STATE)
+{
+    INIT(SAVE_WHEN("request > 300ms"), .flight_gap_ms = 1);
+    fake_use_device(0);
+    fake_stream stream = fake_stream_create();
+    fake_stream_hold(stream);
+    for (int i = 0; i < 3; i++) {
+        assert_ok(prof_start(i ? "request" : "unwatched", PROF_NO_STREAM));
+        fake_kernel(stream, "spin", 1);
+        assert_ok(prof_stop());
+        sleep_ms(20);
+    }
+    await_saves(1);
+    assert_contains(saved_reason("f.gpuprof", "flight"), "\"request\" still awaited its GPU work");
+    sleep_ms(100);
+    assert_int_equal(health_of("flight.saves"), 1);
+    fake_stream_release(stream);
+}
+
 static void event_time_alone_is_enough(UNUSED_STATE)
 {
     INIT(SAVE_WHEN("step > 10min"), .kernels = PROF_OFF);
@@ -323,6 +342,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST_IN_FOLDER(a_slow_region_is_saved_once_its_kernels_are_known),
+        TEST_IN_FOLDER(a_closed_region_whose_kernel_hangs_is_saved_once),
         TEST_IN_FOLDER(event_time_alone_is_enough),
         TEST_IN_FOLDER(a_save_reaches_back_to_the_start_of_its_cause),
         TEST_IN_FOLDER(a_cause_that_outlasts_the_budget_is_marked),

@@ -35,7 +35,8 @@ static int wait_passing_signals(pid_t child, const sigset_t *watched)
 }
 
 /* Returns 0, or the reason why it cannot be started. */
-static int start_program(char **arguments, const sigset_t *blocked, pid_t *child)
+static int start_program(char **arguments, const sigset_t *blocked, sighandler_t on_child,
+                         pid_t *child)
 {
     int failure[2], error = 0;
     pid_t parent = getpid();
@@ -44,6 +45,7 @@ static int start_program(char **arguments, const sigset_t *blocked, pid_t *child
     if (!*child) {
         /* SIGKILL cannot be passed on, but whoever sends it means the program. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, blocked, NULL);
         if (getppid() == parent)
             execvp(arguments[0], arguments);
@@ -64,11 +66,11 @@ bool cli_run_program(char **arguments, int *wait_status)
     sigfillset(&watched);
     for (size_t i = 0; i < PROFI_COUNT(job_control); i++)
         sigdelset(&watched, job_control[i]);
-    signal(SIGCHLD, SIG_DFL);
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL); /* if ignored, it would leave no status */
     sigprocmask(SIG_BLOCK, &watched, &original);
 
     pid_t child = 0;
-    int error = start_program(arguments, &original, &child);
+    int error = start_program(arguments, &original, on_child, &child);
     if (!error)
         *wait_status = wait_passing_signals(child, &watched);
     /* Signals that came as the program ended are dropped, so that the report is still printed. */

@@ -93,8 +93,15 @@ cli_witness cli_witness_start(void);
 bool cli_witness_saw(cli_witness witness, const siginfo_t *about);
 void cli_witness_stop(cli_witness witness);
 
-/* Warns of the processes that still run with this process's value of the variable, if any. */
-bool cli_warn_of_survivors(const char *variable);
+/* The processes that still run with this process's value of a variable. */
+typedef struct {
+    size_t count;
+    char name[32], pid[16]; /* of one of them */
+} cli_survivors;
+
+/* Gives them a moment to end, since many helpers end as soon as they see that their parent has. */
+cli_survivors cli_await_survivors(const char *variable);
+void cli_warn_of_survivors(const cli_survivors *survivors);
 
 /* For a program whose processes have all ended without starting a run. */
 void cli_explain_no_trace(char *program);

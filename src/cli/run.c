@@ -342,13 +342,15 @@ static void name_files(const char *kind, const profi_vector *paths)
         fprintf(stderr, "... and %zu more\n", paths->count - MOST_NAMED_FILES);
 }
 
-static void tell_results(results *found, char *program)
+static void tell_results(results *found, const cli_survivors *survivors, char *program)
 {
     if (found->traces.count)
         cli_call_apart(print_report, &found->traces); /* a failure must not change the exit code */
     name_files("Trace", &found->traces);
     name_files("Flight record", &found->flight_records);
-    if (!cli_warn_of_survivors(PROFI_TRACE_LIST_VARIABLE) && !found->entries)
+    if (survivors->count)
+        cli_warn_of_survivors(survivors);
+    else if (!found->entries)
         cli_explain_no_trace(program);
     if (found->traces.count && profi_rank() != PROFI_NO_RANK)
         fputs("This is rank 0 alone; `gpuprof report` with every rank's trace compares them.\n",
@@ -373,6 +375,9 @@ int cli_run(int argc, char **argv)
     bool started = cli_run_program(wanted.program, &status);
     int error = errno;
     signal(SIGPIPE, SIG_IGN); /* a closed stderr must not change the exit code */
+    bool tells = started && !wanted.quiet && profi_rank() <= 0;
+    cli_survivors survivors =
+        tells ? cli_await_survivors(PROFI_TRACE_LIST_VARIABLE) : (cli_survivors){0};
     unlink(list_path);
     results found = read_list(list);
     fclose(list);
@@ -381,8 +386,8 @@ int cli_run(int argc, char **argv)
                 profi_path_label_of(wanted.program[0]).text, strerror(error));
         return error == ENOENT ? 127 : 126; /* as a shell does */
     }
-    if (!wanted.quiet && profi_rank() <= 0)
-        tell_results(&found, wanted.program[0]);
+    if (tells)
+        tell_results(&found, &survivors, wanted.program[0]);
     free_paths(&found.traces);
     free_paths(&found.flight_records);
     cli_exit_like(status);

@@ -48,6 +48,10 @@ class Reasons(ProgramTest):
         self.assertRegex(result.err, r"1 of its processes is still running \(cat, pid \d+\)")
         self.assertNotIn("no trace was written", result.err)
 
+    def test_a_helper_that_ends_with_its_parent_is_in_the_report(self):
+        script = '(while kill -0 $$; do sleep 0.01; done; exec "$0" mark late) 2>/dev/null &'
+        self.assertRegex(self.profile("sh", "-c", script, STEPS).err, r"(?m)  late$")
+
     def test_a_deleted_trace(self):
         result = self.profile("-o", "t", "sh", "-c", '"$0" mark work; rm t', STEPS)
         self.assertRegex(result.err, r"the trace .*/t was deleted or moved")

@@ -128,6 +128,14 @@ class TheCommandItself(EndingTest):
     def test_a_signal_comes_once_whether_to_the_group_or_to_the_command(self):
         self.assertEqual([self.count_after(os.killpg), self.count_after(os.kill)], [1, 1])
 
+    def test_the_program_inherits_an_ignored_sigchld(self):
+        look = "import signal; print(signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN)"
+        result = self.profile(
+            *("-q", sys.executable, "-c", look),
+            preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+        )
+        self.assertEqual(result.out, "True\n")
+
     def test_the_program_stops_goes_on_and_is_killed_with_the_command(self):
         process = self.start(
             GPUPROF, "run", "sh", "-c", "echo $$; exec sleep 100", preexec_fn=os.setpgrp

@@ -8,6 +8,10 @@
 #define LEAD_OVER_USUAL 20
 #define LEAD_OVER_NEXT 50
 
+/* Every other job is the id of a region's name. */
+#define JOB_OF_RANKS UINT64_MAX
+#define JOB_WITHOUT_REGIONS (UINT64_MAX - 1)
+
 typedef struct {
     uint64_t all_ns, communication_ns;
 } effort;
@@ -27,6 +31,7 @@ typedef struct profi_process_work {
     profi_map by_name; /* effort, with that of the regions inside */
     effort whole;
     uint64_t communication_kernels;
+    uint64_t job; /* equal in processes that can be compared */
 } process_work;
 
 typedef struct {
@@ -246,7 +251,44 @@ static void describe_process(const process_work *process, profi_rank_waiting wai
     profi_sample_add_uint(row, "awaited_ns", waiting.awaited_ns);
 }
 
-/* A process with nothing to measure, such as a launcher, is listed but not compared. */
+/* Ranks, and processes that communicate, share one job. Any other process is known by the outermost
+ * region that it spends the most time in, which tells a pool's workers from their parent. */
+static uint64_t job_of(const process_work *process)
+{
+    if (process->info->rank != PROFI_NO_RANK || process->whole.communication_ns)
+        return JOB_OF_RANKS;
+    const path_work *in, *longest = NULL;
+    for (uint32_t cursor = 0; (in = profi_map_next(&process->by_path, &cursor));)
+        if (in->path && !profi_path_outer(in->path) && (!longest || in->host_ns > longest->host_ns))
+            longest = in;
+    return longest ? longest->path->name->id : JOB_WITHOUT_REGIONS;
+}
+
+static int by_job(const void *left, const void *right)
+{
+    const share *a = left, *b = right;
+    return a->process->job != b->process->job ? PROFI_ORDER(b->process->job, a->process->job)
+                                              : most_first(a, b);
+}
+
+/* Keeps the ranks if there are several, and else the largest job, with the most work first. */
+static size_t keep_one_job(share *shares, size_t count)
+{
+    qsort(shares, count, sizeof *shares, by_job);
+    size_t first = 0, size = 0;
+    for (size_t from = 0, to = 0; from < count; from = to) {
+        while (to < count && shares[to].process->job == shares[from].process->job)
+            to++;
+        if (to - from > size && (size < 2 || shares[first].process->job != JOB_OF_RANKS)) {
+            first = from;
+            size = to - from;
+        }
+    }
+    memmove(shares, shares + first, size * sizeof *shares);
+    return size;
+}
+
+/* A process with nothing to measure, or with another job, is listed but not compared. */
 static prof_sample *describe_processes(const profi_balance *balance, const profi_view *view,
                                        share *shares)
 {
@@ -254,7 +296,7 @@ static prof_sample *describe_processes(const profi_balance *balance, const profi
     for (size_t i = 0; i < balance->processes.count; i++)
         if (balance->work[i].whole.all_ns)
             shares[count++] = (share){work_of(&balance->work[i].whole), &balance->work[i]};
-    qsort(shares, count, sizeof *shares, most_first);
+    count = keep_one_job(shares, count);
     process_label slowest = slowest_of(shares, count);
     share latest = latest_of(shares, count);
     if (!latest.process)
@@ -301,8 +343,10 @@ prof_status profi_balance_describe(profi_balance *balance, const profi_view *vie
 {
     share *shares = calloc(balance->processes.count, sizeof *shares);
     bool failed = !shares || balance->out_of_memory;
-    for (size_t i = 0; !failed && i < balance->processes.count; i++)
+    for (size_t i = 0; !failed && i < balance->processes.count; i++) {
         failed = !sum_process(&balance->work[i], view->totals->devices.count);
+        balance->work[i].job = job_of(&balance->work[i]);
+    }
     failed = failed || profi_sample_finish(describe_processes(balance, view, shares), processes) ||
              profi_sample_finish(describe_regions(balance, view, shares), spread);
     free(shares);

@@ -115,6 +115,22 @@ class Ranks(CommandTest):
         self.assertIn("Times between hosts are approximate", self.text(here, there))
         self.assertEqual(self.report(here, there)["balance"]["approximate"], 1)
 
+    def test_only_processes_with_the_same_job_are_compared(self):
+        def slowest(*processes):
+            traces = []
+            for name, ms, rank in processes:
+                work = Workload()
+                work.stay(name, ms * MS)
+                traces.append(self.trace(work, rank))
+            balance = self.report(*traces)["balance"]
+            return bool(balance["slowest"]), balance["work_ns.max"] // MS
+
+        parent, worker = ("main", 90, None), ("task", 10, None)
+        self.assertFalse(slowest(parent, worker)[0])
+        self.assertEqual(slowest(parent, worker, worker), (False, 10))
+        self.assertEqual(slowest(parent, worker, worker, ("task", 30, None)), (True, 30))
+        self.assertEqual(slowest(("a", 5, 0), ("b", 7, 1), parent, *[worker] * 3), (True, 7))
+
     def test_processes_that_recorded_nothing_have_no_slowest(self):
         self.assertNotIn("Slowest", self.text(self.trace(Workload(), 0), self.trace(Workload(), 1)))
 

@@ -11,9 +11,14 @@ v2.gpuprof is a flight record from the fakes. Each of its 3 spans, `request`, la
 region `layer` has flops = 7000 and runs gemm(float*) for 300 us.
 
 v3.gpuprof is made up too. Its region `step` takes 1 ms, twice, and runs gemm(float*) for 300 us.
+
+v3-sections.gpuprof is made up to have every kind and field of a section. Each of its 2 blocks has a
+step with a kernel, a wait, an all-reduce and a helper's region `load`. The helper's `save` outlives
+its step. A third step is open.
 """
 
 import csv
+import json
 import os
 import unittest
 from pathlib import Path
@@ -77,6 +82,38 @@ class Version3(ProgramTest):
             [2, 2000 * US, 600 * US],
         )
         self.assertEqual(named(report["kernels"], "gemm(float*)")["calls"], 2)
+
+    def test_its_notes_stacks_and_fields(self):
+        path = V1.with_name("v3-sections.gpuprof")
+        report = self.report(path)
+        self.assertEqual((report["health"]["lost"], trace_warning(report)), (0, ""))
+
+        def rows(table, *keys):
+            return [tuple(row.get(key) for key in keys) for row in report[table]]
+
+        self.assertEqual(
+            rows("open", "name", "in", "launches", "age_ns", "thread"),
+            [
+                ("step", "step", None, 900 * US, 41),
+                ("spin(int*)", "step, at train.py:12 in forward", 3, 800 * US, 41),
+            ],
+        )
+        self.assertEqual(
+            rows("lines", "file", "function", "line", "gpu_ns.total", "sync_ns.total"),
+            [("train.py", "forward", 12, 600 * US, None), ("train.py", "main", 30, 0, 440 * US)],
+        )
+        self.assertEqual(rows("waits", "call", "pageable"), [("cuMemcpyDtoHAsync", 1)])
+        self.assertEqual(
+            rows("collectives", "name", "ranks", "bytes.total", "gpu_ns.total"),
+            [("AllReduce", 8, 8192, 80 * US)],
+        )
+        self.assertEqual(rows("tree", "name", "calls"), [("step", 2), ("save", 1)])
+        timeline = self.command("export", "--format", "chrome", path).stdout
+        for text in ("trainer (Thread 41)", "compute (Stream 7)", "libops.so+0x1234"):
+            self.assertIn(text, timeline)
+        compared = json.loads(self.command("diff", "--json", path, path).stdout)["rows"]
+        (step,) = (row for row in compared if row["measure"] == "all_threads_gpu_ns")
+        self.assertEqual(step["a"]["mean_ns"], 350 * US)
 
     def test_kinds_and_fields_of_a_later_release_are_skipped_and_counted(self):
         # The second snapshot is larger than a block.

@@ -48,6 +48,13 @@ static void describe_paths(const profi_view *view, const profi_branch *branch, p
     profi_region_totals_free(&sum, NULL);
 }
 
+/* What happens inside an open or partly measured instance is in the totals, though the instance is
+ * not. A figure that relates the two is given only while such instances are a hundredth or less. */
+static bool is_negligible(uint64_t part, uint64_t whole)
+{
+    return part <= whole / 100;
+}
+
 static void describe_branch(const profi_view *view, const profi_branch *branch, prof_sample *row)
 {
     if (branch->path->helpers) {
@@ -56,18 +63,20 @@ static void describe_branch(const profi_view *view, const profi_branch *branch, 
     } else {
         describe_paths(view, branch, row);
     }
+    bool has_closed = is_negligible(branch->open_ns, profi_sample_uint(row, "host_ns.total"));
     if (branch->helpers.operations) {
         uint64_t ns = branch->work.gpu_ns + branch->helpers.gpu_ns;
         uint64_t calls = profi_sample_uint(row, "calls");
         profi_sample_add_uint(row, "all_threads_gpu_ns.total", ns);
-        if (calls)
+        uint64_t whole = profi_sample_uint(row, "gpu_ns.count");
+        if (calls && has_closed && is_negligible(calls - whole, calls))
             profi_sample_add_uint(row, "all_threads_gpu_ns.mean", (ns + calls / 2) / calls);
         profi_sample_add_uint(row, "all_threads_operations",
                               profi_work_operations(&branch->work) + branch->helpers.operations);
     }
     profi_view_describe_losses(view, row);
     /* Rows that outlast their parent, as spans may, leave it without a self time. */
-    if (branch->self_ns >= 0 && prof_sample_find(row, "host_ns.total"))
+    if (branch->self_ns >= 0 && has_closed && prof_sample_find(row, "host_ns.total"))
         profi_sample_add_uint(row, "self_ns", (uint64_t)branch->self_ns);
 }
 
@@ -143,11 +152,37 @@ static bool lay_out(profi_table *table)
     return has_room;
 }
 
+/* False without memory. */
+static bool add_open_ages(const profi_view *view, const profi_vector *branches)
+{
+    profi_map ages = {0}; /* uint64_t, by path id */
+    bool has_room = true;
+    for (size_t process = 0; process < view->open_count; process++) {
+        const profi_vector *notes = &view->open[process].notes;
+        for (size_t i = 0; has_room && i < notes->count; i++) {
+            const profi_open_note *open = (const profi_open_note *)notes->items + i;
+            uint64_t *ns = profi_map_ensure(&ages, open->path->id, sizeof *ns);
+            if ((has_room = ns) && open->sort < PROFI_OPEN_WAIT)
+                *ns += profi_open_age(open);
+        }
+    }
+    for (size_t index = 1; ages.count && index < branches->count; index++) {
+        profi_branch *branch = profi_branch_at(branches, index);
+        for (size_t i = 0; i < profi_branch_path_count(branch); i++) {
+            const uint64_t *ns = profi_map_get(&ages, profi_branch_path(branch, i)->path->id);
+            branch->open_ns += ns ? *ns : 0;
+        }
+    }
+    profi_map_free(&ages, free);
+    return has_room;
+}
+
 profi_table profi_table_of_tree(const profi_view *view)
 {
     profi_table table = {*view, profi_view_run(view), .describe = describe_in_tree,
                          .free_items = profi_tree_free};
-    table.out_of_memory = !profi_tree_build(view->totals, &table.items) || !lay_out(&table);
+    table.out_of_memory = !profi_tree_build(view->totals, &table.items) ||
+                          !add_open_ages(view, &table.items) || !lay_out(&table);
     return table;
 }
 

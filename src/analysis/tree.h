@@ -13,8 +13,9 @@ typedef struct {
     profi_work work;                /* what its own thread launched, nested regions included */
     struct {
         uint64_t operations, gpu_ns;
-    } helpers;       /* what the helper threads beneath it launched */
-    int64_t self_ns; /* its host time, less that of the branches directly beneath it */
+    } helpers;        /* what the helper threads beneath it launched */
+    int64_t self_ns;  /* its host time, less that of the branches directly beneath it */
+    uint64_t open_ns; /* the ages of its open instances, for the caller to fill in */
 } profi_branch;
 
 /* Fills an empty vector with a profi_branch for the root and for each row. False without memory.

@@ -200,13 +200,13 @@ prof_sample *profi_view_health(const profi_view *view)
 
 const prof_counter *profi_shown_counter(const prof_sample *row, const char *name)
 {
-    const prof_counter *counter = NULL;
-    if (prof_sample_find(row, "all_threads_operations")) {
-        char wider[64];
-        snprintf(wider, sizeof wider, "all_threads_%s", name);
-        counter = prof_sample_find(row, wider);
-    }
-    return counter ? counter : prof_sample_find(row, name);
+    if (!prof_sample_find(row, "all_threads_operations"))
+        return prof_sample_find(row, name);
+    char wider[64];
+    snprintf(wider, sizeof wider, "all_threads_%s", name);
+    const prof_counter *counter = prof_sample_find(row, wider);
+    /* One thread's mean would be misread beside the total of all. */
+    return counter || !strcmp(name, "gpu_ns.mean") ? counter : prof_sample_find(row, name);
 }
 
 uint64_t profi_shown_uint(const prof_sample *row, const char *name)

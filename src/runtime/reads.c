@@ -61,7 +61,7 @@ static prof_status read_view(profi_run *run, const prof_name *name,
     prof_status waited = profi_run_wait(run, (profi_wait){.name = name, .all_work = !name});
     if (make == profi_view_lines || make == view_findings)
         profi_run_name_frames(run);
-    profi_view view = profi_run_view(run);
+    profi_view view = make == profi_view_tree ? profi_run_view_with_open(run) : profi_run_view(run);
     view.region = profi_totals_of_name(&run->totals, name);
     return give_sample(make(&view), waited, result);
 }

@@ -104,6 +104,37 @@ static void a_launch_in_a_pause_cuts_spans_and_ranges(UNUSED_STATE)
     assert_int_equal(uint_of(last_of("range"), "gpu_ns"), ABSENT);
 }
 
+static const prof_sample *step_in_tree(void)
+{
+    return child_named(read_with(prof_read_tree), "step");
+}
+
+static void an_unfinished_instance_spoils_no_mean_and_no_self_time(UNUSED_STATE)
+{
+    INIT(.events = PROF_OFF);
+    start("step");
+    kernel_on_another_thread(NULL);
+    assert_ok(prof_stop());
+    assert_int_equal(uint_of(step_in_tree(), "all_threads_gpu_ns.mean"), 1000);
+    uint64_t host_ns = uint_of(step_in_tree(), "self_ns");
+    assert_int_equal(uint_of(totals_of("step"), "host_ns.total"), host_ns);
+
+    start("step");
+    region("inner");
+    kernel_on_another_thread(NULL);
+    sleep_ms((unsigned)(host_ns / MS / 50 + 1));
+    assert_int_equal(uint_of(step_in_tree(), "all_threads_gpu_ns.total"), 2000);
+    assert_int_equal(uint_of(step_in_tree(), "all_threads_gpu_ns.mean"), ABSENT);
+    assert_int_equal(uint_of(step_in_tree(), "self_ns"), ABSENT);
+    assert_ok(prof_pause());
+    kernel(NULL);
+    assert_ok(prof_resume());
+    assert_ok(prof_stop());
+    assert_int_equal(uint_of(step_in_tree(), "all_threads_gpu_ns.mean"), ABSENT);
+    assert_int_not_equal(uint_of(step_in_tree(), "self_ns"), ABSENT);
+    puppets_end();
+}
+
 static void the_region_that_starts_a_delayed_run_is_not_recorded(UNUSED_STATE)
 {
     setenv("GPUPROF_DELAY_MS", "3600000", 1);
@@ -161,6 +192,7 @@ int main(void)
         TEST_IN_FOLDER(a_wait_in_a_pause_cuts_its_region),
         TEST_IN_FOLDER(a_launch_in_a_pause_cuts_other_threads_work),
         TEST_IN_FOLDER(a_launch_in_a_pause_cuts_spans_and_ranges),
+        TEST_IN_FOLDER(an_unfinished_instance_spoils_no_mean_and_no_self_time),
         TEST_IN_FOLDER(the_region_that_starts_a_delayed_run_is_not_recorded),
         TEST_IN_FOLDER(a_window_counts_the_regions_that_it_cuts_only_in_totals),
     };

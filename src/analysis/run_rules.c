@@ -1,4 +1,5 @@
 /* The rules about a whole run: its kernels, its ranks and threads, and the cost of its events. */
+#include "analysis/findings.h"
 #include "analysis/rules.h"
 
 #include <inttypes.h>
@@ -39,18 +40,55 @@ static bool sum_kernels(const profi_totals *totals, profi_map *sums)
     return true;
 }
 
-/* No record says how much faster a kernel could be, so the gain is that of a stated tenth. */
-static void find_dominant(profi_examination *exam, const kernel_sum *top, uint64_t next_ns)
+static uint64_t all_kernels_ns(const profi_totals *totals)
 {
-    uint64_t all_ns = 0, most_busy_ns = 0;
+    uint64_t ns = 0;
     const profi_device_totals *device;
-    for (uint32_t cursor = 0; (device = profi_map_next(&exam->view->totals->devices, &cursor));) {
-        all_ns += device->kinds[PROFI_KERNEL].ns;
+    for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));)
+        ns += device->kinds[PROFI_KERNEL].ns;
+    return ns;
+}
+
+/* Leaves `dominant` as it is if there is none. That a program's only kernel takes all of its time
+ * is no news. False without memory. */
+static bool find_dominant(const profi_totals *totals, kernel_sum *dominant)
+{
+    profi_map sums = {0};
+    bool complete = sum_kernels(totals, &sums);
+    const kernel_sum *top = NULL, *sum;
+    uint64_t next_ns = 0, all_ns = all_kernels_ns(totals);
+    for (uint32_t cursor = 0; (sum = profi_map_next(&sums, &cursor));) {
+        next_ns = PROFI_MAX(next_ns, top ? PROFI_MIN(top->ns, sum->ns) : 0);
+        top = !top || sum->ns > top->ns ? sum : top;
+    }
+    if (complete && top && sums.count > 1 && all_ns && top->ns >= all_ns / 2 &&
+        top->ns >= 2 * next_ns)
+        *dominant = *top;
+    profi_map_free(&sums, free);
+    return complete;
+}
+
+bool profi_find_dominant_kernel(const profi_totals *totals, const prof_name **symbol)
+{
+    kernel_sum top = {0};
+    bool complete = find_dominant(totals, &top);
+    *symbol = top.largest_row ? top.largest_row->symbol : NULL;
+    return complete;
+}
+
+/* No record says how much faster a kernel could be, so the gain is that of a stated tenth. */
+void profi_rule_dominant_kernel(profi_examination *exam)
+{
+    const profi_totals *totals = exam->view->totals;
+    kernel_sum *top = &(kernel_sum){0};
+    exam->out_of_memory |= !find_dominant(totals, top);
+    if (!top->largest_row)
+        return;
+    uint64_t all_ns = all_kernels_ns(totals), most_busy_ns = 0;
+    const profi_device_totals *device;
+    for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));)
         most_busy_ns = PROFI_MAX(most_busy_ns,
                                  PROFI_MIN(device->busy.busy_ns, device->kinds[PROFI_KERNEL].ns));
-    }
-    if (!all_ns || top->ns < all_ns / 2 || top->ns < 2 * next_ns)
-        return;
     uint64_t ns = (uint64_t)((double)top->ns / (double)all_ns * (double)most_busy_ns / 10);
     const profi_operation *latest = &top->largest_row->latest;
     if (profi_is_at_stake(exam, ns))
@@ -63,23 +101,6 @@ static void find_dominant(profi_examination *exam, const kernel_sum *top, uint64
                    profi_phrase_count(top->calls, "call").text,
                    profi_phrase_percent(top->ns, all_ns).text,
                    profi_phrase_in(exam, top->path).text, PROFI_NS(ns));
-}
-
-/* That a program's only kernel takes all of its time is no news. */
-void profi_rule_dominant_kernel(profi_examination *exam)
-{
-    profi_map sums = {0};
-    bool complete = sum_kernels(exam->view->totals, &sums);
-    const kernel_sum *top = NULL, *sum;
-    uint64_t next_ns = 0;
-    for (uint32_t cursor = 0; (sum = profi_map_next(&sums, &cursor));) {
-        next_ns = PROFI_MAX(next_ns, top ? PROFI_MIN(top->ns, sum->ns) : 0);
-        top = !top || sum->ns > top->ns ? sum : top;
-    }
-    if (complete && top && sums.count > 1)
-        find_dominant(exam, top, next_ns);
-    exam->out_of_memory |= !complete;
-    profi_map_free(&sums, free);
 }
 
 static uint64_t usual_work_ns(const prof_sample *processes)

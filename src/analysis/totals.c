@@ -12,6 +12,8 @@ _Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_nam
                    PROFI_PATH_COST,
                "a path must pay for its totals");
 
+#define ROWS_BEFORE_POOLING 2048
+
 static profi_name_totals *name_totals(profi_totals *totals, const prof_name *name)
 {
     profi_name_totals *sums = profi_map_ensure(&totals->by_name, name->id, sizeof *sums);
@@ -128,6 +130,7 @@ static PROFI_NOINLINE profi_kernel_totals *new_row(profi_totals *totals, profi_m
     profi_names *names = totals->names;
     if (kernel->symbol != names->other &&
         profi_budget_charge(names->budget, PROFI_FOR_DETAILS, PROFI_KERNEL_COST)) {
+        totals->pooled |= ++totals->kernel_rows >= ROWS_BEFORE_POOLING && totals->may_pool;
         profi_kernel_totals *row = profi_kernels_add(table, kernel->symbol);
         if (row)
             return row;
@@ -148,6 +151,34 @@ static void add_region_kernel(profi_totals *totals, profi_map *table, const prof
         row = new_row(totals, table, kernel);
     if (PROFI_LIKELY(row))
         enqueue(&totals->region_kernels, row, kernel, totals->names->budget);
+}
+
+PROFI_INLINE void add_kernel(profi_totals *totals, const profi_origin *origin,
+                             const profi_operation *kernel)
+{
+    bool pooled = totals->pooled && kernel->symbol != totals->unpooled &&
+                  !profi_kernel_is_communication(kernel->symbol);
+    if (origin && !pooled && origin->path->name)
+        add_region_kernel(totals, &profi_totals_of_path(totals, origin->path->id)->kernels, kernel);
+    else
+        add_for_run(totals, &totals->other_kernels, kernel);
+}
+
+static void on_operation_again(void *totals, const profi_origin *origin,
+                               const profi_operation *operation)
+{
+    if (operation->kind == PROFI_KERNEL)
+        add_kernel(totals, origin, operation);
+}
+
+profi_sink profi_totals_refill_kernels(profi_totals *totals, const prof_name *unpooled)
+{
+    profi_kernels_free(&totals->other_kernels);
+    for (size_t id = 0; id < totals->paths.count; id++)
+        profi_kernels_free(&profi_totals_of_path(totals, id)->kernels);
+    totals->may_pool = totals->pooled = unpooled != NULL;
+    totals->unpooled = unpooled;
+    return (profi_sink){totals, .operation = on_operation_again};
 }
 
 static void add_to_device(profi_totals *totals, const profi_origin *origin,
@@ -197,10 +228,8 @@ static void on_operation(void *context, const profi_origin *origin,
         profi_work_add_operation(work_to_spread(totals, sums), operation);
     if (operation->kind != PROFI_KERNEL)
         add_for_run(totals, &totals->transfers, operation);
-    else if (sums && sums->name)
-        add_region_kernel(totals, &sums->kernels, operation);
     else
-        add_for_run(totals, &totals->other_kernels, operation);
+        add_kernel(totals, origin, operation);
 }
 
 static void on_other_work(void *context, const profi_path *path, uint64_t time_ns,

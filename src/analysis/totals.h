@@ -225,6 +225,13 @@ typedef struct {
     uint64_t disturbed; /* passes of counter collection */
     profi_path_totals *unspread;
     profi_kernel_queue region_kernels;
+
+    /* A row for each kernel in each path is most of what a large tree costs, and few reads need
+     * them. With `may_pool`, once there are many such rows, `pooled` is set and kernels go to
+     * `other_kernels`. Communication kernels and `unpooled` still go to their paths. */
+    bool may_pool, pooled;
+    const prof_name *unpooled;
+    size_t kernel_rows;
 } profi_totals;
 
 bool profi_totals_init(profi_totals *totals, const profi_path *root, profi_names *names,
@@ -233,6 +240,10 @@ void profi_totals_destroy(profi_totals *totals);
 
 /* The sink that feeds these totals. */
 profi_sink profi_totals_sink(profi_totals *totals);
+
+/* Empties the tables of kernels, and returns a sink that must be given every operation again. They
+ * are then pooled, but for `unpooled`; or not at all, if that is NULL. */
+profi_sink profi_totals_refill_kernels(profi_totals *totals, const prof_name *unpooled);
 
 /* Brings every figure up to date. Needed before any is read. */
 void profi_totals_settle(profi_totals *totals);

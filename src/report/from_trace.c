@@ -83,9 +83,24 @@ static prof_status add_gaps(prof_trace *trace, const profi_view *view, profi_rep
     return status == PROF_OK ? profi_sample_finish(report->gaps, &report->gaps) : status;
 }
 
-static prof_status sum_trace(prof_trace *trace, bool by_shape, profi_view *view,
-                             profi_report_data *report)
+/* The findings say in which region a dominant kernel ran, so that one cannot stay pooled. */
+static prof_status view_for_findings(prof_trace *trace, profi_sink *also, profi_view *view)
 {
+    prof_status status = profi_trace_pooled_view(trace, also, view);
+    const prof_name *kernel = NULL;
+    if (status != PROF_OK || !trace->totals.pooled || trace->totals.unpooled)
+        return status;
+    if (!profi_find_dominant_kernel(&trace->totals, &kernel))
+        return PROFI_FAIL_NO_MEMORY();
+    if (kernel && (status = profi_trace_unpool(trace, kernel)) == PROF_OK)
+        status = profi_trace_pooled_view(trace, NULL, view);
+    return status;
+}
+
+static prof_status sum_trace(prof_trace *trace, const profi_report_request *request,
+                             profi_view *view, profi_report_data *report)
+{
+    bool by_shape = request->by_shape, by_region = request->by_region || request->for_page;
     profi_kernels_by_shape shapes = {0};
     profi_balance balance;
     profi_sink shapes_sink = profi_kernels_by_shape_sink(&shapes);
@@ -93,10 +108,10 @@ static prof_status sum_trace(prof_trace *trace, bool by_shape, profi_view *view,
     balance_sink.next = by_shape ? &shapes_sink : NULL;
     bool several = trace->process_count > 1;
 
-    prof_status status =
-        profi_balance_init(&balance, processes_of(trace))
-            ? profi_trace_view(trace, several ? &balance_sink : balance_sink.next, view)
-            : PROFI_FAIL_NO_MEMORY();
+    prof_status status = profi_balance_init(&balance, processes_of(trace))
+                             ? (by_region ? profi_trace_view : view_for_findings)(
+                                   trace, several ? &balance_sink : balance_sink.next, view)
+                             : PROFI_FAIL_NO_MEMORY();
     if (status == PROF_OK)
         status = profi_report_build(view, report);
     if (status == PROF_OK && several)
@@ -112,12 +127,12 @@ prof_status profi_report_findings_of_trace(prof_trace *trace, prof_sample **find
 {
     profi_view view;
     if (trace->process_count == 1) {
-        prof_status status = profi_trace_view(trace, NULL, &view);
+        prof_status status = view_for_findings(trace, NULL, &view);
         return status == PROF_OK ? profi_sample_finish(profi_view_findings(&view, NULL), findings)
                                  : status;
     }
     profi_report_data report = {0};
-    prof_status status = sum_trace(trace, false, &view, &report);
+    prof_status status = sum_trace(trace, &(profi_report_request){0}, &view, &report);
     if (status == PROF_OK) {
         *findings = report.findings;
         report.findings = NULL;
@@ -216,7 +231,7 @@ prof_status profi_report_build_from_trace(prof_trace *trace, const profi_report_
     PROFI_HOLD_FLOAT_TRAPS();
     *report = (profi_report_data){0};
     profi_view view;
-    prof_status status = sum_trace(trace, request->by_shape, &view, report);
+    prof_status status = sum_trace(trace, request, &view, report);
     if (status == PROF_OK && request->gaps)
         status = add_gaps(trace, &view, report);
     if (status == PROF_OK && request->by_region) {

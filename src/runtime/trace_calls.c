@@ -9,13 +9,16 @@
 
 #include <stdlib.h>
 
-static prof_status begin(prof_trace *trace, bool named, const char *region, profi_view *view)
+static prof_status begin(prof_trace *trace, bool named, const char *region, bool by_region,
+                         profi_view *view)
 {
     size_t length = 0;
     if (!trace)
         return PROFI_FAIL_NULL("trace");
     prof_status status = named ? profi_name_check(region, &length) : PROF_OK;
-    if (status != PROF_OK || (status = profi_trace_view(trace, NULL, view)) != PROF_OK || !named)
+    if (status == PROF_OK)
+        status = (by_region ? profi_trace_view : profi_trace_pooled_view)(trace, NULL, view);
+    if (status != PROF_OK || !named)
         return status;
     view->region =
         profi_totals_of_name(&trace->totals, profi_names_find(&trace->names, region, length));
@@ -32,7 +35,8 @@ static prof_status make_view(prof_trace *trace, bool named, const char *region,
         return PROFI_FAIL_NULL("result pointer");
     *result = NULL;
     profi_view view;
-    prof_status status = begin(trace, named, region, &view);
+    bool by_region = named && (make == profi_view_kernels || make == profi_view_shapes);
+    prof_status status = begin(trace, named, region, by_region, &view);
     return status == PROF_OK ? profi_sample_finish(make(&view), result) : status;
 }
 
@@ -152,7 +156,7 @@ static prof_status replay(prof_trace *trace, prof_subscriber subscriber, void *c
         return PROFI_FAIL_NULL(trace ? "subscriber" : "trace");
     /* The first sample's `lost` must cover the damage in the last block. */
     profi_view view;
-    prof_status status = profi_trace_view(trace, NULL, &view);
+    prof_status status = profi_trace_pooled_view(trace, NULL, &view);
     if (status != PROF_OK)
         return status;
     replay_target to = {subscriber, context, profi_run_state_lost(view.state), PROF_OK};

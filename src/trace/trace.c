@@ -422,23 +422,38 @@ static profi_device_identity identify(const void *context, uint32_t id)
     return (profi_device_identity){0};
 }
 
-prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *view)
+static prof_status sum_with(prof_trace *trace, const profi_sink *sink)
+{
+    trace->sum_status = profi_trace_walk(trace, trace->window, sink);
+    profi_totals_settle(&trace->totals);
+    keep_most_losses(trace);
+    return trace->sum_status;
+}
+
+prof_status profi_trace_unpool(prof_trace *trace, const prof_name *kernel)
+{
+    PROFI_HOLD_FLOAT_TRAPS();
+    profi_sink sink = profi_totals_refill_kernels(&trace->totals, kernel);
+    return sum_with(trace, &sink);
+}
+
+static prof_status make_view(prof_trace *trace, bool may_pool, profi_sink *also, profi_view *view)
 {
     PROFI_HOLD_FLOAT_TRAPS();
     prof_status status = PROF_OK;
     if (!trace->summed) {
         trace->summed = true;
         trace->totals_sink.next = also;
-        trace->sum_status = profi_trace_walk(trace, trace->window, &trace->totals_sink);
-        profi_totals_settle(&trace->totals);
-        keep_most_losses(trace);
-        status = trace->sum_status;
+        trace->totals.may_pool = may_pool;
+        status = sum_with(trace, &trace->totals_sink);
     } else if (trace->sum_status != PROF_OK) {
         status =
             PROFI_FAIL(trace->sum_status, "an earlier read of this trace failed; open it again");
     } else if (also) {
         status = profi_trace_walk(trace, trace->window, also);
     }
+    if (status == PROF_OK && trace->totals.pooled && !may_pool)
+        status = profi_trace_unpool(trace, NULL);
     if (status == PROF_OK)
         status = profi_trace_find_open(trace);
     *view = (profi_view){&trace->totals,
@@ -449,4 +464,14 @@ prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *vi
                          .open = trace->open,
                          .open_count = trace->open ? trace->process_count : 0};
     return status;
+}
+
+prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *view)
+{
+    return make_view(trace, false, also, view);
+}
+
+prof_status profi_trace_pooled_view(prof_trace *trace, profi_sink *also, profi_view *view)
+{
+    return make_view(trace, true, also, view);
 }

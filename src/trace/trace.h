@@ -104,6 +104,14 @@ prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi
  * new one. The view lasts until the trace is closed. */
 prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *view);
 
+/* The same for a reader that does not ask in which regions kernels ran, which saves most of the
+ * time and memory that a large tree takes. A later profi_trace_view() may then read the kernels
+ * again, which ends the life of any table of them. */
+prof_status profi_trace_pooled_view(prof_trace *trace, profi_sink *also, profi_view *view);
+
+/* Reads the kernels again, so that this one is in its regions' tables. NULL does so for all. */
+prof_status profi_trace_unpool(prof_trace *trace, const prof_name *kernel);
+
 /* Fills `open`, the first time, with what was open where each process's files end. A process whose
  * files end outside the window has nothing open. */
 prof_status profi_trace_find_open(prof_trace *trace);

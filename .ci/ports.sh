@@ -24,7 +24,8 @@ unpack_debian_packages() (
     mkdir zstd
     tar -xf libzstd_*.orig.tar.xz --strip-components=1 -C zstd
     python=$(/usr/bin/python3 -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
-    "${apt[@]}" download {libcmocka0,libcmocka-dev,libexpat1,libffi8,zlib1g}:arm64 \
+    "${apt[@]}" download {libcmocka0,libcmocka-dev,libdw1,libelf1,libbz2-1.0,liblzma5}:arm64 \
+        {libexpat1,libffi8,zlib1g}:arm64 \
         {"$python"-minimal,lib"$python"-minimal,lib"$python"-stdlib}:arm64
     for package in *.deb; do dpkg -x "$package" arm64; done
     ln -s "$python" arm64/usr/bin/python3

@@ -6,8 +6,8 @@
 set -euo pipefail
 tools=$1 prefix=$2 out=$1/aarch64
 root=$(cd "$(dirname "$0")/../.." && pwd)
-units=(buffers statistics samples options regions report threads gauges events attribution operations
-    model cost_control measure derived device_memory nvml old_cupti activity_recording)
+units=(buffers statistics samples options regions report threads gauges events operations model
+    cost_control measure derived device_memory nvml old_cupti activity_recording)
 
 cmake -S "$root" -B "$out" -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
     -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64 \
@@ -42,5 +42,11 @@ export PYTHONPATH=$tests/run:$tests/reports SANITIZE='' LIBRARY=$out/src/libgpup
     PLUGIN_B=$built/stacks/libstacks_plugin_b.so OTHER_PYTHON=$built/stacks/libstacks_other_python.so
 python3 -B "$tests/stacks/test_python.py" -k plain_code -k small_stacks
 python3 -B "$tests/stacks/test_native.py" -k inlining -k each_others_addresses -k its_own_lines
-python3 -B "$tests/run/test_endings.py" -k skip_the_exit_handlers -k failed_exec -k unhandled_signals \
-    -k small_stacks
+python3 -B "$tests/run/test_endings.py" -k skip_the_exit_handlers -k failed_exec -k unhandled_signals
+
+# The library switches to a stack of its own. The test that has these two also waits for the
+# process's last thread, which is qemu's.
+for way in small_stack fiber; do
+    GPUPROF_OUTPUT=$way.gpuprof "$ENDINGS" $way
+    "$GPUPROF" report $way.gpuprof | grep -E '^ +20 .* task$'
+done

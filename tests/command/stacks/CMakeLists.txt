@@ -38,6 +38,8 @@ function(add_stacks_test name script)
 endfunction()
 
 add_stacks_test(native test_native.py)
+add_stacks_test(page test_page.py)
+label_slow(stacks-page)
 # A sanitizer's runtime cannot be loaded into a running interpreter.
 if(NOT GPUPROF_SANITIZE)
     foreach(python ${GPUPROF_PYTHONS})

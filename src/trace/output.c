@@ -16,7 +16,7 @@ struct profi_trace_output {
     uint64_t budget;
     _Atomic uint64_t lost;
     atomic_int error;
-    atomic_bool takes_drafts, was_deleted, covers_earlier;
+    atomic_bool takes_drafts, is_stream, was_deleted, covers_earlier;
 
     /* The worker creates the file, so that its descriptor is never among the host's. */
     atomic_bool tried_creation, closing;
@@ -190,7 +190,10 @@ static void create_file(profi_trace_output *output)
     }
     if (output->file->borrowed || !profi_absolute_file_name(output->file->path, output->real_path))
         output->budget = 0; /* no segment can go beside it */
+    struct stat about;
     output->takes_drafts = !output->file->borrowed;
+    output->is_stream = output->file->borrowed && fstat(output->file->descriptor, &about) == 0 &&
+                        !S_ISCHR(about.st_mode);
     output->has_opening = output->has_opening && !output->budget;
     /* If each of a job's many processes searched the folder, that would take quadratic time. */
     if (!output->budget || strcmp(wanted, output->path) != 0 ||
@@ -322,7 +325,7 @@ profi_output_state profi_output_state_of(const profi_trace_output *output)
 {
     if (!output)
         return (profi_output_state){.path = ""};
-    return (profi_output_state){output->path,         awaited(output), output->lost,
-                                output->worker.bytes, output->error,   output->takes_drafts,
-                                output->was_deleted};
+    return (profi_output_state){output->path,         awaited(output),  output->lost,
+                                output->worker.bytes, output->error,    output->takes_drafts,
+                                output->was_deleted,  output->is_stream};
 }

@@ -87,6 +87,7 @@ typedef struct {
     uint64_t bytes;   /* of memory */
     int error;        /* the last errno */
     bool takes_drafts, was_deleted;
+    bool is_stream; /* a pipe or /dev/fd/N, which only short blocks can keep up to date */
 } profi_output_state;
 
 /* For any thread. Takes NULL. */

@@ -403,8 +403,9 @@ void profi_trace_writer_cut(profi_trace_writer *writer, bool now)
 {
     uint64_t now_ns = profi_real_ns();
     bool has_news = writer->encoder.block.header.records || writer->snapshot_is_outdated;
+    profi_output_state output = profi_output_state_of(writer->output);
     bool draft_is_due = now_ns - writer->drafted_at_ns >= DRAFT_AGE_NS && !writer->summary.ended &&
-                        profi_output_state_of(writer->output).takes_drafts;
+                        (output.takes_drafts || output.is_stream);
     if (!has_news)
         writer->cut_at_ns = now_ns;
     if (has_news && (now || now_ns - writer->cut_at_ns >= writer->block_age_ns ||

@@ -16,6 +16,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -220,6 +221,28 @@ static void a_trace_lacks_only_its_last_moments(UNUSED_STATE)
     munmap(victims, ALL * sizeof *victims);
 }
 
+/* A file's block waits 500 ms, so the quickest of several rounds tells, even under load. */
+static void a_pipe_is_kept_up_to_date_too(UNUSED_STATE)
+{
+    assert_int_equal(mkfifo("pipe", 0600), 0);
+    int reader = open("pipe", O_RDONLY | O_NONBLOCK);
+    INIT(HOST_ONLY, .output = "pipe");
+    uint64_t quickest_ns = UINT64_MAX;
+    for (int round = 0; round < 5; round++) {
+        char bytes[4096];
+        assert_ok(prof_flush(NULL));
+        while (read(reader, bytes, sizeof bytes) > 0)
+            ;
+        uint64_t since_ns = profi_real_ns();
+        region("work");
+        AWAIT(read(reader, bytes, sizeof bytes) > 0);
+        quickest_ns = PROFI_MIN(quickest_ns, profi_real_ns() - since_ns);
+    }
+    assert_true(quickest_ns < 400 * MS);
+    assert_ok(prof_shutdown());
+    close(reader);
+}
+
 static atomic_int copies;
 
 /* Keeps what a kill would leave now. */
@@ -268,6 +291,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST_IN_FOLDER(a_trace_lacks_only_its_last_moments),
+        TEST_IN_FOLDER(a_pipe_is_kept_up_to_date_too),
         TEST_IN_FOLDER(a_kill_at_any_write_keeps_what_was_drafted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

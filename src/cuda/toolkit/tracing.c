@@ -284,10 +284,16 @@ void profi_tracing_spare_kernels(bool spared)
 
 bool profi_tracing_stream_id(prof_stream stream, uint32_t *id)
 {
+    if (profi_cuda_forbidden() || !profi_tracing_is_attached() || profi_tracing_failure())
+        return false;
     /* The handles of the default streams mean a different stream in each context. */
-    return (uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD && !profi_cuda_forbidden() &&
-           profi_tracing_is_attached() && !profi_tracing_failure() &&
-           profi_cupti.cuptiGetStreamIdEx(NULL, (CUstream)stream, false, id) == CUPTI_SUCCESS;
+    CUcontext context = NULL;
+    if ((uintptr_t)stream <= (uintptr_t)CU_STREAM_PER_THREAD &&
+        (profi_driver.context_current(&context) != CUDA_SUCCESS || !context))
+        return false;
+    return profi_cupti.cuptiGetStreamIdEx(context, (CUstream)stream,
+                                          (CUstream)stream == CU_STREAM_PER_THREAD,
+                                          id) == CUPTI_SUCCESS;
 }
 
 void profi_tracing_decline_records(void)

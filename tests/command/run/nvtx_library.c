@@ -124,7 +124,7 @@ static void give_names(void)
     fake_kernel(stream, "on a named stream", 1000);
     fake_kernel(NULL, "on the default stream", 1000);
     nvtxNameCuStreamA(stream, "copies");
-    nvtxNameCuStreamA(NULL, "ambiguous");
+    nvtxNameCuStreamA(NULL, "default");
     nvtxNameOsThreadA((uint32_t)gettid(), "main \"loop\"");
     nvtxMarkA("main");
 }

@@ -47,7 +47,7 @@ class Ranges(ProgramTest):
             "nvtx": "loader (Thread N)",
             "main": 'main "loop" (Thread N)',
             "on a named stream": "copies (Stream N)",
-            "on the default stream": "Stream N",
+            "on the default stream": "default (Stream N)",
         }
         self.assertEqual({name: found[name] for name in expected}, expected)
 

@@ -82,7 +82,7 @@ function drawRegions() {
   const withHelpers = (row) => ({
     ...row, children: row.children?.map(withHelpers),
     ...Object.fromEntries(["gpu_ns.total", "gpu_ns.mean", "operations"].map((key) =>
-      [key, row[`all_threads_${key}`] ?? row[key]])),
+      [key, row[row.all_threads_operations ? `all_threads_${key}` : key]])),
   });
   const tree = report.tree.map(withHelpers);
   const byGpu = tree.some((row) => row["gpu_ns.total"]);

@@ -2,8 +2,7 @@
 
 #include "core/text.h"
 #include "cuda/process.h"
-
-#include <stdlib.h>
+#include "runtime/options.h"
 
 static const struct {
     const char *name;
@@ -48,7 +47,9 @@ int main(int argc, char **argv)
                PROF_VERSION_PATCH, PROFI_TRACE_VERSION);
         return CLI_OK;
     }
-    profi_cupti_choose(getenv("GPUPROF_CUPTI_PATH"));
+    static profi_settings settings; /* `gpuprof run` tells of bad ones; the others need only this */
+    profi_options_resolve(NULL, PROFI_SAY_NOTHING, &settings);
+    profi_cupti_choose(settings.options.cupti_path);
     for (size_t i = 0; i < PROFI_COUNT(commands); i++)
         if (!strcmp(name, commands[i].name))
             return commands[i].run(argc - 1, argv + 1);

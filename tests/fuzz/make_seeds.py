@@ -45,6 +45,8 @@ def option_seeds():
             " On ",
             "1.5 MiB",
             "250ms",
+            "'~/1h30m'",
+            "1_0e9Gi",
             "out/%h.%p.%r.gpuprof",
             "gemm*, layer[0]",
             "request > 50ms, SIGUSR1",

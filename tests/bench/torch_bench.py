@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """How much `gpuprof run` and the PyTorch profiler slow a small transformer, which launches bound.
 
-Each runs in a fresh process, in interleaved rounds, and both must have recorded the same kernels.
-usage: torch_bench.py [ROUNDS]; the gpuprof command must lie beside this file.
+Each runs in a fresh process, in interleaved rounds, and all must have recorded the same kernels.
+usage: torch_bench.py [ROUNDS [SECONDS]]; the gpuprof command must lie beside this file.
 """
 
 import contextlib
@@ -15,9 +15,16 @@ import tempfile
 import time
 from pathlib import Path
 
+from rounds import cell, interleave, last_line_as_json
+
 SKIPPED = 77
 STEPS = 150
 GPUPROF = Path(__file__).with_name("gpuprof")
+STACKS = {
+    "gpuprof run": "python",
+    "gpuprof run, no stacks": "off",
+    "gpuprof run, all stacks": "all",
+}
 
 
 def make_steps():
@@ -61,38 +68,35 @@ def measure(kineto_file=None):
     print(json.dumps({name: statistics.median(each) for name, each in times.items()}))
 
 
-def run(profiler):
+def run(profiler, seconds):
     """Returns the median step times, and the number of kernels recorded."""
     with tempfile.TemporaryDirectory() as folder:
         trace = Path(folder, "trace")
-        before = (
-            [GPUPROF, "run", "--cuda-profiler", "-o", trace] if profiler == "gpuprof run" else []
-        )
-        after = [trace] if profiler == "Kineto" else []
-        command = [*before, sys.executable, __file__, "--measure", *after]
-        output = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
-        kernels = trace.read_bytes().count(b'"cat": "kernel"') if after else None
-        if before:
-            report = subprocess.check_output([GPUPROF, "report", "--json", trace])
-            kernels = json.loads(report)["totals"]["kernels"]
-        return json.loads(output.splitlines()[-1]), kernels
+        command = [sys.executable, __file__, "--measure"]
+        if profiler in STACKS:
+            flags = "-q", "--cuda-profiler", "--stacks", STACKS[profiler], "-o", trace
+            times = last_line_as_json([GPUPROF, "run", *flags, *command], seconds)
+            report = subprocess.check_output([GPUPROF, "report", "--json", trace], timeout=10)
+            return times, json.loads(report)["totals"]["kernels"]
+        if profiler == "Kineto":
+            times = last_line_as_json([*command, trace], seconds)
+            return times, trace.read_bytes().count(b'"cat": "kernel"')
+        return last_line_as_json(command, seconds), None
 
 
-def main(rounds="3"):
+def main(rounds="3", seconds="115"):
     if not importlib.util.find_spec("torch"):
         print("torch is not installed")
         return SKIPPED
-    results = {"no profiler": [], "gpuprof run": [], "Kineto": []}
-    for profiler in list(results) * int(rounds):
-        results[profiler].append(run(profiler))
-    print(f"{'microseconds a step':20}{'training':>14}{'decoding':>14}")
+    names = ["no profiler", *STACKS, "Kineto"]
+    results, failed = interleave(names, run, int(rounds), float(seconds))
+    print(f"{'microseconds a step':24}{'training':>14}{'decoding':>14}")
     for profiler, runs in results.items():
         columns = zip(*(times.values() for times, _ in runs))
-        cells = [f"{statistics.median(c):.0f} ±{(max(c) - min(c)) / 2:.0f}" for c in columns]
-        print(f"{profiler:20}" + "".join(f"{cell:>14}" for cell in cells))
+        print(f"{profiler:24}" + "".join(f"{cell(column):>14}" for column in columns))
     counts = {kernels for runs in results.values() for _, kernels in runs} - {None}
-    print(f"kernels recorded by both profilers: {sorted(counts)}")
-    return len(counts) != 1
+    print(f"kernels recorded: {sorted(counts)}; failed: {sorted(failed) or 'none'}")
+    return int(len(counts) != 1 or bool(failed))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
-set(gpu_programs cupti_contract counter_contract record_activity measuring graph_regions harmless faults counting lines
-    shared_events)
+set(cupti_programs cupti_contract counter_contract record_activity)
+set(library_programs measuring graph_regions harmless faults counting lines shared_events findings
+    watching)
+set(gpu_programs ${cupti_programs} ${library_programs})
 foreach(program ${gpu_programs})
     add_executable(${program} ${program}.cu)
 endforeach()
-foreach(program cupti_contract counter_contract record_activity)
+foreach(program ${cupti_programs})
     target_link_libraries(${program} PRIVATE CUDA::cupti)
 endforeach()
-foreach(program measuring graph_regions harmless faults counting lines shared_events)
+foreach(program ${library_programs})
     target_link_libraries(${program} PRIVATE gpuprof::gpuprof)
 endforeach()
 
@@ -25,18 +27,31 @@ target_link_libraries(plain_launch_loops PRIVATE loop_objects gpuprof_static)
 
 # A folder that can be copied to a machine with nothing but a driver and CUPTI.
 set(bundle ${PROJECT_BINARY_DIR}/gpu-check)
-list(APPEND gpu_programs quickstart autotune monitor serving)
-list(TRANSFORM gpu_programs REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE files)
-set(scripts ../gpu-check.sh frameworks.py torch_lines.py ../bench/gpu_bench.py ../bench/torch_bench.py)
+set(carried ${gpu_programs} quickstart autotune monitor timeline serving
+    gpuprof_command gpuprof_preload launch_loops plain_launch_loops)
+list(TRANSFORM carried REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE files)
+set(scripts ../gpu-check.sh frameworks.py torch_features.py
+    ../bench/gpu_bench.py ../bench/torch_bench.py ../bench/rounds.py)
 list(TRANSFORM scripts PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-file(GLOB zstd ${GPUPROF_ZSTD_LIBRARY}.1)
+# The library needs the first of these, and native stacks need the others.
+file(GLOB libraries ${GPUPROF_ZSTD_LIBRARY}.1)
+foreach(name libunwind.so.8 libdw.so.1 libelf.so.1)
+    find_library(GPUPROF_CARRIED_${name} ${name})
+    if(GPUPROF_CARRIED_${name})
+        list(APPEND libraries ${GPUPROF_CARRIED_${name}})
+    endif()
+endforeach()
 add_custom_target(gpu-check-bundle ALL
     COMMAND ${CMAKE_COMMAND} -E make_directory ${bundle}
-    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files}
-            $<TARGET_SONAME_FILE:gpuprof> $<TARGET_FILE:gpuprof_command> $<TARGET_FILE:launch_loops>
-            $<TARGET_FILE:plain_launch_loops>
-            ${zstd} ${scripts} ${bundle}
-    DEPENDS ${gpu_programs} gpuprof_command launch_loops plain_launch_loops)
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${files} $<TARGET_SONAME_FILE:gpuprof>
+            ${libraries} ${scripts} ${bundle}
+    DEPENDS ${carried})
+if(TARGET gpuprof_python)
+    add_dependencies(gpu-check-bundle gpuprof_python)
+    add_custom_command(TARGET gpu-check-bundle POST_BUILD
+        COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component python
+                --prefix ${bundle} > /dev/null)
+endif()
 
 add_test(NAME gpu-check COMMAND ${bundle}/gpu-check.sh ${PROJECT_BINARY_DIR}/gpu-check-logs)
 set_tests_properties(gpu-check PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON TIMEOUT 1800)

@@ -5,9 +5,7 @@
 
 #include <cupti.h>
 
-inline CUpti_SubscriberHandle attach_bare_cupti(CUpti_CallbackFunc callback,
-                                                CUpti_BuffersCallbackRequestFunc request,
-                                                CUpti_BuffersCallbackCompleteFunc complete)
+inline CUpti_SubscriberHandle follow_launches(CUpti_CallbackFunc callback)
 {
     CUpti_SubscriberHandle subscriber;
     OK(cuptiSubscribe(&subscriber, callback, nullptr));
@@ -16,6 +14,12 @@ inline CUpti_SubscriberHandle attach_bare_cupti(CUpti_CallbackFunc callback,
           CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, CUPTI_DRIVER_TRACE_CBID_cuMemcpyAsync,
           CUPTI_DRIVER_TRACE_CBID_cuMemsetD8Async})
         OK(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
+    return subscriber;
+}
+
+inline void enable_records(CUpti_BuffersCallbackRequestFunc request,
+                           CUpti_BuffersCallbackCompleteFunc complete)
+{
     uint8_t zeroed = 1;
     size_t size = sizeof zeroed;
     OK(cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &zeroed));
@@ -24,6 +28,14 @@ inline CUpti_SubscriberHandle attach_bare_cupti(CUpti_CallbackFunc callback,
          {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
           CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET})
         OK(cuptiActivityEnable(kind));
+}
+
+inline CUpti_SubscriberHandle attach_bare_cupti(CUpti_CallbackFunc callback,
+                                                CUpti_BuffersCallbackRequestFunc request,
+                                                CUpti_BuffersCallbackCompleteFunc complete)
+{
+    CUpti_SubscriberHandle subscriber = follow_launches(callback);
+    enable_records(request, complete);
     return subscriber;
 }
 
@@ -51,6 +63,8 @@ template <typename Visit> void for_each_record(uint8_t *buffer, size_t used, Vis
             visit(bare_record_of<CUpti_ActivityMemcpy5>(activity));
         } else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
             visit(bare_record_of<CUpti_ActivityMemset4>(activity));
+        } else if (activity->kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE) {
+            visit(bare_record_of<CUpti_ActivityGraphTrace>(activity));
         }
     }
 }

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <mutex>
+#include <string>
 #include <thread>
 
 namespace
@@ -13,6 +14,7 @@ struct call {
     int newest_buffer_at_return;
     int records;
     bool made_graph_node;
+    std::string symbol;
 };
 
 struct buffer {
@@ -28,7 +30,7 @@ struct {
     std::map<uint32_t, call> calls;
     std::map<uint8_t *, buffer> buffers;
     int requested, completed, completed_on_caller;
-    int records, unmatched, reserved_late, in_foreign_buffer;
+    int records, unmatched, misnamed, reserved_late, in_foreign_buffer;
     int nested_same_id, nested_other_id;
     uint32_t last_stream;
 } seen;
@@ -51,6 +53,8 @@ void CUPTIAPI on_callback(void *, CUpti_CallbackDomain domain, CUpti_CallbackId,
         return;
     if (entering && runtime_id)
         ++(runtime_id == driver_id ? seen.nested_same_id : seen.nested_other_id);
+    if (entering && strstr(info->functionName, "Kernel") && info->context && info->symbolName)
+        seen.calls[info->correlationId].symbol = info->symbolName;
     seen.calls[info->correlationId].thread = gettid();
     seen.calls[info->correlationId].newest_buffer_at_return = entering ? INT32_MAX : seen.requested;
 }
@@ -78,6 +82,7 @@ void CUPTIAPI on_complete(CUcontext, uint32_t, uint8_t *data, size_t, size_t use
             return;
         }
         launch->second.records++;
+        seen.misnamed += record.name && launch->second.symbol != record.name;
         seen.reserved_late += seen.buffers[data].number > launch->second.newest_buffer_at_return;
         seen.in_foreign_buffer += seen.buffers[data].thread != launch->second.thread;
     });
@@ -136,6 +141,24 @@ void stream_ids()
         REQUIRE_EQUAL(seen.last_stream, id);
     }
     puts("CUPTI gives a stream's id without a context, as its records carry it");
+}
+
+void default_stream_ids()
+{
+    attach();
+    OK(cudaFree(nullptr));
+    CUcontext context;
+    OK(driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent")(&context));
+    for (CUstream stream : {CUstream(nullptr), CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}) {
+        uint32_t id;
+        OK(cuptiGetStreamIdEx(context, stream, stream == CU_STREAM_PER_THREAD, &id));
+        seen.last_stream = UINT32_MAX;
+        kernels::empty<<<1, 1, 0, stream>>>();
+        OK(cudaDeviceSynchronize());
+        OK(cuptiActivityFlushAll(0));
+        REQUIRE_EQUAL(seen.last_stream, id);
+    }
+    puts("given the context, CUPTI gives each default stream's id as its records carry it");
 }
 
 void completion_thread()
@@ -230,6 +253,47 @@ void relaxed_polling()
     puts("a flush, and a query in relaxed mode, leave a global capture valid");
 }
 
+template <int Number> __global__ void unloaded() {}
+
+// Each form launches a kernel twice, and the first launch loads it.
+void symbol_names()
+{
+    OK(cuptiEnableCallback(1, attach(), CUPTI_CB_DOMAIN_DRIVER_API,
+                           CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel));
+    cudaLaunchConfig_t shape = {};
+    shape.gridDim = shape.blockDim = dim3(1);
+    for (int i = 0; i < 2; i++) {
+        unloaded<0><<<1, 1>>>();
+        OK(cudaLaunchKernelEx(&shape, unloaded<1>));
+        OK(cudaLaunchCooperativeKernel(reinterpret_cast<void *>(unloaded<2>), 1, 1, nullptr));
+    }
+    OK(cudaDeviceSynchronize());
+    OK(cuptiActivityFlushAll(0));
+    REQUIRE_EQUAL(seen.records, 6);
+    REQUIRE_EQUAL(seen.unmatched, 0);
+    REQUIRE_EQUAL(seen.misnamed, 0);
+    puts("on entry to each form of launch, symbolName is the name that the record gets");
+}
+
+// Either answer passes. graph_regions/whole-long tests that the library copes with it.
+void whole_graph_reservation()
+{
+    attach();
+    OK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE));
+    cudaStream_t stream = new_stream();
+    cudaGraphExec_t graph =
+        instantiate(capture(stream, [&] { kernels::spin<<<1, 1, 0, stream>>>(500 * ms); }));
+    OK(cuptiActivityFlushAll(0));
+    OK(cudaGraphLaunch(graph, stream));
+    OK(cuptiActivityFlushAll(0));
+    OK(cudaStreamSynchronize(stream));
+    OK(cuptiActivityFlushAll(0));
+    REQUIRE_EQUAL(seen.records, 1);
+    REQUIRE_EQUAL(seen.unmatched, 0);
+    printf("a whole graph's record is reserved %s its launch returns\n",
+           seen.reserved_late ? "after" : "before");
+}
+
 } // namespace
 
 int main(int argc, char **argv)
@@ -238,6 +302,9 @@ int main(int argc, char **argv)
                       {{"callback-ids", callback_ids},
                        {"nested-ids", nested_ids},
                        {"stream-ids", stream_ids},
+                       {"default-stream-ids", default_stream_ids},
+                       {"symbol-names", symbol_names},
+                       {"whole-graph-reservation", whole_graph_reservation},
                        {"completion-thread", completion_thread},
                        {"exit-order", exit_order},
                        {"relaxed-polling", relaxed_polling},

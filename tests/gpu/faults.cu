@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ctime>
 #include <cuda.h>
 #include <thread>
 
@@ -44,12 +45,15 @@ int read_int(const int *on_device)
     return value;
 }
 
-// Each round is a kernel that counts in values[0], a set and a copy.
-cudaGraphExec_t counting_graph(cudaStream_t stream, int *values, int rounds)
+// Each round is a kernel that counts in values[0], and perhaps a set and a copy.
+cudaGraphExec_t counting_graph(cudaStream_t stream, int *values, int rounds,
+                               bool only_kernels = false)
 {
     return instantiate(capture(stream, [&] {
         for (int i = 0; i < rounds; i++) {
             kernels::increment<<<1, 1, 0, stream>>>(values);
+            if (only_kernels)
+                continue;
             OK(cudaMemsetAsync(values + 1, 0, sizeof(int), stream));
             OK(cudaMemcpyAsync(values + 2, values, sizeof(int), cudaMemcpyDefault, stream));
         }
@@ -83,36 +87,46 @@ void late_attach()
 }
 
 // Another process that allocates on this GPU meanwhile can fail it.
-void long_graph_run()
+template <bool OnlyKernels> void long_graph_run()
 {
-    constexpr int rounds = 333, replays = 30100, warm_up = 1000;
+    constexpr int nodes = 999, rounds = OnlyKernels ? nodes : nodes / 3;
+    constexpr int stretches = 10, replays_each = 3010, replays = stretches * replays_each;
     OK(prof_init(nullptr));
     cudaStream_t stream = new_stream();
     int *values = zeroed_ints(3);
-    cudaGraphExec_t graph = counting_graph(stream, values, rounds);
-    size_t free_early = 0, free_late = 0, total = 0;
-    for (int i = 1; i <= replays; i++) {
-        {
-            gpuprof::scope region("replay");
-            OK(cudaGraphLaunch(graph, stream));
+    cudaGraphExec_t graph = counting_graph(stream, values, rounds, OnlyKernels);
+    size_t free_bytes[stretches], total;
+    double processor_s[stretches];
+    for (int stretch = 0; stretch < stretches; stretch++) {
+        clock_t began = clock();
+        for (int i = 1; i <= replays_each; i++) {
+            {
+                gpuprof::scope region("replay");
+                OK(cudaGraphLaunch(graph, stream));
+            }
+            if (i % 10 == 0)
+                OK(cudaStreamSynchronize(stream));
         }
-        if (i % 10 == 0)
-            OK(cudaStreamSynchronize(stream));
-        if (i == warm_up)
-            OK(cudaMemGetInfo(&free_early, &total));
+        processor_s[stretch] = double(clock() - began) / CLOCKS_PER_SEC;
+        OK(cudaMemGetInfo(&free_bytes[stretch], &total));
+        printf("tenth %d: %.1f s of processor time, %zu MiB free\n", stretch + 1,
+               processor_s[stretch], free_bytes[stretch] >> 20);
     }
-    OK(cudaMemGetInfo(&free_late, &total));
-    double grown_mib = (double(free_early) - double(free_late)) / (1 << 20);
+    double grown_mib = (double(free_bytes[0]) - double(free_bytes[stretches - 1])) / (1 << 20);
+    double slowdown = processor_s[stretches - 1] / processor_s[0];
     result totals(prof_read, "replay");
-    printf("%lu operations, %lu lost; GPU memory grew by %.0f MiB\n", totals["operations"],
-           totals["lost"], grown_mib);
+    printf("%lu operations, %lu lost; GPU memory grew by %.0f MiB, processor time %.2f times\n",
+           totals["operations"], totals["lost"], grown_mib, slowdown);
     OK(totals.status);
     REQUIRE_EQUAL(read_int(values), rounds * replays);
-    REQUIRE_EQUAL(totals["operations"], 3ULL * rounds * replays);
+    REQUIRE_EQUAL(totals["operations"], uint64_t(nodes) * replays);
     REQUIRE_EQUAL(totals["gpu_ns.count"], replays);
     REQUIRE_EQUAL(totals["lost"], 0); // which includes records with bad times
     REQUIRE(grown_mib < 64);
+    REQUIRE(slowdown < 1.5);
 }
+
+constexpr auto long_mixed_run = long_graph_run<false>, long_kernel_run = long_graph_run<true>;
 
 void waiting_kernels()
 {
@@ -243,7 +257,8 @@ int main(int argc, char **argv)
 {
     return run_checks(argc, argv,
                       {{"late-attach", late_attach},
-                       {"long-graph-run", long_graph_run},
+                       {"long-graph-run", long_mixed_run},
+                       {"long-kernel-run", long_kernel_run},
                        {"waiting-kernels", waiting_kernels},
                        {"after-detach", after_detach},
                        {"detach-beside-thread", detach_beside_thread},

@@ -133,6 +133,24 @@ void whole()
     puts("one record for each launch of a graph");
 }
 
+// Several flushes pass while the graph runs.
+void whole_long()
+{
+    init_with([](prof_options &options) { options.graphs = PROF_GRAPHS_WHOLE; });
+    cudaStream_t stream = new_stream();
+    cudaGraphExec_t graph =
+        instantiate(capture(stream, [&] { kernels::spin<<<1, 1, 0, stream>>>(500 * ms); }));
+    for (int i = 0; i < 2; i++) {
+        gpuprof::scope region("step");
+        OK(cudaGraphLaunch(graph, stream));
+    }
+    result totals(prof_read, "step");
+    REQUIRE_EQUAL(totals["gpu_ns.count"], 2);
+    REQUIRE(totals["gpu_ns.min"] >= 499 * ms && totals["gpu_ns.max"] < 510 * ms);
+    require_nothing_lost();
+    puts("a read waits for the record of a whole graph of 500 ms");
+}
+
 // Whether this CUPTI is one whose ids for graph launches the library distrusts after a restart.
 bool restart_spoiled_graphs()
 {
@@ -250,6 +268,7 @@ int main(int argc, char **argv)
                        {"child", child},
                        {"recaptures", recaptures},
                        {"whole", whole},
+                       {"whole-long", whole_long},
                        {"switched", switched},
                        {"whole-switched", whole_switched},
                        {"split-copies", split_copies},

@@ -94,13 +94,18 @@ static __device__ inline uint64_t device_ns()
     return now;
 }
 
+static __device__ inline void spin_for(uint64_t ns)
+{
+    for (uint64_t start = device_ns(); device_ns() - start < ns;)
+        ;
+}
+
 namespace kernels
 {
 
 __global__ void spin(uint64_t ns)
 {
-    for (uint64_t start = device_ns(); device_ns() - start < ns;)
-        ;
+    spin_for(ns);
 }
 
 __global__ void empty() {}

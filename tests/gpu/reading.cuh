@@ -16,6 +16,17 @@ inline uint64_t value_of(const prof_sample *sample, const char *counter)
     return value;
 }
 
+// The first child whose name holds this text, and that has the counter if one is given.
+inline const prof_sample *child_with(const prof_sample *parent, const char *text,
+                                     const char *counter = nullptr)
+{
+    const prof_sample *child;
+    for (size_t i = 0; (child = prof_sample_child(parent, i)) != nullptr; i++)
+        if (strstr(prof_sample_name(child), text) && (!counter || prof_sample_find(child, counter)))
+            break;
+    return child;
+}
+
 class result
 {
 public:

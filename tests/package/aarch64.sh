@@ -47,6 +47,6 @@ python3 -B "$tests/run/test_endings.py" -k skip_the_exit_handlers -k failed_exec
 # The library switches to a stack of its own. The test that has these two also waits for the
 # process's last thread, which is qemu's.
 for way in small_stack fiber; do
-    GPUPROF_OUTPUT=$way.gpuprof "$ENDINGS" $way
-    "$GPUPROF" report $way.gpuprof | grep -E '^ +20 .* task$'
+    GPUPROF_OUTPUT=t.gpuprof "$ENDINGS" $way
+    "$GPUPROF" report t.gpuprof | grep -E '^ +20 .* task$'
 done

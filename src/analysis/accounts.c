@@ -207,6 +207,27 @@ static uint32_t small_grid_blocks(const profi_shape *shape)
     return blocks > PROFI_MOST_BLOCKS_KEPT ? 0 : blocks;
 }
 
+static void fill_place(profi_timed_operation *place, uint32_t process, const profi_origin *origin,
+                       const profi_operation *operation)
+{
+    bool kernel = operation->kind == PROFI_KERNEL;
+    *place = (profi_timed_operation){
+        operation->end_ns,
+        .symbol = operation->symbol,
+        .process = process & PROFI_MOST_PROCESSES_KEPT,
+        .blocks = small_grid_blocks(&operation->shape) & PROFI_MOST_BLOCKS_KEPT,
+        .kernel = kernel,
+        .communication = kernel && profi_kernel_is_communication(operation->symbol),
+        .in_graph = kernel && origin && !origin->single};
+    if (!origin)
+        return;
+    place->launch_ns = origin->start_ns;
+    place->stack = origin->stack;
+    place->call_ns = (uint32_t)PROFI_MIN(origin->call_ns, UINT32_MAX);
+    place->path_id = origin->path->id;
+    place->thread = origin->thread;
+}
+
 /* A pageable copy is known by its label, which also says more than the name of its call. */
 static bool is_pageable(profi_accounts *accounts, const prof_name *label)
 {
@@ -247,20 +268,7 @@ void profi_accounts_add_operation(profi_accounts *accounts, const profi_origin *
     profi_timed_operation *place = device ? add_place(device, operation->start_ns) : NULL;
     if (!note_memory(accounts, place != NULL))
         return;
-    bool kernel = operation->kind == PROFI_KERNEL;
-    *place = (profi_timed_operation){
-        operation->end_ns,
-        origin ? origin->start_ns : 0,
-        operation->symbol,
-        origin ? origin->stack : NULL,
-        origin ? (uint32_t)PROFI_MIN(origin->call_ns, UINT32_MAX) : 0,
-        origin ? origin->path->id : 0,
-        origin ? origin->thread : 0,
-        .process = current_process(accounts) & PROFI_MOST_PROCESSES_KEPT,
-        .blocks = small_grid_blocks(&operation->shape) & PROFI_MOST_BLOCKS_KEPT,
-        .kernel = kernel,
-        .communication = kernel && profi_kernel_is_communication(operation->symbol),
-        .in_graph = kernel && origin && !origin->single};
+    fill_place(place, current_process(accounts), origin, operation);
     size_t waiting = ++*waiting_of(accounts, device->process);
     if (PROFI_UNLIKELY(waiting >= MOST_WAITING / 4) && waiting >= share_of(accounts, MOST_WAITING))
         retire_all(accounts, device->process, 0);

@@ -36,6 +36,8 @@ profi_instance *profi_instance_open(profi_instances *instances, profi_instance *
         instances->free = instance->next_free;
     else if (!(instance = allocate(instances)))
         return NULL;
+    if (instances->free)
+        profi_instance_prefetch(instances->free);
 
     profi_region *region = &instance->region;
     region->path = path;

@@ -114,6 +114,12 @@ void profi_instances_take_energy(profi_instances *instances);
 bool profi_instances_pending(const profi_instances *instances, const prof_name *name,
                              uint64_t sequence);
 
+PROFI_INLINE void profi_instance_prefetch(const profi_instance *instance)
+{
+    for (size_t at = 0; at < offsetof(profi_instance, next_allocated); at += PROFI_CACHE_LINE)
+        __builtin_prefetch((const char *)instance + at, 1);
+}
+
 /* Widens the stretch of time in which its operations ran. */
 static inline void profi_instance_cover(profi_instance *instance, uint64_t from_ns, uint64_t to_ns,
                                         uint32_t device)

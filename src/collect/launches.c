@@ -19,6 +19,7 @@
 #define GRAPH_GRACE_NS (200 * PROFI_MS)
 /* This is over a year. A few longer operations would add up to more than a trace can hold. */
 #define LONGEST_OPERATION_NS (UINT64_C(1) << 55)
+#define OWNERS_AHEAD 6
 #define MOST_RECORDLESS_LAUNCHES 16
 #define MOST_LAUNCHES_LISTED 1024 /* of a thread; this bounds the cost of a snapshot */
 
@@ -50,17 +51,26 @@ enum {
     LAUNCH_PAGEABLE = 1 << 27 /* the call is a wait, because it copies pageable memory */
 };
 
+/* The slots, the buckets and a batch are each swept in order, and are too large for the cache. */
+PROFI_INLINE void prefetch_ahead(const void *item, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += PROFI_CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)item + PROFI_KIB + at), 1);
+}
+
 /* Ids rise, so neighbours in time stay neighbours in memory. */
 static uint32_t *bucket_of(const profi_launch_table *launches, uint32_t correlation)
 {
     uint32_t folded = correlation ^ correlation >> PROFI_LAUNCH_BUCKET_BITS;
-    return &launches->buckets[folded % PROFI_LAUNCHES_KEPT];
+    uint32_t *bucket = &launches->buckets[folded % PROFI_LAUNCHES_KEPT];
+    prefetch_ahead(bucket, sizeof *bucket);
+    return bucket;
 }
 
 static bool allocate_table(profi_launch_table *launches)
 {
     /* A slot takes no physical memory until it is first filled. */
-    launches->slots = calloc(MOST_LAUNCHES + 1, sizeof *launches->slots);
+    launches->slots = calloc(MOST_LAUNCHES + 1 + OWNERS_AHEAD, sizeof *launches->slots);
     launches->buckets = calloc(PROFI_LAUNCHES_KEPT, sizeof *launches->buckets);
     if (!launches->slots || !launches->buckets) {
         profi_launches_free(launches);
@@ -110,6 +120,7 @@ static uint32_t add_launch(profi_launch_table *launches, uint32_t correlation)
         launches->hand = launches->hand == launches->capacity ? 1 : launches->hand + 1;
         launch = &launches->slots[launches->hand];
     } while (launches->hand <= launches->used && launch->flags & LAUNCH_UNSETTLED);
+    prefetch_ahead(launch, sizeof *launch);
     if (launches->hand <= launches->used)
         forget_id(launches, launch->correlation, launches->hand);
     else
@@ -153,6 +164,15 @@ uint64_t profi_launches_bytes(const profi_launch_table *launches)
 static profi_launch *launch_at(const profi_collector *collector, uint32_t slot)
 {
     return slot ? &collector->launches.slots[slot] : NULL;
+}
+
+/* With a region around each launch, thousands of instances wait, and most have left the cache. */
+PROFI_INLINE void prefetch_later_launches(const profi_launch *launch)
+{
+    prefetch_ahead(launch, sizeof *launch);
+    const profi_launch *later = launch + OWNERS_AHEAD;
+    if (later->owner != later[-1].owner && later->owner)
+        profi_instance_prefetch(later->owner);
 }
 
 /* A share takes launches only until the next start or stop on any thread. */
@@ -378,6 +398,7 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
         }
         return;
     }
+    prefetch_later_launches(launch);
     collector->missing -= (launch->flags & LAUNCH_MISSING) != 0;
     launch->flags = (launch->flags & ~(uint32_t)LAUNCH_MISSING) | LAUNCH_HAS_RECORD;
     if (PROFI_UNLIKELY(launch->flags & PROFI_LAUNCH_PAUSED))
@@ -420,8 +441,10 @@ void profi_launches_join(profi_collector *collector, profi_batch *batch)
 {
     if (collector->replays.count)
         foresee_second_nodes(collector, batch);
-    for (size_t i = 0; i < batch->count; i++)
+    for (size_t i = 0; i < batch->count; i++) {
+        prefetch_ahead(&batch->operations[i], sizeof *batch->operations);
         join_operation(collector, &batch->operations[i]);
+    }
     collector->silent &= !batch->count;
     collector->any_record |= batch->count != 0;
 }
@@ -547,6 +570,7 @@ static void settle_thread(profi_collector *collector, profi_known_thread *thread
 {
     uint64_t oldest_ticket = profi_batches_oldest_for(&collector->held_batches, thread->id);
     for (profi_launch *launch; (launch = launch_at(collector, thread->oldest_launch));) {
+        prefetch_later_launches(launch);
         bool ready = is_ready(collector, launch, oldest_ticket);
         if (!ready && !give_up)
             return;

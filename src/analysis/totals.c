@@ -338,10 +338,27 @@ static void on_cut_region(void *context, const profi_path *path, uint64_t host_n
     sums->cut_host_ns += host_ns;
 }
 
+/* Two passes, so that the misses of each overlap. */
+static void prefetch_rows(const profi_totals *totals, const profi_leaves *leaves)
+{
+    const profi_distribution *times[PROFI_MOST_LEAVES];
+    for (size_t i = 0; i < leaves->count; i++) {
+        const profi_path_totals *sums = profi_totals_of_path(totals, leaves->items[i].path->id);
+        times[i] = &sums->totals.times[PROFI_HOST_TIME];
+        __builtin_prefetch(&sums->idle_leaves, 1);
+        __builtin_prefetch(&times[i]->count, 1);
+        __builtin_prefetch(&times[i]->histogram.offset, 1);
+    }
+    for (size_t i = 0; i < leaves->count; i++)
+        profi_histogram_prefetch(&times[i]->histogram, (double)(int64_t)leaves->items[i].host_ns);
+}
+
 static void on_leaves(void *context, const profi_leaves *leaves)
 {
     profi_totals *totals = context;
     profi_budget *budget = totals->names->budget;
+    if (totals->paths.count > PROFI_NAMES_IN_CACHE)
+        prefetch_rows(totals, leaves);
     for (const profi_leaf *leaf = leaves->items, *end = leaf + leaves->count; leaf < end; leaf++) {
         profi_path_totals *sums = profi_totals_of_path(totals, leaf->path->id);
         if (PROFI_UNLIKELY(totals->watches) && sums->name->watches) {

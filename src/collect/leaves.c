@@ -3,8 +3,6 @@
 #include "collect/helpers.h"
 #include "collect/last.h"
 
-#define NAMES_IN_CACHE 1024 /* past so many, their entries are worth a prefetch */
-
 /* With many names, each step from a name to its path or last instance misses the cache. Taking a
  * step for all the leaves at once lets the misses overlap. */
 static void prefetch_names(const profi_known_thread *thread, const profi_entry *entry)
@@ -101,7 +99,7 @@ size_t profi_leaves_read(profi_collector *collector, profi_known_thread *thread,
 {
     if (thread->untracked || collector->tracks_memory)
         return 0;
-    if (thread->last.count > NAMES_IN_CACHE)
+    if (thread->last.count > PROFI_NAMES_IN_CACHE)
         prefetch_names(thread, entry);
     profi_leaf items[PROFI_MOST_LEAVES];
     profi_leaves leaves = {items, take_leaves(collector, thread, entry, last_ticks, items),

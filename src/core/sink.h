@@ -11,6 +11,8 @@ enum {
 };
 #define PROFI_LEAF_STEPS (PROFI_REGION_CLOSED | PROFI_REGION_RESOLVED)
 
+#define PROFI_NAMES_IN_CACHE 1024 /* past so many, the rows of leaves are worth a prefetch */
+
 /* A chain of consumers. Any function may be NULL. Names, paths and definitions stay valid after a
  * call; nothing else that it points to does. */
 typedef struct profi_sink {

@@ -5,6 +5,8 @@
 
 #include "record/log.h"
 
+#include <string.h>
+
 /* CUDA blocks a thread that has about half as many launches queued on a stream. */
 #define PROFI_KERNEL_NAMES_KEPT 2048
 #define PROFI_KERNEL_CACHE_BITS 9
@@ -15,8 +17,32 @@ typedef struct profi_kernel_names {
     const prof_name *by_address[1 << PROFI_KERNEL_CACHE_BITS];
 } profi_kernel_names;
 
+/* Gives the log its table. NULL without memory. */
+profi_kernel_names *profi_kernel_names_create(profi_log *log);
+
+/* After a module is unloaded, an address may hold another name, so the text is compared. */
+PROFI_INLINE const prof_name *profi_kernel_names_intern(profi_log *log, profi_kernel_names *names,
+                                                        const char *text)
+{
+    const prof_name **cached =
+        &names->by_address[(uintptr_t)text * PROFI_GOLDEN_RATIO >> (64 - PROFI_KERNEL_CACHE_BITS)];
+    if (PROFI_UNLIKELY(!*cached || strcmp(text, (*cached)->text) != 0))
+        *cached = profi_names_kernel(&log->recorder->names, text, strlen(text));
+    return *cached;
+}
+
 /* For the writer, before it counts the launch of a kernel. `text` may be NULL. */
-void profi_kernel_names_note(profi_log *log, const char *text);
+PROFI_INLINE void profi_kernel_names_note(profi_log *log, const char *text)
+{
+    profi_kernel_names *names = atomic_load_explicit(&log->kernel_names, memory_order_relaxed);
+    if (PROFI_UNLIKELY(!names) && !(names = profi_kernel_names_create(log)))
+        return;
+    const prof_name *name = text && *text ? profi_kernel_names_intern(log, names, text) : NULL;
+    uint32_t launch = atomic_load_explicit(&log->launches, memory_order_relaxed);
+    /* A reader that sees this name also sees that the older launch in its slot is out of reach. */
+    atomic_store_explicit(&names->of_launch[launch % PROFI_KERNEL_NAMES_KEPT], name,
+                          memory_order_release);
+}
 
 /* For the reader: the kernel of the launch that came after so many others. NULL if it is unknown.
  */

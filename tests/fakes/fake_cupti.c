@@ -96,6 +96,22 @@ void fake_cupti_call(uint32_t callback_id, bool entering, uint32_t correlation, 
     report_call(callback_id, &(fake_announcement){"", correlation, .result = result}, entering);
 }
 
+/* Both ends of a kernel's launch, with as little work as can be around the callbacks. */
+void fake_cupti_launch(uint32_t callback_id, uint32_t correlation, const char *symbol)
+{
+    static int success, context;
+    CUpti_CallbackData data = {.callbackSite = CUPTI_API_ENTER,
+                               .functionReturnValue = &success,
+                               .symbolName = symbol,
+                               .context = (CUcontext)&context,
+                               .correlationId = correlation};
+    if (!enabled[callback_id])
+        return;
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, callback_id, &data);
+    data.callbackSite = CUPTI_API_EXIT;
+    call_back(CUPTI_CB_DOMAIN_DRIVER_API, callback_id, &data);
+}
+
 static void on_call(const fake_announcement *call, bool entering)
 {
     report_call(fake_cupti_callback_id(call->function), call, entering);

@@ -137,6 +137,7 @@ void fake_cupti_take_buffers(void);
 
 /* For playing CUPTI by hand: the subscriber's functions, and how to make what they take. */
 void fake_cupti_call(uint32_t callback_id, bool entering, uint32_t correlation, int result);
+void fake_cupti_launch(uint32_t callback_id, uint32_t correlation, const char *symbol);
 void fake_cupti_node_created(void);
 uint32_t fake_cupti_callback_id(const char *function);
 uint8_t *fake_cupti_request(size_t *size);

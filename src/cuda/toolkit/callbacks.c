@@ -104,43 +104,59 @@ static const char *symbol_of(const CUpti_CallbackData *call)
 }
 
 /* What the log is told about a call that launches or waits. */
-static uint32_t flags_of(CUpti_CallbackId id)
+PROFI_INLINE uint32_t flags_of(CUpti_CallbackId id)
 {
     return id << PROFI_LAUNCH_CALL_SHIFT | (roles[id] <= ROLE_GRAPH ? roles[id] : 0U) |
            (roles[id] == ROLE_GRAPH_LAUNCH ? PROFI_LAUNCH_GRAPH : 0U) |
            (roles[id] == ROLE_BLOCKING_COPY ? PROFI_LAUNCH_BLOCKS : 0U);
 }
 
-static void on_launch(uint32_t flags, const CUpti_CallbackData *call)
+/* The next three leave errno alone, as does all that they call, so a launch need not save it. */
+static PROFI_NOINLINE void on_launch_entry(uint32_t flags, const CUpti_CallbackData *call)
 {
     profi_log *log = profi_gate_join();
     may_be_captured = false;
-    if (call->callbackSite == CUPTI_API_EXIT)
-        profi_watch_touch(&profi_launch_watch);
-    if (!log || !profi_log_reserve(log))
+    if (PROFI_UNLIKELY(!log || !profi_log_reserve(log)))
         return;
     flags |= atomic_load_explicit(&uncertainty, memory_order_relaxed);
-    if (call->callbackSite == CUPTI_API_ENTER) {
-        made_graph_node = false;
-        may_be_captured = !(flags & PROFI_LAUNCH_GRAPH);
-        flags |= profi_gate_now() & PROFI_GATE_PAUSED ? PROFI_LAUNCH_PAUSED : 0;
-        if (!(flags & PROFI_LAUNCH_PAUSED) && !profi_log_stack(log, profi_own_stack(log)))
-            return;
-        if ((flags & (PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_PAUSED)) == PROFI_LAUNCH_KERNEL)
-            profi_kernel_names_note(log, symbol_of(call));
-        profi_log_count_launch(log);
-        profi_log_write(log, profi_entry_for_launch(PROFI_ENTRY_LAUNCH, call->correlationId, flags,
-                                                    profi_ticks()));
-    } else {
-        flags |= result_of(call) != CUDA_SUCCESS ? PROFI_LAUNCH_FAILED : 0;
-        flags |= made_graph_node ? PROFI_LAUNCH_CAPTURED : 0;
-        /* For a graph of only conditional nodes, CUPTI asks for no buffer until it is flushed. */
-        if (PROFI_UNLIKELY(flags & PROFI_LAUNCH_GRAPH) && !(flags & PROFI_LAUNCH_FAILED))
-            profi_cuda_note_use(PROFI_USE_ACTIVITY);
-        uint32_t ticket = (uint32_t)atomic_load(&profi_newest_ticket);
-        profi_log_write(log,
-                        profi_entry_for_launch(PROFI_ENTRY_RETURN, ticket, flags, profi_ticks()));
+    made_graph_node = false;
+    may_be_captured = !(flags & PROFI_LAUNCH_GRAPH);
+    if (PROFI_UNLIKELY(profi_gate_now() & PROFI_GATE_PAUSED))
+        flags |= PROFI_LAUNCH_PAUSED;
+    else if (!profi_log_stack(log, profi_own_stack(log)))
+        return;
+    else if (flags & PROFI_LAUNCH_KERNEL)
+        profi_kernel_names_note(log, symbol_of(call));
+    profi_log_count_launch(log);
+    profi_log_write(
+        log, profi_entry_for_launch(PROFI_ENTRY_LAUNCH, call->correlationId, flags, profi_ticks()));
+}
+
+static PROFI_NOINLINE void on_launch_exit(uint32_t flags, const CUpti_CallbackData *call)
+{
+    profi_log *log = profi_gate_join();
+    may_be_captured = false;
+    profi_watch_touch(&profi_launch_watch);
+    if (PROFI_UNLIKELY(!log || !profi_log_reserve(log)))
+        return;
+    flags |= atomic_load_explicit(&uncertainty, memory_order_relaxed);
+    flags |= result_of(call) != CUDA_SUCCESS ? PROFI_LAUNCH_FAILED : 0;
+    flags |= made_graph_node ? PROFI_LAUNCH_CAPTURED : 0;
+    /* For a graph of only conditional nodes, CUPTI asks for no buffer until it is flushed. */
+    if (PROFI_UNLIKELY(flags & PROFI_LAUNCH_GRAPH) && !(flags & PROFI_LAUNCH_FAILED)) {
+        PROFI_KEEP_ERRNO();
+        profi_cuda_note_use(PROFI_USE_ACTIVITY);
     }
+    uint32_t ticket = (uint32_t)atomic_load(&profi_newest_ticket);
+    profi_log_write(log, profi_entry_for_launch(PROFI_ENTRY_RETURN, ticket, flags, profi_ticks()));
+}
+
+PROFI_INLINE void on_launch(uint32_t flags, const CUpti_CallbackData *call)
+{
+    if (call->callbackSite == CUPTI_API_ENTER)
+        on_launch_entry(flags, call);
+    else
+        on_launch_exit(flags, call);
 }
 
 static void on_sync(uint32_t flags, bool entering)
@@ -192,6 +208,7 @@ static void finalize_now(void)
 
 static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
+    PROFI_KEEP_ERRNO();
     call_role role = roles[id];
     const profi_tracing_hooks *hook = atomic_load(&hooks);
     bool entering = call->callbackSite == CUPTI_API_ENTER;
@@ -229,6 +246,7 @@ static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_Callba
 
 static PROFI_NOINLINE void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
 {
+    PROFI_KEEP_ERRNO();
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         profi_watch_touch(&profi_stream_watch);
         profi_allocations_remove_in(data->context);
@@ -246,11 +264,10 @@ static PROFI_NOINLINE void on_resource(CUpti_CallbackId id, const CUpti_Resource
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *data)
 {
-    PROFI_KEEP_ERRNO();
     (void)unused;
     if (PROFI_LIKELY(domain == CUPTI_CB_DOMAIN_DRIVER_API && id < PROFI_DRIVER_CALLS)) {
-        if (PROFI_LIKELY(roles[id] <= ROLE_GRAPH &&
-                         !atomic_load_explicit(&hooks, memory_order_relaxed)))
+        if (PROFI_LIKELY(!atomic_load_explicit(&hooks, memory_order_relaxed) &&
+                         roles[id] <= ROLE_GRAPH))
             on_launch(flags_of(id), data);
         else
             on_other_call(id, data);

@@ -89,10 +89,8 @@ static void request_buffer(uint64_t count)
 
 static void call_back(uint32_t id, uint32_t correlation, uint64_t count)
 {
-    for (; count--; correlation++) {
-        fake_cupti_call(id, true, correlation, 0);
-        fake_cupti_call(id, false, correlation, 0);
-    }
+    for (; count--; correlation++)
+        fake_cupti_launch(id, correlation, symbols[correlation % LEAST_SYMBOLS]);
 }
 
 static void launch_unwatched(uint64_t count)

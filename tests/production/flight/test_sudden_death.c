@@ -96,8 +96,11 @@ static void die_if_due(const victim *self)
     raise(SIGSEGV);
 }
 
-static _Noreturn void live(victim *self, const char *path)
+static _Noreturn void live(victim *self)
 {
+    /* With %p, a budget would cover the other victims' files, and delete them. */
+    char path[32];
+    snprintf(path, sizeof path, "%d.t.gpuprof", getpid());
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (prof_init(&(prof_options){
             .size = sizeof(prof_options), .output = path, .output_bytes = self->rotates * MIB}))
@@ -125,7 +128,7 @@ static void begin_life(victim *one)
     pid_t pid = fork();
     assert_true(pid >= 0);
     if (!pid)
-        live(one, "%p.t.gpuprof");
+        live(one);
     one->pid = pid;
 }
 

@@ -5,9 +5,12 @@
 #include <stdlib.h>
 
 #define MOST_OPEN 65536 /* ranges, and as many spans */
+/* Each range of a thread adds to the cost of its launches, so only so many own them. */
+#define MOST_OWNING 1024
+#define OLDEST_KEPT 16 /* of those; they may last for the whole run */
 
 typedef struct {
-    profi_known_thread *thread;
+    profi_known_thread *thread; /* whose launches it owns, or NULL */
     profi_instance *instance;
 } open_range;
 
@@ -26,17 +29,8 @@ static profi_instance *open_detached(profi_collector *collector, profi_known_thr
     return instance;
 }
 
-/* Takes the range out of the tables, and gives the thread that started it. NULL if it is not open.
- */
-static profi_instance *take_range(profi_collector *collector, uint64_t id,
-                                  profi_known_thread **starter)
+static void remove_owner(profi_vector *ranges, const profi_instance *instance)
 {
-    open_range *range = profi_map_remove(&collector->open_ranges, id);
-    if (!range)
-        return NULL;
-    profi_instance *instance = range->instance;
-    profi_vector *ranges = &(*starter = range->thread)->ranges;
-    free(range);
     /* The range is usually the thread's newest, or if it was abandoned, among its oldest. */
     size_t at = 0;
     while (profi_vector_pointer(ranges, at) != instance &&
@@ -44,6 +38,30 @@ static profi_instance *take_range(profi_collector *collector, uint64_t id,
         at++;
     profi_vector_remove(ranges, sizeof(void *),
                         profi_vector_pointer(ranges, at) == instance ? at : ranges->count - 1 - at);
+}
+
+/* The range stays open, and keeps only its host time. */
+static void disown_an_old_range(profi_collector *collector, profi_known_thread *thread)
+{
+    profi_instance *old = profi_vector_pointer(&thread->ranges, OLDEST_KEPT);
+    ((open_range *)profi_map_get(&collector->open_ranges, old->id))->thread = NULL;
+    remove_owner(&thread->ranges, old);
+    old->region.own_work_whole = old->region.other_work_whole = old->tracks_memory = false;
+    profi_collector_lose(collector, PROFI_LOST_REFUSED, collector->any_launch);
+}
+
+/* Takes the range out of the tables, and gives the thread whose launches it owns, if any. NULL if
+ * it is not open. */
+static profi_instance *take_range(profi_collector *collector, uint64_t id,
+                                  profi_known_thread **starter)
+{
+    open_range *range = profi_map_remove(&collector->open_ranges, id);
+    if (!range)
+        return NULL;
+    profi_instance *instance = range->instance;
+    if (range->thread)
+        remove_owner(&(*starter = range->thread)->ranges, instance);
+    free(range);
     profi_queues_remove(&collector->range_queues, instance);
     collector->instances.boundaries++;
     return instance;
@@ -90,6 +108,8 @@ void profi_on_range_start(profi_collector *collector, profi_known_thread *thread
     uint64_t id = next_id(thread);
     if (collector->open_ranges.count == MOST_OPEN)
         abandon_a_range(collector);
+    if (thread->ranges.count == MOST_OWNING)
+        disown_an_old_range(collector, thread);
     profi_queue *queue = profi_queues_find(&collector->range_queues, profi_entry_subject(entry));
     bool has_room =
         queue && profi_vector_reserve(&thread->ranges, sizeof(void *), thread->ranges.count + 1);

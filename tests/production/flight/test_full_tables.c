@@ -59,6 +59,28 @@ static void abandoned_ranges_give_way_to_new_ones(UNUSED_STATE)
     assert_int_equal(health_of("lost.unfinished"), 7);
 }
 
+static void leaked_ranges_stop_owning_launches(UNUSED_STATE)
+{
+    INIT(.events = PROF_OFF);
+    fake_use_device(0);
+    uint64_t session, old = 0, range;
+    assert_ok(profi_range_start("session", &session));
+    for (int i = 0; i < 1100; i++) {
+        assert_ok(profi_range_start(i == 20 ? "old" : "leaked", i == 20 ? &old : &range));
+        fake_kernel(NULL, "kernel", 1);
+    }
+    assert_ok(profi_range_start("served", &range));
+    fake_kernel(NULL, "kernel", 7);
+    assert_ok(profi_range_end(range));
+    assert_ok(profi_range_end(old));
+    assert_ok(profi_range_end(session));
+    assert_int_equal(uint_of(last_of("served"), "gpu_ns"), 7);
+    assert_int_equal(uint_of(last_of("session"), "gpu_ns"), 1107);
+    assert_int_equal(uint_of(last_of("old"), "gpu_ns"), ABSENT);
+    assert_int_equal(uint_of(totals_of("old"), "host_ns.count"), 1);
+    assert_int_equal(health_of("lost.refused"), 1102 - 1024);
+}
+
 static void percentiles_that_find_no_room_are_a_counted_loss(UNUSED_STATE)
 {
     INIT(HOST_ONLY, .table_bytes = 64 * KIB);
@@ -78,6 +100,7 @@ int main(void)
         TEST_IN_FOLDER(new_kernels_and_counters_keep_their_names),
         TEST_IN_FOLDER(a_trigger_applies_to_a_region_whose_name_found_no_room),
         TEST_IN_FOLDER(abandoned_ranges_give_way_to_new_ones),
+        TEST_IN_FOLDER(leaked_ranges_stop_owning_launches),
         TEST_IN_FOLDER(percentiles_that_find_no_room_are_a_counted_loss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

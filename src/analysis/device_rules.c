@@ -64,14 +64,19 @@ static void find_starving(profi_examination *exam, const profi_stake *sum)
 {
     profi_finding finding = finding_at(sum, sum->ns, sum->count);
     if (!sum->path || !sum->path->name)
-        finding.remedy = "Put regions around the host's work there to see what it is, then overlap "
-                         "it with the GPU's or make it faster.";
+        finding.remedy =
+            "Put regions around the host's work there to see what it is, then overlap it with the "
+            "GPU's or make it faster. If the program only waits for input there, as a server does "
+            "between requests, nothing is slow: the GPU has room for more work.";
+    char longest[64] = "";
+    if (sum->count > 1)
+        snprintf(longest, sizeof longest, "; the longest took %s,",
+                 PROFI_NS(profi_period_ns(sum->longest)));
     profi_find(exam, finding,
                "The GPU is starved while the host is %s. For %s, %s of its span, " DEVICE
-               " had nothing to run, in %s; the longest took %s, at %s.",
+               " had nothing to run, in %s%s at %s.",
                profi_phrase_in(exam, sum->path).text, PROFI_NS(sum->ns), OF_SPAN(exam, sum->ns),
-               exam->device->totals->id, profi_phrase_count(sum->count, "gap").text,
-               PROFI_NS(profi_period_ns(sum->longest)),
+               exam->device->totals->id, profi_phrase_count(sum->count, "gap").text, longest,
                profi_phrase_time(exam, sum->longest.start_ns).text);
 }
 
@@ -118,14 +123,18 @@ void profi_rule_launch_bound(profi_examination *exam)
         return;
     profi_finding finding = {ns, ledger->short_gaps, .period = ledger->worst_burst.period};
     char where[sizeof(profi_phrase) + 64] = "";
-    if (largest && largest->path && largest->path->name && largest->ns >= ns / 5) {
+    if (largest && largest->path && largest->path->name && largest->ns >= launching.ns / 4) {
         finding.path = largest->path;
-        snprintf(where, sizeof where, " For %s of it the host was %s.", PROFI_NS(largest->ns),
+        snprintf(where, sizeof where, " The host spent the largest part of that %s.",
                  profi_phrase_in(exam, largest->path).text);
     }
     bool has_graphs = ledger->short_graph_gaps > ledger->short_gaps / 2;
     if (has_graphs)
         finding.remedy = "Put more work in each graph, or launch the next before this one ends.";
+    if (ledger->short_gaps_after_waits > ledger->short_gaps / 2)
+        finding.remedy = "Most of these gaps follow a wait for the GPU, such as the reading of a "
+                         "result. Remove those waits first, since a graph cannot hold one. Then "
+                         "capture the launches in a graph, or give each more work.";
     profi_find(exam, finding,
                "Launch-bound: " DEVICE " runs its work faster than the host launches it. It did %s "
                "of work in %s, and waited in %s under 1 ms. %s could save at most %s, %s of its "
@@ -158,14 +167,15 @@ static void find_waits(profi_examination *exam, stake_filter *passes, const char
     char most[64] = "";
     if (largest->count < sum.count)
         snprintf(most, sizeof most, "; %s of that", PROFI_NS(largest->ns));
-    profi_find(exam, finding_at(largest, sum.ns, sum.count),
-               "%s the GPU idle. While the host is blocked it launches nothing, so " DEVICE
-               " ran dry for %s in %s, %s of its span%s at %s %s.",
-               what, exam->device->totals->id, PROFI_NS(sum.ns),
-               profi_phrase_count(sum.count, "gap").text, OF_SPAN(exam, sum.ns),
-               *most ? most : ", all",
-               largest->name ? profi_label_of(largest->name->text).text : "a synchronising call",
-               profi_phrase_in(exam, largest->path).text);
+    profi_find(
+        exam, finding_at(largest, sum.ns, sum.count),
+        "%s the GPU idle. %s, so " DEVICE " ran dry for %s in %s, %s of its span%s at %s %s.", what,
+        sum.call_ns > sum.ns / 2 ? "While the host is blocked it launches nothing"
+                                 : "The host prepares its next work only once the GPU has finished",
+        exam->device->totals->id, PROFI_NS(sum.ns), profi_phrase_count(sum.count, "gap").text,
+        OF_SPAN(exam, sum.ns), *most ? most : ", all",
+        largest->name ? profi_label_of(largest->name->text).text : "a synchronising call",
+        profi_phrase_in(exam, largest->path).text);
 }
 
 void profi_rule_synchronisation(profi_examination *exam)
@@ -272,6 +282,17 @@ void profi_rule_exposed_communication(profi_examination *exam)
                profi_phrase_in(exam, longest->path).text, waiting);
 }
 
+/* A kernel that is named after a collective may use few blocks on purpose. */
+static bool may_communicate(const prof_name *symbol)
+{
+    static const char *const words[] = {"all_reduce", "allreduce", "all_gather", "allgather",
+                                        "reduce_scatter"};
+    for (size_t i = 0; symbol && i < PROFI_COUNT(words); i++)
+        if (strcasestr(symbol->text, words[i]))
+            return true;
+    return false;
+}
+
 void profi_rule_small_grid(profi_examination *exam)
 {
     const profi_view *view = exam->view;
@@ -282,7 +303,7 @@ void profi_rule_small_grid(profi_examination *exam)
     for (size_t i = 0; i < exam->device->stake_count; i++) {
         const profi_stake *stake = &exam->device->stakes[i];
         if (stake->kind != PROFI_STAKE_LONE_KERNEL || !stake->detail ||
-            stake->detail > processors / 2)
+            stake->detail > processors / 2 || may_communicate(stake->name))
             continue;
         largest = largest ? largest : stake;
         ns += stake->ns;

@@ -10,6 +10,8 @@
 
 #define MOST_FINDINGS_OF_RULE 3
 #define DOMINANT_PERCENT 15
+/* A device is barely used if another is busy for this many times as long. */
+#define BARELY_USED_FACTOR 100
 
 typedef struct profi_rule {
     const char *name; /* stable: programs match it */
@@ -26,7 +28,8 @@ static const profi_rule rules[] = {
     {"launch-bound", profi_rule_launch_bound, true,
      "Capture these launches in a CUDA graph, fuse the kernels, or give each more work."},
     {"synchronisation", profi_rule_synchronisation, true,
-     "Wait less often, or launch the next work before waiting and then wait on an event."},
+     "Wait less often, or launch the next work before waiting and then wait on an event; or "
+     "shorten what the host does after the wait."},
     {"blocking-copy", profi_rule_blocking_copy, true,
      "Copy asynchronously to or from pinned memory, and read the result later."},
     {"host-bound", profi_rule_host_bound, true,
@@ -116,12 +119,23 @@ static uint64_t span_of(const profi_device_totals *device)
     return device->busy.last_ns - device->busy.first_ns;
 }
 
+/* Such a device is idle because the program has no work for it, which no remedy changes. */
+static bool is_barely_used(const profi_map *devices, const profi_device_totals *device)
+{
+    const profi_device_totals *other;
+    for (uint32_t cursor = 0; (other = profi_map_next(devices, &cursor));)
+        if (other->busy.busy_ns / BARELY_USED_FACTOR > device->busy.busy_ns)
+            return true;
+    return false;
+}
+
 static void examine_device(profi_examination *exam, const profi_device_totals *device,
                            const profi_ledger *ledger)
 {
     const profi_stake *stake;
     for (uint32_t cursor = 0; (stake = profi_map_next(&ledger->stakes, &cursor));)
-        exam->starved_ns[stake->path ? stake->path->id : 0] += stake->host_ns;
+        exam->starved_ns[stake->path ? stake->path->id : 0] +=
+            stake->kind == PROFI_STAKE_LATE_START ? stake->call_ns : stake->host_ns;
     profi_vector stakes = {0};
     exam->out_of_memory |= !profi_idle_stakes(ledger, exam->series, &stakes);
     exam->device =
@@ -138,6 +152,8 @@ static const char *examine(profi_examination *exam)
     const char *unknown = NULL, *reason;
     const profi_device_totals *device;
     for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));) {
+        if (is_barely_used(&totals->devices, device))
+            continue;
         const profi_ledger *ledger = profi_idle_ledger(exam->view, device, &reason);
         exam->span_ns = PROFI_MAX(exam->span_ns, span_of(device));
         if (ledger) {
@@ -173,7 +189,8 @@ static int largest_first(const void *left, const void *right)
     return a->rule != b->rule ? PROFI_ORDER(a->rule, b->rule) : strverscmp(a->text, b->text);
 }
 
-/* A job's devices mostly suffer alike. Only starving tells its regions apart. */
+/* One rule's findings on different devices are shown as one. For starving, they must also be in
+ * the same region. */
 static bool is_alike(const profi_examination *exam, const found *a, const found *b)
 {
     if (a->rule != b->rule || !a->device || a->device == b->device)
@@ -277,9 +294,21 @@ static void write_busy(const profi_examination *exam, char *out, size_t size)
                  profi_phrase_percent(most->busy.busy_ns, span_of(most)).text);
 }
 
+/* No rule looks at the time before the first operation, so the summary says if that is most. */
+static void write_start_up(const profi_examination *exam, char *out, size_t size)
+{
+    uint64_t first_ns = UINT64_MAX, start_ns = exam->view->state->start_ns;
+    const profi_device_totals *device;
+    for (uint32_t cursor = 0; (device = profi_map_next(&exam->view->totals->devices, &cursor));)
+        first_ns = PROFI_MIN(first_ns, device->busy.first_ns);
+    if (first_ns != UINT64_MAX && first_ns > start_ns + PROFI_MAX(exam->span_ns, PROFI_SECOND))
+        snprintf(out, size, " Start-up, before the first operation, took %s and was not examined.",
+                 PROFI_NS(first_ns - start_ns));
+}
+
 static void summarise(const profi_examination *exam, const char *unknown, prof_sample *table)
 {
-    char busy[256], text[512];
+    char busy[256], start_up[128] = "", text[640];
     if (unknown)
         snprintf(busy, sizeof busy, "Idle time was not examined, because %s.", unknown);
     else
@@ -293,7 +322,9 @@ static void summarise(const profi_examination *exam, const char *unknown, prof_s
                       : "";
     const profi_run_state *state = exam->view->state;
     bool lacks = whole && (profi_run_state_lost(state) || state->pending);
-    snprintf(text, sizeof text, "%s%s%s", verdict, busy,
+    if (whole)
+        write_start_up(exam, start_up, sizeof start_up);
+    snprintf(text, sizeof text, "%s%s%s%s", verdict, busy, start_up,
              lacks ? " Some records are missing, so some of the gaps may not be real." : "");
     profi_sample_set_verdict(table, text);
 }

@@ -267,19 +267,24 @@ static bool is_longer(const profi_host_wait *a, const profi_host_wait *b)
     return of_a != of_b ? of_a > of_b : a->cause == PROFI_WAIT_PAGEABLE_COPY;
 }
 
-const profi_host_wait *profi_history_longest_wait(profi_host_thread *thread, profi_period period)
+profi_waits profi_history_waits(profi_host_thread *thread, profi_period period)
 {
-    const profi_host_wait *all = thread->waits.items, *longest = NULL;
+    const profi_host_wait *all = thread->waits.items;
     size_t at = thread->wait_cursor, count = thread->waits.count;
     while (at < count && all[at].period.end_ns < period.start_ns)
         at++;
     while (at && all[at - 1].period.end_ns >= period.start_ns)
         at--;
     thread->wait_cursor = at;
-    for (; at < count && all[at].period.start_ns < period.end_ns; at++)
-        if (!longest || is_longer(&all[at], longest))
-            longest = &all[at];
-    return longest;
+    profi_waits found = {0};
+    for (; at < count && all[at].period.start_ns < period.end_ns; at++) {
+        if (!found.longest || is_longer(&all[at], found.longest))
+            found.longest = &all[at];
+        uint64_t from_ns = PROFI_MAX(all[at].period.start_ns, period.start_ns);
+        found.blocked_ns +=
+            PROFI_MAX(PROFI_MIN(all[at].period.end_ns, period.end_ns), from_ns) - from_ns;
+    }
+    return found;
 }
 
 void profi_history_free(profi_history *history)

@@ -75,7 +75,12 @@ uint64_t profi_history_step_back(profi_host_thread *thread, uint64_t from_ns, ui
 bool profi_history_path_before(profi_host_thread *thread, uint64_t ns, uint64_t until_ns,
                                uint32_t *path_id);
 
-/* The longest of the waits that touch the period, or NULL. */
-const profi_host_wait *profi_history_longest_wait(profi_host_thread *thread, profi_period period);
+typedef struct {
+    const profi_host_wait *longest; /* or NULL */
+    uint64_t blocked_ns;            /* how much of the period they fill together */
+} profi_waits;
+
+/* The thread's waits that touch the period. */
+profi_waits profi_history_waits(profi_host_thread *thread, profi_period period);
 
 void profi_history_free(profi_history *history);

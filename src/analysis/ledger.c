@@ -70,6 +70,7 @@ typedef struct {
     profi_stake_kind kind;
     const profi_path *launched_in;
     const profi_host_wait *wait; /* that emptied the device's queue, or NULL */
+    bool blocked;                /* the host spent most of the gap itself in waits */
     uint64_t wait_ns;            /* how much of the gap is put down to that wait so far */
     const profi_stake *counted;  /* the stake that has counted this gap last */
 } gap;
@@ -87,8 +88,8 @@ static void add_stay(gap *idle, const profi_path *path, profi_period stay)
     uint64_t ns = profi_period_ns(stay);
     profi_stake stake = {idle->kind,    .path = path,    .ns = ns,
                          .host_ns = ns, .longest = stay, .stack = idle->stack};
-    if (idle->wait && (ns < PROFI_LONG_STAY_NS || is_within(idle->wait->path, path) ||
-                       is_within(idle->launched_in, path))) {
+    if (idle->wait && (idle->blocked || ns < PROFI_LONG_STAY_NS ||
+                       is_within(idle->wait->path, path) || is_within(idle->launched_in, path))) {
         stake.kind = PROFI_STAKE_AFTER_WAIT;
         idle->wait_ns += ns;
     }
@@ -155,15 +156,26 @@ static uint64_t overlap_ns(profi_period a, profi_period b)
     return to_ns - PROFI_MIN(from_ns, to_ns);
 }
 
-/* A wait is to blame if the host could have done half of the gap's work in its place. */
-static const profi_host_wait *wait_to_blame(profi_host_thread *thread, profi_period period)
+/* Waits that fill most of a gap are to blame for it, as when the host waits for another device. So
+ * is a wait just before it, if the host could have done half of the gap's work in that time.
+ * Returns whether the thread waited at all in the gap or just before it. */
+static bool blame_wait(gap *idle, profi_host_thread *thread, profi_period period)
 {
     if (!thread || !thread->waits.count)
-        return NULL;
-    const profi_host_wait *wait = profi_history_longest_wait(
+        return false;
+    uint64_t ns = profi_period_ns(period);
+    profi_waits waits = profi_history_waits(
         thread, (profi_period){period.start_ns - PROFI_MIN(CLOCK_SLACK_NS, period.start_ns),
                                period.end_ns});
-    return wait && 2 * profi_period_ns(wait->period) >= profi_period_ns(period) ? wait : NULL;
+    if (ns >= PROFI_LONG_STAY_NS && waits.blocked_ns >= ns / 4 * 3) {
+        idle->wait = profi_history_waits(
+                         thread, (profi_period){period.start_ns + CLOCK_SLACK_NS, period.end_ns})
+                         .longest;
+        idle->blocked = idle->wait != NULL;
+    } else if (waits.longest && 2 * profi_period_ns(waits.longest->period) >= ns) {
+        idle->wait = waits.longest;
+    }
+    return waits.longest != NULL;
 }
 
 static void add_to_burst(profi_ledger *ledger, profi_period period, uint64_t ns)
@@ -205,15 +217,16 @@ static void explain_gap(profi_ledger *ledger, const profi_host_side *hosts, prof
                     host_ns < PROFI_LONG_GAP_NS ? PROFI_STAKE_SHORT_GAPS : PROFI_STAKE_LONG_GAPS};
     idle.launched_in = nested_path(&idle, next->path_id, !next->kernel || next->in_graph);
     profi_host_thread *leader = leader_of(&idle, history, idle.launched_in);
-    idle.wait = wait_to_blame(thread, period);
-    idle.wait = idle.wait ? idle.wait : wait_to_blame(leader, period);
+    bool waited = blame_wait(&idle, thread, period);
+    if (!idle.wait)
+        waited |= blame_wait(&idle, leader, period);
     add_stays(&idle, thread, leader, on_host, idle.launched_in);
 
     if (idle.wait) {
         const profi_host_wait *wait = idle.wait;
+        uint64_t in_wait_ns = idle.blocked ? host_ns : overlap_ns(wait->period, period);
         add_stake(ledger, &(profi_stake){PROFI_STAKE_WAIT, wait->cause, wait->path, wait->name,
-                                         idle.wait_ns + launch_ns, 1,
-                                         .call_ns = overlap_ns(wait->period, period),
+                                         idle.wait_ns + launch_ns, 1, .call_ns = in_wait_ns,
                                          .longest = period, .stack = wait->stack});
         ledger->short_ns += idle.kind == PROFI_STAKE_SHORT_GAPS ? host_ns - idle.wait_ns : 0;
         return;
@@ -226,6 +239,7 @@ static void explain_gap(profi_ledger *ledger, const profi_host_side *hosts, prof
         ledger->short_ns += short_ns;
         ledger->short_gaps++;
         ledger->short_graph_gaps += next->in_graph;
+        ledger->short_gaps_after_waits += waited;
         add_to_burst(ledger, period, short_ns);
     }
 }

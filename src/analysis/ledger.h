@@ -38,7 +38,7 @@ typedef enum {
     PROFI_STAKE_LONE_KERNEL /* the kernel `name` ran alone, with `detail` blocks */
 } profi_stake_kind;
 
-/* The time that one cause took at one place. */
+/* The time at stake in one cause, such as one region's long gaps: what removing it could gain. */
 typedef struct {
     profi_stake_kind kind;
     uint32_t detail;        /* for a wait, its profi_wait_cause */
@@ -62,7 +62,8 @@ typedef struct {
     uint64_t host_ns, launch_ns, queued_ns, unknown_ns; /* together, all the idle time */
     uint64_t spacing_ns; /* the part of `queued_ns` that is in short gaps */
     uint64_t gaps;
-    uint64_t short_ns, short_gaps, short_graph_gaps;
+    uint64_t short_ns, short_gaps;
+    uint64_t short_graph_gaps, short_gaps_after_waits; /* two kinds among `short_gaps` */
     uint64_t kernels_ns, compute_ns; /* the unions of all kernels, and of those that compute */
     uint64_t busy_until_ns, kernels_until_ns, compute_until_ns;
     profi_period longest_host_gap;

@@ -110,10 +110,12 @@ static void examine_group(profi_examination *exam, uint32_t first, bool on_gpu, 
     profi_region_totals_free(&sum, NULL);
 }
 
+/* A host that runs ahead of the GPU has to wait for it now and then, which is no news. */
 static bool is_news(const profi_examination *exam, const outliers *slow)
 {
+    bool runs_ahead = !slow->on_gpu && slow->usual_ns < slow->usual_gpu_ns / 2;
     return profi_is_at_stake(exam, slow->gain_ns) ||
-           (!slow->path->parent->parent && exam->most_idle_ns != UINT64_MAX &&
+           (!slow->path->parent->parent && exam->most_idle_ns != UINT64_MAX && !runs_ahead &&
             slow->excess_ns >= exam->span_ns / 100 * NEWS_PERCENT &&
             profi_is_at_stake(exam, slow->excess_ns));
 }
@@ -129,15 +131,41 @@ static bool overlap(const outliers *a, const outliers *b)
            period_of(b).start_ns < period_of(a).end_ns;
 }
 
+static bool lies_under(const profi_path *path, const profi_path *outer)
+{
+    while ((path = path->parent) && path != outer)
+        ;
+    return path != NULL;
+}
+
+/* A region that most instances lack, such as a checkpoint, and that accounts for half of the delay.
+ */
+static const profi_path_facts *rare_inside(const profi_examination *exam, const outliers *slow)
+{
+    const profi_totals *totals = exam->view->totals;
+    const profi_path_facts *paths = totals->accounts->paths.items;
+    for (uint32_t id = slow->path->id + 1; id < totals->paths.count && !slow->on_gpu; id++) {
+        if (!lies_under(paths[id].path, slow->path))
+            continue;
+        uint64_t instances = 0;
+        for (uint32_t at = exam->series[id].first_of_group; at; at = exam->series[at].next_of_group)
+            instances += profi_totals_of_path(totals, at)->totals.times[PROFI_HOST_TIME].count;
+        const profi_instance_facts *longest = &paths[id].longest_on_host;
+        if (instances <= slow->instances / 2 &&
+            longest->start_ns - slow->longest.start_ns < slow->longest.host_ns &&
+            2 * longest->host_ns >= longest_ns(slow) - slow->usual_ns)
+            return &paths[id];
+    }
+    return NULL;
+}
+
 /* The innermost region that was slow in the same instance, and accounts for half of the delay. */
 static const outliers *slow_inside(const outliers *slow, const outliers *all, size_t count)
 {
     const outliers *inner = NULL;
     for (const outliers *other = all; other < all + count; other++) {
-        const profi_path *above = other->path->parent;
-        while (above && above != slow->path)
-            above = above->parent;
-        if (above && other->on_gpu == slow->on_gpu && overlap(slow, other) &&
+        if (lies_under(other->path, slow->path) && other->on_gpu == slow->on_gpu &&
+            overlap(slow, other) &&
             2 * (longest_ns(other) - other->usual_ns) >= longest_ns(slow) - slow->usual_ns &&
             (!inner || other->path->id > inner->path->id))
             inner = other;
@@ -150,47 +178,56 @@ static void write_difference(const profi_examination *exam, const outliers *slow
 {
     const profi_instance_facts *longest = &slow->longest;
     uint64_t half_ns = (longest_ns(slow) - slow->usual_ns) / 2;
-    if (inner)
-        snprintf(out, size, "%s took %s in it, against a usual %s",
+    const profi_path_facts *rare = inner ? NULL : rare_inside(exam, slow);
+    if (rare)
+        snprintf(out, size, "; %s, which most instances lack, took %s in it",
+                 profi_phrase_region(exam, rare->path).text,
+                 PROFI_NS(rare->longest_on_host.host_ns));
+    else if (inner)
+        snprintf(out, size, "; %s took %s in it, against a usual %s",
                  profi_phrase_region(exam, inner->path).text, PROFI_NS(longest_ns(inner)),
                  PROFI_NS(inner->usual_ns));
     else if (slow->on_gpu)
-        snprintf(out, size, "it launched %s",
+        snprintf(out, size, "; it launched %s",
                  profi_phrase_count(longest->operations, "operation").text);
     else if (longest->gpu_ns >= slow->usual_gpu_ns + half_ns)
-        snprintf(out, size, "its GPU work took %s, against a usual %s", PROFI_NS(longest->gpu_ns),
+        snprintf(out, size, "; its GPU work took %s, against a usual %s", PROFI_NS(longest->gpu_ns),
                  PROFI_NS(slow->usual_gpu_ns));
     else if (longest->sync_ns >= slow->usual_sync_ns + half_ns)
-        snprintf(out, size, "it waited for the GPU for %s, against %s on average",
+        snprintf(out, size, "; it waited for the GPU for %s, against %s on average",
                  PROFI_NS(longest->sync_ns), PROFI_NS(slow->usual_sync_ns));
-    else
-        snprintf(out, size, "%s",
-                 exam->view->totals->devices.count
-                     ? "neither its GPU work nor its waits account for that"
-                     : "no region inside it accounts for that");
+    else if (exam->view->totals->devices.count)
+        snprintf(out, size, "; neither its GPU work nor its waits account for that");
 }
 
 static void find(profi_examination *exam, const outliers *slow, const outliers *inner)
 {
-    char difference[sizeof(profi_phrase) + 128], idle[96] = "";
+    char difference[sizeof(profi_phrase) + 128] = "", idle[96] = "";
     write_difference(exam, slow, inner, difference, sizeof difference);
     if (!slow->on_gpu && exam->most_idle_ns != UINT64_MAX && slow->gain_ns < slow->excess_ns / 2)
         snprintf(idle, sizeof idle, " In them the GPU %s%s.",
                  slow->gain_ns ? "waited for the host for only " : "never waited for the host",
                  slow->gain_ns ? PROFI_NS(slow->gain_ns) : "");
+    profi_finding finding = {slow->gain_ns, slow->count, slow->path, .period = period_of(slow)};
+    if (!profi_is_at_stake(exam, slow->gain_ns)) {
+        finding.ns = 0;
+        finding.remedy =
+            "The GPU stayed busy, so a faster host would gain little. Compare the GPU's "
+            "work in that instance with a usual one's on a timeline.";
+    }
     profi_phrase which = {"longest"};
     if (exam->series[slow->path->id].stem_length)
         snprintf(which.text, sizeof which.text, "longest, \"%s\",",
                  profi_label_of(slow->path->name->text).text);
-    profi_find(
-        exam, (profi_finding){slow->gain_ns, slow->count, slow->path, .period = period_of(slow)},
-        "%" PRIu64 " of %s of %s took far longer %s than the usual %s. That adds %s. The %s "
-        "began at %s and took %s; %s.%s",
-        slow->count, profi_phrase_count(slow->instances, "instance").text,
-        profi_phrase_region(exam, slow->path).text, slow->on_gpu ? "on the GPU" : "on the host",
-        PROFI_NS(slow->usual_ns), PROFI_NS(slow->excess_ns), which.text,
-        profi_phrase_time(exam, slow->longest.start_ns).text, PROFI_NS(longest_ns(slow)),
-        difference, idle);
+    profi_find(exam, finding,
+               "%" PRIu64 " of %s of %s took far longer %s than the usual %s. That adds %s. The %s "
+               "began at %s and took %s%s.%s",
+               slow->count, profi_phrase_count(slow->instances, "instance").text,
+               profi_phrase_region(exam, slow->path).text,
+               slow->on_gpu ? "on the GPU" : "on the host", PROFI_NS(slow->usual_ns),
+               PROFI_NS(slow->excess_ns), which.text,
+               profi_phrase_time(exam, slow->longest.start_ns).text, PROFI_NS(longest_ns(slow)),
+               difference, idle);
 }
 
 /* Outer regions come first, so that one delay is reported once, with the region inside that had it.

@@ -126,9 +126,12 @@ void profi_rule_straggling_rank(profi_examination *exam)
         return;
     if (profi_sample_uint(exam->processes, "late_ns")) {
         profi_find(
-            exam, (profi_finding){.ns = ns},
+            exam,
+            (profi_finding){.ns = ns,
+                            .remedy = "Report on that rank's trace alone, to see what its host "
+                                      "does while its GPU is idle."},
             "One process straggles: %s. The others waited %s for it in communication, though its "
-            "GPU work does not stand out. Look at what its host does while its GPU is idle.",
+            "GPU work does not stand out.",
             profi_label_of(exam->processes->name).text, PROFI_NS(ns));
         return;
     }

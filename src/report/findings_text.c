@@ -39,8 +39,9 @@ static void write_finding(FILE *out, const profi_report_data *report, const prof
 {
     const char *text = finding->verdict, *stop = strstr(text, ". ");
     size_t length = stop ? (size_t)(stop - text) + 1 : strlen(text);
+    uint64_t gain_ns = profi_sample_uint(finding, "ns");
     fprintf(out, "\n%s" CELL "  ", report->bold,
-            profi_figure_ns(profi_sample_uint(finding, "ns")).text);
+            gain_ns ? profi_figure_ns(gain_ns).text : "unknown");
     write_wrapped(out, text, length, INDENT, INDENT);
     fprintf(out, "%s\n", report->plain);
     if (stop)

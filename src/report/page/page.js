@@ -33,7 +33,7 @@ function drawFindings() {
     const link = end_ns === undefined ? ""
       : timelineLink("Show on the timeline", { start: start_ns, end: end_ns, text: `Finding ${index + 1}` });
     return element("div", { className: "finding" },
-      element("div", { className: "gain" }, element("i", {}, index + 1), time(ns)),
+      element("div", { className: "gain" }, element("i", {}, index + 1), ns ? time(ns) : "unknown"),
       element("div", {}, element("strong", {}, visible(said.slice(0, stop), Infinity)),
         visible(said.slice(stop), Infinity), element("p", {}, element("b", {}, "Fix: "), remedy, " ", link)));
   };

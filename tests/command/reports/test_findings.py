@@ -204,6 +204,82 @@ class Findings(CommandTest):
         self.assertGreater(report["totals"]["sync_ns"], 79 * MS)
         self.assertEqual(report["findings"], [])
 
+    def test_a_host_that_waits_for_another_device(self):
+        def step(work, _):
+            for device in (0, 1):
+                with work.region(f"stage of {device}'s"):
+                    for _ in range(5):
+                        work.compute(2 * MS, device=device)
+                        work.synchronise()
+
+        finding = self.only(steps(step), "synchronisation", 190 * MS)
+        self.assertIn("While the host is blocked", finding["text"])
+
+    def test_a_graph_is_no_remedy_while_waits_lie_between_the_launches(self):
+        def step(work, _):
+            work.queue("sum", 5 * US)
+            work.synchronise()
+            work.wait(50 * US)
+
+        finding = self.only(steps(step, 100), "launch-bound", 99 * 52 * US)
+        self.assertIn("Remove those waits first", finding["remedy"])
+
+    def test_a_barely_used_device_has_no_findings(self):
+        def step(work, number):
+            if number in (0, 19):
+                work.queue("fill", US, device=1)
+            steady(work, number)
+
+        self.assertEqual(self.examine(steps(step))["findings"], [])
+
+    def test_a_host_that_runs_ahead_and_then_waits_is_healthy(self):
+        def step(work, number):
+            work.compute(4 * MS)
+            if number % 10 == 9:
+                work.synchronise()
+
+        self.assertEqual(self.examine(steps(step, 40))["findings"], [])
+
+    def test_slow_steps_that_keep_the_gpu_busy_have_no_known_gain(self):
+        def step(work, number):
+            work.compute(4 * MS)
+            if number % 10 == 5:
+                work.queue(NCCL, 50 * MS)
+            work.synchronise()
+
+        finding = self.examine(steps(step))["findings"][-1]
+        self.assertEqual((finding["rule"], finding["ns"]), ("outliers", 0))
+        self.assertIn(" unknown  2 of 20 instances", self.text(self.path))
+
+    def test_a_long_start_up_is_mentioned(self):
+        work = Program()
+        work.stay("import", 5000 * MS)
+        steady(work, 0)
+        self.assertIn("first operation, took 5.00 s", self.examine(work)["summary"])
+
+    def test_a_slow_instance_names_the_rare_region_in_it(self):
+        work = Workload()
+        for number in range(20):
+            with work.region("step"):
+                work.stay("solve", MS)
+                if number % 10 == 5:
+                    work.stay("checkpoint", 20 * MS)
+        finding = self.only(work, "outliers", 40 * MS)
+        self.assertIn('"checkpoint", which most instances lack, took 20.0 ms', finding["text"])
+
+    def test_a_slow_launch_call_counts_for_its_instance(self):
+        def step(work, number):
+            if number == 7:
+                work.drain()
+                work.free[0] = work.now + 50 * MS
+                work.queue("compiled", US)
+                work.now = work.rows[-1]["host_end_ns"] = work.free[0] - 2 * US
+            steady(work, number)
+
+        findings = {each["rule"]: each["ns"] for each in self.examine(steps(step))["findings"]}
+        self.assertEqual(set(findings), {"late-start", "outliers"})
+        self.assertAlmostEqual(findings["outliers"], 50 * MS, delta=2 * MS)
+
     def test_launched_work_that_starts_late(self):
         def step(work, _):
             work.compute(MS)
@@ -242,16 +318,17 @@ class Findings(CommandTest):
         self.assertEqual((finding["kernel"], finding["count"]), ("gemm(float*)", 20))
 
     def test_a_small_grid_counts_only_when_it_runs_alone(self):
-        def step(beside_ns):
+        def step(beside_ns, name="scan"):
             def run(work, _):
                 work.compute(4 * MS)
                 work.free[0] -= beside_ns
-                work.queue("scan", MS, grid=1)
+                work.queue(name, MS, grid=1)
 
             return run
 
         self.assertEqual(self.only(steps(step(0)), "small-grid", 20 * MS)["kernel"], "scan")
         self.assertEqual(self.examine(steps(step(MS)))["findings"], [])
+        self.assertEqual(self.examine(steps(step(0, "own_all_reduce")))["findings"], [])
 
     def test_an_instance_that_is_slow_on_the_gpu(self):
         def step(work, number):

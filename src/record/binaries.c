@@ -29,6 +29,7 @@ typedef struct {
 static _Atomic(int (*)(uintptr_t, found_object *)) find_object;
 static _Atomic(profi_binary *) buckets[1 << BUCKET_BITS];
 static _Atomic uint32_t binary_count;
+static atomic_bool unstable, has_users_library;
 
 /* Those that are never unloaded need no question to the loader. */
 static _Atomic(const profi_binary *) permanent[4];
@@ -109,8 +110,8 @@ static bool has_name(const char *path, const char *const *beginnings)
 /* The path is made absolute now, since the program may change its folder. */
 static bool name_binary(profi_binary *binary, const char *name)
 {
-    static const char *const hidden[] = {"libcuda.so",  "libcudart.", "libcudart-",
-                                         "libcupti",    "libgpuprof.so", NULL};
+    static const char *const hidden[] = {"libcuda.so", "libcudart.",    "libcudart-",
+                                         "libcupti",   "libgpuprof.so", NULL};
     static const char *const interpreters[] = {"python3", "libpython3", NULL};
     binary->loaded_name = strdup(name);
     binary->path = realpath(*name ? name : "/proc/self/exe", NULL);
@@ -129,14 +130,14 @@ static bool have_same_id(const profi_binary *binary, const uint8_t *id)
     return !memcmp(binary->id, id, binary->id_bytes);
 }
 
-static void note_shared_addresses(profi_binary *added)
+static void note_shared_addresses(const profi_binary *added)
 {
     for (size_t i = 0; i < PROFI_COUNT(buckets); i++)
-        for (profi_binary *other = atomic_load(&buckets[i]); other; other = other->next)
+        for (const profi_binary *other = atomic_load(&buckets[i]); other; other = other->next)
             if (other->start < added->end && added->start < other->end &&
                 (other->start != added->start || !have_same_id(other, added->id) ||
                  strcmp(other->loaded_name, added->loaded_name) != 0))
-                other->shares_addresses = added->shares_addresses = true;
+                unstable = true;
 }
 
 /* Two threads may each add the same binary, which does no harm. */
@@ -195,8 +196,66 @@ const profi_binary *profi_binary_at(uintptr_t address, bool *failed)
     if (!find_mapping(address, &mapped))
         return NULL;
     binary = find_binary(&mapped);
-    *failed |= !binary;
+    if (!binary)
+        unstable = *failed = true;
+    else if (!binary->hidden && !binary->installed && !has_users_library)
+        has_users_library = true;
     return binary;
+}
+
+bool profi_binaries_are_stable(void)
+{
+    return !unstable;
+}
+
+/* A child that was forked while another thread held the loader's lock could never load a library.
+ * So forks wait for this lock, which is held around the loader's. */
+static pthread_mutex_t asking_loader = PTHREAD_MUTEX_INITIALIZER;
+
+static void begin_asking(void)
+{
+    pthread_mutex_lock(&asking_loader);
+}
+
+static void end_asking(void)
+{
+    pthread_mutex_unlock(&asking_loader);
+}
+
+static void guard_forks(void)
+{
+    pthread_atfork(begin_asking, end_asking, end_asking);
+}
+
+/* Without a build id, a binary cannot be told from another build of it. */
+static int match_binary(struct dl_phdr_info *info, size_t size, void *context)
+{
+    const profi_binary *binary = context;
+    mapping mapped = {.start = binary->end - 1};
+    return match_headers(info, size, &mapped) && (binary->id_bytes || !*mapped.name) &&
+           is_loaded(binary, &mapped);
+}
+
+/* Runs inside dl_iterate_phdr, whose lock keeps every binary in place. */
+static int check_unloads(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    static uint64_t checked_unloads;
+    for (size_t i = 0; info->dlpi_subs != checked_unloads && i < PROFI_COUNT(buckets); i++)
+        for (profi_binary *binary = atomic_load(&buckets[i]); binary; binary = binary->next)
+            if (!dl_iterate_phdr(match_binary, binary))
+                unstable = true;
+    checked_unloads = info->dlpi_subs;
+    return 1;
+}
+
+void profi_binaries_look_for_unloads(void)
+{
+    if (!has_users_library || unstable)
+        return;
+    begin_asking();
+    dl_iterate_phdr(check_unloads, NULL);
+    end_asking();
 }
 
 /* Returns 0 unless the library is loaded already. It then stays loaded. */
@@ -213,6 +272,8 @@ void profi_binaries_load(void)
     int (*find)(uintptr_t, found_object *);
     memcpy(&find, &symbol, sizeof symbol);
     atomic_store(&find_object, find);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, guard_forks);
 
     const uintptr_t addresses[] = {getauxval(AT_ENTRY), (uintptr_t)profi_binary_at,
                                    address_in("libc.so.6"), address_in("libcuda.so.1")};

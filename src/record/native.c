@@ -21,14 +21,23 @@ static bool holds(const profi_binary *binary, uintptr_t address)
     return address - binary->start < binary->end - binary->start;
 }
 
-/* Returns false if the stack passes through a binary that shares its addresses with another.
- * libunwind never forgets the shape of a frame, so it may have taken the other's. */
-PROFI_INLINE bool scan(profi_native_frames *frames, size_t count, uintptr_t stop, uint64_t *key)
+/* The unwinder has seen the frames past the end too, so their binaries must be known. */
+static void note_binaries(const profi_native_frames *frames, size_t count)
 {
-    uint64_t sum = *key, identity = 0;
+    const profi_binary *binary = NULL;
+    bool failed = false;
+    for (size_t at = frames->end; at < count; at++)
+        if (!binary || !holds(binary, (uintptr_t)frames->addresses[at]))
+            binary = profi_binary_at((uintptr_t)frames->addresses[at], &failed);
+}
+
+/* Finds the program's own frames among the addresses, and adds them to the key. */
+PROFI_INLINE uint64_t scan(profi_native_frames *frames, size_t count, uintptr_t stop, uint64_t key)
+{
+    uint64_t identity = 0;
     uintptr_t start = 0, size = 0;
     size_t binaries = 0, at = 0;
-    bool trusted = true, failed = false;
+    bool failed = false;
     frames->first = count;
     for (; at < count; at++) {
         uintptr_t address = (uintptr_t)frames->addresses[at];
@@ -39,27 +48,33 @@ PROFI_INLINE bool scan(profi_native_frames *frames, size_t count, uintptr_t stop
             identity = (uintptr_t)binary;
             start = binary ? binary->start : 0;
             size = binary ? binary->end - start : 0;
-            trusted &= !binary || !binary->shares_addresses;
             if (binaries++ == OWN_BINARIES)
                 frames->first = at;
         }
-        sum = profi_key_add_frame(sum, address, identity);
+        key = profi_key_add_frame(key, address, identity);
     }
     frames->end = at;
     frames->is_cut = failed || at == PROFI_COUNT(frames->addresses);
-    *key = profi_key_add(sum, frames->is_cut, 0);
-    return trusted;
+    return profi_key_add(key, frames->is_cut, 0);
 }
 
+/* libunwind never forgets the shape of the frame at an address, and can crash if other code comes
+ * to lie there. So it is used only while all the code that it has seen is in place. */
 uint64_t profi_native_read(profi_native_frames *frames, uint64_t key, uintptr_t stop)
 {
     profi_unwinder *unwind = atomic_load_explicit(&best_unwinder, memory_order_relaxed);
-    for (;; unwind = profi_unwind_slowly) {
-        uint64_t sum = key;
-        int count = unwind(frames->addresses, PROFI_COUNT(frames->addresses));
-        if (PROFI_LIKELY(scan(frames, (size_t)PROFI_MAX(count, 0), stop, &sum)) ||
-            unwind == profi_unwind_slowly)
-            return sum;
+    if (unwind != profi_unwind_slowly)
+        profi_binaries_look_for_unloads();
+    for (;;) {
+        unwind = profi_binaries_are_stable() ? unwind : profi_unwind_slowly;
+        int found = unwind(frames->addresses, PROFI_COUNT(frames->addresses));
+        size_t count = (size_t)PROFI_MAX(found, 0);
+        uint64_t whole_key = scan(frames, count, stop, key);
+        if (unwind == profi_unwind_slowly)
+            return whole_key;
+        note_binaries(frames, count);
+        if (PROFI_LIKELY(profi_binaries_are_stable()))
+            return whole_key;
     }
 }
 

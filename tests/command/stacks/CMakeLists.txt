@@ -18,6 +18,9 @@ target_link_libraries(stacks_linked_static PRIVATE gpuprof_static)
 add_library(stacks_plugin_a MODULE plugin.c)
 add_library(stacks_plugin_b MODULE plugin.c)
 target_compile_definitions(stacks_plugin_b PRIVATE SECOND)
+add_library(stacks_reshaped_a MODULE reshaped.c)
+add_library(stacks_reshaped_b MODULE reshaped.c)
+target_compile_definitions(stacks_reshaped_b PRIVATE SECOND)
 add_library(stacks_other_python MODULE other_python.c)
 
 set(settings
@@ -25,7 +28,7 @@ set(settings
     GPUPROF=$<TARGET_FILE:gpuprof_command>
     TEST_GPU=$<TARGET_FILE:test_gpu>
     SANITIZE=${GPUPROF_SANITIZE})
-foreach(program native linked linked_static plugin_a plugin_b other_python)
+foreach(program native linked linked_static plugin_a plugin_b reshaped_a reshaped_b other_python)
     target_link_libraries(stacks_${program} PRIVATE test_gpu)
     string(TOUPPER ${program} variable)
     list(APPEND settings ${variable}=$<TARGET_FILE:stacks_${program}>)

@@ -144,6 +144,20 @@ def compiled():
     assert len(addresses) < 300, "no address was used again"
 
 
+def subinterpreters():
+    """Each has code of its own, at addresses that those before it have freed."""
+    import _testcapi
+
+    for index in range(4):
+        source = "\n" * index + f"import ctypes; ctypes.CDLL({gpu._name!r}).gpu_kernel({index + 1})"
+        if sys.version_info >= (3, 12):
+            print("<string>", index + 1, "<module>", index + 1, flush=True)
+        else:  # the thread's first interpreter is the only one that it can find
+            print(__file__, sys._getframe().f_lineno + 1, "subinterpreters", index + 1, flush=True)
+        assert _testcapi.run_in_subinterp(source) == 0
+    compiled()
+
+
 def far_lines():
     """Long jumps forwards and backwards in the table of lines, and names that are not ASCII."""
     far = "\n" * 70000

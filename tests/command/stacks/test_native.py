@@ -2,6 +2,7 @@
 
 import ctypes.util
 import os
+import platform
 import shutil
 import unittest
 from collections import Counter
@@ -32,6 +33,13 @@ class Native(LinesTest):
         for path in self.flame_paths():
             functions = [frame.split(" in ")[-1] for frame in path[-4:-1]]
             self.assertEqual(functions, ["main", "call_plugin", "plugin_work"])
+
+    @unittest.skipUnless(platform.machine() == "x86_64", "libunwind is used only on x86-64")
+    def test_a_library_with_another_shape_of_frame_at_the_same_address(self):
+        plugins = [os.environ["RESHAPED_A"], os.environ["RESHAPED_B"]]
+        self.profile("--stacks=native", NATIVE, "plugins", *plugins)
+        (row,) = self.whole_report()["lines"]
+        self.assertEqual((row["function"], row["operations"]), ("call_plugin", 2))
 
     def test_a_library_that_is_rebuilt_or_removed_gives_no_name(self):
         plugin = self.folder / "plugin.so"

@@ -61,6 +61,11 @@ class Lines(LinesTest):
     def test_code_that_is_compiled_and_freed(self):
         self.check("compiled")
 
+    def test_subinterpreters(self):
+        if subprocess.run([PYTHON, "-c", "import _testcapi"], capture_output=True).returncode:
+            self.skipTest("this Python lacks its module for tests")
+        self.check("subinterpreters")
+
     def test_far_lines_and_names_that_are_not_ascii(self):
         self.check("far_lines")
 

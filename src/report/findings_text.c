@@ -107,8 +107,10 @@ static void write_waits(FILE *out, const profi_report_data *report)
     if (count)
         fprintf(out, "\n%sHost blocked%s\n" CELL CELL "  region: call\n", report->bold,
                 report->plain, "calls", "blocked");
+    bool is_old = count != 0;
     for (size_t i = 0; i < PROFI_MIN(count, most); i++) {
         const prof_sample *row = prof_sample_child(report->waits, i);
+        is_old &= !*row->detail; /* formats 1 and 2 do not name the call */
         fprintf(out, " %10" PRIu64 CELL "  %s: %s%s\n", profi_sample_uint(row, "calls"),
                 profi_figure_ns(profi_sample_uint(row, "sync_ns")).text,
                 profi_label_of(row->name).text,
@@ -117,6 +119,13 @@ static void write_waits(FILE *out, const profi_report_data *report)
     }
     if (count > most)
         fprintf(out, "  ... and %zu more\n", count - most);
+    if (is_old)
+        write_paragraph(
+            out,
+            "In a trace from version 0.2.0 or earlier, blocked time and the sync column "
+            "leave out asynchronous copies of pageable memory, on which CUDA may block. Findings "
+            "count them.",
+            2);
 }
 
 void profi_report_write_accounts(const profi_report_data *report, FILE *out)

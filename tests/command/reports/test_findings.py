@@ -428,6 +428,9 @@ class Findings(CommandTest):
         self.assertTrue(self.text(ROOT / shown[1]).startswith(shown[2]), self.text(ROOT / shown[1]))
         self.assertIn("Fix:", shown[2])
 
+    def test_an_old_trace_says_what_its_blocked_time_lacks(self):
+        self.assertIn("version 0.2.0 or earlier", self.text(ROOT / "examples/torch-eager.gpuprof"))
+
     @staticmethod
     def readme():
         return (ROOT / "README.md").read_text()

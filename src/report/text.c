@@ -246,6 +246,8 @@ static void write_user_counter(FILE *out, const profi_report_data *report, const
                                size_t total_at)
 {
     static const size_t pieces[] = {1, 0, 4, 2, 3};
+    if (!prof_sample_counter(row, total_at + PROFI_COUNT(pieces) - 1))
+        return; /* memory ran out while the row was described */
     for (size_t i = 0; i < PROFI_COUNT(pieces); i++) {
         prof_counter_type type = prof_sample_counter(row, total_at + 2)->type;
         bool summed_ratio =

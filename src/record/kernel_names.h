@@ -5,30 +5,29 @@
 
 #include "record/log.h"
 
-#include <string.h>
-
 /* CUDA blocks a thread that has about half as many launches queued on a stream. */
 #define PROFI_KERNEL_NAMES_KEPT 2048
-#define PROFI_KERNEL_CACHE_BITS 9
+#define PROFI_KERNEL_CACHE_BITS 10
 
 typedef struct profi_kernel_names {
     _Atomic(const prof_name *)
         of_launch[PROFI_KERNEL_NAMES_KEPT]; /* by the log's count of launches */
-    const prof_name *by_address[1 << PROFI_KERNEL_CACHE_BITS];
+    profi_cached_name by_address[1 << PROFI_KERNEL_CACHE_BITS];
 } profi_kernel_names;
 
 /* Gives the log its table. NULL without memory. */
 profi_kernel_names *profi_kernel_names_create(profi_log *log);
 
-/* After a module is unloaded, an address may hold another name, so the text is compared. */
 PROFI_INLINE const prof_name *profi_kernel_names_intern(profi_log *log, profi_kernel_names *names,
                                                         const char *text)
 {
-    const prof_name **cached =
-        &names->by_address[(uintptr_t)text * PROFI_GOLDEN_RATIO >> (64 - PROFI_KERNEL_CACHE_BITS)];
-    if (PROFI_UNLIKELY(!*cached || strcmp(text, (*cached)->text) != 0))
-        *cached = profi_names_kernel(&log->recorder->names, text, strlen(text));
-    return *cached;
+    profi_cached_name *pair = profi_cache_pair(names->by_address, PROFI_KERNEL_CACHE_BITS, text);
+    prof_name *name = profi_cache_find_text(pair, text);
+    if (PROFI_UNLIKELY(!name)) {
+        name = profi_names_kernel(&log->recorder->names, text, strlen(text));
+        profi_cache_put(pair, text, name);
+    }
+    return name;
 }
 
 /* For the writer, before it counts the launch of a kernel. `text` may be NULL. */

@@ -7,6 +7,7 @@
 #include "core/records.h"
 #include "core/thread.h"
 #include "record/entry.h"
+#include "record/name_cache.h"
 
 #define PROFI_LOG_BUFFER_BYTES (16 * PROFI_KIB)
 #define PROFI_MAX_THREADS 65536
@@ -67,11 +68,6 @@ typedef struct {
     uint32_t spans; /* how many directly nested spans share this closing; 0 for a region */
     bool measured;  /* it holds the counter hardware */
 } profi_closing;
-
-typedef struct {
-    const void *key;
-    prof_name *name;
-} profi_cached_name;
 
 struct profi_log {
     /* The writer's. Entries before the cursor are complete. */

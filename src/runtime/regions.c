@@ -10,30 +10,19 @@
 
 #define MOST_SHARING_SPANS 65536
 
-/* Each key may use two neighbouring slots. With one, two names of a loop could keep displacing each
- * other. */
 PROFI_INLINE profi_cached_name *cache_pair(profi_log *log, const void *key)
 {
-    return &log->names[((uintptr_t)key * PROFI_GOLDEN_RATIO >> (65 - PROFI_NAME_CACHE_BITS)) * 2];
+    return profi_cache_pair(log->names, PROFI_NAME_CACHE_BITS, key);
 }
 
-PROFI_INLINE const profi_cached_name *cache_slot(profi_log *log, const void *key)
-{
-    const profi_cached_name *pair = cache_pair(log, key);
-    return pair + (pair->key != key);
-}
-
-/* The caller may have reused its memory for another name, so the text is compared each time. */
 PROFI_INLINE prof_name *cached_text(profi_log *log, const char *text)
 {
-    const profi_cached_name *slot = cache_slot(log, text);
-    return slot->key == text && slot->name && !strcmp(text, slot->name->text) ? slot->name : NULL;
+    return profi_cache_find_text(cache_pair(log, text), text);
 }
 
 PROFI_INLINE prof_name *cached_handle(profi_log *log, const prof_name *handle)
 {
-    const profi_cached_name *slot = cache_slot(log, handle);
-    return slot->key == handle ? slot->name : NULL;
+    return profi_cache_find(cache_pair(log, handle), handle);
 }
 
 /* Gives NULL, and no error, if the name is new and there is no room for it. */
@@ -49,10 +38,7 @@ static prof_status look_up(profi_log *log, const char *text, const prof_name *ha
         return status;
     const void *key = handle ? (const void *)handle : text;
     *name = intern(&log->recorder->names, handle ? handle->text : text, length);
-    profi_cached_name *pair = cache_pair(log, key);
-    if (pair->key != key)
-        pair[1] = pair[0];
-    pair[0] = (profi_cached_name){key, *name};
+    profi_cache_put(cache_pair(log, key), key, *name);
     return PROF_OK;
 }
 

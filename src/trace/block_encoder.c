@@ -58,6 +58,14 @@ static uint32_t name_number(profi_block_encoder *encoder, const prof_name *name)
     return give_number(encoder, &encoder->names, name->id);
 }
 
+PROFI_INLINE bool sets_a_field(profi_kind kind, const void *record)
+{
+    for (const profi_field *field = profi_layouts[kind].fields; record && field->number; field++)
+        if (profi_field_number(field, record))
+            return true;
+    return false;
+}
+
 static void put_fields(profi_block_encoder *encoder, profi_kind kind, uint64_t row,
                        const void *record);
 
@@ -70,7 +78,8 @@ static PROFI_NOINLINE uint32_t add_path(profi_block_encoder *encoder, const prof
     profi_put(column(encoder, PROFI_COLUMN_PATHS),
               (uint64_t)parent << 2 | (path->catch_all ? 1U + path->recursive : 0));
     profi_put(column(encoder, PROFI_COLUMN_PATHS), name_number(encoder, path->name));
-    put_fields(encoder, PROFI_KIND_PATH, encoder->paths.given, path);
+    if (sets_a_field(PROFI_KIND_PATH, path))
+        put_fields(encoder, PROFI_KIND_PATH, encoder->paths.given, path);
     return give_number(encoder, &encoder->paths, path->id);
 }
 
@@ -97,14 +106,6 @@ static profi_section_writer *section_of(profi_block_encoder *encoder, profi_kind
         encoder->sections[kind] = calloc(1, sizeof(profi_section_writer));
     encoder->failed |= !encoder->sections[kind];
     return encoder->sections[kind];
-}
-
-PROFI_INLINE bool sets_a_field(profi_kind kind, const void *record)
-{
-    for (const profi_field *field = profi_layouts[kind].fields; record && field->number; field++)
-        if (profi_field_number(field, record))
-            return true;
-    return false;
 }
 
 static size_t count_fields(profi_kind kind)

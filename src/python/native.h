@@ -10,6 +10,10 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+/* The headers of Python 3.12 leave out the reference, which 3.10 and 3.11 still count. */
+#undef Py_RETURN_NONE
+#define Py_RETURN_NONE return Py_NewRef(Py_None)
+
 /* Python's tables hold functions of several types as PyCFunction or as a plain pointer. */
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define AS_SLOT(function) (__extension__(void *)(function))
@@ -29,6 +33,9 @@ extern PyMethodDef native_sample_functions[];
 
 /* watch.c */
 extern PyMethodDef native_watch_functions[];
+
+/* Returns whether some open region depends on the profile function, which others may replace. */
+bool native_is_watching(void);
 
 /* ending.c */
 extern PyMethodDef native_ending_functions[];

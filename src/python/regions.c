@@ -182,7 +182,15 @@ static PyObject *span_leave(PyObject *module, PyObject *unused)
     return PyBool_FromLong(prof_span_leave() == PROF_OK);
 }
 
-static PyObject *record(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+static PyObject *was_recorded(prof_status status)
+{
+    if (status == PROF_OK || status == PROF_ERR_STATE)
+        return PyBool_FromLong(status == PROF_OK);
+    return native_check(status);
+}
+
+/* Returns False if the thread is in no region. */
+static PyObject *try_record(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)module;
     if (count != 2)
@@ -194,13 +202,34 @@ static PyObject *record(PyObject *module, PyObject *const *arguments, Py_ssize_t
     if (PyIndex_Check(value)) {
         int64_t whole = PyLong_AsLongLong(value);
         if (!PyErr_Occurred())
-            return native_check(prof_record_int(name, whole));
+            return was_recorded(prof_record_int(name, whole));
         if (!PyErr_ExceptionMatches(PyExc_TypeError))
             return NULL;
         PyErr_Clear(); /* a tensor of floats has __index__ too, but refuses it */
     }
     double real = PyFloat_AsDouble(value);
-    return PyErr_Occurred() ? NULL : native_check(prof_record_double(name, real));
+    return PyErr_Occurred() ? NULL : was_recorded(prof_record_double(name, real));
+}
+
+static PyObject *record(PyObject *module, PyObject *const *arguments, Py_ssize_t count)
+{
+    if (count != 2 || !native_is_watching()) {
+        PyObject *recorded = try_record(module, arguments, count);
+        if (!recorded)
+            return NULL;
+        bool is_done = recorded == Py_True;
+        Py_DECREF(recorded);
+        if (is_done)
+            Py_RETURN_NONE;
+    }
+    return CALL_PACKAGE("record", "OO", arguments[0], arguments[1]);
+}
+
+/* A region may be shared, so a copy is the region itself. */
+static PyObject *copy(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    return Py_NewRef(self);
 }
 
 static PyMethodDef functions[] = {
@@ -212,6 +241,7 @@ static PyMethodDef functions[] = {
     {"record", AS_METHOD(record), METH_FASTCALL,
      "record(name, value, /)\n--\n\n"
      "Add to a counter of the innermost region. A name takes either ints or floats."},
+    {"try_record", AS_METHOD(try_record), METH_FASTCALL, NULL},
     {"span_enter", span_enter, METH_O, NULL},
     {"span_leave", span_leave, METH_NOARGS, NULL},
     {"span_end", span_end, METH_O, NULL},
@@ -223,6 +253,8 @@ bool native_add_regions(PyObject *module)
     static PyMethodDef methods[] = {
         {"__enter__", AS_METHOD(enter), METH_NOARGS, NULL},
         {"__exit__", AS_METHOD(leave), METH_FASTCALL, NULL},
+        {"__copy__", copy, METH_NOARGS, NULL},
+        {"__deepcopy__", copy, METH_O, NULL},
         {"_start", AS_METHOD(start), METH_NOARGS, NULL},
         {"_stop", AS_METHOD(stop), METH_NOARGS, NULL},
         {"_begin_span", AS_METHOD(span_begin), METH_NOARGS, NULL},

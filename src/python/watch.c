@@ -2,6 +2,13 @@
  * call of its thread, so it is in C, and passes on only those of the frames that are followed. */
 #include "native.h"
 
+static PyObject *followed_frames;
+
+bool native_is_watching(void)
+{
+    return followed_frames && PyDict_Size(followed_frames);
+}
+
 /* `frames` is a dict, and the arguments are a frame, an event and a value. */
 static PyObject *on_event(PyObject *frames, PyObject *const *arguments, Py_ssize_t count)
 {
@@ -15,6 +22,7 @@ static PyObject *profile_function(PyObject *module, PyObject *frames)
 {
     (void)module;
     static PyMethodDef definition = {"libgpuprof", AS_METHOD(on_event), METH_FASTCALL, NULL};
+    followed_frames = Py_NewRef(frames);
     return PyCFunction_NewEx(&definition, frames, NULL);
 }
 

@@ -1,7 +1,10 @@
 """The Python package's regions, counters and reads."""
 
+import copy
 import ctypes
 import html
+import pickle
+import sys
 import threading
 import unittest
 from types import SimpleNamespace
@@ -70,6 +73,27 @@ class Recording(RunTest):
 
         self.assertEqual((walk(299), walk.__doc__), (299, "Its text."))
         self.assertEqual((read("walk")["calls"], libgpuprof.health()["lost.refused"]), (256, 44))
+
+    def test_a_region_can_be_copied_and_pickled(self):
+        held = {"region": region("kept")}
+        for each in (copy.deepcopy(held), pickle.loads(pickle.dumps(held))):
+            with each["region"]:
+                pass
+        self.assertEqual(read("kept")["calls"], 2)
+
+    @unittest.skipIf(sys.version_info >= (3, 12), "None is never freed")
+    def test_none_keeps_its_references(self):
+        before = sys.getrefcount(None)
+        for _ in range(1000):
+            with region("step"):
+                record("n", 1)
+        self.assertAlmostEqual(sys.getrefcount(None), before, delta=500)
+
+    def test_an_option_takes_a_list(self):
+        libgpuprof.init(sample=["first", "second"])
+        self.addCleanup(libgpuprof.shutdown)
+        self.assertIn("first,second", str(libgpuprof.health()["sources"]))
+        self.assertRaisesRegex(TypeError, "an option takes", libgpuprof.init, output=sys.stdout)
 
     def test_threads_share_a_region(self):
         shared = region("work")

@@ -7,6 +7,7 @@ import inspect
 import sys
 import threading
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 import fake_gpu
 import libgpuprof
@@ -193,11 +194,65 @@ class Suspending(RunTest):
         async def task():
             with region("timed"):
                 await asyncio.sleep(0)
+                record("ns", 5)
 
         with self.assertWarnsRegex(RuntimeWarning, "decorator"), cProfile.Profile() as other:
             run_together(task())
             self.assertIs(sys.getprofile(), other)
-        self.assertEqual(self.totals("calls", "timed"), [1])
+        self.assertEqual(self.totals("ns.total", "timed"), [5])
+
+    @unittest.skipIf(sys.version_info >= (3, 12), "each profiler has hooks of its own")
+    def test_counters_stay_right_when_a_profiler_starts_inside_a_region(self):
+        other = cProfile.Profile()
+        self.addCleanup(other.disable)
+
+        async def task(name, ns):
+            with region(name):
+                if name == "b":
+                    other.enable()
+                await steps(ns)
+
+        with self.assertWarnsRegex(RuntimeWarning, "took Python's hook"):
+            self.assertEqual(run_together(task("a", 10), task("b", 1000)), [None, None])
+        self.assertEqual(self.totals("ns.total", "a", "b"), [30, 3000])
+        self.assert_all_closed()
+
+    def test_a_generator_records_on_another_thread(self):
+        def items():
+            with region("items"):
+                yield
+                record("ns", 5)
+
+        moved = items()
+        next(moved)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(list, moved).result()
+        self.assertEqual(self.totals("ns.total", "items"), [5])
+
+    def test_an_aenter_that_is_a_task(self):
+        class Connection:
+            async def __aenter__(self, name, ns):
+                with region(name):
+                    await steps(ns)
+
+        run_together(Connection().__aenter__("a", 10), Connection().__aenter__("b", 1000))
+        self.assert_owns(a=30, b=3000)
+
+    def test_the_loop_closes_a_decorated_async_generator_once(self):
+        @region("stream")
+        async def stream():
+            try:
+                yield
+            finally:
+                await steps(1)
+
+        async def main():
+            await kept.asend(None)
+
+        kept = stream()
+        with self.assertNoLogs("asyncio"):
+            asyncio.run(main())
+        self.assert_owns(stream=3)
 
 
 if __name__ == "__main__":

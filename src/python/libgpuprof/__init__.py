@@ -7,6 +7,8 @@
 Results are dicts, or lists of them that pandas.DataFrame takes. Times are in nanoseconds.
 """
 
+import copyreg as _copyreg
+
 from . import _hooks, _native
 from ._calls import Error, NotFoundError, PendingWarning
 from ._calls import c as _c
@@ -27,6 +29,8 @@ from ._run import (
 from ._traces import Page, Trace
 
 _native.set_hooks(_hooks)
+# A stream means nothing in another process, so a pickled region has only its name.
+_copyreg.pickle(Region, lambda pickled: (region, (pickled.name,)))
 
 _version = _c.prof_version()
 __version__ = f"{_version // 10000}.{_version // 100 % 100}.{_version % 100}"

@@ -1,7 +1,9 @@
 """Calling the C library, and turning its statuses into exceptions."""
 
 import ctypes
+import numbers
 import operator
+import os
 import warnings
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from typing import Any, NamedTuple
@@ -55,6 +57,17 @@ def text(name: str) -> bytes:
 
 def optional_text(name: str | None) -> bytes | None:
     return None if name is None else text(name)
+
+
+def option_text(value: object) -> bytes:
+    """Return what an option's variable would hold. A list's items are separated by commas."""
+    if isinstance(value, list | tuple | set | frozenset):
+        return b",".join(map(option_text, value))
+    if isinstance(value, bytes | os.PathLike):
+        value = os.fsdecode(value)
+    if not isinstance(value, str | numbers.Real):
+        raise TypeError(f"an option takes a text, number, path or list, not {value!r}")
+    return text(str(value))
 
 
 def stream_address(stream: Any) -> int:

@@ -3,6 +3,7 @@ while that runs."""
 
 import functools
 import inspect
+import sys
 import types
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
@@ -56,11 +57,21 @@ def _around_generator(region: Region, function: Function) -> Function:
     return wrapper
 
 
+def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
+    """Start the generator unknown to the event loop, which would close it beside its wrapper."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+    try:
+        return inner.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+
+
 def _around_async_generator(region: Region, function: Function) -> Function:
     async def wrapper(*arguments: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
         with Span(region) as span:
             inner = function(*arguments, **keywords)
-            step = inner.asend(None)
+            step = _first_step(inner)
             while True:
                 try:
                     item = await _steps(span, step)

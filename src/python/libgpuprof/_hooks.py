@@ -2,7 +2,7 @@
 
 from ._calls import check, stream_address
 from ._decorators import decorate
-from ._suspending import enter, is_plain, leave, on_profile
+from ._suspending import enter, is_plain, leave, on_profile, record
 from ._workers import before_recording
 
 __all__ = [
@@ -13,5 +13,6 @@ __all__ = [
     "is_plain",
     "leave",
     "on_profile",
+    "record",
     "stream_address",
 ]

@@ -1,6 +1,6 @@
 """measure(), which is prof_measure() for a Python function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import (
     CFUNCTYPE,
     Structure,
@@ -13,7 +13,7 @@ from ctypes import (
     sizeof,
 )
 
-from ._calls import Error, Row, c, optional_text, sample_from, stream_address, text
+from ._calls import Error, Row, c, option_text, sample_from, stream_address, text
 
 _Work = CFUNCTYPE(c_int, c_void_p, c_void_p)
 
@@ -37,9 +37,9 @@ def measure(
     *,
     restore: Callable[[], object] | None = None,
     flush_l2: bool = True,
-    max_ms: int = 1000,
-    metrics: str | None = None,
-    stream: object = 0,
+    max_ms: float = 1000,
+    metrics: str | Sequence[str] | None = None,
+    stream: object = None,
     name: str = "measure",
 ) -> Row:
     """Warm up, then repeat a function until the median of its GPU time is known to 1%.
@@ -47,6 +47,8 @@ def measure(
     The result has "median_ns", and under "kernels" a row for each kernel. `restore` runs before
     each repetition, and is not timed. An exception in either function passes through.
     """
+    if not callable(function):
+        raise TypeError(f"measure() takes a function to call, not {type(function).__name__}")
     if max_ms < 1:
         raise ValueError(f"max_ms is {max_ms}; it must be at least 1")
     raised: list[BaseException] = []
@@ -67,9 +69,9 @@ def measure(
         name=text(name),
         launch=work(function),
         restore=work(restore) if restore else _Work(),
-        stream=stream_address(stream),
-        metrics=optional_text(metrics),
-        max_ms=max_ms,
+        stream=0 if stream is None else stream_address(stream),
+        metrics=option_text(metrics) if metrics else None,
+        max_ms=round(max_ms),
     )
     try:
         result = sample_from(c.prof_measure, byref(wanted))

@@ -5,7 +5,7 @@ import weakref
 from ctypes import byref, c_uint32, c_void_p
 
 from . import _native
-from ._calls import Error, Row, c, check, sample_from, text
+from ._calls import Error, Row, c, check, option_text, sample_from, text
 from ._traces import FilePath, Page, Trace
 from ._workers import before_recording
 
@@ -13,18 +13,14 @@ from ._workers import before_recording
 _OPTIONS_BYTES = 4096
 
 
-def init(**options: str | float | os.PathLike[str]) -> None:
+def init(**options: object) -> None:
     """Start a run, or join the one that is going. Without this, the first region starts one.
 
     The options are those of the C library, and take what their variables take:
     init(output="job.gpuprof", kernels=False, wait_ms="2s").
     """
     fields = (c_uint32 * (_OPTIONS_BYTES // 4))(_OPTIONS_BYTES)
-    values = {
-        name: text(os.fspath(value) if isinstance(value, os.PathLike) else str(value))
-        for name, value in options.items()
-        if value is not None
-    }
+    values = {name: option_text(value) for name, value in options.items() if value is not None}
     for name, value in values.items():
         check(c.prof_options_set(fields, text(name), value))
     check(c.prof_init(fields))

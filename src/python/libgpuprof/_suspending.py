@@ -16,6 +16,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import _native
+from ._calls import Error
 from ._native import Region
 
 _SUSPENDS = inspect.CO_COROUTINE | inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
@@ -116,13 +117,65 @@ if sys.version_info >= (3, 12):
             sys.monitoring.set_local_events(tool, frame.f_code, wanted)
         return tool is not None
 
+    def _lost_hook() -> bool:
+        return False
+
 else:
     _profile = _native.profile_function(_frames)
 
     def _watch(frame: FrameType) -> bool:
         if sys.getprofile() is None:
             sys.setprofile(_profile)
-        return sys.getprofile() is _profile
+        return not _lost_hook()
+
+    def _lost_hook() -> bool:
+        return sys.getprofile() is not _profile
+
+
+def _running() -> list[FrameType]:
+    """Return the frames that are followed and that this thread is running, outermost first."""
+    found = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if frame in _frames:
+            found.append(frame)
+        frame = frame.f_back
+    return found[::-1]
+
+
+def _leave_stale() -> None:
+    """Leave the spans of frames that were suspended unseen, after a profiler took the hook."""
+    entered = _thread.entered
+    if not entered or not _lost_hook():
+        return
+    running = _running()
+    while entered and entered[-1].span and entered[-1].frame not in running:
+        if not _native.span_leave():
+            return
+        stale = entered.pop()
+        stale.is_entered = False
+        warnings.warn(
+            f"another profiler took Python's hook inside the region {stale.region.name!r}, which"
+            " may own other tasks' GPU work; use the region as a decorator",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+
+
+def record(name: str, value: Any) -> None:
+    """Record a value where the thread may have missed a suspension or a resumption."""
+    _leave_stale()
+    if _native.try_record(name, value):
+        return
+    running = _running()
+    for frame in running:
+        _resume(frame)
+    try:
+        if not _native.try_record(name, value):
+            raise Error(f"the value {name!r} needs a region, and this thread or task is in none")
+    finally:
+        for frame in reversed(running):
+            _suspend(frame)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -166,13 +219,18 @@ def _opens_for_caller(frame: FrameType) -> bool:
 def _suspending_owner(frame: FrameType | None) -> FrameType | None:
     """Return the frame whose `with` holds the region, if it can be suspended meanwhile."""
     while frame and _opens_for_caller(frame):
-        frame = frame.f_back
+        caller = frame.f_back
+        is_awaited = caller and caller.f_code.co_flags & _SUSPENDS
+        if frame.f_code.co_flags & inspect.CO_COROUTINE and not is_awaited:
+            break  # an __aenter__ that is a task of its own
+        frame = caller
     if frame and frame.f_code.co_flags & _SUSPENDS and _may_suspend(frame.f_code, frame.f_lasti):
         return frame
     return None
 
 
 def enter(region: Region, caller: FrameType | None) -> None:
+    _leave_stale()
     frame = _suspending_owner(caller)
     if not frame and not region._followed:
         region._start()
@@ -189,7 +247,7 @@ def enter(region: Region, caller: FrameType | None) -> None:
     else:
         warnings.warn(
             f"another profiler has Python's hook, so the region {region.name!r} is timed, but owns"
-            " no GPU work or counters; use the region as a decorator",
+            " no GPU work; use the region as a decorator",
             RuntimeWarning,
             stacklevel=2,
         )
@@ -207,6 +265,7 @@ def _take_instance(region: Region, caller: FrameType | None) -> _Instance | None
 
 
 def leave(region: Region, caller: FrameType | None) -> None:
+    _leave_stale()
     instance = _take_instance(region, caller)
     if instance:
         region._followed -= 1

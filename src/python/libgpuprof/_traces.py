@@ -34,7 +34,8 @@ class Page:
 class Trace(Results):
     """One or more trace files as one run. A window is in nanoseconds from the trace's start."""
 
-    def __init__(self, *paths: FilePath, from_ns: int = 0, to_ns: int | None = None) -> None:
+    def __init__(self, *paths: FilePath, from_ns: float = 0, to_ns: float | None = None) -> None:
+        from_ns, to_ns = round(from_ns), None if to_ns is None else round(to_ns)
         if from_ns < 0 or (to_ns is not None and to_ns <= from_ns):
             raise ValueError(f"the window from {from_ns} to {to_ns} ns holds nothing")
         self._paths = [os.path.abspath(path) for path in paths]

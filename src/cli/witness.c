@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 
 #include "core/thread.h"
+#include "trace/output.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,6 +45,10 @@ static _Noreturn void answer_questions(int channel)
             same = own.si_pid == asked.si_pid;
         send(channel, &same, sizeof same, MSG_NOSIGNAL);
     }
+    /* The command has been killed, and cannot remove its list. */
+    const char *list = getenv(PROFI_TRACE_LIST_VARIABLE);
+    if (list)
+        unlink(list);
     _exit(0);
 }
 
@@ -72,7 +77,7 @@ void cli_witness_stop(cli_witness witness)
 {
     if (!witness.pid)
         return;
-    close(witness.channel);
     kill(witness.pid, SIGKILL);
     waitpid(witness.pid, NULL, 0);
+    close(witness.channel);
 }

@@ -1,6 +1,8 @@
 /* The option `output`, and the writer that it shares with the flight recorder. */
+#include "core/text.h"
 #include "cuda/poller.h"
 #include "services/calls.h"
+#include "services/complaints.h"
 #include "services/snapshots.h"
 
 #include <stdlib.h>
@@ -31,6 +33,20 @@ static void destroy(void *data)
     free(self);
 }
 
+/* `gpuprof run` cannot hear from a process of another user. `output` is NULL if it failed. */
+static void tell_if_unlisted(const profi_trace_output *output)
+{
+    if (!profi_trace_list_is_forbidden())
+        return;
+    char message[2 * PROFI_MESSAGE_BYTES];
+    snprintf(message, sizeof message,
+             "a process runs as another user, so the report leaves it out; %s%s",
+             output ? "its trace is " : "",
+             output ? profi_path_label_of(profi_output_state_of(output).path).text
+                    : profi_last_error());
+    profi_complain(PROFI_TRACE_LIST_VARIABLE, message);
+}
+
 static prof_status prepare(profi_run *run, const profi_request *request, void **prepared)
 {
     const prof_options *options = &request->options;
@@ -50,6 +66,7 @@ static prof_status prepare(profi_run *run, const profi_request *request, void **
         self->budget = options->output_bytes;
         status = profi_trace_writer_open_file(running ? running : self->writer, options->output,
                                               self->budget, &self->output);
+        tell_if_unlisted(self->output);
     }
     if (status == PROF_OK && adds_file && !request->origins.budget_is_guessed)
         profi_output_cover_earlier(self->output);

@@ -42,6 +42,12 @@ bool profi_trace_has_list(void)
     return secure_getenv(PROFI_TRACE_LIST_VARIABLE) != NULL;
 }
 
+bool profi_trace_list_is_forbidden(void)
+{
+    const char *list = secure_getenv(PROFI_TRACE_LIST_VARIABLE);
+    return list && faccessat(AT_FDCWD, list, W_OK, AT_EACCESS) != 0 && errno == EACCES;
+}
+
 /* Whether an item is the mark and then the text. A text that is NULL stands for any. */
 static bool list_has(const char *mark, const char *text)
 {
@@ -134,12 +140,21 @@ static bool create_sibling(profi_file *file, char path[PATH_MAX])
     }
 }
 
+/* Keeps errno. */
+static bool is_another_users(const char *path)
+{
+    PROFI_KEEP_ERRNO();
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISREG(about.st_mode) && about.st_uid != geteuid();
+}
+
 static bool claim(profi_file *file, char path[PATH_MAX], uint64_t *older)
 {
     for (;; profi_file_close(file)) {
         bool created = create_with_header(path);
         if (!profi_file_open(file, path, O_WRONLY | O_CREAT, 0666))
-            return false;
+            return errno == EACCES && !profi_is_device_name(path) && is_another_users(path) &&
+                   create_sibling(file, path);
         if (file->borrowed)
             return true;
         bool busy = !lock_unless_busy(file);

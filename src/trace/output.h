@@ -47,6 +47,9 @@ uint64_t profi_trace_adopt_earlier(const char *family, profi_disk_budget budget,
 
 bool profi_trace_has_list(void);
 
+/* Whether there is a list that this process may not add to, as after setuid(). */
+bool profi_trace_list_is_forbidden(void);
+
 /* Lists a warning that the caller is about to print. False if a process has done so before. */
 bool profi_trace_list_once(const char *warning);
 

@@ -138,7 +138,9 @@ class TheCommandItself(EndingTest):
 
     def test_the_program_stops_goes_on_and_is_killed_with_the_command(self):
         process = self.start(
-            GPUPROF, "run", "sh", "-c", "echo $$; exec sleep 100", preexec_fn=os.setpgrp
+            *(GPUPROF, "run", "sh", "-c", "echo $$; exec sleep 100"),
+            variables={"TMPDIR": self.folder},
+            preexec_fn=os.setpgrp,
         )
         both = (process.pid, int(process.stdout.readline()))
         os.killpg(process.pid, signal.SIGTSTP)
@@ -147,7 +149,7 @@ class TheCommandItself(EndingTest):
         wait_until(lambda: all(state_of(pid) == "S" for pid in both))
         process.kill()
         self.finish(process, -KILL)
-        wait_until(lambda: state_of(both[1]) == "Z")
+        wait_until(lambda: state_of(both[1]) == "Z" and not self.files())
 
 
 PYTHON = f"""
@@ -179,6 +181,16 @@ class Python(EndingTest):
         result = self.run_python("os.kill(os.getpid(), signal.SIGINT); time.sleep(100)", -INT)
         self.assertIn("KeyboardInterrupt", result.err)
         self.assertEqual(self.tree(), {"task": 1})
+
+    @unittest.skipIf(os.getuid(), "only root can change its user")
+    def test_a_worker_of_another_user_says_what_became_of_its_trace(self):
+        script = "if not os.fork():\n os.setuid(65534); task(); os._exit(0)\nos.wait()"
+        self.folder.chmod(0o755)
+        self.assertRegex(self.run_python(script).err, "another user.*Permission denied")
+        self.take_tree()
+        self.folder.chmod(0o777)
+        self.assertRegex(self.run_python(script).err, r"another user.*its trace is .*\.1\.gpuprof")
+        self.assertEqual(self.tree(), {"task": 2})
 
     def test_forked_workers_that_finish_or_are_terminated(self):
         self.run_python("""

@@ -12,9 +12,8 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define NO_NAME "(unnamed)"
-#define ANY_LENGTH                                                                                 \
-    (PROF_MAX_NAME_BYTES + 1) /* enough for a name that is too long to be refused                  \
-                               */
+/* A name that is cut to this length is still too long, and so is refused. */
+#define ANY_LENGTH (PROF_MAX_NAME_BYTES + 1)
 
 EXPORTED int InitializeInjection(void);
 EXPORTED int InitializeInjectionNvtx2(const void *(*export_table)(uint32_t id));

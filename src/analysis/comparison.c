@@ -104,6 +104,10 @@ static void on_operation(void *context, const profi_origin *origin,
     if (path)
         path->gpu_ns[comparison->side] += ns;
     comparison->run_gpu_ns += ns;
+    profi_period *span = &comparison->run_span;
+    span->start_ns =
+        span->end_ns ? PROFI_MIN(span->start_ns, operation->start_ns) : operation->start_ns;
+    span->end_ns = PROFI_MAX(span->end_ns, operation->end_ns);
 }
 
 static void on_region(void *context, const profi_region *region, unsigned steps)
@@ -213,12 +217,14 @@ void profi_comparison_end_run(profi_comparison *comparison, uint64_t length_ns)
     rank->runs[comparison->side]++;
     rank->measured_ns[comparison->side] += PROFI_MAX(regions_ns, comparison->run_gpu_ns);
     rank->gpu_ns[comparison->side] += comparison->run_gpu_ns;
+    rank->span_ns[comparison->side] += profi_period_ns(comparison->run_span);
     profi_change *row;
     for (uint32_t cursor = 0; (row = profi_map_next(&comparison->run_rows, &cursor));)
         end_row(comparison, row);
     profi_map_free(&comparison->run_rows, NULL);
     profi_map_free(&comparison->run_paths, NULL);
     comparison->run_gpu_ns = 0;
+    comparison->run_span = (profi_period){0};
 }
 
 static bool is_covered(const profi_compared_rank *rank, const shared_path *path)
@@ -332,6 +338,7 @@ static bool says_nothing(const profi_change *row)
 prof_status profi_comparison_finish(profi_comparison *comparison, const char *filter)
 {
     profi_vector *changes = &comparison->changes;
+    comparison->is_filtered = filter != NULL;
     profi_compared_rank *rank;
     for (uint32_t at = 0;
          !comparison->out_of_memory && (rank = profi_map_next(&comparison->ranks, &at));) {

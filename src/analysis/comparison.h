@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/estimate.h"
+#include "core/periods.h"
 #include "core/sink.h"
 
 enum {
@@ -66,6 +67,7 @@ typedef struct {
     uint32_t runs[PROFI_SIDES];
     uint64_t measured_ns[PROFI_SIDES]; /* the longest of the outermost regions' and GPU's times */
     uint64_t gpu_ns[PROFI_SIDES];
+    uint64_t span_ns[PROFI_SIDES];    /* from the first operation to the last, on any device */
     uint64_t outside_ns[PROFI_SIDES]; /* GPU time launched in no region that both sides have */
 } profi_compared_rank;
 
@@ -90,7 +92,8 @@ typedef struct {
 typedef struct {
     double percentile;           /* 0 for none */
     bool without_helper_regions; /* some run is too old to have their GPU time */
-    profi_vector changes;        /* profi_change *: by kind, then the largest effect first */
+    bool is_filtered;
+    profi_vector changes; /* profi_change *: by kind, then the largest effect first */
     profi_map ranks;
 
     profi_budget budget;
@@ -102,6 +105,7 @@ typedef struct {
     profi_compared_rank *rank;
     profi_map run_rows, run_paths;
     uint64_t run_gpu_ns;
+    profi_period run_span;
 } profi_comparison;
 
 void profi_comparison_init(profi_comparison *comparison);

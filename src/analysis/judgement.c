@@ -59,7 +59,8 @@ static bool is_shown_slower(const profi_change *row, profi_measure_kind measure,
            change > profi_noise_margin(&row->of[measure].noise, by.risk);
 }
 
-/* Of a row with a single call, only the change itself is known. */
+/* How much larger the true change may be. It is 0 for a row with one call, whose noise is unknown.
+ */
 static double doubt_of(const profi_difference *difference)
 {
     return fmax(profi_noise_margin(&difference->noise, RISK_OF_PASSING), 0);
@@ -154,7 +155,7 @@ static void add_if_small(const profi_change *row, standard by, small_rows *sum)
     sum->before_ns += before_ns;
     sum->added_ns += profi_difference_ns(mean) * calls;
     sum->doubt_squares += pow(doubt_of(mean) * calls, 2);
-    /* A row with a single call can explain all of its own change. */
+    /* The whole change of a row with a single call may be chance. */
     sum->chance_ns += calls * (mean->verdict == PROFI_NOISE_UNKNOWN
                                    ? fabs(profi_difference_ns(mean))
                                    : profi_noise_margin(&mean->noise, PROFI_USUAL_RISK));
@@ -213,6 +214,23 @@ static void judge_rank(const profi_compared_rank *rank, standard by, profi_judge
             profi_figure_ns((uint64_t)a_ns).text, profi_figure_ns((uint64_t)b_ns).text);
 }
 
+/* If the GPU's work is in no region, no row shows a host that has become slower. The span does. */
+static void judge_span(const profi_compared_rank *rank, standard by, profi_judgement *judgement)
+{
+    double a_ns = profi_per_run(rank, rank->span_ns, PROFI_A);
+    double b_ns = profi_per_run(rank, rank->span_ns, PROFI_B);
+    double added_work_ns =
+        profi_per_run(rank, rank->gpu_ns, PROFI_B) - profi_per_run(rank, rank->gpu_ns, PROFI_A);
+    if (a_ns > 0 && 2 * rank->outside_ns[PROFI_B] > rank->gpu_ns[PROFI_B] &&
+        b_ns - a_ns - fmax(added_work_ns, 0) > fmax(by.limit * a_ns, by.small_ns))
+        profi_judgement_add(
+            judgement, (profi_reason){PROFI_UNDECIDED, .rank = rank},
+            "the time from the first operation to the last grew from %s to %s, by more than the "
+            "GPU's work did, so the host may be slower; put a region around each step to compare "
+            "it",
+            profi_figure_ns((uint64_t)a_ns).text, profi_figure_ns((uint64_t)b_ns).text);
+}
+
 void profi_judge(const profi_comparison *comparison, profi_judgement *judgement)
 {
     double risk = risk_for_each(comparison, judgement);
@@ -221,8 +239,12 @@ void profi_judge(const profi_comparison *comparison, profi_judgement *judgement)
         judge_row(comparison, row, standard_for(judgement, row->rank, risk), judgement);
     }
     const profi_compared_rank *rank;
-    for (uint32_t cursor = 0; (rank = profi_map_next(&comparison->ranks, &cursor));)
-        judge_rank(rank, standard_for(judgement, rank, risk), judgement);
+    for (uint32_t cursor = 0; (rank = profi_map_next(&comparison->ranks, &cursor));) {
+        standard by = standard_for(judgement, rank, risk);
+        judge_rank(rank, by, judgement);
+        if (!comparison->is_filtered)
+            judge_span(rank, by, judgement);
+    }
     if (!judgement->compared)
         profi_judgement_add(judgement, (profi_reason){.outcome = PROFI_UNDECIDED},
                             "the traces have no row in common");

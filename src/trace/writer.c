@@ -7,9 +7,11 @@
 #include <stdlib.h>
 
 #define QUEUE_BYTES (32 * PROFI_MIB)
-/* Each block repeats its names, so short blocks would make large traces. Meanwhile drafts keep the
- * file up to date. Records that come faster than this many for each draft are cut into blocks. */
+/* Each block repeats its names and stacks, so short blocks would make large traces. While drafts
+ * keep the file up to date, a block may last longer. Records that come faster than this many for
+ * each draft are cut into blocks. */
 #define BLOCK_AGE_NS (500 * PROFI_MS)
+#define DRAFTED_BLOCK_AGE_NS (4 * PROFI_SECOND)
 #define DRAFT_AGE_NS (18 * PROFI_MS)
 #define DRAFT_RECORDS 16384
 #define DRAFT_QUEUE_BYTES (2 * PROFI_MIB)
@@ -36,6 +38,7 @@ struct profi_trace_writer {
     profi_map device_numbers; /* positions in the summary's list, from 1, as pointers */
     uint64_t cut_at_ns, block_age_ns;
     uint64_t most_records, most_text_bytes; /* of a block */
+    bool has_budget; /* which may leave no room for drafts, or be a ring's, which takes none */
 
     profi_block_encoder draft; /* has the records since the last draft again, while `drafts` */
     bool drafts, draft_is_outdated;
@@ -242,6 +245,7 @@ static void cut_if_full(profi_trace_writer *writer)
 
 static void fit_blocks_to(profi_trace_writer *writer, uint64_t budget)
 {
+    writer->has_budget = true;
     writer->most_records = PROFI_MIN(writer->most_records, budget / BUDGET_PER_RECORD);
     writer->most_text_bytes = PROFI_MIN(writer->most_text_bytes, budget / BUDGET_PER_TEXT_BYTE);
 }
@@ -408,8 +412,10 @@ void profi_trace_writer_cut(profi_trace_writer *writer, bool now)
                         (output.takes_drafts || output.is_stream);
     if (!has_news)
         writer->cut_at_ns = now_ns;
-    if (has_news && (now || now_ns - writer->cut_at_ns >= writer->block_age_ns ||
-                     (draft_is_due && !writer->drafts)))
+    uint64_t most_age_ns =
+        writer->drafts && !writer->has_budget ? DRAFTED_BLOCK_AGE_NS : writer->block_age_ns;
+    if (has_news &&
+        (now || now_ns - writer->cut_at_ns >= most_age_ns || (draft_is_due && !writer->drafts)))
         cut(writer);
     else if (draft_is_due && writer->drafts &&
              (writer->draft.block.header.records || writer->draft_is_outdated))

@@ -1,7 +1,8 @@
-/* Reads any bytes as a trace, through the reads, the reports and the exports. */
+/* Reads any bytes as a trace, through the reads, the reports, the exports and the gate. */
 #include "cli/cli.h"
 #include "fuzz.h"
 #include "memory_file.h"
+#include "report/diff.h"
 #include "trace_input.h"
 
 #include <unistd.h>
@@ -108,6 +109,31 @@ static void read_through_api(prof_trace *trace, int reader)
     fclose(out);
 }
 
+/* Side A is the whole of the first file, and side B each file within the window. */
+static void read_through_diff(const char *const *paths, size_t count, const prof_window *window)
+{
+    profi_diff diff;
+    profi_diff_init(&diff);
+    diff.comparison.percentile = 90;
+    for (size_t i = 0; i <= count; i++) {
+        prof_trace *trace;
+        if (prof_trace_open(&paths[i ? i - 1 : 0], 1, i ? window : NULL, &trace) == PROF_OK)
+            REQUIRE(profi_diff_add(&diff, i ? PROFI_B : PROFI_A, i == MOST_FILES, trace) ==
+                    PROF_OK);
+        prof_trace_close(trace);
+    }
+    FILE *out = fopen(NOWHERE, "w");
+    REQUIRE(out && profi_diff_finish(&diff, NULL, 0) == PROF_OK);
+    if (diff.runs[PROFI_A].count && diff.runs[PROFI_B].count) {
+        profi_diff_judge(&diff, 5, PROFI_USUAL_SMALL_PERCENT);
+        profi_diff_write_text(&diff, out);
+        profi_diff_write_markdown(&diff, out);
+        profi_diff_write_json(&diff, out);
+    }
+    fclose(out);
+    profi_diff_free(&diff);
+}
+
 /* It exits on an error, which libFuzzer takes as a finding. */
 static void read_through_command(const char *const *paths, size_t count, int reader)
 {
@@ -144,6 +170,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     prof_status status = prof_trace_open(paths, count, &window, &trace);
     if (status != PROF_OK)
         REQUIRE(!trace && (status == PROF_ERR_FORMAT || status == PROF_ERR_INVALID));
+    else if (reader == READ_DIFF)
+        read_through_diff(paths, count, &window);
     else if (reader >= READ_COMMAND_TEXT)
         read_through_command(paths, count, reader);
     else

@@ -15,6 +15,7 @@ enum {
     READ_COMMAND_TEXT,
     READ_COMMAND_JSON,
     READ_COMMAND_PAGE,
+    READ_DIFF,
     READERS
 };
 

@@ -131,6 +131,18 @@ class Diff(CommandTest):
         )
         self.assertRegex(text, r"only in B +gpu +gemm2\n.*only in A +gpu +gemm\n")
 
+    def test_a_slower_host_in_no_region_does_not_pass(self):
+        def loop(load_ns):
+            work = Workload()
+            for _ in range(9):
+                work.wait(load_ns)
+                work.run("a", MS)
+            return work
+
+        self.gate(loop(MS), loop(2 * MS), UNDECIDED, "the host may be slower")
+        self.gate(loop(MS), loop(2 * MS), PASSED, "passed", "--filter", "a")
+        self.gate(loop(2 * MS), loop(MS), PASSED, "passed")
+
     def test_more_work_in_no_region_does_not_pass(self):
         before = [("a", MS)] * 9
         self.gate(bare(before), bare(before * 2), UNDECIDED, "outside the compared")

@@ -8,6 +8,7 @@
 #include "judge.h"
 #include "puppets.h"
 #include "random.h"
+#include "report/diff.h"
 #include "runtime/api.h"
 
 #include <glob.h>
@@ -364,6 +365,26 @@ void check_written_files(void)
         check_metrics();
 }
 
+/* Whatever fails, a trace is never slower than itself. */
+static void compare_with_itself(prof_trace *trace)
+{
+    profi_diff diff;
+    profi_diff_init(&diff);
+    diff.comparison.percentile = 90;
+    if (succeeded(profi_diff_add(&diff, PROFI_A, 0, trace)) &&
+        succeeded(profi_diff_add(&diff, PROFI_B, 0, trace)) &&
+        succeeded(profi_diff_finish(&diff, NULL, 0))) {
+        profi_diff_judge(&diff, 5, PROFI_USUAL_SMALL_PERCENT);
+        assert_int_not_equal(diff.judgement.outcome, PROFI_FAILED);
+        FILE *out = faulty_stream_open();
+        profi_diff_write_text(&diff, out);
+        profi_diff_write_markdown(&diff, out);
+        profi_diff_write_json(&diff, out);
+        faulty_stream_close(out, &(size_t){0});
+    }
+    profi_diff_free(&diff);
+}
+
 void scenario_saved_trace(void)
 {
     /* Without memory, these may take more tracks or leave names mangled, but leave nothing out. */
@@ -393,6 +414,7 @@ void scenario_saved_trace(void)
         if (bytes && format != PROF_EXPORT_PROMETHEUS)
             judge_amount(lists[format], (double)bytes);
     }
+    compare_with_itself(trace);
     judge_by_health_of(NULL);
     prof_trace_close(trace);
 }

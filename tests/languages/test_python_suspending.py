@@ -114,8 +114,7 @@ class Suspending(RunTest):
                 **{("b",): 5000, ("b", "b_inner"): 4000, ("b", "b_plain"): 1000},
             },
         )
-        if sys.version_info < (3, 14):
-            self.assertEqual(self.totals("event_ns.count", "a_plain"), [1])
+        self.assertEqual(self.totals("event_ns.count", "a_plain"), [1])
 
     def test_host_time_includes_the_wait_and_cancelling_closes(self):
         async def waits():

@@ -182,11 +182,14 @@ def record(name: str, value: Any) -> None:
 def _may_suspend(code: CodeType, at: int) -> bool:
     """Return False only if the instruction at `at` begins a `with` that has no await or yield."""
     bytecode: Any = dis.Bytecode(code)
-    first = next(each for each in bytecode if each.offset == at or each.offset > at)
-    yields = [each.offset for each in bytecode if each.opname in ("YIELD_VALUE", "YIELD_FROM")]
+    steps = list(bytecode)
+    index = next(index for index, each in enumerate(steps) if each.offset >= at)
+    first, before = steps[index], steps[index - 1]
+    yields = [each.offset for each in steps if each.opname in ("YIELD_VALUE", "YIELD_FROM")]
     if first.opname == "SETUP_WITH":  # Python 3.10, where the argument is the end of the block
         return any(at < offset < first.argval for offset in yields)
-    if first.opname != "BEFORE_WITH":
+    calls_enter = (before.opname, before.argrepr) == ("LOAD_SPECIAL", "__enter__")  # from 3.14
+    if first.opname != "BEFORE_WITH" and not calls_enter:
         return True
 
     def handlers(offset: int) -> list[int]:
@@ -200,7 +203,7 @@ def _may_suspend(code: CodeType, at: int) -> bool:
             found.append(offset := targets[0])
         return found
 
-    exit_of_block = handlers(at + 2)[0]
+    exit_of_block = handlers(steps[index + 1].offset)[0]
     return any(exit_of_block in handlers(offset) for offset in yields)
 
 

@@ -1,4 +1,4 @@
-"""The sources keep to the layout of docs/architecture.md."""
+"""The sources keep to the layout of docs/architecture.md, and the manual's links resolve."""
 
 import graphlib
 import re
@@ -33,7 +33,23 @@ def includes():
                     break
 
 
+def prose(page):
+    return re.sub(r"(?s)```.*?```", "", page.read_text())
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+
 class Layout(unittest.TestCase):
+    def test_the_manual_s_links_resolve(self):
+        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("tests/**/*.md")]:
+            for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", prose(page)):
+                target = page.parent / path if path else page
+                with self.subTest(page=page.name, link=f"{path}#{anchor}"):
+                    self.assertTrue(target.exists() and (not anchor or anchor in anchors(target)))
+
     def test_each_folder_includes_only_those_before_it(self):
         folders = {file.relative_to(SRC).parts[0] for file in SRC.rglob("*.[ch]")}
         self.assertEqual(folders, set(LAYERS))

@@ -80,7 +80,8 @@ static void find_starving(profi_examination *exam, const profi_stake *sum)
                profi_phrase_time(exam, sum->longest.start_ns).text);
 }
 
-/* A region has at most two such stakes, so the larger holds at least half of their sum. */
+/* A region has at most two starving stakes, for its long and its short gaps, and is reported at the
+ * larger. The stakes come largest first, so the search ends where twice one is too little. */
 void profi_rule_starved(profi_examination *exam)
 {
     const profi_stake *stakes = exam->device->stakes, *end = stakes + exam->device->stake_count;

@@ -275,8 +275,10 @@ static void write_busy(const profi_examination *exam, char *out, size_t size)
     double least_share = 2, most_share = -1;
     for (uint32_t cursor = 0; (device = profi_map_next(devices, &cursor));) {
         double share = (double)device->busy.busy_ns / (double)PROFI_MAX(span_of(device), 1);
-        least = share < least_share ? (least_share = share, device) : least;
-        most = share > most_share ? (most_share = share, device) : most;
+        least = share < least_share ? device : least;
+        most = share > most_share ? device : most;
+        least_share = PROFI_MIN(least_share, share);
+        most_share = PROFI_MAX(most_share, share);
     }
     if (!least || !most)
         snprintf(out, size, "No GPU work was traced.");
@@ -286,12 +288,15 @@ static void write_busy(const profi_examination *exam, char *out, size_t size)
                  "operation to its last.",
                  most->id, profi_phrase_percent(most->busy.busy_ns, span_of(most)).text,
                  PROFI_NS(span_of(most)));
-    else
+    else {
+        profi_phrase low = profi_phrase_percent(least->busy.busy_ns, span_of(least));
+        profi_phrase high = profi_phrase_percent(most->busy.busy_ns, span_of(most));
+        bool differ = strcmp(low.text, high.text) != 0;
         snprintf(out, size,
-                 "The %" PRIu32 " devices were busy for %.8s to %.8s of their spans, each from its "
+                 "The %" PRIu32 " devices were busy for %.8s%s%.8s of their spans, each from its "
                  "first operation to its last.",
-                 devices->count, profi_phrase_percent(least->busy.busy_ns, span_of(least)).text,
-                 profi_phrase_percent(most->busy.busy_ns, span_of(most)).text);
+                 devices->count, low.text, differ ? " to " : "", differ ? high.text : "");
+    }
 }
 
 /* No rule looks at the time before the first operation, so the summary says if that is most. */

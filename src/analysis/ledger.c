@@ -82,7 +82,8 @@ static bool is_within(const profi_path *path, const profi_path *outer)
     return path != NULL;
 }
 
-/* A long stay in a region of its own is that region's doing, even if a wait came before it. */
+/* A stay is a period in which the host was in one region. A wait before the gap takes the blame for
+ * it, unless it is long and its region holds neither the wait nor the next launch. */
 static void add_stay(gap *idle, const profi_path *path, profi_period stay)
 {
     uint64_t ns = profi_period_ns(stay);
@@ -99,8 +100,9 @@ static void add_stay(gap *idle, const profi_path *path, profi_period stay)
     idle->counted = idle->ledger->latest;
 }
 
-/* A thread enters a span or range, or a graph's region, at no boundary of its own. So these say
- * nothing of where it was before. */
+/* Returns the nearest path, from this one outwards, of an ordinary region. A thread's history does
+ * not say when it entered a span, a range or a graph's region, so these cannot be given its time.
+ */
 static const profi_path *nested_path(const gap *idle, uint32_t id, bool in_graph)
 {
     const profi_path_facts *facts = &idle->paths[id];
@@ -109,8 +111,8 @@ static const profi_path *nested_path(const gap *idle, uint32_t id, bool in_graph
     return facts->path;
 }
 
-/* Walks back through a period that ended in `path`. Unless `leader` is NULL, the time in which the
- * thread was in no region of its own goes to the regions of that thread. */
+/* Splits a period into the thread's stays, from its end, where the thread was in `path`, backwards.
+ * While a helper is in no region of its own, the time goes to the regions of its `leader`. */
 static void add_stays(gap *idle, profi_host_thread *thread, profi_host_thread *leader,
                       profi_period period, const profi_path *path)
 {

@@ -138,8 +138,7 @@ static bool lies_under(const profi_path *path, const profi_path *outer)
     return path != NULL;
 }
 
-/* A region that most instances lack, such as a checkpoint, and that accounts for half of the delay.
- */
+/* A region that most instances lack, such as a checkpoint, and that explains half of the delay. */
 static const profi_path_facts *rare_inside(const profi_examination *exam, const outliers *slow)
 {
     const profi_totals *totals = exam->view->totals;
@@ -230,8 +229,7 @@ static void find(profi_examination *exam, const outliers *slow, const outliers *
                difference, idle);
 }
 
-/* Outer regions come first, so that one delay is reported once, with the region inside that had it.
- */
+/* Outer regions come first. A delay is reported once, for the outermost region that it slowed. */
 static int outermost_first(const void *left, const void *right)
 {
     const outliers *a = left, *b = right;

@@ -179,6 +179,24 @@ class Gpu(RunTest):
         self.assertEqual(early.kernels(), [])
         self.assertNotIn("_Z5scalePf", early.page().html)
 
+    @unittest.skipUnless((3, 10) <= sys.version_info < (3, 15), "this Python has no stacks")
+    def test_lines_read_the_same_from_the_run_and_its_trace(self):
+        path = self.folder / "t.gpuprof"
+        libgpuprof.init(output=path, stacks="python")
+        self.addCleanup(libgpuprof.shutdown)
+        kernel(1000)
+        with region("step"):
+            kernel(3000)
+        libgpuprof.flush()
+        line = kernel.__code__.co_firstlineno + 2
+        for name, operations, ns in (None, 2, 4000), ("step", 1, 3000):
+            place = {"file": fake_gpu.__file__, "function": "kernel", "line": line}
+            expected = [place | {"operations": operations, "gpu_ns.total": ns}]
+            self.assertEqual(libgpuprof.lines(name), expected)
+            with libgpuprof.Trace(path) as trace:
+                self.assertEqual(trace.lines(name), expected)
+        self.assertRaises(libgpuprof.NotFoundError, libgpuprof.lines, "never")
+
     def test_unfinished_work_is_a_warning(self):
         libgpuprof.shutdown()
         libgpuprof.init(wait_ms=0)

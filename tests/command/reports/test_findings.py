@@ -214,6 +214,7 @@ class Findings(CommandTest):
 
         finding = self.only(steps(step), "synchronisation", 190 * MS)
         self.assertIn("While the host is blocked", finding["text"])
+        self.assertIn("were busy for 51% of their spans", self.report(self.path)["summary"])
 
     def test_a_graph_is_no_remedy_while_waits_lie_between_the_launches(self):
         def step(work, _):

@@ -84,32 +84,62 @@ typedef struct {
     profi_row row;
 } ranked_row;
 
-static bool sort_children(profi_table *table, const profi_row *parent, const char *counter)
+/* Sorts the rows, and moves those that can no longer be shown to `passed`. Returns how many. */
+static size_t keep_best(profi_vector *best, size_t top, profi_row *passed)
+{
+    ranked_row *all = best->items;
+    if (all)
+        qsort(all, best->count, sizeof *all, profi_standing_compare);
+    size_t kept = 0, moved = 0;
+    for (size_t i = 0; all && i < best->count; i++) {
+        if (i < top || all[i].row.has_counters || all[i].row.communication) {
+            all[kept++] = all[i];
+        } else {
+            passed[moved++] = all[i].row;
+            free((char *)all[i].standing.name);
+        }
+    }
+    best->count = kept;
+    return moved;
+}
+
+/* A row's name is copied only while the row is in the running. */
+static bool sort_children(profi_table *table, const profi_row *parent, const char *counter,
+                          size_t top)
 {
     profi_row *rows = row_at(table, parent->first_child);
-    ranked_row *ranked = calloc(parent->child_count, sizeof *ranked);
-    uint32_t count = 0;
-    for (; ranked && count < parent->child_count; count++) {
-        ranked_row *own = &ranked[count];
-        *own = (ranked_row){profi_standing_of(profi_table_sample(table, &rows[count]), counter),
-                            rows[count]};
-        if (!(own->standing.name = strdup(own->standing.name)))
+    profi_vector best = {0};
+    size_t seen = 0, passed = 0;
+    for (size_t most = 2 * top; seen < parent->child_count; seen++) {
+        profi_standing standing =
+            profi_standing_of(profi_table_sample(table, &rows[seen]), counter);
+        char *name = strdup(standing.name);
+        ranked_row *added = name ? profi_vector_push(&best, sizeof *added) : NULL;
+        if (!added) {
+            free(name);
             break;
+        }
+        *added = (ranked_row){{standing.value, name}, rows[seen]};
+        if (best.count == most) {
+            passed += keep_best(&best, top, rows + passed);
+            most = 2 * best.count;
+        }
     }
-    if (ranked)
-        qsort(ranked, count, sizeof *ranked, profi_standing_compare);
-    for (uint32_t i = 0; i < count; i++) {
-        rows[i] = ranked[i].row;
-        free((char *)ranked[i].standing.name);
+    keep_best(&best, SIZE_MAX, NULL);
+    memmove(rows + best.count, rows, passed * sizeof *rows);
+    for (size_t i = 0; i < best.count; i++) {
+        const ranked_row *each = (const ranked_row *)best.items + i;
+        rows[i] = each->row;
+        free((char *)each->standing.name);
     }
-    free(ranked);
-    return count == parent->child_count;
+    profi_vector_free(&best);
+    return seen == parent->child_count;
 }
 
 static void sort_beneath(profi_table *table, const profi_row *parent, const char *counter,
                          size_t top)
 {
-    if (parent->child_count > 1 && !sort_children(table, parent, counter))
+    if (parent->child_count > 1 && !sort_children(table, parent, counter, top))
         table->out_of_memory = true;
     const profi_row *row;
     for (size_t i = 0; (!top || i < top) && (row = profi_table_row(table, parent, i)); i++)

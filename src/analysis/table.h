@@ -47,7 +47,8 @@ const prof_sample *profi_table_sample(profi_table *table, const profi_row *row);
 /* Leaves the rows whose names hold the text, with all inside them and the rows around them. */
 void profi_table_filter(profi_table *table, const char *text);
 
-/* As profi_sort_rows(). Unless `top` is 0, it sorts beneath only that many rows of each parent. */
+/* As profi_sort_rows(). Unless `top` is 0, only the first `top` rows of each parent are sure to be
+ * in order, and the rows beneath them. So are any rows that have counters or are communication. */
 void profi_table_sort(profi_table *table, const char *counter, size_t top);
 
 /* Frees the table, and returns its head with all the rows beneath it. */

@@ -407,21 +407,22 @@ static PROFI_NOINLINE void read_operations(block_reader *in)
     uint64_t stream_ends[PROFI_STREAM_SLOTS] = {0};
     uint64_t correlation = 0, path = 0, thread = 0, launch_ns = 0, call_ns = 0;
     while (has_record(in, PROFI_COLUMN_OPERATIONS)) {
-        uint64_t head = profi_get(&columns[PROFI_COLUMN_OPERATIONS]);
+        uint64_t head = profi_get_varied(&columns[PROFI_COLUMN_OPERATIONS]);
         if ((in->failed |= (head >> PROFI_OP_FLAG_BITS) - 1 >= decoder->specs.count))
             return;
         if (!(head & PROFI_OP_SAME_LAUNCH)) {
             correlation = profi_get_change(&columns[PROFI_COLUMN_LAUNCHES], correlation);
             path = profi_get_change(&columns[PROFI_COLUMN_LAUNCHES], path);
             thread = profi_get_change(&columns[PROFI_COLUMN_LAUNCHES], thread);
-            launch_ns += profi_get(&columns[PROFI_COLUMN_LAUNCH_TIMES]);
-            call_ns = profi_get(&columns[PROFI_COLUMN_CALL_TIMES]);
+            launch_ns += profi_get_varied(&columns[PROFI_COLUMN_LAUNCH_TIMES]);
+            call_ns = profi_get_varied(&columns[PROFI_COLUMN_CALL_TIMES]);
         }
         local_spec *kind = (local_spec *)decoder->specs.items + (head >> PROFI_OP_FLAG_BITS) - 1;
         uint64_t *stream_end = &stream_ends[kind->stream_slot];
-        uint64_t start_ns =
-            profi_get_change(&columns[PROFI_COLUMN_STARTS], PROFI_MAX(*stream_end, launch_ns));
-        kind->last_ns = profi_get_change(&columns[PROFI_COLUMN_DURATIONS], kind->last_ns);
+        uint64_t start_ns = profi_changed(PROFI_MAX(*stream_end, launch_ns),
+                                          profi_get_varied(&columns[PROFI_COLUMN_STARTS]));
+        kind->last_ns =
+            profi_changed(kind->last_ns, profi_get_varied(&columns[PROFI_COLUMN_DURATIONS]));
         *stream_end = start_ns + kind->last_ns;
 
         profi_operation *operation = &kind->like;
@@ -429,7 +430,7 @@ static PROFI_NOINLINE void read_operations(block_reader *in)
         operation->end_ns = *stream_end + decoder->shift_ns;
         operation->correlation = (uint32_t)correlation;
         operation->bytes =
-            operation->kind == PROFI_KERNEL ? 0 : profi_get(&columns[PROFI_COLUMN_SIZES]);
+            operation->kind == PROFI_KERNEL ? 0 : profi_get_varied(&columns[PROFI_COLUMN_SIZES]);
         profi_origin origin = {.start_ns = launch_ns + decoder->shift_ns,
                                .call_ns = call_ns,
                                .thread = (uint32_t)thread,
@@ -559,8 +560,8 @@ static PROFI_NOINLINE void read_host_records(block_reader *in)
     for (uint64_t row = 0; has_record(in, PROFI_COLUMN_HOST_HEADS); row++) {
         uint64_t head = profi_get(heads), path = profi_get(heads);
         record.thread = (uint32_t)profi_get_change(heads, record.thread);
-        record.start_ns = profi_get_change(times, record.start_ns + record.host_ns);
-        record.host_ns = profi_get(times);
+        record.start_ns = profi_changed(record.start_ns + record.host_ns, profi_get_varied(times));
+        record.host_ns = profi_get_varied(times);
         read_details(in, head, &record);
         uint64_t tag = head & PROFI_HOST_TAG_MASK;
         uint64_t number =

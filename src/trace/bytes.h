@@ -69,6 +69,23 @@ static inline uint64_t profi_get(profi_cursor *cursor)
     return 0;
 }
 
+/* The same for a column of numbers whose lengths in bytes vary too much for the processor to guess.
+ * A number of up to four bytes is read without a branch on its length. */
+static inline uint64_t profi_get_varied(profi_cursor *cursor)
+{
+    uint32_t word;
+    if (PROFI_UNLIKELY(cursor->end - cursor->at < (ptrdiff_t)sizeof word))
+        return profi_get(cursor);
+    memcpy(&word, cursor->at, sizeof word);
+    uint32_t ends = ~word & 0x80808080U;
+    if (PROFI_UNLIKELY(!ends))
+        return profi_get(cursor);
+    cursor->at += (unsigned)__builtin_ctz(ends) / 8 + 1;
+    word &= ends ^ (ends - 1);
+    word = (word & 0x007f007fU) | (word & 0x7f007f00U) >> 1;
+    return (word & 0x3fffU) | (word & 0x3fff0000U) >> 2;
+}
+
 /* Undoes profi_change_code(). */
 static inline uint64_t profi_changed(uint64_t from, uint64_t code)
 {

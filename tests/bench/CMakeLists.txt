@@ -24,11 +24,12 @@ add_executable(bench_make_trace host/make_trace.c)
 target_link_libraries(bench_make_trace PRIVATE made_up_trace)
 
 add_custom_target(host_bench)
-add_dependencies(host_bench bench_shared bench_static bench_module bench_make_trace gpuprof_command)
+add_dependencies(host_bench bench_shared bench_static bench_module bench_make_trace gpuprof_command
+    replay)
 
 # The two rows that load CUPTI's metrics library are left out: the sanitizers refuse it. So is
-# Python's, whose floor run.sh downloads. A sanitizer cannot be loaded into a running Python.
+# Python's package, which run.sh builds. A sanitizer cannot be loaded into a running Python.
 add_test(NAME bench-smoke COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/host/bench.py --smoke
-    --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics)|Python region$<$<BOOL:${GPUPROF_SANITIZE}>:|.*Python frames>)")
+    --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics)|Python region|Python's Trace$<$<BOOL:${GPUPROF_SANITIZE}>:|.*Python frames>)")
 # TSan would sleep for a second at the end of each of its hundred processes.
 set_tests_properties(bench-smoke PROPERTIES TIMEOUT 600 ENVIRONMENT TSAN_OPTIONS=atexit_sleep_ms=0)

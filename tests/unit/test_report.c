@@ -203,6 +203,53 @@ static void the_longest_gaps_outlast_the_stretches_around_them(UNUSED_STATE)
     profi_busy_free(&busy);
 }
 
+typedef struct {
+    FILE *copy;
+    size_t writes, longest;
+} watched_output;
+
+/* It reads the run, which would never return if the report held the run's lock. */
+static ssize_t write_and_record(void *context, const char *text, size_t size)
+{
+    watched_output *output = context;
+    output->writes++;
+    output->longest = PROFI_MAX(output->longest, size);
+    region("newcomer", 1000, 1);
+    prof_sample *newcomer;
+    assert_ok(prof_read("newcomer", &newcomer));
+    prof_sample_free(newcomer);
+    return (ssize_t)fwrite(text, 1, size, output->copy);
+}
+
+static void long_json_goes_out_in_pieces_while_the_run_goes_on(UNUSED_STATE)
+{
+    INIT(HOST_ONLY);
+    const int regions = 4000;
+    for (int i = 0; i < regions; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "part %d", i);
+        region(name, 1000, i);
+    }
+    char *text;
+    size_t size;
+    watched_output output = {.copy = open_memstream(&text, &size)};
+    FILE *out = fopencookie(&output, "w", (cookie_io_functions_t){.write = write_and_record});
+    setvbuf(out, NULL, _IONBF, 0);
+    assert_ok(prof_report(PROF_REPORT_JSON, out));
+    fclose(out);
+    fclose(output.copy);
+    assert_in_range(output.writes, 3, 5);
+    assert_in_range(output.longest, PROFI_MIB, PROFI_MIB + 4096);
+    assert_int_equal(strlen(text), size);
+    assert_null(strstr(text, "newcomer"));
+    int rows = 0;
+    for (const char *at = text; (at = memchr(at, '\n', (size_t)(text + size - at))); at++)
+        rows += !strncmp(at, "\n {\"name\": \"part ", 17) && at[17] != '*';
+    assert_int_equal(rows, 2 * regions);
+    assert_string_equal(text + size - 3, "}}\n");
+    free(text);
+}
+
 static void a_failed_write_is_an_error(UNUSED_STATE)
 {
     INIT(HOST_ONLY);
@@ -223,6 +270,7 @@ int main(void)
         TEST(a_table_of_kernels_has_distinct_labels_at_any_width),
         TEST(only_a_region_with_a_verdict_shows_one),
         TEST(the_longest_gaps_outlast_the_stretches_around_them),
+        TEST(long_json_goes_out_in_pieces_while_the_run_goes_on),
         TEST(a_failed_write_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

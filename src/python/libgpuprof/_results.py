@@ -31,7 +31,7 @@ class Results:
 
     def regions(self) -> list[Row]:
         """Return a row of totals for each region's name."""
-        return self._table("regions")
+        return list(self.report_data()["regions"])
 
     def tree(self) -> list[Row]:
         """Return a row for each path of nested regions, with its names as the tuple "path"."""
@@ -66,7 +66,13 @@ class Results:
 
     def findings(self) -> list[Row]:
         """Return a row for each cause of slowness, with the most time at stake first."""
-        return self._table("findings")
+        return [
+            {"rule": finding.name}
+            | finding.counters
+            | {"kernel" if each.detail else "region": each.name for each in finding.children}
+            | {"text": f"{finding.verdict} {finding.detail}", "remedy": finding.detail}
+            for finding in self._sample("read_findings").children
+        ]
 
     def open_regions(self) -> list[Row]:
         """Return a row for each region, wait or launch that has not ended. It never waits."""
@@ -85,6 +91,3 @@ class Results:
         """Return the whole report, as json.loads() would."""
         data: dict[str, Any] = json.loads(self._report(REPORT_JSON))
         return data
-
-    def _table(self, name: str) -> list[Row]:
-        return list(self.report_data().get(name, []))

@@ -17,6 +17,7 @@ one operation, and ± is half the range of the ratio over the rounds.
 The exit status is 1 if a target is missed, and 2 if a row failed or lost a record."""
 
 import argparse
+import gzip
 import json
 import os
 import re
@@ -66,10 +67,21 @@ class Runner:
             words, env=environment, capture_output=True, text=True, check=True, timeout=LIMIT_S
         ).stdout
 
-    def trace(self, operations):
-        path = self.folder / f"{operations}.gpuprof"
-        if operations and not path.exists():
-            self.call([], [self.programs / "bench_make_trace", operations, path])
+    def trace(self, case):
+        if case.workload:
+            return self.replayed(case.workload)
+        numbers = [case.trace, *case.shape]
+        path = self.folder / ("-".join(map(str, numbers)) + ".gpuprof")
+        if case.trace and not path.exists():
+            self.call([], [self.programs / "bench_make_trace", path, *numbers])
+        return path
+
+    def replayed(self, workload):
+        path, table = self.folder / f"{workload.stem}.gpuprof", self.folder / workload.stem
+        if not path.exists():
+            table.write_bytes(gzip.decompress(workload.read_bytes()))
+            replay = self.options.build / "tests/replay"
+            self.call(["GPUPROF_ACTIVITY_BYTES=256M"], [replay, table, path])
         return path
 
     def python_cost(self, case, scratch):
@@ -86,7 +98,9 @@ class Runner:
             places = {
                 "build": self.options.build,
                 "scratch": scratch,
-                "trace": self.trace(case.trace),
+                "trace": self.trace(case),
+                "python": sys.executable,
+                "here": Path(__file__).parent,
             }
             cost = json.loads(
                 self.call(
@@ -195,6 +209,9 @@ def shrunk(case):
         names=min(case.names, 20),
         history=K,
         trace=min(case.trace, K),
+        shape=case.shape._replace(
+            paths=min(case.shape.paths, 50), kernels=min(case.shape.kernels, 100)
+        ),
     )
 
 

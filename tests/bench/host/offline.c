@@ -58,7 +58,7 @@ static void sum_history(void)
 
 static void count_operations(const prof_sample *instance, void *total)
 {
-    if (strstr(prof_sample_name(instance), "layer"))
+    if (!strcmp(prof_sample_name(instance), "step"))
         *(uint64_t *)total += counter_of(instance, "operations");
 }
 
@@ -97,10 +97,30 @@ REPEATED_READ(read_devices, prof_trace_read_devices(trace, &sample))
 REPEATED_READ(read_health, prof_trace_read_health(trace, &sample))
 REPEATED(report, must(prof_trace_report(trace, PROF_REPORT_JSON, discarded)))
 
+/* Defines a job_step that opens the trace, and makes a first read that gives `sample`. */
+#define FIRST_READ(step, call)                                                                     \
+    static void step(uint64_t operations)                                                          \
+    {                                                                                              \
+        (void)operations;                                                                          \
+        prof_sample *sample;                                                                       \
+        open_trace();                                                                              \
+        must(call);                                                                                \
+        prof_sample_free(sample);                                                                  \
+    }
+
+FIRST_READ(first_findings, prof_trace_read_findings(trace, &sample))
+FIRST_READ(first_open, prof_trace_read_open(trace, &sample))
+FIRST_READ(first_lines, prof_trace_read_lines(trace, NULL, &sample))
+FIRST_READ(first_kernels, prof_trace_read_kernels(trace, "step", &sample))
+
 const job offline_jobs[] = {
     {"command", run_command, .no_run = true, .once = true},
     {"short_command", repeat_command, .batch = 1, .floor = repeat_empty_program, .no_run = true},
     {"trace_sum", sum_trace, .no_run = true, .once = true},
+    {"trace_findings", first_findings, .no_run = true, .once = true},
+    {"trace_open_regions", first_open, .no_run = true, .once = true},
+    {"trace_lines", first_lines, .no_run = true, .once = true},
+    {"trace_kernels", first_kernels, .no_run = true, .once = true},
     {"trace_replay", replay_trace, .prepare = open_trace, .no_run = true, .once = true},
     {"trace_operations", replay_operations, .prepare = open_trace, .no_run = true, .once = true},
     {"trace_export", export_trace, .prepare = open_trace, .no_run = true, .once = true},

@@ -34,6 +34,8 @@ REPEATED_READ(read_region, prof_read(region_names[at], &sample))
 REPEATED_READ(read_last, prof_read_last(region_names[at], &sample))
 REPEATED_READ(read_tree, prof_read_tree(&sample))
 REPEATED_READ(read_kernels, prof_read_kernels(NULL, &sample))
+REPEATED_READ(read_findings, prof_read_findings(&sample))
+REPEATED_READ(read_open, prof_read_open(&sample))
 REPEATED_READ(read_devices, prof_read_devices(&sample))
 REPEATED_READ(read_health, prof_read_health(&sample))
 REPEATED_READ(read_interval, prof_interval_read(interval, &sample))
@@ -54,6 +56,8 @@ const job reading_jobs[] = {
     {"read_last", read_last, .prepare = record_history},
     {"read_tree", read_tree, .prepare = record_history, .once = true},
     {"read_kernels", read_kernels, .prepare = record_history, .once = true},
+    {"read_findings", read_findings, .prepare = record_history, .once = true},
+    {"read_open", read_open, .prepare = record_history, .once = true},
     {"read_devices", read_devices, .prepare = record_history},
     {"read_health", read_health, .prepare = record_history},
     {"read_interval", read_interval, .prepare = follow_region, .batch = 1, .before = launch_some},

@@ -1,7 +1,8 @@
 """What the host benchmark measures, and its targets."""
 
 from dataclasses import dataclass, replace
-from typing import Optional
+from pathlib import Path
+from typing import NamedTuple, Optional
 
 K, M = 1000, 1000000
 SIZES = [K, 10 * K, 100 * K, M, 10 * M]
@@ -16,6 +17,22 @@ NO_KERNELS = ("GPUPROF_KERNELS=off",)
 LARGE_TABLES = ("GPUPROF_TABLE_BYTES=1G",)  # for as many kernels as regions
 # The jobs launch faster than any GPU, and would queue the default's 256 MiB for the collector.
 ALWAYS = ("GPUPROF_ACTIVITY_BYTES=8M",)
+PYTHON_PACKAGE = ("PYTHONPATH={build}/tests/languages/packages",)
+# Their rows are left out where these files are absent.
+WORKLOADS = sorted((Path(__file__).resolve().parents[4] / "shared/workloads").glob("*.tsv.gz"))
+
+
+class Shape(NamedTuple):
+    """Of a generated trace. make_trace.c describes the numbers."""
+
+    paths: int = 41
+    depth: int = 2
+    in_region: int = 25
+    kernels: int = 100
+    choice: int = 100
+    threads: int = 1
+    devices: int = 1
+    stacks: int = 0
 
 
 @dataclass(frozen=True)
@@ -33,6 +50,8 @@ class Case:
     arguments: str = ""
     linking: str = "shared"
     trace: int = 0  # the operations in {trace}
+    shape: Shape = Shape()
+    workload: Optional[Path] = None  # {trace} is a replay of this
 
 
 @dataclass(frozen=True)
@@ -213,11 +232,18 @@ def reading():
     for name, job in [
         ("prof_read_tree", "read_tree"),
         ("prof_read_kernels", "read_kernels"),
+        ("prof_read_findings", "read_findings"),
+        ("prof_read_open", "read_open"),
         ("prof_report, text", "report_text"),
         ("prof_report, JSON", "report_json"),
     ]:
         yield Row(name, Case(job, 20))
         yield Row(f"{name}, 50k names", Case(job, 1, **wide))
+    reported, quiet = Case("report_json", 1, **wide), Case("flush", 1, **wide)
+    yield Row("prof_report, JSON, 50k names: memory", reported, "memory", quiet, most_extra=16)
+    quiet = Case("end_run", 1, **wide)
+    reported = replace(quiet, variables=(*LARGE_TABLES, "GPUPROF_REPORT=json"))
+    yield Row("JSON report at the end, 50k names: memory", reported, "memory", quiet, most_extra=16)
     yield Row("prof_flush, 100 launches pending", Case("flush_pending", 50))
     yield Row("prof_flush, 100 launches pending, trace", Case("flush_pending", 50, variables=TRACE))
     yield Row("prof_flight_save, after 1M", Case("save_flight", 1, history=M, variables=FLIGHT))
@@ -239,8 +265,8 @@ def lifecycle():
         yield Row(f"prof_shutdown{label}", Case("end_run", 1, **changes))
 
 
-def through_trace(job, arguments, size):
-    return Case(job, size, arguments=arguments, trace=size)
+def through_trace(job, arguments, size, **more):
+    return Case(job, size, arguments=arguments, trace=size, **more)
 
 
 def traces():
@@ -286,6 +312,59 @@ def commands():
         )
 
 
+def report_of(words, size, shape):
+    return through_trace("command", f"{{build}}/gpuprof {words} {{trace}}", size, shape=shape)
+
+
+def large_trees():
+    """Six threads launch 300 kernels on four devices, four in each region."""
+    plain = Shape(5 * K, 6, 4, 300, 8, 6, 4)
+    hardest = plain._replace(choice=300, stacks=2 * K)
+    for label, shape in [
+        ("1 path", plain._replace(paths=1, choice=300)),
+        ("100 paths", plain._replace(paths=100)),
+        ("5k paths", plain),
+        ("5k paths, 25 launches in each", plain._replace(in_region=25)),
+        ("5k paths, any kernel in any, stacks", hardest),
+        ("10k paths", plain._replace(paths=10 * K)),
+    ]:
+        for words in ["report", "report --json"]:
+            name, case = f"gpuprof {words}, {label}", report_of(words, M, shape)
+            yield Row(name, case, most=100)
+            if shape.paths == 5 * K:
+                yield Row(f"{name}: memory", case, "memory", most=48)
+    yield Row(
+        "gpuprof report --json, 10k paths and 1M over 1k and 100k: time",
+        report_of("report --json", M, plain._replace(paths=10 * K)),
+        "total",
+        report_of("report --json", 100 * K, plain._replace(paths=K)),
+        most_ratio=MOST_TIME_GROWTH,
+    )
+    wide, narrow = (
+        report_of("report --top 10", 2 * names, Shape(names, 2, 1, names, 1))
+        for names in (MANY_NAMES, MANY_NAMES // 10)
+    )
+    name = "gpuprof report --top 10, 50k regions and kernels"
+    yield Row(f"{name}: memory", wide, "memory", most=96)
+    yield Row(f"{name} over 5k: time", wide, "total", narrow, most_ratio=MOST_TIME_GROWTH)
+    for read in ["findings", "open_regions", "lines", "kernels"]:
+        case = through_trace(f"trace_{read}", "{trace}", M, shape=hardest)
+        yield Row(f"a trace's {read} in C, 5k paths, stacks", case)
+    for read in ["findings", "open_regions", "lines", "report", "report_data"]:
+        words = f"{{python}} -B {{here}}/python_reads.py {read} {{trace}}"
+        case = through_trace("command", words, M, shape=hardest, variables=PYTHON_PACKAGE)
+        yield Row(f"Python's Trace.{read}, 5k paths, stacks", case)
+
+
+def workloads():
+    for path in WORKLOADS:
+        for words in ["report", "report --json"]:
+            case = Case(
+                "command", 1, arguments=f"{{build}}/gpuprof {words} {{trace}}", workload=path
+            )
+            yield Row(f"gpuprof {words}, all of {path.name.split('.')[0]}", case)
+
+
 ROWS = [
     row
     for group in [
@@ -298,6 +377,8 @@ ROWS = [
         lifecycle,
         traces,
         commands,
+        large_trees,
+        workloads,
     ]
     for row in group()
 ]

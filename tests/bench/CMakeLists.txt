@@ -29,7 +29,10 @@ add_dependencies(host_bench bench_shared bench_static bench_module bench_make_tr
 
 # The two rows that load CUPTI's metrics library are left out: the sanitizers refuse it. So is
 # Python's package, which run.sh builds. A sanitizer cannot be loaded into a running Python.
+if(GPUPROF_SANITIZE)
+    set(python_frames "|.*Python frames")
+endif()
 add_test(NAME bench-smoke COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/host/bench.py --smoke
-    --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics)|Python region|Python's Trace$<$<BOOL:${GPUPROF_SANITIZE}>:|.*Python frames>)")
+    --build ${PROJECT_BINARY_DIR} "^(?!gpuprof (doctor|metrics)|Python region|Python's Trace${python_frames})")
 # TSan would sleep for a second at the end of each of its hundred processes.
 set_tests_properties(bench-smoke PROPERTIES TIMEOUT 600 ENVIRONMENT TSAN_OPTIONS=atexit_sleep_ms=0)

@@ -199,5 +199,23 @@ class Manners(CommandTest):
             os.close(terminal)
 
 
+class ManyPaths(CommandTest):
+    def test_pooled_kernels_give_what_kernels_by_region_do(self):
+        work = Workload()
+        for layer in range(60):
+            with work.region(f"layer {layer}x"):
+                for kernel in range(40):
+                    work.run(f"kernel{kernel}", 10 * US + layer)
+                work.run("gemm", (20 if layer == 57 else 5) * MS)
+        trace = self.trace(work)
+        pooled, placed = self.report(trace), self.report("--by-region", trace)
+        for kernel in placed["kernels"]:
+            self.assertEqual(len(kernel.pop("regions")), 60)
+        self.assertEqual(pooled, placed)
+        (finding,) = [each for each in pooled["findings"] if each["rule"] == "dominant-kernel"]
+        self.assertEqual((finding["kernel"], finding["region"]), ("gemm", "layer 57x"))
+        self.assertEqual(self.report("--top", "3", trace)["kernels"], pooled["kernels"][:3])
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -171,7 +171,9 @@ uintptr_t profi_python_address(void)
  * the state counts only if the shutdown had not begun after it was read, or is this thread's. */
 PROFI_INLINE bool is_alive(const char *state)
 {
+#ifndef __SANITIZE_THREAD__ /* which has no fences, and cannot be loaded into Python */
     atomic_thread_fence(memory_order_acquire);
+#endif
     return PROFI_LIKELY(!python.is_finalizing()) || atomic_load(python.finalizing_state) == state;
 }
 

@@ -52,8 +52,8 @@ typedef enum prof_source {
     PROF_SOURCE_TICK,        /**< The values of gauges at one time. */
     PROF_SOURCE_MEASUREMENT, /**< The result of prof_measure(). */
     PROF_SOURCE_OPEN,        /**< Something that has begun and not ended. */
-    PROF_SOURCE_FINDING,      /**< One cause of slowness; see prof_read_findings(). */
-    PROF_SOURCE_LINE /**< A line of source code; see prof_read_lines(). */
+    PROF_SOURCE_FINDING,     /**< One cause of slowness; see prof_read_findings(). */
+    PROF_SOURCE_LINE         /**< A line of source code; see prof_read_lines(). */
 } prof_source;
 
 /**

@@ -12,7 +12,10 @@ profi_call_sum *profi_call_sums_add(profi_map *table, const profi_origin *origin
            (row->path != path || row->stack != stack || row->symbol != operation->symbol))
         key++;
     if (row)
-        *row = (profi_call_sum){path, stack, operation->symbol, row->count + 1,
+        *row = (profi_call_sum){path,
+                                stack,
+                                operation->symbol,
+                                row->count + 1,
                                 row->ns + operation->end_ns - operation->start_ns,
                                 row->bytes + operation->bytes};
     return row;

@@ -18,8 +18,9 @@ typedef struct {
 /* The linker moves code that it discards to address 0. Without memory, an extent is left out. */
 static void add_extent(profi_vector *extents, extent wanted)
 {
-    extent *added =
-        wanted.start && wanted.start < wanted.end ? profi_vector_push(extents, sizeof *added) : NULL;
+    extent *added = wanted.start && wanted.start < wanted.end
+                        ? profi_vector_push(extents, sizeof *added)
+                        : NULL;
     if (added)
         *added = wanted;
 }
@@ -68,10 +69,10 @@ static void index_symbols(profi_debug_info *info)
         Elf64_Sym symbol;
         for (int i = 0; api->gelf_getsym(data, i, &symbol); i++)
             if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
-                add_extent(&info->symbols,
-                           (extent){symbol.st_value, symbol.st_value + symbol.st_size,
-                                    .symbol = api->elf_strptr(info->elf, header.sh_link,
-                                                              symbol.st_name)});
+                add_extent(
+                    &info->symbols,
+                    (extent){symbol.st_value, symbol.st_value + symbol.st_size,
+                             .symbol = api->elf_strptr(info->elf, header.sh_link, symbol.st_name)});
     }
     sort_extents(&info->symbols);
 }
@@ -80,8 +81,8 @@ static void index_symbols(profi_debug_info *info)
 static void index_units(profi_debug_info *info)
 {
     Dwarf_Die die;
-    for (Dwarf_CU *unit = NULL;
-         info->dwarf && !info->api->dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL);)
+    for (Dwarf_CU *unit = NULL; info->dwarf && !info->api->dwarf_get_units(info->dwarf, unit, &unit,
+                                                                           NULL, NULL, &die, NULL);)
         add_die(info->api, &info->units, &die);
     sort_extents(&info->units);
 }

@@ -97,7 +97,8 @@ static void merge_equal_lines(profi_vector *lines)
 
 static prof_sample *add_frame(prof_sample *parent, const profi_frame *frame)
 {
-    prof_sample *row = profi_sample_add_child(parent, PROF_SOURCE_LINE, frame->file, frame->function);
+    prof_sample *row =
+        profi_sample_add_child(parent, PROF_SOURCE_LINE, frame->file, frame->function);
     profi_sample_add_uint(row, "line", frame->line);
     if (!frame->line && !*frame->function)
         profi_sample_add_uint(row, "offset", frame->offset);

@@ -24,9 +24,10 @@ static inline profi_stack_totals *profi_stack_totals_of(profi_map *table, const 
 }
 
 /* Adds a child for each line of `region`, or with NULL of the run, longest GPU time first. The
- * parent gets counters for the part of its work that has no line. With `with_frames`, a line's children
- * are the frames of its costliest stack. */
-void profi_lines_describe(const profi_map *table, const prof_name *region, bool with_frames, prof_sample *parent);
+ * parent gets counters for the part of its work that has no line. With `with_frames`, a line's
+ * children are the frames of its costliest stack. */
+void profi_lines_describe(const profi_map *table, const prof_name *region, bool with_frames,
+                          prof_sample *parent);
 
 /* For one of those children. */
 profi_frame_text profi_line_text(const prof_sample *row);

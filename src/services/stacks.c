@@ -76,7 +76,8 @@ static void start(profi_run *run, const profi_request *request)
 {
     const stack_service *stacks = run->services[PROFI_STACKS_SERVICE];
     bool python = request->python_stacks.on, native = request->native_stacks.on;
-    bool adds = stacks && ((python && !stacks->table->python) || (native && !stacks->table->native));
+    bool adds =
+        stacks && ((python && !stacks->table->python) || (native && !stacks->table->native));
     if (!adds && (stacks || python || native || !*request->python_stacks.reason))
         return;
     profi_run_lock(run);
@@ -86,7 +87,9 @@ static void start(profi_run *run, const profi_request *request)
         return;
     stacks->table->python = python |= stacks->table->python;
     stacks->table->native = native |= stacks->table->native;
-    run->options.stacks = !native ? PROF_STACKS_PYTHON : python ? PROF_STACKS_ALL : PROF_STACKS_NATIVE;
+    run->options.stacks = !native  ? PROF_STACKS_PYTHON
+                          : python ? PROF_STACKS_ALL
+                                   : PROF_STACKS_NATIVE;
 }
 
 static void name_round(stack_service *stacks, profi_run *run)

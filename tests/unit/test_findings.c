@@ -11,8 +11,13 @@
 
 #define STEP_NS (20 * US)
 
-static prof_name symbol;
-static profi_path root, outer = {&root, &symbol, .id = 1}, inner = {&outer, &symbol, .id = 2};
+/* The union leaves room for the name's text, which is empty. */
+static union {
+    prof_name name;
+    char room[sizeof(prof_name) + 1];
+} symbol;
+static profi_path root, outer = {&root, &symbol.name, .id = 1},
+                        inner = {&outer, &symbol.name, .id = 2};
 
 static void begin(profi_accounts *accounts)
 {
@@ -34,9 +39,9 @@ static void add_step(profi_accounts *accounts, uint64_t step, uint32_t thread)
 {
     uint64_t at = PROFI_SECOND + step * STEP_NS;
     add_instance(accounts, at + US, 7 * US, thread);
-    profi_accounts_add_operation(accounts,
-                                 &(profi_origin){&outer, at + 10 * US, US, thread, .single = true},
-                                 &(profi_operation){at + 12 * US, at + STEP_NS, .symbol = &symbol});
+    profi_accounts_add_operation(
+        accounts, &(profi_origin){&outer, at + 10 * US, US, thread, .single = true},
+        &(profi_operation){at + 12 * US, at + STEP_NS, .symbol = &symbol.name});
 }
 
 static uint64_t host_ns_in(const profi_ledger *ledger, const profi_path *path)

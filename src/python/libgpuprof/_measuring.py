@@ -68,7 +68,7 @@ def measure(
         flush_l2=bool(flush_l2),
         name=text(name),
         launch=work(function),
-        restore=work(restore) if restore else _Work(),
+        restore=work(restore) if restore else _Work(0),
         stream=0 if stream is None else stream_address(stream),
         metrics=option_text(metrics) if metrics else None,
         max_ms=round(max_ms),

@@ -75,7 +75,7 @@ class Trace(Results):
         """Return a row for each kernel, copy and set, in order of their starts."""
         with self._lock:
             rows = _native.operations_of(self._open_handle().value or 0)
-        return sorted(rows, key=lambda row: row["start_ns"])
+        return sorted(rows, key=lambda row: int(row["start_ns"]))
 
     def _command(self, *arguments: str) -> None:
         command = [str(COMMAND), *arguments, *self._window, "--", *self._paths]

@@ -1,6 +1,7 @@
 """Variables that cannot be honoured, and where the children of a program write."""
 
 import fcntl
+import os
 import unittest
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from running import ProgramTest, named, nvtx_program
 STEPS = nvtx_program("STEPS")
 LINKED = nvtx_program("STEPS_SHARED")
 WORK = ("push", "a", "pop")
+FORKS = unittest.skipIf(os.environ["SANITIZE"], "the sanitizers' own state does not survive a fork")
 
 
 class Settings(ProgramTest):
@@ -20,6 +22,7 @@ class Settings(ProgramTest):
     def test_good_variables_are_silent(self):
         self.assertEqual(self.lines(*WORK, OUTPUT="t.gpuprof", KERNELS="false", SAMPLE=""), [])
 
+    @FORKS
     def test_each_bad_variable_gets_one_line_and_the_others_work(self):
         bad = {
             "WAIT_MS": "soon",
@@ -63,6 +66,7 @@ class Settings(ProgramTest):
         self.lines(*WORK, OUTPUT="t.gpuprof", OUTPUT_BYTES="1Mi")
         self.assertEqual(self.files(), ["t.gpuprof", "t.gpuprof.2"])
 
+    @FORKS
     def test_a_child_in_another_folder_writes_beside_its_parent(self):
         (self.folder / "sub").mkdir()
         forked = ("fork", *WORK, "exit", 0)

@@ -16,7 +16,7 @@ def defined_tests():
     for path in TESTS.rglob("*.py"):
         names.update(re.findall(r"def (test_\w+)\(", path.read_text()), [path.name])
     for path in (TESTS / "gpu").glob("*.cu"):
-        checks = re.findall(r'\{"([\w-]+)", \w+\}', path.read_text())
+        checks = re.findall(r'\{"([\w-]+)", (?:\w+\}|\[\])', path.read_text())
         names.update(f"{path.stem}/{check}" for check in checks)
     return names
 

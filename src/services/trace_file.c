@@ -106,8 +106,11 @@ static void attach(profi_run *run, void *prepared)
 
 static void start(profi_run *run, const profi_request *request)
 {
-    if (profi_run_keep_path(run, &run->options.output, request->options.output))
-        run->options.output_bytes = request->options.output_bytes;
+    if (!profi_run_keep_path(run, &run->options.output, request->options.output))
+        return;
+    profi_run_lock(run); /* the collector sizes its snapshots by this */
+    run->options.output_bytes = request->options.output_bytes;
+    profi_run_unlock(run);
 }
 
 static void step(void *self, profi_run *run)

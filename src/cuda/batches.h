@@ -16,8 +16,7 @@ typedef struct {
     _Atomic uint64_t ticket; /* 0 while in the pool */
     _Atomic uint32_t thread; /* the thread on which CUPTI asked for it */
     _Atomic(void *) lent;    /* its data, while CUPTI has it */
-    /* The rest is set when CUPTI returns the batch. The decoded operations overwrite the records.
-     */
+    /* The rest is set when CUPTI returns the batch. Decoding overwrites the records. */
     uint8_t *records;
     profi_operation *operations;
     size_t count;

@@ -30,20 +30,21 @@ typedef struct profi_pair {
     _Alignas(16) struct CUevent_st *own[2]; /* NULL until created */
     struct CUevent_st *events[2];           /* once recorded: its own, or borrowed ones */
     struct profi_pair *lenders[2];          /* NULL where it borrowed nothing */
-    /* How often it has returned to the pool, above how many pairs use its events, itself included.
-     */
+    /* The low half counts the pairs that use its events, itself included. The high half is its
+     * generation, which rises each time that it returns to the pool. */
     _Atomic uint64_t users;
     profi_event_target target;
     uint32_t thread;
     bool is_plain;      /* it shares no event, and the driver is asked about each step */
     float milliseconds; /* once resolved */
     _Atomic profi_pair_state state;
-    /* The poller's. */
-    profi_pair_state verdict; /* of the queries; RESOLVED means that the time can be read */
-    struct profi_pair *earlier;
+    /* Once it is submitted, only the poller uses these. */
+    profi_pair_state verdict;   /* of the queries; RESOLVED means that the time can be read */
+    struct profi_pair *earlier; /* the pending pair before it, of the same thread and stream */
 } profi_pair;
 
-/* A recorded event that other pairs may use. It holds nothing, and can go stale. */
+/* A recorded event that other pairs may use. The loan goes stale when its lender returns to the
+ * pool. */
 typedef struct {
     profi_pair *lender;
     struct CUevent_st *event;
@@ -55,11 +56,10 @@ profi_pair *profi_pair_take(uint64_t context_id);
 
 profi_loan profi_pair_offer(profi_pair *pair, int which);
 
-/* Keeps the lender out of the pool for as long as this pair is. False if the loan is stale. */
+/* Keeps the lender out of the pool until this pair returns to it. False if the loan is stale. */
 bool profi_pair_borrow(profi_pair *pair, int which, profi_loan loan);
 
-/* Gives a pair up, in any state. A pending pair returns to the pool once the poller has settled it.
- */
+/* Gives a pair up, in any state. If it is pending, it stays out of the pool until it is settled. */
 void profi_pair_release(void *pair);
 
 /* Hands a pair to the poller, once both its events have been recorded. */

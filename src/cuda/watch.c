@@ -2,14 +2,20 @@
 
 #include "cuda/tracing.h"
 
-profi_watch profi_launch_watch, profi_stream_watch;
+profi_watch profi_launch_watch, profi_stream_watch, profi_context_watch;
 
 static atomic_bool are_live;
 static _Atomic uint32_t teardowns;
 
-void profi_watches_set_live(bool live)
+void profi_watches_note_context_change(void)
 {
     profi_watch_touch(&profi_stream_watch);
+    profi_watch_touch(&profi_context_watch);
+}
+
+void profi_watches_set_live(bool live)
+{
+    profi_watches_note_context_change();
     atomic_store(&are_live, live);
 }
 
@@ -17,7 +23,7 @@ void profi_watches_note_teardown(bool entering)
 {
     /* A subscription can begin in the middle of a call, and then sees only its end. */
     static PROFI_THREAD_LOCAL uint32_t entered;
-    profi_watch_touch(&profi_stream_watch);
+    profi_watches_note_context_change();
     if (entering) {
         entered++;
         atomic_fetch_add(&teardowns, 1);
@@ -25,6 +31,11 @@ void profi_watches_note_teardown(bool entering)
         entered--;
         atomic_fetch_sub(&teardowns, 1);
     }
+}
+
+bool profi_contexts_are_unchanged(uint64_t mark)
+{
+    return !atomic_load(&teardowns) && profi_watch_is_untouched(&profi_context_watch, mark);
 }
 
 bool profi_streams_are_unchanged(uint64_t mark)

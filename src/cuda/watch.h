@@ -3,8 +3,8 @@
 
 #include "core/base.h"
 
-/* Says whether something has happened since a mark was taken. Its value is odd while a mark is out.
- * Only then does a touch write to it, so a program that records no events pays one load. */
+/* Says whether something has happened since a mark was taken. Taking a mark makes the value odd,
+ * and a touch writes only to an odd value, so a program that records no events pays one load. */
 typedef struct {
     _Alignas(64) _Atomic uint64_t value;
 } profi_watch;
@@ -14,6 +14,9 @@ extern PROFI_HIDDEN profi_watch profi_launch_watch;
 
 /* Touched by each call that can bring a stream into a capture, make it wait, or end a context. */
 extern PROFI_HIDDEN profi_watch profi_stream_watch;
+
+/* Touched when a context is created, and by each call that can end one. */
+extern PROFI_HIDDEN profi_watch profi_context_watch;
 
 /* A mark is never 0. */
 static inline uint64_t profi_watch_mark(profi_watch *watch)
@@ -36,8 +39,14 @@ static inline bool profi_watch_is_untouched(profi_watch *watch, uint64_t mark)
 /* Says whether the callbacks that touch the watches are all on. */
 void profi_watches_set_live(bool live);
 
-/* A call that may destroy a context begins or ends on this thread. */
+/* Touches both watches that depend on contexts. */
+void profi_watches_note_context_change(void);
+
+/* Call this as this thread enters or leaves a call that may destroy a context. */
 void profi_watches_note_teardown(bool entering);
+
+/* Whether no context can have begun or ended since this mark of profi_context_watch was taken. */
+bool profi_contexts_are_unchanged(uint64_t mark);
 
 /* Whether what the driver said of a stream or context still holds, if it was asked after this mark
  * of profi_stream_watch was taken. */

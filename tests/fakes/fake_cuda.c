@@ -28,6 +28,7 @@ struct CUstream_st {
 
 struct CUctx_st {
     uint64_t id; /* 0 while it does not exist */
+    _Atomic uint32_t holders;
     struct CUstream_st default_stream;
 };
 
@@ -212,16 +213,28 @@ static void initialise(void)
     }
 }
 
-void fake_use_device(int device)
+/* Returns whether it had to create the context. */
+static bool make_current(int device)
 {
     initialise();
     pthread_mutex_lock(&lock);
     current = &contexts[device];
-    if (!current->id) {
+    bool is_new = !current->id;
+    if (is_new) {
         current->id = ++context_count;
+        current->holders = 1;
         init_stream(&current->default_stream);
     }
     pthread_mutex_unlock(&lock);
+    const fake_hooks *hooks = fake_installed_hooks;
+    if (is_new && hooks)
+        hooks->context_created(current);
+    return is_new;
+}
+
+void fake_use_device(int device)
+{
+    make_current(device);
 }
 
 int fake_current_device(void)
@@ -264,7 +277,8 @@ void fake_reset_device(void)
 
 void fake_end_context(const char *function)
 {
-    fake_announcement call = {.function = function};
+    CUdevice device = fake_current_device();
+    fake_announcement call = {.function = function, .parameters = &device};
     fake_announce(call, true);
     const fake_hooks *hooks = fake_installed_hooks;
     if (hooks)
@@ -273,6 +287,31 @@ void fake_end_context(const char *function)
     current->id = 0;
     pthread_mutex_unlock(&lock);
     usleep(1); /* a real one takes milliseconds */
+    fake_announce(call, false);
+}
+
+void fake_retain_context(int device)
+{
+    struct {
+        CUcontext *context;
+        CUdevice device;
+    } parameters = {&current, device};
+    fake_announcement call = {"cuDevicePrimaryCtxRetain", .parameters = &parameters};
+    fake_announce(call, true);
+    if (!make_current(device))
+        current->holders++;
+    fake_announce(call, false);
+}
+
+void fake_release_context(void)
+{
+    CUdevice device = fake_current_device();
+    fake_announcement call = {"cuDevicePrimaryCtxRelease_v2", .parameters = &device};
+    if (!--current->holders) {
+        fake_end_context(call.function);
+        return;
+    }
+    fake_announce(call, true);
     fake_announce(call, false);
 }
 

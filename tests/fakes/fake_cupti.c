@@ -123,6 +123,11 @@ static void report_resource(uint32_t id, CUpti_ResourceData data)
         call_back(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
+static void on_context_created(CUcontext context)
+{
+    report_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, (CUpti_ResourceData){.context = context});
+}
+
 static void on_context_ending(CUcontext context)
 {
     report_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
@@ -338,14 +343,10 @@ static void tear_down(void)
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
 {
-    static const fake_hooks hooks = {on_call,
-                                     on_context_ending,
-                                     on_node_created,
-                                     on_edge_created,
-                                     on_graph_ending,
-                                     wants_whole_graphs,
-                                     fake_cupti_names_launch_of_loops,
-                                     on_operation};
+    static const fake_hooks hooks = {
+        on_call,         on_context_created, on_context_ending,  on_node_created,
+        on_edge_created, on_graph_ending,    wants_whole_graphs, fake_cupti_names_launch_of_loops,
+        on_operation};
     (void)data;
     must_stay_out = false;
     CUptiResult result = enter(__func__);

@@ -56,6 +56,11 @@ void fake_end_context(const char *function); /* the same, through another functi
 int fake_current_device(void);               /* -1 if none */
 bool fake_driver_is_initialised(void);
 
+/* The first makes the device's primary context current, and creates it if need be. The second ends
+ * the current context if nobody else holds it. A context that fake_use_device() created is held. */
+void fake_retain_context(int device);
+void fake_release_context(void);
+
 /* On the current device. */
 fake_stream fake_stream_create(void);
 

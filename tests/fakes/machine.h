@@ -52,6 +52,7 @@ struct CUgraphExec_st {
 /* What CUPTI hooks into the driver. */
 typedef struct {
     void (*call)(const fake_announcement *call, bool entering);
+    void (*context_created)(struct CUctx_st *context);
     void (*context_ending)(struct CUctx_st *context);
     void (*node_created)(fake_graph graph, struct CUgraphNode_st *node);
     void (*edge_created)(fake_graph graph, struct CUgraphNode_st *node,

@@ -2,7 +2,6 @@
 
 #include "cuda/batches.h"
 #include "cuda/gauges.h"
-#include "cuda/poller.h"
 #include "cuda/process.h"
 #include "cuda/tracing.h"
 #include "cuda/watch.h"
@@ -28,6 +27,8 @@ typedef enum {
     ROLE_GRAPH_LAUNCH,
     ROLE_GRAPH_CALL, /* plus a profi_graph_call */
     ROLE_TEARDOWN = ROLE_GRAPH_CALL + PROFI_GRAPH_CALLS,
+    ROLE_RETAIN, /* of a primary context */
+    ROLE_RELEASE,
     ROLE_PROFILER_START,
     ROLE_PROFILER_STOP,
     ROLE_FINALIZE, /* enabled only to detach */
@@ -80,7 +81,8 @@ static call_role role_of(const char *function)
         {"cuCtxDetach", ROLE_TEARDOWN},
         {"cuGreenCtxDestroy", ROLE_TEARDOWN},
         {"cuDevicePrimaryCtxReset", ROLE_TEARDOWN},
-        {"cuDevicePrimaryCtxRelease", ROLE_TEARDOWN},
+        {"cuDevicePrimaryCtxRetain", ROLE_RETAIN},
+        {"cuDevicePrimaryCtxRelease", ROLE_RELEASE},
         {"cuCtxGetCurrent", ROLE_FINALIZE},
     };
     if (!strncmp(function, "cuMemcpy", strlen("cuMemcpy")) && !strstr(function, "Async"))
@@ -111,7 +113,7 @@ PROFI_INLINE uint32_t flags_of(CUpti_CallbackId id)
            (roles[id] == ROLE_BLOCKING_COPY ? PROFI_LAUNCH_BLOCKS : 0U);
 }
 
-/* The next three leave errno alone, as does all that they call, so a launch need not save it. */
+/* The callbacks of a launch call nothing that changes errno, so they need not save it. */
 static PROFI_NOINLINE void on_launch_entry(uint32_t flags, const CUpti_CallbackData *call)
 {
     profi_log *log = profi_gate_join();
@@ -189,16 +191,6 @@ static void on_profiler_switch(bool start)
         profi_gate_pause(PROFI_PAUSE_CUDA_PROFILER, !start);
 }
 
-static void on_teardown(const profi_tracing_hooks *hook, bool entering)
-{
-    profi_watches_note_teardown(entering);
-    if (!entering)
-        return;
-    profi_poller_catch_up();
-    if (hook)
-        hook->before_teardown();
-}
-
 static void finalize_now(void)
 {
     profi_callbacks_unsubscribe();
@@ -225,7 +217,11 @@ static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_Callba
     } else if (role == ROLE_STREAM_CHANGE) {
         profi_watch_touch(&profi_stream_watch);
     } else if (role == ROLE_TEARDOWN) {
-        on_teardown(hook, entering);
+        profi_on_context_teardown(call, hook);
+    } else if (role == ROLE_RETAIN) {
+        profi_on_context_retain(call);
+    } else if (role == ROLE_RELEASE) {
+        profi_on_context_release(call, hook);
     } else if (role == ROLE_FINALIZE && !entering && finalized) {
         finalize_now();
     } else if (role == ROLE_GRAPH_LAUNCH) {
@@ -247,8 +243,10 @@ static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_Callba
 static PROFI_NOINLINE void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
 {
     PROFI_KEEP_ERRNO();
-    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-        profi_watch_touch(&profi_stream_watch);
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+        profi_watch_touch(&profi_context_watch);
+    } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+        profi_watches_note_context_change();
         profi_allocations_remove_in(data->context);
     } else if (id == CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING) {
         profi_on_graph_destroyed(data->resourceDescriptor);
@@ -310,7 +308,8 @@ CUptiResult profi_callbacks_subscribe(void)
 {
     static const CUpti_CallbackId resources[] = {
         CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED,
-        CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
+        CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     profi_callbacks_expect_records(false);
     CUptiResult result = profi_cupti.cuptiSubscribe(&subscriber, on_callback, NULL);

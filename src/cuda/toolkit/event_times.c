@@ -18,6 +18,7 @@ typedef struct {
     bool is_busy; /* a plain pair has not finished, so those behind it need no query */
 } queue;
 
+/* What one poll has learnt so far. */
 typedef struct {
     queue queues[MOST_QUEUES];
     size_t queue_count;
@@ -53,8 +54,8 @@ bool profi_event_wait(profi_pair *pair)
     return result == CUDA_SUCCESS && read_plain_pair(pair) == CUDA_SUCCESS;
 }
 
-/* Call this before each use of a pair's events. The poller's thread is ours, so it stays relaxed.
- */
+/* Call this before each use of a pair's events. The poller's thread is ours, so its capture mode is
+ * relaxed once and never restored. */
 static bool may_touch(survey *all, const profi_pair *pair)
 {
     static PROFI_THREAD_LOCAL bool is_relaxed;
@@ -85,7 +86,7 @@ static profi_pair_state query(survey *all, profi_pair *pair)
                                : PROFI_PAIR_FAILED;
 }
 
-/* NULL if there are too many. */
+/* Finds or adds the pair's queue. Returns NULL if there are too many queues. */
 static queue *queue_of(survey *all, const profi_pair *pair)
 {
     for (queue *each = all->queues; each < all->queues + all->queue_count; each++)

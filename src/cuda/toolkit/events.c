@@ -13,7 +13,7 @@
  * time between them is below an event's resolution. The cycles are about as long at 2.5 GHz. */
 #define ADJACENT_NS 300
 #define ADJACENT_CYCLES 750
-#define PAIRS_EQUIPPED_AT_ONCE 8
+#define PAIRS_EQUIPPED_AT_ONCE 32
 
 bool profi_regions_use_plain_events;
 
@@ -45,26 +45,23 @@ static CUresult create_event(profi_pair *pair, int which)
     return result;
 }
 
-/* Both are created before the first is recorded, so that the time between them holds no creation.
- */
+/* Call this before recording the first, so that the time between the two holds no creation. */
 static CUresult create_both(profi_pair *pair)
 {
     CUresult result = create_event(pair, 0);
     return result ? result : create_event(pair, 1);
 }
 
-/* A pair whose first event is borrowed needs only its second. Those of the next few pairs are
- * created with it, to spread the cost of the calls around the creation. */
-static CUresult create_second_events(profi_pair *pair)
+static CUresult create_for_next_pairs_too(profi_pair *pair, int which)
 {
-    profi_pair *spares[PAIRS_EQUIPPED_AT_ONCE - 1];
-    CUresult result = create_event(pair, 1);
-    for (size_t i = 0; i < PROFI_COUNT(spares); i++)
-        if ((spares[i] = profi_pair_take(pair->target.context_id)))
-            create_event(spares[i], 1);
-    for (size_t i = 0; i < PROFI_COUNT(spares); i++)
-        if (spares[i])
-            profi_pair_release(spares[i]);
+    profi_pair *next[PAIRS_EQUIPPED_AT_ONCE - 1];
+    CUresult result = create_event(pair, which);
+    for (size_t i = 0; i < PROFI_COUNT(next); i++)
+        if ((next[i] = profi_pair_take(pair->target.context_id)))
+            create_event(next[i], which);
+    for (size_t i = 0; i < PROFI_COUNT(next); i++)
+        if (next[i])
+            profi_pair_release(next[i]);
     return result;
 }
 
@@ -108,13 +105,12 @@ static profi_event_outcome record_unless_capturing(profi_pair *pair, int which)
     return outcome_of(result);
 }
 
-static profi_event_outcome equip(profi_pair *pair, int unused)
+static profi_event_outcome equip(profi_pair *pair, int which)
 {
-    (void)unused;
     CUstreamCaptureMode mode;
     if (profi_capture_mode_relax(&mode) != CUDA_SUCCESS)
         return PROFI_EVENT_FAILED;
-    CUresult result = create_second_events(pair);
+    CUresult result = create_for_next_pairs_too(pair, which);
     profi_capture_mode_restore(mode);
     return outcome_of(result);
 }
@@ -204,8 +200,8 @@ static profi_event_outcome end_by_asking(profi_pair *pair)
 
 /* ---- Without asking ---- */
 
-/* Whether the latest event is as good as one recorded now. The watches see what the time cannot:
- * another thread's call that was under way already. */
+/* Whether the latest event is as good as one recorded now. The clock rules out a whole call since
+ * then. The watches rule out the end of a call that another thread had begun earlier. */
 static bool latest_is_adjacent(void)
 {
     return profi_ticks() - latest.ticks <= (profi_ticks_are_tsc ? ADJACENT_CYCLES : ADJACENT_NS) &&
@@ -222,13 +218,16 @@ static bool record_if_unchanged(profi_pair *pair, int which)
            record(pair, which) == CUDA_SUCCESS;
 }
 
-/* `current` is NULL if the driver has not been asked for it. */
+/* If the pair has no second event yet, it may not borrow, since the region's time would then hold
+ * the creation. The next pairs get their second events now too, so that they can borrow. `current`
+ * is NULL if the driver has not been asked for it. */
 static bool borrow_first_event(profi_pair *pair, CUcontext current)
 {
-    if (!profi_pair_borrow(pair, 0, latest.loan))
-        return false;
-    return pair->own[1] || ((current || !profi_driver.context_current(&current)) &&
-                            in_context(equip, pair, 1, current) == PROFI_EVENT_RECORDED);
+    if (pair->own[1])
+        return profi_pair_borrow(pair, 0, latest.loan);
+    if (current || profi_driver.context_current(&current) == CUDA_SUCCESS)
+        in_context(equip, pair, 1, current);
+    return false;
 }
 
 static profi_pair *begin_on_latest_stream(void)

@@ -4,6 +4,7 @@
 #include "cuda/batches.h"
 #include "cuda/device.h"
 #include "cuda/events.h"
+#include "cuda/tracing.h"
 
 #include <cuda.h>
 #include <cupti_activity.h>
@@ -172,6 +173,13 @@ void profi_graph_calls_reset(void);
 
 /* Whether any call on a graph has ever been seen in this process. */
 bool profi_graphs_were_used(void);
+
+/* ---- The driver's calls that hold and end contexts ---- */
+
+/* Call these on entry and on exit. `hooks` may be NULL. */
+void profi_on_context_retain(const CUpti_CallbackData *call);
+void profi_on_context_release(const CUpti_CallbackData *call, const profi_tracing_hooks *hooks);
+void profi_on_context_teardown(const CUpti_CallbackData *call, const profi_tracing_hooks *hooks);
 
 /* ---- The driver's calls that allocate and free device memory ---- */
 

@@ -5,6 +5,7 @@
 #include "test_clock.h"
 
 #include "cuda/events.h"
+#include "cuda/tracing.h"
 
 #define LEGACY ((fake_stream)0x1)
 #define REGIONS UINT64_C(2000)
@@ -183,6 +184,71 @@ static void each_way_to_end_a_context_spares_its_events(UNUSED_STATE)
     }
 }
 
+static int teardowns;
+
+static void count_teardown(void)
+{
+    teardowns++;
+}
+
+static void release_context(void *unused)
+{
+    (void)unused;
+    fake_use_device(41);
+    fake_release_context();
+}
+
+static void only_a_release_that_may_be_the_last_waits(UNUSED_STATE)
+{
+    static const profi_tracing_hooks hooks = {.before_teardown = count_teardown};
+    INIT();
+    profi_tracing_set_hooks(&hooks);
+    fake_retain_context(41);
+    for (int i = 0; i < 100; i++) {
+        fake_retain_context(41);
+        fake_retain_context(41);
+        timed_kernel("transfer", LEGACY, US);
+        fake_release_context();
+        fake_release_context();
+    }
+    assert_int_equal(teardowns, 0);
+    fake_release_context();
+    assert_int_equal(teardowns, 1);
+
+    fake_retain_context(41); /* this creates it */
+    fake_release_context();
+    assert_int_equal(teardowns, 2);
+
+    fake_retain_context(41);
+    fake_retain_context(41);
+    puppet_do(0, release_context, NULL); /* the other holder leaves first */
+    puppets_end();
+    fake_release_context();
+    assert_int_equal(teardowns, 4);
+    profi_tracing_set_hooks(NULL);
+    assert_int_equal(uint_of(totals_of("transfer"), "event_ns.count"), 100);
+}
+
+/* On an idle stream, whatever the host does after the first event counts in the region's time. */
+static void a_region_whose_start_creates_events_records_a_new_one(UNUSED_STATE)
+{
+    INIT();
+    fake_use_device(42);
+    stream = fake_stream_create();
+    fake_stream_hold(stream);
+    int with_creation = 0, with_both = 0;
+    for (int i = 0; i < 100; i++) {
+        uint64_t created = fake_events_created(), recorded = fake_events_recorded_on(stream);
+        timed_kernel("work", stream, US);
+        with_creation += fake_events_created() > created;
+        with_both +=
+            fake_events_created() > created && fake_events_recorded_on(stream) == recorded + 2;
+    }
+    fake_stream_release(stream);
+    assert_in_range(with_creation, 2, 10);
+    assert_int_equal(with_both, with_creation);
+}
+
 static void finished_regions_are_timed_while_later_ones_wait(UNUSED_STATE)
 {
     INIT(.wait_ms = 60000, .kernels = PROF_OFF);
@@ -227,6 +293,8 @@ int main(void)
         GPU_TEST(a_change_of_device_between_regions_is_noticed),
         GPU_TEST(a_stream_that_joins_an_unseen_capture_gets_no_event),
         GPU_TEST(each_way_to_end_a_context_spares_its_events),
+        GPU_TEST(only_a_release_that_may_be_the_last_waits),
+        GPU_TEST(a_region_whose_start_creates_events_records_a_new_one),
         GPU_TEST(finished_regions_are_timed_while_later_ones_wait),
         GPU_TEST(a_hundred_streams_are_all_timed),
         GPU_TEST(an_event_that_was_given_back_is_not_shared),

@@ -15,7 +15,8 @@ static void pass_on(const siginfo_t *about, pid_t child, cli_witness witness)
     if (!cli_witness_saw(witness, about) || getpgid(child) != getpgrp()) {
         kill(child, about->si_signo);
     } else if (about->si_signo < SIGRTMIN) {
-        /* A repeat that came meanwhile has merged with the first at the witness. */
+        /* The witness may have got a repeat as one signal with the first. It would then deny
+         * having seen the repeat, so that is dropped here. */
         sigset_t same;
         sigemptyset(&same);
         sigaddset(&same, about->si_signo);
@@ -34,7 +35,7 @@ static int wait_passing_signals(pid_t child, const sigset_t *watched)
     return status;
 }
 
-/* Returns 0, or the reason why it cannot be started. */
+/* Returns 0, or the errno that says why the program cannot be started. */
 static int start_program(char **arguments, const sigset_t *blocked, sighandler_t on_child,
                          pid_t *child)
 {
@@ -43,7 +44,7 @@ static int start_program(char **arguments, const sigset_t *blocked, sighandler_t
     if (pipe2(failure, O_CLOEXEC) != 0 || (*child = fork()) < 0)
         return errno;
     if (!*child) {
-        /* SIGKILL cannot be passed on, but whoever sends it means the program. */
+        /* SIGKILL cannot be passed on, so the program is set to die when the command does. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, blocked, NULL);

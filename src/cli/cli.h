@@ -93,20 +93,33 @@ cli_witness cli_witness_start(void);
 bool cli_witness_saw(cli_witness witness, const siginfo_t *about);
 void cli_witness_stop(cli_witness witness);
 
+/* The file in which the program's processes list their traces and their failures. */
+typedef struct {
+    FILE *stream;
+    char path[PATH_MAX]; /* absolute, since the program may change its folder */
+} cli_list;
+
+/* Creates the file, and names it in the environment. */
+void cli_list_create(cli_list *list);
+
+/* Removes the file, and warns of the failures in it. With `tells`, it also prints the report and
+ * the names of the traces, or the reason why there are none. */
+void cli_list_finish(cli_list *list, bool tells, char *program);
+
 /* The processes that still run with this process's value of a variable. */
 typedef struct {
     size_t count;
     char name[32], pid[16]; /* of one of them */
 } cli_survivors;
 
-/* Gives them a moment to end, since many helpers end as soon as they see that their parent has. */
+/* Waits a moment for them to end, since many end as soon as they see that their parent has. */
 cli_survivors cli_await_survivors(const char *variable);
 void cli_warn_of_survivors(const cli_survivors *survivors);
 
 /* For a program whose processes have all ended without starting a run. */
 void cli_explain_no_trace(char *program);
 
-/* Initialises the driver, which must be loaded. If that finds no GPU, gives the remedy. */
+/* Initialises the driver, which must be loaded. If that finds no GPU, `reason` says what to do. */
 bool cli_lacks_devices(char reason[PROFI_MESSAGE_BYTES]);
 
 /* Ends this process as the program ended. */

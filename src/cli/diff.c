@@ -122,7 +122,7 @@ static diff_arguments read_arguments(int argc, char **argv)
         {0},
     };
     diff_arguments asked = {.limit_percent = (double)NAN, .small_percent = (double)NAN};
-    /* The operands are gathered at the front, where the arguments have been read. */
+    /* The operands are moved to the front of argv, over arguments that have been read already. */
     int operands = 0, before_versus = -1;
     for (bool only_operands = false; optind < argc;) {
         int at = optind;

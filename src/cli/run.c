@@ -1,3 +1,4 @@
+/* `gpuprof run`: its options, and the environment that it gives the program. */
 #include "cli/cli.h"
 
 #include "core/clock.h"
@@ -12,8 +13,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define MOST_NAMED_FILES 8
 
 static const char help[] =
     "usage: gpuprof run [OPTION]... [--] PROGRAM [ARGUMENT]...\n"
@@ -179,7 +178,7 @@ static void set_path(const char *variable, const char *given, char pattern[PATH_
     setenv(variable, pattern, 1);
 }
 
-/* It is checked now, so that a long run does not end without a trace. */
+/* The file is checked now, so that a long run does not end without a trace. */
 static void set_output(const char *variable, const char *output)
 {
     char pattern[PATH_MAX], path[PATH_MAX];
@@ -206,7 +205,7 @@ static void set_outputs(const prof_options *options, const char *program)
         set_path("GPUPROF_PROMETHEUS", options->prometheus, pattern);
 }
 
-/* The user's own items come first. */
+/* Appends to a variable that holds a list, so that the user's own items come first. */
 static void add_item(const char *variable, const char *item)
 {
     const char *items = getenv(variable);
@@ -230,7 +229,7 @@ static void set_preload(const char *library)
     if (has_space)
         add_item("LD_LIBRARY_PATH", folder);
     add_item("LD_PRELOAD", has_space ? PRELOAD_FILE : shim);
-    /* AddressSanitizer would refuse to start after it, though it replaces no allocator. */
+    /* AddressSanitizer refuses to start if a library precedes it, though the shim is harmless. */
     add_item("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
@@ -244,119 +243,6 @@ static void set_injection(void)
     set_preload(library);
 }
 
-/* Its path is absolute, since the program may change its folder. */
-static FILE *create_list(char path[PATH_MAX])
-{
-    const char *folder = getenv("TMPDIR");
-    char name[PATH_MAX];
-    snprintf(name, sizeof name, "%s/gpuprof-XXXXXX", folder && *folder ? folder : P_tmpdir);
-    int descriptor = mkostemp(name, O_CLOEXEC);
-    /* It is opened again, so that it cannot take the place of a closed stderr. */
-    bool created = descriptor >= 0 && close(descriptor) == 0 && realpath(name, path);
-    descriptor = created ? profi_open(path, O_RDONLY, 0) : -1;
-    FILE *list = descriptor >= 0 ? fdopen(descriptor, "r") : NULL;
-    if (!list)
-        cli_fail("%s cannot be created: %s; check TMPDIR", profi_path_label_of(name).text,
-                 strerror(errno));
-    setenv(PROFI_TRACE_LIST_VARIABLE, path, 1);
-    return list;
-}
-
-/* What the program's processes have listed. */
-typedef struct {
-    profi_vector traces, flight_records; /* paths of the files that are still there */
-    size_t entries, failures;
-} results;
-
-static void add_path(const char *path, void *paths)
-{
-    struct stat about;
-    if (stat(path, &about) != 0 || !S_ISREG(about.st_mode) || !about.st_size)
-        return;
-    char *copy = strdup(path);
-    if (!copy || !profi_vector_push_pointer(paths, copy))
-        cli_fail("out of memory");
-}
-
-static int by_name(const void *left, const void *right)
-{
-    return strverscmp(*(char *const *)left, *(char *const *)right);
-}
-
-/* Adds the older parts of a rotated trace, in order, and then the trace itself. */
-static void add_trace(const char *path, profi_vector *paths)
-{
-    size_t first = paths->count;
-    if (profi_trace_may_have_segments(path))
-        profi_each_segment(path, add_path, paths);
-    if (paths->count > first)
-        qsort((char **)paths->items + first, paths->count - first, sizeof(char *), by_name);
-    if (access(path, F_OK) != 0 && errno == ENOENT && paths->count == first)
-        cli_warn("the trace %s was deleted or moved while the program ran",
-                 profi_path_label_of(path).text);
-    add_path(path, paths);
-}
-
-static void free_paths(profi_vector *paths)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        free(profi_vector_pointer(paths, i));
-    profi_vector_free(paths);
-}
-
-/* Warns of each failure that is listed, and returns the rest. */
-static results read_list(FILE *list)
-{
-    results found = {0};
-    char *entry = NULL;
-    for (size_t size = 0; getdelim(&entry, &size, '\0', list) > 0;) {
-        if (*entry == *PROFI_SAID_MARK)
-            continue;
-        found.entries++;
-        if (*entry == '/')
-            add_trace(entry, &found.traces);
-        else if (*entry == *PROFI_FLIGHT_MARK)
-            add_path(entry + 1, &found.flight_records);
-        else if (found.failures++ < MOST_NAMED_FILES)
-            cli_warn("%s", entry);
-    }
-    free(entry);
-    if (found.failures > MOST_NAMED_FILES)
-        cli_warn("%zu more traces failed", found.failures - MOST_NAMED_FILES);
-    return found;
-}
-
-static int print_report(void *argument)
-{
-    const profi_vector *paths = argument;
-    fputc('\n', stderr);
-    cli_print_report(paths->items, (int)paths->count, stderr);
-    return CLI_OK;
-}
-
-static void name_files(const char *kind, const profi_vector *paths)
-{
-    for (size_t i = 0; i < PROFI_MIN(paths->count, MOST_NAMED_FILES); i++)
-        fprintf(stderr, "%s: %s\n", kind, profi_path_label_of(profi_vector_pointer(paths, i)).text);
-    if (paths->count > MOST_NAMED_FILES)
-        fprintf(stderr, "... and %zu more\n", paths->count - MOST_NAMED_FILES);
-}
-
-static void tell_results(results *found, const cli_survivors *survivors, char *program)
-{
-    if (found->traces.count)
-        cli_call_apart(print_report, &found->traces); /* a failure must not change the exit code */
-    name_files("Trace", &found->traces);
-    name_files("Flight record", &found->flight_records);
-    if (survivors->count)
-        cli_warn_of_survivors(survivors);
-    else if (!found->entries)
-        cli_explain_no_trace(program);
-    if (found->traces.count && profi_rank() != PROFI_NO_RANK)
-        fputs("This is rank 0 alone; `gpuprof report` with every rank's trace compares them.\n",
-              stderr);
-}
-
 int cli_run(int argc, char **argv)
 {
     run_arguments wanted = read_arguments(argc, argv);
@@ -365,8 +251,8 @@ int cli_run(int argc, char **argv)
     set_outputs(&settings.options, wanted.program[0]);
     set_injection();
 
-    char list_path[PATH_MAX];
-    FILE *list = create_list(list_path);
+    cli_list list;
+    cli_list_create(&list);
     profi_options_complain_of_unknown();
     /* By the wall clock, since a launcher may pass it on to other hosts. */
     set_number(PROFI_EPOCH_VARIABLE, profi_real_ns() + (uint64_t)profi_wall_offset_ns());
@@ -375,20 +261,11 @@ int cli_run(int argc, char **argv)
     bool started = cli_run_program(wanted.program, &status);
     int error = errno;
     signal(SIGPIPE, SIG_IGN); /* a closed stderr must not change the exit code */
-    bool tells = started && !wanted.quiet && profi_rank() <= 0;
-    cli_survivors survivors =
-        tells ? cli_await_survivors(PROFI_TRACE_LIST_VARIABLE) : (cli_survivors){0};
-    unlink(list_path);
-    results found = read_list(list);
-    fclose(list);
+    cli_list_finish(&list, started && !wanted.quiet && profi_rank() <= 0, wanted.program[0]);
     if (!started) {
         fprintf(stderr, "gpuprof: error: %s cannot be run: %s\n",
                 profi_path_label_of(wanted.program[0]).text, strerror(error));
         return error == ENOENT ? 127 : 126; /* as a shell does */
     }
-    if (tells)
-        tell_results(&found, &survivors, wanted.program[0]);
-    free_paths(&found.traces);
-    free_paths(&found.flight_records);
     cli_exit_like(status);
 }

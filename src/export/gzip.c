@@ -17,7 +17,7 @@ static void begin(profi_gzip *gzip, FILE *out)
     }
 }
 
-/* An empty block is the last. */
+/* A size of 0 marks the last block. */
 static void begin_block(profi_gzip *gzip, uint16_t size, FILE *out)
 {
     if (!gzip->has_header)

@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     char *demangled;
-    uint64_t buffer; /* the last that it was put in, counting from 1 */
+    uint64_t buffer; /* the number of the last buffer that holds it, or 0 */
     size_t symbol_at, name_at;
 } packed_name;
 

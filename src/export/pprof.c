@@ -33,7 +33,7 @@ enum {
     FUNCTION_FILE = 4
 };
 
-/* A profile shows the last of its types by default. One with GPU work has only the first three. */
+/* pprof shows a profile's last type by default, so one with GPU work has only the first three. */
 #define GPU_TYPES 3
 static const char *const types[][2] = {{"operations", "count"},
                                        {"transferred", "bytes"},
@@ -163,7 +163,7 @@ static uint64_t write_location(profile *to, const profi_frame *frame)
     return id;
 }
 
-/* Equal frames of one site have the same texts, at the same addresses. */
+/* The addresses of the texts serve as the key, since equal frames of one site share them. */
 static uint64_t location_of(profile *to, const profi_frame *frame)
 {
     uint64_t key = profi_key_add(0, (uintptr_t)frame->file, (uintptr_t)frame->function);

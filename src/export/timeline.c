@@ -417,7 +417,8 @@ static void on_reading(void *context, const profi_reading *reading)
         plot_values(context, &reading->values, reading->time_ns);
 }
 
-/* It reaches to where its process's files end. Of one that began before them, the rest is drawn. */
+/* Draws what was still open, up to the end of its process's files. If it began before the files or
+ * the window, the slice starts where they do. */
 static void draw_open(timeline *line, const profi_open_note *open)
 {
     bool is_call = open->sort >= PROFI_OPEN_WAIT;

@@ -13,7 +13,7 @@
 /* Stands for the pid in an expanded pattern. No process has it. */
 #define ANY_PID 4294967295U
 #define ANY_PID_TEXT "4294967295"
-/* A longer number is a user's, such as a date. */
+/* The numbers that we add to names are short. A longer one is the user's, such as a date. */
 #define MOST_DIGITS 5
 #define MOST_SEGMENT_DIGITS 19
 #define MOST_PID_DIGITS 7
@@ -101,7 +101,7 @@ static bool is_left_over(const char *path, const char *wanted, profi_disk_budget
         return true;
     if (pid && pid != getpid() && (kill((pid_t)pid, 0) == 0 || errno == EPERM))
         return false;
-    /* A run holds the lock of its newest segment alone. */
+    /* A run locks only its newest segment, so that lock says whether the run has ended. */
     char newest[PATH_MAX];
     snprintf(newest, sizeof newest, "%.*s%s", stem, path, ending);
     return !profi_file_is_locked(is_segment ? newest : path);
@@ -142,7 +142,7 @@ uint64_t profi_trace_adopt_earlier(const char *family, profi_disk_budget budget,
         if (!is_left_over(found.gl_pathv[i], family, budget) || !profi_kept_files_prepare(kept))
             continue;
         profi_kept_files_add_by_age(kept, found.gl_pathv[i]);
-        deleted += profi_kept_files_trim(kept, UINT64_MAX, 0); /* which bounds their number */
+        deleted += profi_kept_files_trim(kept, UINT64_MAX, 0); /* only their number is limited */
     }
     globfree(&found);
     return deleted;

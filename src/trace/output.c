@@ -33,7 +33,7 @@ struct profi_trace_output {
     uint64_t drafts_at;         /* where the drafts at the file's end begin, or 0 */
     uint64_t last_segment;
     profi_kept_files segments;
-    char family[PATH_MAX]; /* empty if another process of the job sees to earlier files */
+    char family[PATH_MAX]; /* empty if this process need not look for earlier files */
 };
 
 /* Takes the block over. */
@@ -110,8 +110,8 @@ static void write_draft(profi_trace_output *output, const profi_packed_block *bl
         profi_file_write(output->file, block->data + sizeof header, block->size - sizeof header);
 }
 
-/* A kill may come at any moment. So a copy of the block first goes behind the drafts, and the
- * block's header, which makes them all void, is written last. */
+/* Writes the block over its drafts, so that a kill at any moment loses nothing. A copy of the block
+ * is first appended as one more draft. The header is written last, since it voids the drafts. */
 static bool replace_drafts(profi_trace_output *output, const profi_packed_block *block)
 {
     profi_file *file = output->file;

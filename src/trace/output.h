@@ -28,12 +28,11 @@ bool profi_trace_write_header(profi_file *file, profi_disk_budget budget);
 /* False if the trace begins at its run's start, which saves a search of its folder. */
 bool profi_trace_may_have_segments(const char *path);
 
-/* A family stands for all the names that a pattern gives to this host and rank, whatever the pid.
- */
+/* A family stands for all the names that a pattern gives to this host and rank, with any pid. */
 bool profi_trace_family_of(const char *pattern, profi_process_info process, char family[PATH_MAX]);
 
-/* Adds the family's parts whose writers have ended. Returns how many it deleted for their number.
- */
+/* Adds to `kept` the family's parts whose writers have ended. If there are more than it can hold,
+ * the oldest are deleted. Returns how many were. */
 uint64_t profi_trace_adopt_earlier(const char *family, profi_disk_budget budget,
                                    profi_kept_files *kept);
 
@@ -69,7 +68,7 @@ typedef struct profi_trace_output profi_trace_output;
 prof_status profi_output_open(const char *pattern, const profi_process_info *process,
                               uint64_t budget, bool from_start, profi_trace_output **output);
 
-/* Before the first block: the budget is to cover what earlier runs left too. */
+/* Makes the budget cover the files of earlier runs too. Call this before the first block. */
 void profi_output_cover_earlier(profi_trace_output *output);
 
 /* These two are for one thread at a time, and never wait for the disk. Closing the file counts as
@@ -90,7 +89,7 @@ typedef struct {
     uint64_t bytes;   /* of memory */
     int error;        /* the last errno */
     bool takes_drafts, was_deleted;
-    bool is_stream; /* a pipe or /dev/fd/N, which only short blocks can keep up to date */
+    bool is_stream; /* a pipe or /dev/fd/N, which takes no drafts and so gets short blocks */
 } profi_output_state;
 
 /* For any thread. Takes NULL. */

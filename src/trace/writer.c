@@ -8,8 +8,8 @@
 
 #define QUEUE_BYTES (32 * PROFI_MIB)
 /* Each block repeats its names and stacks, so short blocks would make large traces. While drafts
- * keep the file up to date, a block may last longer. Records that come faster than this many for
- * each draft are cut into blocks. */
+ * keep the file up to date, a block may last longer. If more than DRAFT_RECORDS records
+ * come between two drafts, the writer cuts short blocks instead. */
 #define BLOCK_AGE_NS (500 * PROFI_MS)
 #define DRAFTED_BLOCK_AGE_NS (4 * PROFI_SECOND)
 #define DRAFT_AGE_NS (18 * PROFI_MS)
@@ -38,9 +38,9 @@ struct profi_trace_writer {
     profi_map device_numbers; /* positions in the summary's list, from 1, as pointers */
     uint64_t cut_at_ns, block_age_ns;
     uint64_t most_records, most_text_bytes; /* of a block */
-    bool has_budget; /* which may leave no room for drafts, or be a ring's, which takes none */
+    bool has_budget; /* if so, blocks stay short: drafts may not fit, and a ring takes none */
 
-    profi_block_encoder draft; /* has the records since the last draft again, while `drafts` */
+    profi_block_encoder draft; /* a copy of the records since the last draft, while `drafts` */
     bool drafts, draft_is_outdated;
     uint64_t drafted_at_ns;
 
@@ -113,8 +113,8 @@ static void summarise(profi_trace_writer *writer)
     memcpy(writer->open.lost_before, summary->state.lost, sizeof summary->state.lost);
 }
 
-/* Begins the drafts of the next block. They are not worth their time after a block that took so
- * many records so quickly. */
+/* Decides whether the next block gets drafts, from the size and the age of the last block. When
+ * records come fast, drafts would cost more than short blocks do. */
 static void restart_drafts(profi_trace_writer *writer, uint64_t records, uint64_t age_ns)
 {
     if (writer->draft.block.header.records)
@@ -219,8 +219,8 @@ static void queue_draft(profi_trace_writer *writer)
         profi_raw_block_free(draft.raw);
 }
 
-/* Whether the draft is to get `count` more records. */
-static bool drafts(profi_trace_writer *writer, size_t count)
+/* Whether the draft takes `count` more records. If they do not fit, this block's drafts end. */
+static bool draft_takes(profi_trace_writer *writer, size_t count)
 {
     if (writer->drafts && writer->draft.block.header.records + count > DRAFT_RECORDS)
         writer->drafts = false;
@@ -232,7 +232,7 @@ static bool drafts(profi_trace_writer *writer, size_t count)
     do {                                                                                           \
         profi_trace_writer *to = (writer);                                                         \
         profi_encode_##kind(&to->encoder, __VA_ARGS__);                                            \
-        if (drafts(to, 1))                                                                         \
+        if (draft_takes(to, 1))                                                                    \
             profi_encode_##kind(&to->draft, __VA_ARGS__);                                          \
     } while (0)
 
@@ -288,7 +288,7 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
 
 static void draft_leaves(profi_trace_writer *writer, profi_leaves rest, size_t count)
 {
-    for (rest.count = drafts(writer, count) ? count : 0; rest.count; rest.count -= count) {
+    for (rest.count = draft_takes(writer, count) ? count : 0; rest.count; rest.count -= count) {
         count = profi_encode_leaves(&writer->draft, &rest);
         rest.items += count;
     }

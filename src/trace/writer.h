@@ -49,7 +49,7 @@ void profi_trace_writer_cut(profi_trace_writer *writer, bool now);
 /* Queues the open block even if it is empty, and returns how many records there have been. */
 uint64_t profi_trace_writer_mark(profi_trace_writer *writer);
 
-/* Queues a block, and makes it and later ones say that the run has ended, or no longer say so. */
+/* Sets whether blocks say that the run has ended, and queues one. */
 void profi_trace_writer_seem_ended(profi_trace_writer *writer, bool ended);
 
 /* Compresses the last block, and does not wait for the disk. Later records are ignored. */

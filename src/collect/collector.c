@@ -348,6 +348,8 @@ static void retire_threads(profi_collector *collector)
         bool ended = log && atomic_load(&log->ended);
         uint32_t dropping = log ? atomic_load(&log->dropping) : 0;
         bool drained = log && log->unread == profi_log_published(log);
+        if (drained && ended)
+            profi_spans_count_entered(collector, thread);
         /* A thread that goes idle after a drop would never write the gap down. */
         if (drained && (ended || dropping))
             note_gap(collector, thread, ended ? 0 : dropping - 1);

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#define SHARERS_KEPT 64 /* a longer list is freed, or in time every instance would have one */
+
 static PROFI_NOINLINE profi_instance *allocate(profi_instances *instances)
 {
     profi_instance *instance = calloc(1, sizeof *instance);
@@ -152,7 +154,10 @@ static void resolve_share(profi_instances *instances, profi_instance *share)
                    of_ranges ? &share->region.work : &others);
         profi_instance_count_down(instances, sharer);
     }
+    instances->sharer_count -= share->sharers.count;
     share->sharers.count = 0;
+    if (share->sharers.capacity > SHARERS_KEPT)
+        profi_vector_free(&share->sharers);
     recycle(instances, share);
 }
 
@@ -237,7 +242,7 @@ void profi_instance_close(profi_instances *instances, profi_instance *instance, 
 void profi_instance_abandon(profi_instances *instances, profi_instance *instance)
 {
     instance->unlisted = true;
-    profi_instance_close(instances, instance, NULL);
+    profi_instance_close(instances, instance, instance->pair);
 }
 
 void profi_instances_take_event_times(profi_instances *instances, bool give_up)

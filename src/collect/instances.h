@@ -53,7 +53,8 @@ struct profi_instance {
 
     /* For a span. */
     bool has_ended;
-    bool was_nested; /* it began as a region of one thread */
+    bool was_counted; /* as unfinished */
+    bool was_nested;  /* it began as a region of one thread */
     uint64_t end_ns;
     uint64_t visits; /* that are open */
 
@@ -79,7 +80,8 @@ typedef struct {
     profi_instance *allocated;
     uint64_t allocated_count;
     uint64_t closed_count;
-    uint64_t boundaries; /* counts starts and stops; each makes the existing shares outdated */
+    uint64_t sharer_count; /* of all the shares that are not resolved yet */
+    uint64_t boundaries;   /* counts starts and stops; each makes the existing shares outdated */
 } profi_instances;
 
 void profi_instances_destroy(profi_instances *instances);

@@ -192,10 +192,12 @@ static void add_sharer(profi_collector *collector, profi_instance **share, profi
         (*share)->kept_in = share;
         (*share)->region.start_ns = start_ns;
     }
-    if (*share && profi_vector_push_pointer(&(*share)->sharers, sharer))
+    if (*share && profi_vector_push_pointer(&(*share)->sharers, sharer)) {
         sharer->awaited++;
-    else
+        collector->instances.sharer_count++;
+    } else {
         sharer->region.own_work_whole = sharer->region.other_work_whole = false;
+    }
 }
 
 /* The owner for a launch made in no region, or NULL if no other thread is in one. */

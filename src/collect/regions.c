@@ -56,6 +56,11 @@ static profi_instance *pop(profi_collector *collector, profi_known_thread *threa
 void profi_on_stop(profi_collector *collector, profi_known_thread *thread, const profi_entry *entry)
 {
     profi_pair *pair = profi_entry_subject(entry);
+    /* A region that became a span keeps its events. The span ends with the next entry. */
+    if (pair && !thread->untracked && thread->innermost->role == PROFI_ROLE_VISIT) {
+        thread->innermost->span->pair = pair;
+        pair = NULL;
+    }
     profi_instance *instance = pop(collector, thread);
     if (PROFI_LIKELY(instance))
         profi_step_finish(collector, thread, instance, pair,

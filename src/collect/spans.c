@@ -8,6 +8,10 @@
 /* Each range of a thread adds to the cost of its launches, so only so many own them. */
 #define MOST_OWNING 1024
 #define OLDEST_KEPT 16 /* of those; they may last for the whole run */
+/* A launch lists its ranges until its records come. While the lists are this long in all, fewer
+ * ranges own launches, so that a list takes no more memory than an instance. */
+#define CROWDED_SHARERS (1 << 22)
+#define MOST_OWNING_IF_CROWDED 64
 
 typedef struct {
     profi_known_thread *thread; /* whose launches it owns, or NULL */
@@ -86,15 +90,37 @@ static profi_instance *take_span(profi_collector *collector, uint64_t id)
     return span;
 }
 
+static void count_unfinished(profi_collector *collector, profi_instance *span)
+{
+    profi_collector_lose(collector, PROFI_LOST_UNFINISHED, !span->was_counted);
+    span->was_counted = true;
+}
+
+void profi_spans_count_entered(profi_collector *collector, const profi_known_thread *thread)
+{
+    for (const profi_instance *open = thread->innermost; open; open = open->parent)
+        if (open->role == PROFI_ROLE_VISIT)
+            count_unfinished(collector, open->span);
+}
+
+void profi_spans_count_open(profi_collector *collector)
+{
+    for (size_t i = 0; i < collector->threads.count; i++)
+        profi_spans_count_entered(collector, profi_known_at(collector, i));
+    profi_instance *span;
+    for (uint32_t cursor = 0; (span = profi_map_next(&collector->open_spans, &cursor));)
+        count_unfinished(collector, span);
+}
+
 /* If a thread is in it, the span is closed when that thread leaves, and is not reported. */
 static void abandon_a_span(profi_collector *collector)
 {
     profi_instance *span = take_span(collector, profi_queues_stalest(&collector->span_queues)->id);
     span->unlisted = true;
     span->end_ns = span->region.start_ns;
+    count_unfinished(collector, span);
     if (!span->visits)
         profi_instance_abandon(&collector->instances, span);
-    profi_collector_lose(collector, PROFI_LOST_UNFINISHED, 1);
 }
 
 static uint64_t next_id(profi_known_thread *thread)
@@ -108,7 +134,8 @@ void profi_on_range_start(profi_collector *collector, profi_known_thread *thread
     uint64_t id = next_id(thread);
     if (collector->open_ranges.count == MOST_OPEN)
         abandon_a_range(collector);
-    if (thread->ranges.count == MOST_OWNING)
+    bool crowded = collector->instances.sharer_count > CROWDED_SHARERS;
+    while (thread->ranges.count >= (crowded ? MOST_OWNING_IF_CROWDED : MOST_OWNING))
         disown_an_old_range(collector, thread);
     profi_queue *queue = profi_queues_find(&collector->range_queues, profi_entry_subject(entry));
     bool has_room =
@@ -151,7 +178,7 @@ static profi_instance *open_span(profi_collector *collector, profi_known_thread 
         return NULL;
     span->region.other_work_whole = false; /* a span belongs to no thread, so it has no others */
     span->visits = 0;
-    span->has_ended = span->was_nested = false;
+    span->has_ended = span->was_nested = span->was_counted = false;
     span->id = id;
     profi_map_put(spans, id, span);
     profi_queues_add(&collector->span_queues, queue, span);
@@ -260,7 +287,7 @@ static void finish_if_left(profi_collector *collector, profi_known_thread *threa
     uint64_t gap_ticks = atomic_load(&collector->recorder->gap_ticks);
     if (gap_ticks && profi_clock_ns(&collector->clock, gap_ticks) >= span->region.start_ns)
         profi_instance_note_gap(span);
-    profi_step_finish(collector, thread, span, NULL, span->end_ns);
+    profi_step_finish(collector, thread, span, span->pair, span->end_ns);
 }
 
 void profi_spans_leave(profi_collector *collector, profi_known_thread *thread,

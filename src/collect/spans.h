@@ -14,3 +14,8 @@ profi_entry_handler profi_on_span_begin, profi_on_span_adopt, profi_on_span_ente
 /* The visit has been taken off the thread's nesting. */
 void profi_spans_leave(profi_collector *collector, profi_known_thread *thread,
                        profi_instance *visit);
+
+/* These count spans in `lost.unfinished`, each at most once: those that an ended thread is still
+ * in, and at the end of the run, all that are open or entered. */
+void profi_spans_count_entered(profi_collector *collector, const profi_known_thread *thread);
+void profi_spans_count_open(profi_collector *collector);

@@ -31,13 +31,14 @@ enum {
 /* A domain's handle is its registered name. NULL is the default domain. */
 typedef struct {
     const prof_name *domain;
-    bool is_span; /* it has outlived a range around it */
-    prof_span span;
+    uint64_t number;
 } pushed_range;
 
 typedef struct {
     profi_vector name;
     profi_vector pushed; /* pushed_range */
+    uint64_t pushes;
+    const profi_api *owner; /* kept here to save a call */
     profi_nccl_group nccl;
 } thread_state;
 
@@ -55,8 +56,10 @@ static PROFI_NOINLINE thread_state *create_thread_state(void)
 {
     PROFI_KEEP_ERRNO();
     thread_state *self = calloc(1, sizeof *self);
-    if (self && pthread_setspecific(thread_key, self) == 0)
+    if (self && pthread_setspecific(thread_key, self) == 0) {
+        self->owner = profi_owner();
         return self;
+    }
     free(self);
     return NULL;
 }
@@ -183,38 +186,10 @@ static int push(const prof_name *domain, const char *name)
     thread_state *self = this_thread();
     if (!self || !has_room(&self->pushed, sizeof(pushed_range), self->pushed.count + 1))
         return -1;
-    ((pushed_range *)self->pushed.items)[self->pushed.count++] = (pushed_range){.domain = domain};
-    prof_start(name, PROF_NO_STREAM);
+    ((pushed_range *)self->pushed.items)[self->pushed.count++] =
+        (pushed_range){domain, ++self->pushes};
+    self->owner->range_push(name, self->pushes);
     return self->pushed.count > PROF_MAX_DEPTH ? PROF_MAX_DEPTH : depth_in(self, domain) - 1;
-}
-
-static void close_range(const pushed_range *range)
-{
-    if (PROFI_LIKELY(!range->is_span)) {
-        prof_stop();
-        return;
-    }
-    prof_span_leave();
-    prof_span_end(range->span);
-}
-
-/* NVTX keeps a stack for each domain, but a thread has only one stack of regions. So the ranges
- * that outlive one around them become spans, which the thread leaves and then enters again. */
-static PROFI_NOINLINE void close_beneath(profi_vector *stack, size_t at)
-{
-    PROFI_KEEP_ERRNO();
-    pushed_range *pushed = stack->items;
-    for (size_t i = stack->count - 1; i > at; i--) {
-        if (!pushed[i].is_span)
-            pushed[i].is_span = profi_owner()->span_adopt(&pushed[i].span) == PROF_OK;
-        if (pushed[i].is_span)
-            prof_span_leave();
-    }
-    close_range(&pushed[at]);
-    profi_vector_remove(stack, sizeof *pushed, at);
-    for (size_t i = at; i < stack->count; i++)
-        if (pushed[i].is_span)
-            prof_span_enter(pushed[i].span);
 }
 
 static int domain_pop(const prof_name *domain)
@@ -226,10 +201,11 @@ static int domain_pop(const prof_name *domain)
         at--;
     if (!at)
         return -1;
+    self->owner->range_pop(pushed[at - 1].number);
     if (at < self->pushed.count)
-        close_beneath(&self->pushed, at - 1);
+        profi_vector_remove(&self->pushed, sizeof *pushed, at - 1);
     else
-        close_range(&pushed[--self->pushed.count]);
+        self->pushed.count--;
     return self->pushed.count > PROF_MAX_DEPTH ? PROF_MAX_DEPTH : depth_in(self, domain);
 }
 

@@ -132,6 +132,7 @@ bool profi_log_extend(profi_log *log)
 uint32_t profi_log_end(profi_log *log)
 {
     uint32_t open = log->depth;
+    uint32_t spans = 0; /* the collector counts these, since several threads can be in one */
     while (log->closing_depth) {
         const profi_closing *closing = profi_log_closing(log);
         if (closing->timing)
@@ -139,10 +140,11 @@ uint32_t profi_log_end(profi_log *log)
         if (closing->measured)
             log->recorder->abandon_measurement();
         open += closing->skipped_outside;
+        spans += closing->spans ? closing->spans : closing->span != 0;
         log->closing_depth = closing->outer_closing_depth;
         log->shared_depth -= closing->spans - (closing->spans != 0);
     }
-    profi_lose(&log->recorder->losses, PROFI_LOST_UNFINISHED, log->depth);
+    profi_lose(&log->recorder->losses, PROFI_LOST_UNFINISHED, log->depth - spans);
     read_thread_name(log->last_name);
     atomic_store(&log->ended, true);
     return open;

@@ -63,6 +63,9 @@ static inline uint32_t profi_recorder_threads(const profi_recorder *recorder)
 /* A closing is what a region needs at its stop. Most regions need nothing, and have none. */
 typedef struct {
     void *timing;
+    uint64_t range; /* the number of a pushed range, which only its own pop closes; else 0 */
+    /* The first span that is entered here, or the one that the region became; else 0. */
+    prof_span span;
     uint32_t skipped_outside; /* unrecorded regions between this one and its recorded parent */
     uint32_t outer_closing_depth;
     uint32_t spans; /* how many directly nested spans share this closing; 0 for a region */

@@ -7,7 +7,7 @@
 
 /* Copies pair up only if this is equal. Raise it when the table or the layout of a sample or gauge
  * changes. */
-#define PROFI_API_REVISION 3
+#define PROFI_API_REVISION 4
 
 /* prof_NAME is implemented by profi_NAME. */
 /* clang-format off */
@@ -62,7 +62,8 @@
     X(title_thread, (uint32_t thread, const char *text), ())                                       \
     X(title_stream, (prof_stream stream, const char *text), ())                                    \
     X(collective, (const profi_collective_call *call), ())                                         \
-    X(span_adopt, (prof_span *span), ()) /* makes the innermost region an entered span */          \
+    X(range_push, (const char *name, uint64_t number), ()) /* unique in its thread, and not 0 */   \
+    X(range_pop, (uint64_t number), ())                                                            \
     X(range_start, (const char *name, uint64_t *id), ())                                           \
     X(range_end, (uint64_t id), ())                                                                \
     X(span_begin, (const char *name, prof_span *span), ())                                         \

@@ -106,6 +106,33 @@ static void push_closing(profi_log *log, profi_closing closing)
     prof_inline_thread.skipped = 0;
 }
 
+/* NULL if the innermost region has no closing. */
+PROFI_INLINE profi_closing *innermost_closing(profi_log *log)
+{
+    return log->depth && log->closing_depth == log->depth ? profi_log_closing(log) : NULL;
+}
+
+/* Gives the innermost region a closing if it has none. No skipped region may be open inside it. */
+static profi_closing *ensure_closing(profi_log *log)
+{
+    if (!innermost_closing(log)) {
+        log->depth--;
+        push_closing(log, (profi_closing){0});
+        log->depth++;
+    }
+    return profi_log_closing(log);
+}
+
+/* For a region that found no room in the log. */
+static void give_up_region(profi_pair *pair, bool measured)
+{
+    if (pair)
+        profi_pair_release(pair);
+    if (measured)
+        profi_counters_abandon();
+    skip_region(PROF_OK);
+}
+
 /* Picks one instance in each round of `every`. Which one varies, or else a loop of that length
  * would always have the same step timed. */
 static bool is_due_for_events(prof_name *name, uint32_t every)
@@ -128,11 +155,8 @@ static prof_status open_region(profi_log *log, prof_name *name, prof_stream stre
         is_loss(profi_event_begin(stream, &pair)))
         profi_lose(&log->recorder->losses, PROFI_LOST_EVENTS, 1);
     if (!profi_log_reserve(log)) {
-        if (pair)
-            profi_pair_release(pair);
-        if (measured)
-            profi_counters_abandon();
-        return skip_region(status);
+        give_up_region(pair, measured);
+        return status;
     }
     if (pair || measured || prof_inline_thread.skipped)
         push_closing(log, (profi_closing){.timing = pair, .measured = measured});
@@ -224,33 +248,8 @@ static PROFI_NOINLINE prof_status refuse_close(bool span, bool any_open)
                       any_open ? "inside the span; call prof_span_leave" : "on this thread");
 }
 
-/* Closes this thread's innermost region, which must be an entered span if and only if `span`. */
-static prof_status close_innermost(bool span)
+static void write_stop(profi_log *log, profi_pair *pair, uint64_t ticks)
 {
-    profi_log *log = current_log();
-    if (prof_inline_thread.skipped) {
-        prof_inline_thread.skipped--;
-        return PROF_OK;
-    }
-    if (!log || !log->depth)
-        return refuse_close(span, false);
-    if (span != (log->closing_depth == log->depth && profi_log_closing(log)->spans))
-        return refuse_close(span, true);
-
-    uint64_t ticks = profi_ticks();
-    profi_pair *pair = NULL;
-    if (span && profi_log_closing(log)->spans > 1) {
-        profi_log_closing(log)->spans--;
-        log->shared_depth--;
-        log->closing_depth--;
-    } else if (log->closing_depth == log->depth) {
-        const profi_closing *closing = profi_log_closing(log);
-        log->closing_depth = closing->outer_closing_depth;
-        prof_inline_thread.skipped = closing->skipped_outside;
-        pair = closing->timing ? end_timing(log, closing->timing) : NULL;
-        if (closing->measured)
-            profi_counters_end_region(log);
-    }
     bool recorded = profi_log_reserve(log);
     log->depth--;
     if (!recorded && pair)
@@ -259,12 +258,103 @@ static prof_status close_innermost(bool span)
         profi_log_note_drop(log);
     else
         profi_log_write(log, profi_entry_about(PROFI_ENTRY_STOP, pair, ticks));
+}
+
+static void close_innermost(profi_log *log)
+{
+    uint64_t ticks = profi_ticks();
+    profi_closing *closing = innermost_closing(log);
+    profi_pair *pair = NULL;
+    if (closing && closing->spans > 1) {
+        closing->spans--;
+        log->shared_depth--;
+        log->closing_depth--;
+    } else if (closing) {
+        log->closing_depth = closing->outer_closing_depth;
+        prof_inline_thread.skipped = closing->skipped_outside;
+        pair = closing->timing ? end_timing(log, closing->timing) : NULL;
+        if (closing->measured)
+            profi_counters_end_region(log);
+    }
+    write_stop(log, pair, ticks);
+    if (closing && closing->span && !closing->spans && profi_log_reserve(log))
+        profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_SPAN_END, closing->span, ticks));
+}
+
+/* Makes the innermost region a span, and leaves it. Its closing stays where it is in the array. */
+static void step_out(profi_log *log)
+{
+    profi_closing *closing = ensure_closing(log);
+    if (!closing->span && profi_log_reserve(log)) {
+        closing->span = profi_range_id(log->serial, ++log->ranges_started);
+        profi_log_write(log, profi_entry_about(PROFI_ENTRY_SPAN_ADOPT, NULL, profi_ticks()));
+    }
+    log->closing_depth = closing->outer_closing_depth;
+    write_stop(log, NULL, profi_ticks());
+}
+
+static void step_back_in(profi_log *log, profi_closing closing)
+{
+    prof_inline_thread.skipped += closing.skipped_outside;
+    if (!closing.span || !profi_log_reserve(log)) {
+        give_up_region(closing.timing, closing.measured);
+        return;
+    }
+    profi_log_write(log,
+                    profi_entry_of_number(PROFI_ENTRY_SPAN_ENTER, closing.span, profi_ticks()));
+    push_closing(log, closing);
+    log->depth++;
+}
+
+/* Closes the region that has `inner` recorded ones open inside it. A thread has one stack of
+ * regions, but each domain of NVTX has its own. So the regions that outlive one around them become
+ * spans, which the thread leaves and then enters again. None of them may share its closing. */
+static void close_beneath(profi_log *log, uint32_t inner)
+{
+    uint32_t skipped_inside = prof_inline_thread.skipped;
+    prof_inline_thread.skipped = 0;
+    for (uint32_t i = 0; i < inner; i++)
+        step_out(log);
+    const profi_closing *outliving = log->closings + (log->depth - log->shared_depth);
+    close_innermost(log);
+    for (uint32_t i = 0; i < inner; i++)
+        step_back_in(log, outliving[i]);
+    prof_inline_thread.skipped += skipped_inside;
+}
+
+/* Closes this thread's innermost region that is not a pushed range. It must be an entered span if
+ * and only if `span`. */
+static prof_status close_own(bool span)
+{
+    profi_log *log = current_log();
+    if (prof_inline_thread.skipped) {
+        prof_inline_thread.skipped--;
+        return PROF_OK;
+    }
+    if (!log)
+        return refuse_close(span, false);
+    uint32_t depth = log->depth;
+    profi_closing *closing = innermost_closing(log);
+    while (closing && closing->range) {
+        if (closing->skipped_outside) {
+            closing->skipped_outside--;
+            return PROF_OK;
+        }
+        depth--;
+        closing = depth && closing->outer_closing_depth == depth ? closing - 1 : NULL;
+    }
+    if (!depth || span != (closing && closing->spans))
+        return refuse_close(span, depth != 0);
+    if (PROFI_LIKELY(depth == log->depth))
+        close_innermost(log);
+    else
+        close_beneath(log, log->depth - depth);
     return PROF_OK;
 }
 
 prof_status profi_stop(void)
 {
-    return close_innermost(false);
+    return close_own(false);
 }
 
 static PROFI_NOINLINE prof_status stop_generally(void)
@@ -279,6 +369,72 @@ prof_status(prof_stop)(void)
     if (PROFI_UNLIKELY(!profi_gate_is_current(profi_gate_now()) || prof_inline_thread.skipped ||
                        log->depth == log->closing_depth || !profi_log_has_room(log)))
         return stop_generally();
+    log->depth--;
+    profi_log_write(log, profi_entry_about(PROFI_ENTRY_STOP, NULL, profi_ticks()));
+    return PROF_OK;
+}
+
+/* NVTX's pushed ranges. Each has a closing, which keeps prof_stop off its short path. */
+
+static PROFI_NOINLINE prof_status push_generally(const char *name, uint64_t number)
+{
+    PROFI_KEEP_ERRNO();
+    prof_status status = profi_start(name, NULL, PROF_NO_STREAM);
+    if (!prof_inline_thread.skipped)
+        ensure_closing(profi_this_thread.log)->range = number;
+    return status;
+}
+
+prof_status profi_range_push(const char *name, uint64_t number)
+{
+    profi_log *log = log_for_plain_start(PROF_NO_STREAM);
+    const prof_name *known = log ? cached_text(log, name) : NULL;
+    if (PROFI_UNLIKELY(!known))
+        return profi_gate_now() & PROFI_GATE_PAUSED ? skip_region(PROF_OK)
+                                                    : push_generally(name, number);
+    log->closings[log->depth - log->shared_depth] =
+        (profi_closing){.range = number, .outer_closing_depth = log->closing_depth};
+    log->closing_depth = log->depth + 1;
+    write_start(log, known, profi_ticks());
+    return PROF_OK;
+}
+
+static PROFI_NOINLINE prof_status pop_generally(uint64_t number)
+{
+    PROFI_KEEP_ERRNO();
+    profi_log *log = current_log();
+    uint32_t *skipped = &prof_inline_thread.skipped;
+    uint32_t shared_inside = 0;
+    for (uint32_t depth = log ? log->closing_depth : 0; depth;) {
+        profi_closing *closing = &log->closings[depth + shared_inside - log->shared_depth - 1];
+        if (closing->range == number) {
+            if (shared_inside) /* those spans' ids are not kept, so they cannot be entered again */
+                profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
+            else
+                close_beneath(log, log->depth - depth);
+            return PROF_OK;
+        }
+        skipped = *skipped ? skipped : &closing->skipped_outside;
+        shared_inside += closing->spans - (closing->spans != 0);
+        depth = closing->outer_closing_depth;
+    }
+    /* The range was skipped. If a stop has taken it off the count, that stop is still due. */
+    if (!*skipped)
+        return close_own(false);
+    --*skipped;
+    return PROF_OK;
+}
+
+prof_status profi_range_pop(uint64_t number)
+{
+    profi_log *log = profi_this_thread.log;
+    const profi_closing *closing =
+        profi_gate_is_current(profi_gate_now()) ? innermost_closing(log) : NULL;
+    if (PROFI_UNLIKELY(!closing || closing->range != number || closing->span || closing->measured ||
+                       !profi_log_has_room(log)))
+        return pop_generally(number);
+    prof_inline_thread.skipped += closing->skipped_outside;
+    log->closing_depth = closing->outer_closing_depth;
     log->depth--;
     profi_log_write(log, profi_entry_about(PROFI_ENTRY_STOP, NULL, profi_ticks()));
     return PROF_OK;
@@ -422,27 +578,6 @@ prof_status profi_span_begin(const char *name, prof_span *span)
                 : PROFI_FAIL_NULL("result pointer");
 }
 
-prof_status profi_span_adopt(prof_span *span)
-{
-    *span = 0;
-    profi_log *log = current_log();
-    if (prof_inline_thread.skipped)
-        return PROF_OK;
-    if (!log || !log->depth || (log->closing_depth == log->depth && profi_log_closing(log)->spans))
-        return PROF_ERR_STATE;
-    if (profi_log_reserve(log)) {
-        *span = profi_range_id(log->serial, ++log->ranges_started);
-        profi_log_write(log, profi_entry_about(PROFI_ENTRY_SPAN_ADOPT, NULL, profi_ticks()));
-    }
-    if (log->closing_depth != log->depth) {
-        log->depth--;
-        push_closing(log, (profi_closing){0});
-        log->depth++;
-    }
-    profi_log_closing(log)->spans = 1;
-    return PROF_OK;
-}
-
 /* Spans that are entered one straight after another share a closing, and one level of depth. */
 static bool shares_closing(profi_log *log)
 {
@@ -468,7 +603,7 @@ prof_status profi_span_enter(prof_span span)
         log->shared_depth++;
         log->closing_depth++;
     } else {
-        push_closing(log, (profi_closing){.spans = 1});
+        push_closing(log, (profi_closing){.span = span, .spans = 1});
     }
     log->depth++;
     return PROF_OK;
@@ -476,7 +611,7 @@ prof_status profi_span_enter(prof_span span)
 
 prof_status profi_span_leave(void)
 {
-    return close_innermost(true);
+    return close_own(true);
 }
 
 prof_status profi_span_end(prof_span span)

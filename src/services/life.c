@@ -1,4 +1,5 @@
 /* A run's life: it is created, joined, ended and freed, and takes its services with it. */
+#include "collect/spans.h"
 #include "core/files.h"
 #include "core/last_thread.h"
 #include "record/gate.h"
@@ -259,7 +260,7 @@ void profi_run_end(profi_run *run)
     profi_run_lock(run);
     profi_collector_end_gpu_work(&run->collector);
     profi_run_collect(run);
-    profi_lose(&run->recorder->losses, PROFI_LOST_UNFINISHED, run->collector.open_spans.count);
+    profi_spans_count_open(&run->collector);
     profi_run_wait_for_delivery(run, profi_real_ns());
     atomic_store(&run->ended, true);
     profi_run_unlock(run);

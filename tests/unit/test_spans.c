@@ -2,6 +2,7 @@
 #include "checks.h"
 #include "fake_gpu.h"
 #include "puppets.h"
+#include "runtime/api.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -154,6 +155,77 @@ static void a_thread_that_ends_in_a_span_does_not_hold_it_open(UNUSED_STATE)
     end(&span);
     assert_int_equal(uint_of(totals_of("request"), "calls"), 1);
     assert_int_equal(health_of("lost.unfinished"), 1);
+}
+
+static void a_span_that_is_left_open_counts_once(UNUSED_STATE)
+{
+    prof_span span = begin("request");
+    puppet_do(0, enter, &span);
+    puppet_do(1, enter, &span);
+    puppets_end();
+    assert_int_equal(uint_of(totals_of("request"), "calls"), 0);
+    assert_int_equal(health_of("lost.unfinished"), 1);
+}
+
+static void a_region_and_a_pushed_range_may_cross(UNUSED_STATE)
+{
+    fake_use_device(0);
+    for (uint64_t round = 1; round <= 300; round++) {
+        assert_ok(prof_start("first", NULL));
+        kernel(1);
+        assert_ok(profi_range_push("range", round));
+        kernel(10);
+        assert_ok(prof_stop());
+        assert_ok(prof_start("last", NULL));
+        assert_ok(prof_record_uint("tokens", 1));
+        assert_ok(prof_start("inner", PROF_NO_STREAM));
+        kernel(100);
+        assert_ok(profi_range_pop(round));
+        kernel(1000);
+        assert_ok(prof_stop());
+        assert_ok(prof_record_uint("tokens", 2));
+        kernel(10000);
+        assert_ok(prof_stop());
+    }
+    assert_int_equal(uint_of(last_of("last"), "gpu_ns"), 11100);
+    assert_int_equal(uint_of(totals_of("first"), "gpu_ns.total"), 300 * 11);
+    assert_int_equal(uint_of(totals_of("range"), "gpu_ns.total"), 300 * 110);
+    assert_int_equal(uint_of(totals_of("inner"), "gpu_ns.total"), 300 * 1100);
+    assert_int_equal(uint_of(totals_of("last"), "gpu_ns.total"), 300 * 11100);
+    assert_int_equal(uint_of(totals_of("last"), "calls"), 300);
+    assert_int_equal(uint_of(totals_of("last"), "tokens.total"), 900);
+    assert_int_equal(uint_of(totals_of("last"), "event_ns.count"),
+                     uint_of(totals_of("first"), "event_ns.count"));
+    assert_int_equal(health_of("lost"), 0);
+}
+
+static void a_span_and_a_pushed_range_may_cross(UNUSED_STATE)
+{
+    prof_span span = begin("request");
+    assert_ok(profi_range_push("before", 1));
+    enter(&span);
+    kernel(1);
+    assert_ok(profi_range_pop(1));
+    assert_ok(profi_range_push("after", 2));
+    work_and_leave(NULL);
+    kernel(100);
+    assert_ok(profi_range_pop(2));
+    end(&span);
+    assert_int_equal(uint_of(last_of("before"), "gpu_ns"), 1);
+    assert_int_equal(uint_of(last_of("request"), "gpu_ns"), 11);
+    assert_int_equal(uint_of(last_of("after"), "gpu_ns"), 110);
+    assert_int_equal(health_of("lost"), 0);
+}
+
+static void a_stray_stop_leaves_a_pushed_range_open(UNUSED_STATE)
+{
+    for (uint64_t round = 1; round <= 2; round++) {
+        assert_ok(profi_range_push("range", round));
+        assert_int_equal(prof_stop(), PROF_ERR_STATE);
+        kernel(10);
+        assert_ok(profi_range_pop(round));
+    }
+    assert_int_equal(uint_of(totals_of("range"), "gpu_ns.total"), 20);
 }
 
 static void mistakes_are_named_and_later_regions_are_right(UNUSED_STATE)
@@ -313,6 +385,10 @@ int main(void)
         TEST(a_region_between_two_spans_of_one_name_keeps_its_total),
         TEST(a_span_that_is_ended_early_waits_for_the_threads_in_it),
         TEST(a_thread_that_ends_in_a_span_does_not_hold_it_open),
+        TEST(a_span_that_is_left_open_counts_once),
+        TEST(a_region_and_a_pushed_range_may_cross),
+        TEST(a_span_and_a_pushed_range_may_cross),
+        TEST(a_stray_stop_leaves_a_pushed_range_open),
         TEST(mistakes_are_named_and_later_regions_are_right),
         TEST(a_batch_of_any_size_is_one_level),
         TEST(a_span_that_is_refused_entry_has_no_gpu_time_and_harms_no_other),

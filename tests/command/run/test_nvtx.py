@@ -155,6 +155,31 @@ class Linked(ProgramTest):
     def test_nvtx_is_called_first(self):
         self.check("push nvtx start own stop pop", {"nvtx": 1, "nvtx/own": 1})
 
+    def test_a_region_and_a_range_cross(self):
+        for steps in (
+            "start short push long stop sleep 20 pop",
+            "push short start long pop sleep 20 stop",
+            "start long pop push short pop pop sleep 20 stop",
+            "pause start unseen resume push long stop mark short sleep 20 pop",
+            "pause push unseen resume start long pop mark short sleep 20 stop",
+            "start long push short pause start unseen resume pop stop sleep 20 stop",
+        ):
+            for way in ("SHARED", "STATIC", "EXPORTED"):
+                with self.subTest(steps=steps, way=way):
+                    program = nvtx_program(f"STEPS_{way}")
+                    self.profile("-o", "crossed.gpuprof", program, *steps.split())
+                    report = self.report(self.folder / "crossed.gpuprof")
+                    short, long = (named(report["regions"], name) for name in ("short", "long"))
+                    self.assertEqual((short["calls"], long["calls"]), (1, 1))
+                    self.assertGreater(long["host_ns.total"], 19 * MS)
+                    self.assertEqual(report["health"]["lost"], 0)
+
+    def test_a_range_that_outlived_a_region_is_unfinished_once(self):
+        self.profile(
+            "-o", "open.gpuprof", nvtx_program("STEPS_SHARED"), *"start a push b stop".split()
+        )
+        self.assertEqual(self.report(self.folder / "open.gpuprof")["health"]["lost.unfinished"], 1)
+
     def test_nvtx_is_never_called(self):
         self.check("start own stop", {"own": 1})
 

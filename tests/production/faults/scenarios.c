@@ -93,18 +93,13 @@ static void record_a_span(void)
 /* What the injection asks for when NCCL's range outlives a range of another domain. */
 static void record_as_nvtx(void)
 {
-    prof_span span;
     took_effect(profi_title_stream(stream, "compute"));
-    took_effect(prof_start("outlived", PROF_NO_STREAM));
-    took_effect(prof_start("exchange", PROF_NO_STREAM));
-    took_effect(profi_span_adopt(&span));
-    took_effect(prof_span_leave());
-    took_effect(prof_stop());
-    took_effect(prof_span_enter(span));
+    took_effect(profi_range_push("outlived", 1));
+    took_effect(profi_range_push("exchange", 2));
+    took_effect(profi_range_pop(1));
     took_effect(profi_collective(&(profi_collective_call){1, 4096, 2, PROFI_ALL_REDUCE}));
     fake_kernel(stream, "ncclDevKernel_AllReduce", 100);
-    took_effect(prof_span_leave());
-    took_effect(prof_span_end(span));
+    took_effect(profi_range_pop(2));
 }
 
 static fake_graph capture(const char *region)

@@ -81,6 +81,28 @@ static void leaked_ranges_stop_owning_launches(UNUSED_STATE)
     assert_int_equal(health_of("lost.refused"), 1102 - 1024);
 }
 
+/* No record comes until the end, so each launch keeps its list of ranges. */
+static void a_burst_of_leaked_ranges_keeps_the_lists_short(UNUSED_STATE)
+{
+    INIT(.events = PROF_OFF);
+    fake_use_device(0);
+    uint64_t session, range;
+    assert_ok(profi_range_start("session", &session));
+    fake_stream stream = fake_stream_create();
+    fake_stream_hold(stream);
+    for (int i = 0; i < 6000; i++) {
+        assert_ok(profi_range_start("leaked", &range));
+        fake_kernel(stream, "kernel", 1);
+    }
+    assert_true(health_of("lost.refused") > 0); /* this reads the log */
+    fake_stream_release(stream);
+    assert_ok(profi_range_end(range));
+    assert_ok(profi_range_end(session));
+    assert_int_equal(uint_of(last_of("leaked"), "gpu_ns"), 1);
+    assert_int_equal(uint_of(last_of("session"), "gpu_ns"), 6000);
+    assert_int_equal(health_of("lost.refused"), 6001 - 64);
+}
+
 static void percentiles_that_find_no_room_are_a_counted_loss(UNUSED_STATE)
 {
     INIT(HOST_ONLY, .table_bytes = 64 * KIB);
@@ -101,6 +123,7 @@ int main(void)
         TEST_IN_FOLDER(a_trigger_applies_to_a_region_whose_name_found_no_room),
         TEST_IN_FOLDER(abandoned_ranges_give_way_to_new_ones),
         TEST_IN_FOLDER(leaked_ranges_stop_owning_launches),
+        TEST_IN_FOLDER(a_burst_of_leaked_ranges_keeps_the_lists_short),
         TEST_IN_FOLDER(percentiles_that_find_no_room_are_a_counted_loss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

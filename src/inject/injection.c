@@ -42,7 +42,8 @@ typedef struct {
     profi_nccl_group nccl;
 } thread_state;
 
-static pthread_key_t thread_key;
+static PROFI_THREAD_LOCAL thread_state *own_state;
+static pthread_key_t thread_key; /* frees it when the thread ends */
 static _Atomic(const prof_name *) nccl_domain;
 
 static void free_thread_state(void *state)
@@ -50,6 +51,7 @@ static void free_thread_state(void *state)
     profi_vector_free(&((thread_state *)state)->name);
     profi_vector_free(&((thread_state *)state)->pushed);
     free(state);
+    own_state = NULL;
 }
 
 static PROFI_NOINLINE thread_state *create_thread_state(void)
@@ -58,7 +60,7 @@ static PROFI_NOINLINE thread_state *create_thread_state(void)
     thread_state *self = calloc(1, sizeof *self);
     if (self && pthread_setspecific(thread_key, self) == 0) {
         self->owner = profi_owner();
-        return self;
+        return own_state = self;
     }
     free(self);
     return NULL;
@@ -66,8 +68,7 @@ static PROFI_NOINLINE thread_state *create_thread_state(void)
 
 static thread_state *this_thread(void)
 {
-    thread_state *self = pthread_getspecific(thread_key);
-    return PROFI_LIKELY(self) ? self : create_thread_state();
+    return PROFI_LIKELY(own_state) ? own_state : create_thread_state();
 }
 
 static PROFI_NOINLINE bool grow(profi_vector *vector, size_t size, size_t count)

@@ -168,7 +168,7 @@ static bool has_several_ranks(const prof_trace *side)
 static void add_side(profi_diff *diff, int side, const prof_trace *all, bool by_rank,
                      const prof_window *window)
 {
-    char **paths = calloc(all->file_count, sizeof *paths);
+    char **paths = calloc(all->file_count + 1, sizeof *paths);
     if (!paths)
         cli_fail("out of memory");
     for (size_t process = 0; process < all->process_count; process++) {

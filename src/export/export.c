@@ -164,7 +164,8 @@ static char *lines_of(const profi_stack *stack)
 {
     profi_frame frames[PROFI_MOST_SHOWN_FRAMES];
     size_t count = profi_stack_frames(stack, frames);
-    char *lines = calloc(count + 1, sizeof(profi_frame_text)), *end = lines;
+    size_t bytes = (count + 1) * sizeof(profi_frame_text);
+    char *lines = calloc(bytes, 1), *end = lines;
     for (size_t i = 0; lines && i < count; i++)
         end = stpcpy(stpcpy(end, i ? "\n" : ""), profi_frame_text_of(&frames[i]).text);
     return lines;

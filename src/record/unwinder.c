@@ -24,6 +24,13 @@ int profi_unwind_slowly(void **addresses, int most)
     return walk.count;
 }
 
+static profi_unwinder *use_compilers_unwinder(char *reason, size_t size, bool *lacks)
+{
+    *lacks = false;
+    snprintf(reason, size, "the compiler's unwinder");
+    return profi_unwind_slowly;
+}
+
 #ifdef __x86_64__
 
 #define LIBUNWIND "libunwind.so.8"
@@ -80,6 +87,9 @@ static void keep_off_descriptors(void *library)
 
 profi_unwinder *profi_unwinder_load(char *reason, size_t size, bool *lacks)
 {
+    /* libunwind takes a lock so late in a thread's end that ThreadSanitizer crashes on it. */
+    if (dlsym(RTLD_DEFAULT, "__tsan_init"))
+        return use_compilers_unwinder(reason, size, lacks);
     /* It must stay local, or it would take over the host's C++ exceptions. A copy that the program
      * has loaded is the program's, and stays as it is. */
     int flags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
@@ -101,9 +111,7 @@ profi_unwinder *profi_unwinder_load(char *reason, size_t size, bool *lacks)
 /* libunwind's fast path is known to crash on Arm. */
 profi_unwinder *profi_unwinder_load(char *reason, size_t size, bool *lacks)
 {
-    *lacks = false;
-    snprintf(reason, size, "the compiler's unwinder");
-    return profi_unwind_slowly;
+    return use_compilers_unwinder(reason, size, lacks);
 }
 
 #endif

@@ -35,6 +35,7 @@ class Native(LinesTest):
             self.assertEqual(functions, ["main", "call_plugin", "plugin_work"])
 
     @unittest.skipUnless(platform.machine() == "x86_64", "libunwind is used only on x86-64")
+    @unittest.skipIf("thread" in os.environ["SANITIZE"], "libunwind is not used under TSan")
     def test_a_library_with_another_shape_of_frame_at_the_same_address(self):
         plugins = [os.environ["RESHAPED_A"], os.environ["RESHAPED_B"]]
         self.profile("--stacks=native", NATIVE, "plugins", *plugins)

@@ -31,7 +31,8 @@ if(GPUPROF_HAVE_CUDA)
              $<TARGET_FILE:replay> $<TARGET_FILE:gpuprof_command> ${GPUPROF_WORKLOADS})
     add_test(NAME diagnosis COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/replay/check_diagnosis.py
              $<TARGET_FILE:replay> $<TARGET_FILE:gpuprof_command> ${GPUPROF_WORKLOADS}/../diagnosis)
-    set_tests_properties(workloads diagnosis PROPERTIES SKIP_RETURN_CODE 77)
+    set_tests_properties(workloads diagnosis PROPERTIES SKIP_RETURN_CODE 77
+                         ENVIRONMENT SANITIZE=${GPUPROF_SANITIZE})
 endif()
 
 find_library(GPUPROF_CMOCKA_LIBRARY cmocka)

@@ -58,7 +58,8 @@ def check(replay, command, packed, seed):
     if report["totals"]["lost"] or report["pending"]:
         wrong.append("lost or pending")
     wrong += [f"the trace's {key}" for key in report if saved[key] != report[key]]
-    if size > MOST_BYTES_PER_OPERATION:
+    # Blocks are also cut by age, so a replay that a sanitizer slows has more of them.
+    if size > MOST_BYTES_PER_OPERATION and not os.environ.get("SANITIZE"):
         wrong.append("the trace's size")
     verdict = "wrong: " + ", ".join(wrong) if wrong else "exact"
     print(f"{packed.name}, seed {seed}: {verdict}; {size:.1f} bytes an operation")

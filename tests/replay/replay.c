@@ -10,7 +10,7 @@
 #include <string.h>
 
 typedef struct {
-    uint64_t ends[PROF_MAX_DEPTH];
+    const workload_row *rows[PROF_MAX_DEPTH];
     size_t depth;
 } open_regions;
 
@@ -79,17 +79,24 @@ static void make_launch(void *argument)
     test_clock_lead(0);
 }
 
+/* Of two regions that end together, the later one stops first, as the collector takes it to. It
+ * could not correct their order if one of its passes fell between the two stops. */
+static bool stops_before(const workload_row *a, const workload_row *b)
+{
+    return a->host_end_ns == b->host_end_ns ? a > b : a->host_end_ns < b->host_end_ns;
+}
+
 static void stop_regions_until(uint64_t ns)
 {
     for (;;) {
         open_regions *next = NULL;
         for (open_regions *open = threads; open < threads + thread_count; open++)
-            if (open->depth && open->ends[open->depth - 1] <= ns &&
-                (!next || open->ends[open->depth - 1] < next->ends[next->depth - 1]))
+            if (open->depth && open->rows[open->depth - 1]->host_end_ns <= ns &&
+                (!next || stops_before(open->rows[open->depth - 1], next->rows[next->depth - 1])))
                 next = open;
         if (!next)
             return;
-        uint64_t end_ns = TEST_CLOCK_START_NS + next->ends[--next->depth];
+        uint64_t end_ns = TEST_CLOCK_START_NS + next->rows[--next->depth]->host_end_ns;
         test_clock_set(PROFI_MAX(end_ns, test_clock_now()));
         puppet_do((size_t)(next - threads), stop_region, NULL);
     }
@@ -135,7 +142,7 @@ static void play(const workload *table)
         if (row->is_region) {
             puppet_do(row->thread, start_region, row);
             open_regions *open = &threads[row->thread];
-            open->ends[open->depth++] = row++->host_end_ns;
+            open->rows[open->depth++] = row++;
         } else {
             row += play_launch(row, end, &ids_in_flight);
         }

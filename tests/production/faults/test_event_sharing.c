@@ -98,6 +98,10 @@ static void plain_events_stay_for_the_benchmark(UNUSED_STATE)
 
 static void nested_regions_share_events_and_keep_their_own_times(UNUSED_STATE)
 {
+    create_events(); /* a region that creates an event shares none */
+    assert_ok(prof_flush(NULL));
+    uint64_t before = fake_events_recorded_on(stream);
+    fake_stream_hold(stream); /* or an event could be given back just before it is to be shared */
     for (int i = 0; i < 100; i++) {
         assert_ok(prof_start("outer", stream));
         timed_kernel("first", stream, US);
@@ -106,7 +110,8 @@ static void nested_regions_share_events_and_keep_their_own_times(UNUSED_STATE)
         timed_kernel("third", stream, 4 * US);
         assert_ok(prof_stop());
     }
-    assert_int_equal(fake_events_recorded_on(stream), 1 + 100 * 4);
+    fake_stream_release(stream);
+    assert_int_equal(fake_events_recorded_on(stream) - before, 1 + 100 * 4);
     assert_int_equal(uint_of(totals_of("outer"), "event_ns.total"), 700 * US);
     assert_int_equal(uint_of(totals_of("first"), "event_ns.total"), 100 * US);
     assert_int_equal(uint_of(totals_of("third"), "event_ns.total"), 400 * US);

@@ -178,13 +178,13 @@ static void write_branch(FILE *out, profi_report_data *report, const text_column
     const profi_row *first = profi_table_row(tree, parent, 0);
     ranked_row picked[MAX_SIBLINGS + 1];
     size_t most = PROFI_MIN(*rows_left, most_rows(report, MAX_SIBLINGS));
-    size_t count = report->sorted
-                       ? PROFI_MIN(most, children)
-                       : pick_rows(weights + index_of(tree, first), children, most, picked);
+    bool sorted = report->sorted;
+    size_t count = sorted ? PROFI_MIN(most, children)
+                          : pick_rows(weights + index_of(tree, first), children, most, picked);
     int indent = 2 + 2 * PROFI_MIN(depth, MAX_INDENT);
     *rows_left -= count;
     for (size_t i = 0; i < count; i++) {
-        const profi_row *child = first + (report->sorted ? i : picked[i].index);
+        const profi_row *child = first + (sorted ? i : picked[i].index);
         const prof_sample *row = profi_table_sample(tree, child);
         write_region_cells(out, columns, row, profi_sample_uint(tree->head, "run_ns"));
         fprintf(out, "%*s%s\n", indent, "", profi_label_of(row->name).text);
@@ -345,10 +345,12 @@ static void label_kernels(profi_report_data *report)
 {
     size_t found[2] = {0}, most = most_rows(report, MAX_KERNELS), counted = 0;
     const profi_row *row;
-    for (size_t i = 0; (row = profi_table_row(&report->kernels, NULL, i)); i++)
-        if ((found[row->communication]++ < most) | (row->has_counters && counted++ < MAX_ROWS) ||
-            i < MAX_LABELLED)
+    for (size_t i = 0; (row = profi_table_row(&report->kernels, NULL, i)); i++) {
+        bool in_table = found[row->communication]++ < most;
+        bool in_counters = row->has_counters && counted++ < MAX_ROWS;
+        if (in_table || in_counters || i < MAX_LABELLED)
             profi_labels_add(&report->labels, profi_table_sample(&report->kernels, row)->name);
+    }
     size_t cells = is_narrow(report) ? 3 : 5;
     profi_labels_make(
         &report->labels,

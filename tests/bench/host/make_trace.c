@@ -135,7 +135,8 @@ static void launch(generator *from, thread_state *thread)
     profi_origin origin = {inner->path,   thread->now_ns, 3000 + random_below(&from->random, 3000),
                            inner->thread, !is_copy,       .first = true};
     if (shape->stacks)
-        origin.stack = &from->stacks[STACK_DEPTH + (inner->path->id * 4 + stream) % shape->stacks];
+        origin.stack =
+            &from->stacks[STACK_DEPTH + ((size_t)inner->path->id * 4 + stream) % shape->stacks];
     thread->now_ns += origin.call_ns + random_below(&from->random, 5000);
     uint64_t *stream_end = &from->stream_ends[device][stream];
     profi_operation operation = {PROFI_MAX(thread->now_ns, *stream_end + 1000),

@@ -2,6 +2,7 @@
 #pragma clang system_header
 #define __CUDA_LIBDEVICE__
 #include <cuda_runtime.h>
+#include <stdlib.h>
 
 #include <__clang_cuda_builtin_vars.h>
 

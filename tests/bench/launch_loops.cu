@@ -50,8 +50,8 @@ std::vector<cudaEvent_t> new_events(size_t count)
 
 cudaEvent_t *pair_in_ring(int number)
 {
-    static std::vector<cudaEvent_t> ring = new_events(2 * ring_pairs);
-    return &ring[2 * (number % ring_pairs)];
+    static std::vector<cudaEvent_t> ring = new_events(size_t{2} * ring_pairs);
+    return &ring[size_t{2} * (number % ring_pairs)];
 }
 
 void record_with_checks(cudaEvent_t event, cudaStream_t stream)

@@ -48,7 +48,7 @@ void start()
 
 void stay(uint64_t ns)
 {
-    for (double end = seconds_now() + ns / 1e9; seconds_now() < end;)
+    for (double end = seconds_now() + double(ns) / 1e9; seconds_now() < end;)
         ;
 }
 
@@ -76,7 +76,7 @@ void require_finding(const char *rule, uint64_t least_ns, const char *where = nu
     REQUIRE(found);
     REQUIRE(value_of(found, "ns") >= least_ns);
     REQUIRE(!where || child_with(found, where));
-    printf("%s, with %.0f ms at stake\n", rule, value_of(found, "ns") / 1e6);
+    printf("%s, with %.0f ms at stake\n", rule, double(value_of(found, "ns")) / 1e6);
 }
 
 void healthy()

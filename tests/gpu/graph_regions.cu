@@ -174,7 +174,8 @@ template <prof_graph_detail Graphs> void switch_around_replays()
     bool whole = Graphs == PROF_GRAPHS_WHOLE;
     result totals(prof_read, whole ? "step" : "b");
     REQUIRE_EQUAL(totals["calls"], 6 * replays);
-    REQUIRE_EQUAL(result(prof_read_kernels, nullptr)["kernels"], (whole ? 1 : 3) * 3 * replays);
+    REQUIRE_EQUAL(result(prof_read_kernels, nullptr)["kernels"],
+                  uint64_t(whole ? 1 : 3) * 3 * replays);
     if (spoiled) {
         REQUIRE_EQUAL(totals["gpu_ns.total"], absent);
         puts("with this CUPTI, graphs keep their kernels across switches, and regions their calls");
@@ -254,7 +255,7 @@ void reattached()
     replay(executable, stream);
     OK(prof_switch_kernels(PROF_ON));
     replay(executable, stream);
-    REQUIRE_EQUAL(result(prof_read_kernels, nullptr)["kernels"], 2 * 3 * replays);
+    REQUIRE_EQUAL(result(prof_read_kernels, nullptr)["kernels"], uint64_t{2} * 3 * replays);
     puts("a graph runs after a detach, and is traced again after attaching");
 }
 

@@ -136,7 +136,7 @@ void pageable_waits()
     REQUIRE(waited > 80 * ms && waited < 200 * ms);
     REQUIRE_EQUAL(result(prof_read, "pinned")["sync_ns.total"], absent);
     printf("a copy to pageable memory waited %.0f ms, and one to pinned memory not at all\n",
-           waited / 1e6);
+           double(waited) / 1e6);
 }
 
 // The GPU is nearly always busy, so CUPTI holds each buffer back for one more flush.

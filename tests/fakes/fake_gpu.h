@@ -123,6 +123,9 @@ typedef struct {
 /* Gives this API version, and has its faults, from now on. The library asks once in a process. */
 void fake_cupti_pose_as(uint32_t version);
 
+/* Whether the real CUPTI is new enough to know this function of the driver. */
+bool fake_cupti_knows(const char *function);
+
 /* The first version that names a graph's launch rightly after tracing has been restarted. */
 #define FAKE_CUPTI_RESTARTABLE 130101
 

@@ -102,6 +102,14 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activ
     return real.next_record(buffer, used, record);
 }
 
+bool fake_cupti_knows(const char *function)
+{
+    for (int id = 0; id < FAKE_CALLBACK_IDS; id++)
+        if (real.callback_names[id] && !strcmp(real.callback_names[id], function))
+            return true;
+    return false;
+}
+
 uint32_t fake_cupti_callback_id(const char *function)
 {
     static _Thread_local uint32_t id = 1;

@@ -297,6 +297,8 @@ static void regions_that_may_own_a_split_copy_have_no_gpu_time(UNUSED_STATE)
 
 static void a_node_of_a_newer_type_belongs_to_its_region(UNUSED_STATE)
 {
+    if (!fake_cupti_knows("cuMemcpyBatchAsync"))
+        skip();
     INIT();
     fake_capture_begin(stream);
     copy_in("batch", "cuMemcpyBatchAsync", 30, 0);

@@ -5,6 +5,9 @@
 // Recording was paused or switched off for a while.
 const isIdleUnknown = (device) => device.span_ns && device.utilization === undefined;
 
+// Formats 1 and 2 name no call, and lack the waits in asynchronous copies of pageable memory.
+const areWaitsPartial = () => report.waits?.length > 0 && report.waits.every((wait) => !wait.call);
+
 function drawFigures() {
   const { totals, devices, balance } = report;
   const span = devices.some(isIdleUnknown) ? NaN : sum(devices.map((device) => device.span_ns));
@@ -16,7 +19,7 @@ function drawFigures() {
     ["compute kernels", totals.kernel_ns - totals.communication_ns, time],
     ["communication", totals.communication_ns, time],
     ["copies and sets", totals.memcpy_ns + totals.memset_ns, time],
-    ["host blocked in sync", totals.sync_ns, time],
+    ["host blocked in sync", areWaitsPartial() ? NaN : totals.sync_ns, time],
     ["slowest process", balance?.slowest, visible],
   ];
   main.append(element("div", { className: "figures" },
@@ -196,7 +199,8 @@ function drawDevices() {
   ], null, "Delay: from a kernel's launch to its start, time in the queue included.");
   tableSection("Host blocked", report.waits, [
     ["region", "name"], ["call", "call", (call) => visible(call || "(not recorded)")], ["", "pageable", (yes) => yes ? "pageable memory" : ""],
-    ["calls", "calls", number], ["blocked", "sync_ns", time]], "sync_ns");
+    ["calls", "calls", number], ["blocked", "sync_ns", time]], "sync_ns",
+  areWaitsPartial() && "In a trace from version 0.2.0 or earlier, blocked time leaves out asynchronous copies of pageable memory.");
   tableSection("Largest idle gaps", report.idle_gaps, [
     ["the host's region", "name"], ["idle", "idle_ns", time],
     ["at", "start_ns", (start, { idle_ns }) =>

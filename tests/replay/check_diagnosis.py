@@ -1,15 +1,11 @@
 """Replays the workloads in a folder that come with their idle time by cause, and checks those
 figures and the first finding, live and from the saved trace."""
 
-import gzip
 import json
-import os
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-from check_workloads import SKIPPED
+from check_workloads import SKIPPED, play
 
 # The rule, the milliseconds at stake within a tenth, and words that the findings must hold.
 FIRST_FINDINGS = {
@@ -47,12 +43,7 @@ def wrong_findings(report, name):
 def check(replay, command, packed, seed):
     name = packed.name.split(".")[0]
     expected = json.loads(packed.with_name(f"{name}.expected.json").read_text())
-    with tempfile.TemporaryDirectory() as folder:
-        table, trace = Path(folder, "workload.tsv"), Path(folder, "workload.gpuprof")
-        table.write_bytes(gzip.decompress(packed.read_bytes()))
-        environment = os.environ | {"GPUPROF_TEST_SEED": str(seed)}
-        report = json.loads(subprocess.check_output([replay, table, trace], env=environment))
-        saved = json.loads(subprocess.check_output([command, "report", "--json", trace]))
+    report, saved, _ = play(replay, command, packed, seed)
     devices = {row["id"]: row for row in report["devices"]}
     wrong = wrong_figures(report["totals"], expected["totals"]) + wrong_findings(report, name)
     for device in expected["devices"]:

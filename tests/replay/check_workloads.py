@@ -41,18 +41,23 @@ def figures(report, expected):
     return result
 
 
-def check(replay, command, packed, seed):
-    expected_file = packed.with_name(packed.name.replace("tsv.gz", "expected.json"))
-    expected = json.loads(expected_file.read_text())
-    del expected["dropped_gpu_events_without_launch"]
+def play(replay, command, packed, seed):
+    """Returns the live report, the saved trace's report, and that trace's size."""
     with tempfile.TemporaryDirectory() as folder:
         table, trace = Path(folder, "workload.tsv"), Path(folder, "workload.gpuprof")
         table.write_bytes(gzip.decompress(packed.read_bytes()))
         environment = os.environ | {"GPUPROF_TEST_SEED": str(seed)}
         report = json.loads(subprocess.check_output([replay, table, trace], env=environment))
         saved = json.loads(subprocess.check_output([command, "report", "--json", trace]))
-        operations = sum(expected[kind]["count"] for kind in ("kernel", "memcpy", "memset"))
-        size = trace.stat().st_size / operations
+        return report, saved, trace.stat().st_size
+
+
+def check(replay, command, packed, seed):
+    expected_file = packed.with_name(packed.name.replace("tsv.gz", "expected.json"))
+    expected = json.loads(expected_file.read_text())
+    del expected["dropped_gpu_events_without_launch"]
+    report, saved, trace_bytes = play(replay, command, packed, seed)
+    size = trace_bytes / sum(expected[kind]["count"] for kind in ("kernel", "memcpy", "memset"))
     got = figures(report, expected)
     wrong = [key for key in expected if got[key] != expected[key]]
     if report["totals"]["lost"] or report["pending"]:

@@ -148,6 +148,7 @@ begin_part 2
 check_program faults 120
 check_program cupti_contract 20
 check_program record_activity 20
+check_program record_graphs 20
 check_program frameworks.py 90
 check_program counting 45
 check command/metrics 20 "$bin/gpuprof" metrics --presets

@@ -30,6 +30,13 @@
 
 #define PROFI_CACHE_LINE 64
 
+/* For an array that is swept in order, and is too large for the cache. */
+PROFI_INLINE void profi_prefetch_ahead(const void *item, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += PROFI_CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)item + PROFI_KIB + at), 1);
+}
+
 /* ---- Errors ---- */
 
 #define PROFI_MESSAGE_BYTES 1024

@@ -23,6 +23,27 @@ static inline uint8_t *profi_bytes_room(profi_bytes *bytes, size_t size)
     return (uint8_t *)bytes->data.items + bytes->data.count;
 }
 
+/* Takes what was written in that room. Hot loops write through such a pointer, since the compiler
+ * would otherwise reload the vector after each byte. */
+static inline void profi_bytes_end_at(profi_bytes *bytes, const uint8_t *end)
+{
+    bytes->data.count = (size_t)(end - (const uint8_t *)bytes->data.items);
+}
+
+/* As profi_varint_write(), for the columns that profi_get_varied() reads. It needs the room of the
+ * longest number. */
+PROFI_INLINE uint8_t *profi_write_varied(uint8_t *at, uint64_t number)
+{
+    if (PROFI_UNLIKELY(number >> 28))
+        return profi_varint_write(at, number);
+    uint32_t word = (uint32_t)((number & 0x3fffU) | (number & 0xfffc000U) << 2);
+    word += word & 0x3f803f80U;
+    unsigned top_bit = 31 ^ (unsigned)__builtin_clz(word | 1);
+    word |= 0x808080U & ((1U << top_bit) - 1);
+    memcpy(at, &word, sizeof word);
+    return at + top_bit / 8 + 1;
+}
+
 static inline void profi_put(profi_bytes *bytes, uint64_t number)
 {
     uint8_t *at = profi_bytes_room(bytes, PROFI_MAX_VARINT_BYTES);

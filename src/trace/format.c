@@ -130,16 +130,16 @@ void profi_summary_get(profi_cursor *cursor, profi_trace_summary *summary)
         summary->has_unknown |= *cursor->at != 0;
 }
 
-void profi_work_put(profi_bytes *bytes, const profi_work *work)
+uint8_t *profi_work_write(uint8_t *at, const profi_work *work)
 {
     for (int kind = 0; kind < PROFI_OPERATION_KINDS; kind++)
-        profi_put(bytes, work->operations[kind]);
-    profi_put(bytes, work->gpu_ns);
-    profi_put(bytes, work->memcpy_bytes);
-    profi_put(bytes, work->failed_launches);
-    profi_put(bytes, work->other_threads_gpu_ns);
-    profi_put(bytes, work->sync_ns);
-    profi_put(bytes, work->disturbed);
+        at = profi_varint_write(at, work->operations[kind]);
+    at = profi_varint_write(at, work->gpu_ns);
+    at = profi_varint_write(at, work->memcpy_bytes);
+    at = profi_varint_write(at, work->failed_launches);
+    at = profi_varint_write(at, work->other_threads_gpu_ns);
+    at = profi_varint_write(at, work->sync_ns);
+    return profi_varint_write(at, work->disturbed);
 }
 
 void profi_work_get(profi_cursor *cursor, profi_work *work)

@@ -182,7 +182,10 @@ typedef struct {
 void profi_summary_put(profi_bytes *bytes, const profi_trace_summary *summary);
 void profi_summary_get(profi_cursor *cursor, profi_trace_summary *summary);
 
-void profi_work_put(profi_bytes *bytes, const profi_work *work);
+#define PROFI_WORK_NUMBERS (sizeof(profi_work) / sizeof(uint64_t))
+
+/* `at` must have room for that many numbers. Returns their end. */
+uint8_t *profi_work_write(uint8_t *at, const profi_work *work);
 void profi_work_get(profi_cursor *cursor, profi_work *work);
 
 /* An operation's start is stored as a change from the last end in its stream's slot. */

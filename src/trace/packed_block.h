@@ -2,7 +2,7 @@
  * newest of them. */
 #pragma once
 
-#include "trace/block.h"
+#include "trace/block_encoder.h"
 
 #include <pthread.h>
 

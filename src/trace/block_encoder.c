@@ -24,8 +24,7 @@ PROFI_INLINE bool take_pen(profi_block_encoder *encoder, size_t records, host_pe
 PROFI_INLINE void write_host_record(host_pen *pen, unsigned head, uint32_t path, uint32_t thread,
                                     uint64_t start_ns, uint64_t ns)
 {
-    pen->heads = profi_varint_write(profi_varint_write(pen->heads, head), path);
-    pen->heads = profi_change_write(pen->heads, pen->thread, thread);
+    pen->heads = profi_write_three(pen->heads, head, path, profi_change_code(pen->thread, thread));
     pen->times = profi_varint_write(profi_change_write(pen->times, pen->end_ns, start_ns), ns);
     pen->thread = thread;
     pen->end_ns = start_ns + ns;

@@ -30,18 +30,27 @@ static inline void profi_bytes_end_at(profi_bytes *bytes, const uint8_t *end)
     bytes->data.count = (size_t)(end - (const uint8_t *)bytes->data.items);
 }
 
-/* As profi_varint_write(), for the columns that profi_get_varied() reads. It needs the room of the
- * longest number. */
+/* As profi_varint_write(), for a column of numbers whose lengths in bytes vary too much for the
+ * processor to guess. It needs the room of the longest number. */
 PROFI_INLINE uint8_t *profi_write_varied(uint8_t *at, uint64_t number)
 {
-    if (PROFI_UNLIKELY(number >> 28))
+    if (number >> 14)
         return profi_varint_write(at, number);
-    uint32_t word = (uint32_t)((number & 0x3fffU) | (number & 0xfffc000U) << 2);
-    word += word & 0x3f803f80U;
-    unsigned top_bit = 31 ^ (unsigned)__builtin_clz(word | 1);
-    word |= 0x808080U & ((1U << top_bit) - 1);
-    memcpy(at, &word, sizeof word);
-    return at + top_bit / 8 + 1;
+    size_t has_two = (number + 0x3f80) >> 14;
+    uint16_t both = (uint16_t)(number + (number & 0x3f80) + has_two * PROFI_VARINT_MORE);
+    memcpy(at, &both, sizeof both);
+    return at + 1 + has_two;
+}
+
+/* The same for three numbers that usually take a byte each. */
+PROFI_INLINE uint8_t *profi_write_three(uint8_t *at, uint64_t first, uint64_t second,
+                                        uint64_t third)
+{
+    if (PROFI_UNLIKELY((first | second | third) >= PROFI_VARINT_MORE))
+        return profi_varint_write(profi_varint_write(profi_varint_write(at, first), second), third);
+    uint32_t all = (uint32_t)(first | second << 8 | third << 16);
+    memcpy(at, &all, sizeof all);
+    return at + 3;
 }
 
 static inline void profi_put(profi_bytes *bytes, uint64_t number)

@@ -4,10 +4,12 @@
 
 /* A spec is what many operations have in common: all but their times, bytes and launch. */
 typedef struct {
-    profi_operation like;
-    uint64_t last_ns;
-    size_t stream_slot;
+    const prof_name *symbol;
+    profi_shape shape;
+    uint32_t device, stream;
     uint32_t next; /* the number of the spec that last followed it, or 0 */
+    uint8_t kind, stream_slot;
+    uint64_t last_ns;
 } written_spec;
 
 typedef struct {
@@ -15,10 +17,11 @@ typedef struct {
     uint32_t spec, flags, correlation, path, thread;
 } waiting_operation;
 
-PROFI_INLINE bool is_like(const profi_operation *a, const profi_operation *b)
+PROFI_INLINE bool is_like(const written_spec *spec, const profi_operation *operation)
 {
-    return a->symbol == b->symbol && a->kind == b->kind && a->device == b->device &&
-           a->stream == b->stream && !memcmp(&a->shape, &b->shape, sizeof a->shape);
+    return spec->symbol == operation->symbol && spec->kind == operation->kind &&
+           spec->device == operation->device && spec->stream == operation->stream &&
+           !memcmp(&spec->shape, &operation->shape, sizeof spec->shape);
 }
 
 static PROFI_NOINLINE uint32_t add_spec(profi_block_encoder *encoder, uint64_t key,
@@ -30,7 +33,10 @@ static PROFI_NOINLINE uint32_t add_spec(profi_block_encoder *encoder, uint64_t k
         encoder->failed = true;
         return 0;
     }
-    *added = (written_spec){.like = *operation, .stream_slot = profi_stream_slot(operation)};
+    *added = (written_spec){
+        operation->symbol,       operation->shape,
+        operation->device,       operation->stream,
+        .kind = operation->kind, .stream_slot = (uint8_t)profi_stream_slot(operation)};
     uint32_t words[sizeof operation->shape / sizeof(uint32_t)];
     memcpy(words, &operation->shape, sizeof words);
     profi_bytes *specs = profi_encoder_column(encoder, PROFI_COLUMN_SPECS);
@@ -54,7 +60,7 @@ static PROFI_NOINLINE uint32_t look_up_spec(profi_block_encoder *encoder,
         key = (key ^ key >> 29) * PROFI_GOLDEN_RATIO + words[i];
     uint32_t number = (uint32_t)(uintptr_t)profi_map_get(&encoder->waiting.spec_numbers, key);
     const written_spec *known = encoder->waiting.specs.items;
-    return PROFI_LIKELY(number && is_like(&known[number - 1].like, operation))
+    return PROFI_LIKELY(number && is_like(&known[number - 1], operation))
                ? number
                : add_spec(encoder, key, operation);
 }
@@ -64,7 +70,7 @@ static uint32_t spec_number(profi_block_encoder *encoder, const profi_operation 
 {
     const written_spec *known = encoder->waiting.specs.items;
     uint32_t last = encoder->waiting.last_spec, number = last ? known[last - 1].next : 0;
-    if (!number || !is_like(&known[number - 1].like, operation)) {
+    if (!number || !is_like(&known[number - 1], operation)) {
         number = look_up_spec(encoder, operation);
         if (last)
             ((written_spec *)encoder->waiting.specs.items)[last - 1].next = number;
@@ -190,23 +196,24 @@ static void put_operations(profi_block_encoder *encoder, const profi_period *ord
         const waiting_operation *op = &all[order ? order[i].end_ns : i];
         profi_prefetch_ahead(op, sizeof *op);
         bool same_launch = is_same_launch(previous, op);
-        heads = profi_varint_write(heads, op->spec << PROFI_OP_FLAG_BITS | op->flags |
+        heads = profi_write_varied(heads, op->spec << PROFI_OP_FLAG_BITS | op->flags |
                                               (same_launch ? PROFI_OP_SAME_LAUNCH : 0U));
         if (!same_launch) {
-            launches = profi_change_write(launches, previous->correlation, op->correlation);
-            launches = profi_change_write(launches, previous->path, op->path);
-            launches = profi_change_write(launches, previous->thread, op->thread);
+            launches = profi_write_three(launches,
+                                         profi_change_code(previous->correlation, op->correlation),
+                                         profi_change_code(previous->path, op->path),
+                                         profi_change_code(previous->thread, op->thread));
             launch_times = profi_write_varied(launch_times, op->launch_ns - previous->launch_ns);
-            call_times = profi_varint_write(call_times, op->call_ns);
+            call_times = profi_write_varied(call_times, op->call_ns);
         }
-        written_spec *kind = &specs[op->spec - 1];
-        uint64_t *stream_end = &stream_ends[kind->stream_slot], ns = op->end_ns - op->start_ns;
+        written_spec *spec = &specs[op->spec - 1];
+        uint64_t *stream_end = &stream_ends[spec->stream_slot], ns = op->end_ns - op->start_ns;
         starts = profi_write_varied(
             starts, profi_change_code(PROFI_MAX(*stream_end, op->launch_ns), op->start_ns));
-        durations = profi_write_varied(durations, profi_change_code(kind->last_ns, ns));
-        if (kind->like.kind != PROFI_KERNEL)
+        durations = profi_write_varied(durations, profi_change_code(spec->last_ns, ns));
+        if (spec->kind != PROFI_KERNEL)
             profi_put(profi_encoder_column(encoder, PROFI_COLUMN_SIZES), op->bytes);
-        kind->last_ns = ns;
+        spec->last_ns = ns;
         *stream_end = op->end_ns;
         previous = op;
     }

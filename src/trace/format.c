@@ -132,13 +132,10 @@ void profi_summary_get(profi_cursor *cursor, profi_trace_summary *summary)
 
 uint8_t *profi_work_write(uint8_t *at, const profi_work *work)
 {
-    for (int kind = 0; kind < PROFI_OPERATION_KINDS; kind++)
-        at = profi_varint_write(at, work->operations[kind]);
-    at = profi_varint_write(at, work->gpu_ns);
-    at = profi_varint_write(at, work->memcpy_bytes);
-    at = profi_varint_write(at, work->failed_launches);
-    at = profi_varint_write(at, work->other_threads_gpu_ns);
-    at = profi_varint_write(at, work->sync_ns);
+    const uint64_t *counts = work->operations;
+    at = profi_write_three(at, counts[PROFI_KERNEL], counts[PROFI_MEMCPY], counts[PROFI_MEMSET]);
+    at = profi_varint_write(profi_varint_write(at, work->gpu_ns), work->memcpy_bytes);
+    at = profi_write_three(at, work->failed_launches, work->other_threads_gpu_ns, work->sync_ns);
     return profi_varint_write(at, work->disturbed);
 }
 

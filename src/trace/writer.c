@@ -36,6 +36,7 @@ struct profi_trace_writer {
     profi_block_context open; /* of the block in the encoder */
     profi_trace_summary summary;
     profi_map device_numbers; /* positions in the summary's list, from 1, as pointers */
+    uint64_t listed_device;   /* the one that was last looked for, plus 1 */
     uint64_t cut_at_ns, block_age_ns;
     uint64_t most_records, most_text_bytes; /* of a block */
     bool has_budget; /* if so, blocks stay short: drafts may not fit, and a ring takes none */
@@ -161,7 +162,11 @@ static PROFI_NOINLINE bool add_device(profi_trace_writer *writer, uint32_t id)
 
 static void list_device(profi_trace_writer *writer, uint32_t id)
 {
-    if (PROFI_UNLIKELY(!profi_map_get(&writer->device_numbers, id)) && !add_device(writer, id))
+    if (PROFI_LIKELY(writer->listed_device == id + UINT64_C(1)))
+        return;
+    if (profi_map_get(&writer->device_numbers, id) || add_device(writer, id))
+        writer->listed_device = id + UINT64_C(1);
+    else
         writer->encoder.failed = true;
 }
 

@@ -1,6 +1,7 @@
 #include "collect/collector.h"
 
 #include "collect/collectives.h"
+#include "collect/joins.h"
 #include "collect/last.h"
 #include "collect/launches.h"
 #include "collect/leaves.h"
@@ -398,7 +399,7 @@ void profi_collector_destroy(profi_collector *collector)
     profi_queues_free(&collector->span_queues);
     profi_queues_free(&collector->range_queues);
     profi_instances_destroy(&collector->instances);
-    profi_launches_free(&collector->launches);
+    profi_launch_table_free(&collector->launches);
     profi_paths_destroy(&collector->paths);
     profi_map_free(&collector->shared_last, NULL);
     profi_map_free(&collector->open_ranges, free);
@@ -512,7 +513,7 @@ bool profi_collector_others_active(const profi_collector *collector, uint32_t th
 
 uint64_t profi_collector_bytes(const profi_collector *collector)
 {
-    return profi_launches_bytes(&collector->launches) +
+    return profi_launch_table_bytes(&collector->launches) +
            collector->instances.allocated_count * sizeof(profi_instance) +
            collector->threads.count * (sizeof(profi_known_thread) + sizeof(profi_log));
 }
@@ -520,7 +521,13 @@ uint64_t profi_collector_bytes(const profi_collector *collector)
 bool profi_collector_launches_pending(const profi_collector *collector, uint32_t thread_id,
                                       uint64_t ns)
 {
-    return profi_launches_pending(collector, thread_id, ns);
+    for (size_t i = 0; i < collector->threads.count; i++) {
+        const profi_known_thread *thread = profi_known_at(collector, i);
+        if ((!thread_id || thread->id == thread_id) && thread->oldest_launch &&
+            profi_launch_at(&collector->launches, thread->oldest_launch)->start_ns <= ns)
+            return true;
+    }
+    return false;
 }
 
 bool profi_collector_replays_pending(const profi_collector *collector, const prof_name *name,

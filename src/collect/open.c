@@ -1,6 +1,6 @@
 #include "collect/open.h"
 
-#include "collect/launches.h"
+#include "collect/open_launches.h"
 #include "collect/waits.h"
 
 /* Of the spans or ranges of one name, so many get a note each. One more note stands for the rest.

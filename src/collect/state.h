@@ -1,9 +1,10 @@
 /* The data that the collector's files share. Each file uses only those after it in this list:
- * collector, launches, replays, regions, spans, leaves, steps, last, memory, graphs, queues,
- * instances. */
+ * collector, joins, launches, open_launches, replays, regions, spans, leaves, steps, last, memory,
+ * graphs, launch_table, queues, instances. */
 #pragma once
 
 #include "collect/graphs.h"
+#include "collect/launch_table.h"
 #include "collect/queues.h"
 #include "core/periods.h"
 
@@ -39,16 +40,6 @@ typedef struct profi_known_thread {
     struct profi_open_launches
         *given_up; /* the launches that the run's end did not outwait, or NULL */
 } profi_known_thread;
-
-/* The newest launches, by correlation id; see launches.c. All zero is an empty table. */
-typedef struct {
-    struct profi_launch *slots; /* from 1 */
-    uint32_t *buckets;
-    uint32_t capacity;
-    uint32_t used;      /* the slots past this one have never been touched */
-    uint32_t hand;      /* the slot that was filled last */
-    uint32_t unsettled; /* launches that may still give records */
-} profi_launch_table;
 
 typedef struct {
     profi_recorder *recorder;

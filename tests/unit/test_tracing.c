@@ -3,7 +3,7 @@
 #include "puppets.h"
 #include "test_clock.h"
 
-#include "collect/launches.h"
+#include "collect/launch_table.h"
 #include "cuda/tracing.h"
 
 static void start(const char *name)

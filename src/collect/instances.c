@@ -2,13 +2,11 @@
 
 #include "cuda/gauges.h"
 
-#include <stdlib.h>
-
 #define SHARERS_KEPT 64 /* a longer list is freed, or in time every instance would have one */
 
 static PROFI_NOINLINE profi_instance *allocate(profi_instances *instances)
 {
-    profi_instance *instance = calloc(1, sizeof *instance);
+    profi_instance *instance = PROFI_ARENA_NEW(&instances->memory, profi_instance);
     if (!instance)
         return NULL;
     instance->next_allocated = instances->allocated;
@@ -19,15 +17,15 @@ static PROFI_NOINLINE profi_instance *allocate(profi_instances *instances)
 
 void profi_instances_destroy(profi_instances *instances)
 {
-    for (profi_instance *instance = instances->allocated, *next; instance; instance = next) {
-        next = instance->next_allocated;
+    for (profi_instance *instance = instances->allocated; instance;
+         instance = instance->next_allocated) {
         if (instance->pair)
             profi_pair_release(instance->pair);
         profi_vector_free(&instance->region.values);
         profi_vector_free(&instance->sharers);
         profi_vector_free(&instance->graphs);
-        free(instance);
     }
+    profi_arena_free(&instances->memory);
 }
 
 profi_instance *profi_instance_open(profi_instances *instances, profi_instance *parent,

@@ -23,8 +23,10 @@ typedef enum {
     PROFI_ROLE_OTHERS_SHARE  /* the launch is in no region, and the sharers are other threads' */
 } profi_instance_role;
 
+/* The members that every instance uses come first. */
 struct profi_instance {
-    profi_instance_role role;
+    _Alignas(PROFI_CACHE_LINE) profi_instance_role role;
+    bool leaf_was_traced; /* repeats `own_work_whole`, so a leaf touches only one cache line */
     profi_region region;
     profi_instance *parent;
     profi_instance *host;       /* the region of another thread that it helped, or NULL */
@@ -38,14 +40,16 @@ struct profi_instance {
     bool work_went_outside;   /* a region around it was given work that may be its own */
     bool tracks_memory;
     bool asked_for_energy;
-    bool lacks_values;   /* some may have been dropped */
-    bool unlisted;       /* it is not reported, though its work passes to its parent */
-    profi_vector graphs; /* the graphs in which it has a node; see graphs.c */
+    bool lacks_values; /* some may have been dropped */
+    bool unlisted;     /* it is not reported, though its work passes to its parent */
+    profi_instance *older, *newer, *next_free; /* its links in the lists of profi_instances */
+    profi_instance *span;                      /* the span of a visit */
+    profi_vector graphs;                       /* the graphs in which it has a node; see graphs.c */
     profi_pair *pair;
+    profi_instance *next_timed, *next_metered, *next_allocated; /* more links */
 
-    /* For a visit. */
-    profi_instance *span;
-    bool reenters; /* it lies inside another visit to the same span, which passes the work on */
+    /* For a visit: it lies inside another visit to the same span, which passes the work on. */
+    bool reenters;
 
     /* For a span or range. */
     uint64_t id;
@@ -62,10 +66,6 @@ struct profi_instance {
     profi_vector sharers;     /* profi_instance * */
     profi_instance **kept_in; /* the variable that points to it while it takes launches */
 
-    /* Its links in the lists of profi_instances. */
-    profi_instance *older, *newer;
-    profi_instance *next_timed, *next_metered, *next_free, *next_allocated;
-
     uint64_t memory[PROFI_MEMORY_FIGURES];
 };
 
@@ -78,6 +78,7 @@ typedef struct {
     profi_instance *metered;         /* awaiting an energy reading from after their work */
     profi_instance *free;
     profi_instance *allocated;
+    profi_arena memory;
     uint64_t allocated_count;
     uint64_t closed_count;
     uint64_t sharer_count; /* of all the shares that are not resolved yet */
@@ -118,7 +119,7 @@ bool profi_instances_pending(const profi_instances *instances, const prof_name *
 
 PROFI_INLINE void profi_instance_prefetch(const profi_instance *instance)
 {
-    for (size_t at = 0; at < offsetof(profi_instance, next_allocated); at += PROFI_CACHE_LINE)
+    for (size_t at = 0; at < offsetof(profi_instance, pair); at += PROFI_CACHE_LINE)
         __builtin_prefetch((const char *)instance + at, 1);
 }
 

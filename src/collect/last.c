@@ -1,6 +1,6 @@
 #include "collect/last.h"
 
-#define LAST_INSTANCE_COST (sizeof(profi_instance) + PROFI_ROW_OVERHEAD)
+#define LAST_INSTANCE_COST (sizeof(profi_instance) + 2 * sizeof(profi_map_slot))
 
 void profi_last_put_first(profi_collector *collector, profi_map *last, profi_instance *instance)
 {

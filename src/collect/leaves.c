@@ -70,6 +70,7 @@ static PROFI_NOINLINE void remember_anew(profi_collector *collector, profi_known
     instance->region = profi_leaf_region(leaves, leaf);
     instance->region.values = values;
     instance->role = PROFI_ROLE_LEAF;
+    instance->leaf_was_traced = leaves->traced;
     instance->awaited = 0;
     instance->holders++;
     profi_last_keep(collector, thread, instance);
@@ -84,7 +85,7 @@ static void remember_leaves(profi_collector *collector, profi_known_thread *thre
     for (const profi_leaf *leaf = leaves->items; leaf < leaves->items + leaves->count; leaf++) {
         profi_instance *last = profi_map_get(&thread->last, leaf->path->name->id);
         if (PROFI_UNLIKELY(!last || last->role != PROFI_ROLE_LEAF ||
-                           last->region.own_work_whole != leaves->traced)) {
+                           last->leaf_was_traced != leaves->traced)) {
             remember_anew(collector, thread, leaves, leaf);
             continue;
         }

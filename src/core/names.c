@@ -7,11 +7,25 @@
 
 /* ---- Names ---- */
 
+/* A log's entries rely on this too. */
+#define NAME_ALIGNMENT 16
+
 struct profi_name_table {
     profi_name_table *outgrown; /* the previous table, which a reader may still be searching */
     uint32_t capacity;
-    _Atomic(prof_name *) slots[];
+    /* A name's address plus its tag, or 0. A search need not read the names with other tags. */
+    _Atomic uintptr_t slots[];
 };
+
+static uintptr_t tag_of(uint32_t hash)
+{
+    return hash / (UINT32_MAX / NAME_ALIGNMENT + 1);
+}
+
+static prof_name *name_in(uintptr_t slot)
+{
+    return (prof_name *)(slot - slot % NAME_ALIGNMENT);
+}
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
@@ -41,10 +55,17 @@ static prof_name *find(const profi_names *names, const char *text, size_t length
     const profi_name_table *table = atomic_load(&names->table);
     for (uint32_t at = hash; table; at++) {
         /* A name is complete before its slot is set. */
-        prof_name *name = atomic_load(&table->slots[at & (table->capacity - 1)]);
-        if (!name ||
-            (name->hash == hash && name->length == length && !memcmp(name->text, text, length)))
+        uintptr_t slot = atomic_load(&table->slots[at & (table->capacity - 1)]);
+        prof_name *name = name_in(slot);
+        if (!name)
+            break;
+        if (slot % NAME_ALIGNMENT == tag_of(hash) && name->hash == hash && name->length == length &&
+            !memcmp(name->text, text, length)) {
+            /* Programs tend to use their names again in the order in which they first did. */
+            uint32_t next = atomic_load_explicit(&name->next_hash, memory_order_relaxed);
+            __builtin_prefetch(&table->slots[next & (table->capacity - 1)]);
             return name;
+        }
     }
     return NULL;
 }
@@ -54,7 +75,8 @@ static void insert(profi_name_table *table, prof_name *name)
     uint32_t at = name->hash;
     while (atomic_load(&table->slots[at & (table->capacity - 1)]))
         at++;
-    atomic_store_explicit(&table->slots[at & (table->capacity - 1)], name, memory_order_release);
+    atomic_store_explicit(&table->slots[at & (table->capacity - 1)],
+                          (uintptr_t)name + tag_of(name->hash), memory_order_release);
 }
 
 static profi_name_table *table_with_room(profi_names *names)
@@ -70,7 +92,7 @@ static profi_name_table *table_with_room(profi_names *names)
     table->capacity = capacity;
     for (uint32_t i = 0; old && i < old->capacity; i++)
         if (old->slots[i])
-            insert(table, old->slots[i]);
+            insert(table, name_in(old->slots[i]));
     atomic_store(&names->table, table);
     return table;
 }
@@ -89,7 +111,8 @@ static prof_name *add_name(profi_names *names, const char *text, size_t length, 
 {
     PROFI_KEEP_ERRNO();
     profi_name_table *table = table_with_room(names);
-    prof_name *name = table ? calloc(1, sizeof *name + length + 1) : NULL;
+    prof_name *name =
+        table ? profi_arena_take(&names->memory, sizeof *name + length + 1, NAME_ALIGNMENT) : NULL;
     if (!name)
         return NULL;
     name->hash = hash;
@@ -99,7 +122,9 @@ static prof_name *add_name(profi_names *names, const char *text, size_t length, 
     if (*names->communication && is_named_as_communication(names->communication, name->text))
         name->kernel_role = PROFI_KERNEL_COMMUNICATES;
     insert(table, name);
-    return name;
+    if (names->newest)
+        atomic_store_explicit(&names->newest->next_hash, hash, memory_order_relaxed);
+    return names->newest = name;
 }
 
 prof_name *profi_names_find(const profi_names *names, const char *text, size_t length)
@@ -211,8 +236,7 @@ void profi_names_set_patterns(profi_names *names, const char *communication, con
 void profi_names_destroy(profi_names *names)
 {
     profi_name_table *table = atomic_exchange(&names->table, NULL);
-    for (uint32_t i = 0; table && i < table->capacity; i++)
-        free(table->slots[i]);
+    profi_arena_free(&names->memory);
     while (table) {
         profi_name_table *outgrown = table->outgrown;
         free(table);
@@ -224,7 +248,9 @@ void profi_names_destroy(profi_names *names)
 
 void profi_paths_destroy(profi_paths *paths)
 {
-    profi_map_free(&paths->children, free);
+    profi_map_free(&paths->children, NULL);
+    profi_arena_free(&paths->memory);
+    paths->spare = NULL;
 }
 
 static const profi_path *add_path(profi_paths *paths, uint64_t key, profi_path wanted,
@@ -234,16 +260,15 @@ static const profi_path *add_path(profi_paths *paths, uint64_t key, profi_path w
     if (name->first_path && !profi_budget_charge(paths->names->budget, share,
                                                  PROFI_PATH_COST + profi_name_copy_cost(name)))
         return NULL;
-    profi_path *path = malloc(sizeof *path);
-    if (!path)
+    if (!paths->spare && !(paths->spare = PROFI_ARENA_NEW(&paths->memory, profi_path)))
         return NULL;
+    profi_path *path = paths->spare;
     *path = wanted;
     path->name = name;
     path->id = paths->children.count + 1;
-    if (!profi_map_make_room(&paths->children) || !paths->accept(paths->context, path)) {
-        free(path);
+    if (!profi_map_make_room(&paths->children) || !paths->accept(paths->context, path))
         return NULL;
-    }
+    paths->spare = NULL;
     profi_map_put(&paths->children, key, path);
     if (!name->first_path)
         name->first_path = path;

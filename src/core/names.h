@@ -1,6 +1,7 @@
 /* A run's names, the paths that are made of them, and the memory budget that both draw on. */
 #pragma once
 
+#include "core/arena.h"
 #include "core/containers.h"
 
 #include <pthread.h>
@@ -97,6 +98,7 @@ struct prof_name {
     bool in_graph;                       /* a region of this name has been captured in a graph */
     _Atomic uint8_t kernel_role;      /* profi_kernel_role; ask profi_kernel_is_communication() */
     _Atomic uint32_t streamed_starts; /* starts on a stream, counted for the option events_every */
+    _Atomic uint32_t next_hash;       /* of the name that was added after it */
     char text[];
 };
 
@@ -123,6 +125,8 @@ typedef struct {
     profi_budget *budget;
     uint64_t deposit; /* charged with each name, to reserve room for its first row */
     pthread_mutex_t lock;
+    profi_arena memory;
+    prof_name *newest;
     uint32_t count;
     profi_stand_in stand_ins[PROFI_MOST_STAND_INS];
     _Atomic uint32_t stand_in_count;
@@ -193,6 +197,8 @@ struct profi_path {
 typedef struct {
     profi_path root;
     profi_map children; /* by parent id and name id */
+    profi_arena memory;
+    profi_path *spare; /* the room for the next path, which a refused one may have left */
     profi_names *names;
     prof_name *helpers_name; /* once it has been needed */
     /* This is called with each new path before anything else sees it, and may refuse it. */

@@ -37,7 +37,8 @@ void profi_stack_table_destroy(profi_stack_table *table)
         return;
     free(table->cache);
     profi_map_free(&table->sites, profi_site_free);
-    profi_map_free(&table->stacks, free);
+    profi_map_free(&table->stacks, NULL);
+    profi_arena_free(&table->stack_memory);
     profi_vector_free(&table->unnamed);
     free(table);
 }
@@ -74,15 +75,11 @@ const prof_name *profi_stack_table_name(profi_stack_table *table, const char *te
                : profi_names_intern(table->names, text, length);
 }
 
-/* Returns a zeroed definition under the key, or NULL. */
-static void *add(profi_stack_table *table, profi_map *map, uint64_t key, size_t size,
-                 uint64_t limit)
+static bool pay_for(profi_stack_table *table, size_t size, uint64_t limit)
 {
     uint64_t cost = size + PROFI_ROW_OVERHEAD;
     return spend(table, cost, limit) &&
-                   profi_budget_charge(table->names->budget, PROFI_FOR_DETAILS, cost)
-               ? profi_map_emplace(map, key, size)
-               : NULL;
+           profi_budget_charge(table->names->budget, PROFI_FOR_DETAILS, cost);
 }
 
 const profi_site *profi_stack_table_site(profi_stack_table *table, const profi_site *wanted)
@@ -91,7 +88,8 @@ const profi_site *profi_stack_table_site(profi_stack_table *table, const profi_s
     key = profi_key_add(key, (uintptr_t)wanted->build_id, wanted->offset + wanted->line);
     pthread_mutex_lock(&table->lock);
     profi_site *site = profi_map_get(&table->sites, key);
-    if (!site && (site = add(table, &table->sites, key, sizeof *site, table->allowance))) {
+    if (!site && pay_for(table, sizeof *site, table->allowance) &&
+        (site = profi_map_emplace(&table->sites, key, sizeof *site))) {
         *site = *wanted;
         site->definition.id = table->sites.count - 1;
         if (!site->function) /* without memory, it merely stays unnamed */
@@ -109,8 +107,11 @@ static const profi_stack *add_calls(profi_stack_table *table, const profi_stack 
         uint64_t key = profi_map_key(caller ? caller->definition.id + 1 : 0,
                                      sites[count] ? sites[count]->definition.id + 1 : 0);
         profi_stack *stack = key ? profi_map_get(&table->stacks, key) : &table->unknown;
-        if (!stack && (stack = add(table, &table->stacks, key, sizeof *stack, limit)))
+        if (!stack && pay_for(table, sizeof *stack, limit) && profi_map_make_room(&table->stacks) &&
+            (stack = PROFI_ARENA_NEW(&table->stack_memory, profi_stack))) {
+            profi_map_put(&table->stacks, key, stack);
             *stack = (profi_stack){{table->stacks.count}, caller, sites[count]};
+        }
         if (!(caller = stack))
             break;
     }

@@ -27,7 +27,8 @@ typedef struct profi_stack_table {
 
     pthread_mutex_t lock; /* for the rest */
     profi_map sites, stacks;
-    profi_vector unnamed; /* profi_site *: the native sites that nobody has looked up yet */
+    profi_arena stack_memory; /* a trace's encoder walks along stacks, for each block and draft */
+    profi_vector unnamed;     /* profi_site *: the native sites that nobody has looked up yet */
 } profi_stack_table;
 
 /* NULL without memory. */

@@ -133,7 +133,7 @@ check_program frameworks.py 90 torch-eager
 # The checks that no GPU has run.
 check_program shared_events 20
 check_program watching 20
-check_program cupti_contract 20 symbol-names stream-ids default-stream-ids whole-graph-reservation
+check_program cupti_contract 20 symbol-names symbol-addresses stream-ids default-stream-ids whole-graph-reservation
 check_program graph_regions 20
 check_program findings 20
 check_program lines 20

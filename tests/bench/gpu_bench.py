@@ -96,7 +96,8 @@ def launched(loads, whole_graphs=False):
 
 
 # Each profiler is a generator: it imports, yields, starts, yields, stops and produces its results,
-# yields, and then yields the share of the kernels that they hold (None if it keeps none).
+# yields, and then yields the share of the kernels that they hold (None if it keeps none). Ours then
+# leave the process as they found it.
 def nothing(_folder, _loads):
     yield from (None, None, None, None)
 
@@ -105,6 +106,7 @@ def bare_callbacks(_folder, _loads, reads_names=False):
     yield
     yield loops.start_bare_callbacks(reads_names)
     yield from (None, None)
+    loops.finalize_bare_cupti()
 
 
 def bare_cupti(_folder, loads, callbacks=True, buffer_kib=256, flush_ms=0, event_times=False):
@@ -115,11 +117,13 @@ def bare_cupti(_folder, loads, callbacks=True, buffer_kib=256, flush_ms=0, event
     yield event_times and loops.record_event_times()
     count = loops.count_bare_records()
     yield from (None, count / launched(loads) / (3 if event_times else 1))
+    loops.finalize_bare_cupti()
 
 
 def gpuprof(folder, loads, trace=False, **options):
     options |= {"output": f"{folder}/run.gpuprof"} if trace else {}
-    os.environ.update({f"GPUPROF_{name.upper()}": value for name, value in options.items()})
+    variables = {f"GPUPROF_{name.upper()}": value for name, value in options.items()}
+    os.environ.update(variables)
     yield
     yield loops.start_gpuprof()
     if options.get("kernels") == "off":
@@ -127,6 +131,9 @@ def gpuprof(folder, loads, trace=False, **options):
     else:
         count = loops.gpuprof_count(None, b"kernels")
     yield from (None, count / launched(loads, options.get("graphs") == "whole"))
+    loops.detach()
+    for variable in variables:
+        del os.environ[variable]
 
 
 def stopped_gpuprof(_folder, _loads, detaches=False):
@@ -148,6 +155,7 @@ def stopped_gpuprof(_folder, _loads, detaches=False):
     yield
     count = loops.gpuprof_count(None, b"kernels")
     yield from (None, count / 10)
+    loops.detach()
 
 
 def kineto(folder, loads):
@@ -263,7 +271,21 @@ def measure(row):
             "file, kB": sum(file.stat().st_size for file in Path(folder).iterdir()) / 1e3,
             "recorded": next(steps),
         }
-        print(json.dumps(result | switch_us | {"unprofiled": before.get("empty")}))
+        result |= switch_us | {"unprofiled": before.get("empty")}
+        switch_us.clear()
+        next(steps, None)
+        return result
+
+
+def alternate(names, seconds):
+    """Repeats the empty kernels of these rows in turn, in this one process."""
+    rows = {name: ROWS[name]._replace(loads=("empty",)) for name in names}
+    LOADS["empty"] = LOADS["empty"]._replace(kernels=8000, repeats=3)
+    results, _ = interleave(names, lambda name, _: measure(rows[name]), 25, seconds)
+    for name, runs in results.items():
+        for key in "empty", "unprofiled", "recorded", "on", "off":
+            print(name, key, [round(each, 2 if key == "recorded" else None) for each in values(runs, key)])
+    print_table(results)
 
 
 def values(runs, key):
@@ -305,14 +327,17 @@ def main():
     parser.add_argument("--seconds", type=float, default=335, help="the most that it may take")
     parser.add_argument("--only", default="", help="a regular expression for the rows' names")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
+    parser.add_argument("--alternate", action="store_true")
     asked = parser.parse_args()
     if asked.measure:
-        return measure(ROWS[asked.measure])
+        return print(json.dumps(measure(ROWS[asked.measure])))
     names = [
         name
         for name, row in ROWS.items()
         if re.search(asked.only, name) and (not row.needs or importlib.util.find_spec(row.needs))
     ]
+    if asked.alternate:
+        return alternate([n for n in names if "empty" in ROWS[n].loads and not ROWS[n].needs and not ROWS[n].plain], asked.seconds)
     results, failed = interleave(names, measure_in_child, asked.rounds, asked.seconds)
     print_table(results)
     print_targets(results)

@@ -25,6 +25,7 @@ enum marking {
 
 constexpr int graph_nodes = 100, ring_pairs = 2048;
 
+CUpti_SubscriberHandle subscriber;
 size_t buffer_bytes;
 std::atomic<uint64_t> bare_records, name_bytes;
 std::mutex pool_lock;
@@ -229,7 +230,7 @@ extern "C" double run_graphs(int count, uint64_t ns)
 
 extern "C" void start_bare_callbacks(int reads_names)
 {
-    follow_launches(reads_names ? read_name : ignore_call);
+    subscriber = follow_launches(reads_names ? read_name : ignore_call);
 }
 
 // The library's kinds, with every record counted and thrown away. A period of 0 never flushes.
@@ -258,7 +259,18 @@ extern "C" uint64_t count_bare_records()
     is_flushing = false;
     flusher.join();
     OK(cuptiActivityFlushAll(0));
-    return bare_records;
+    return bare_records.exchange(0);
+}
+
+// Takes CUPTI out of the process, so that the next profiler starts as the first one did.
+extern "C" void finalize_bare_cupti()
+{
+    if (subscriber)
+        OK(cuptiUnsubscribe(subscriber));
+    subscriber = nullptr;
+    OK(cuptiFinalize());
+    for (; !pool.empty(); pool.pop_back())
+        free(pool.back());
 }
 
 // The options come from the environment.

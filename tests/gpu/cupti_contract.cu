@@ -275,6 +275,63 @@ void symbol_names()
     puts("on entry to each form of launch, symbolName is the name that the record gets");
 }
 
+struct {
+    std::map<const char *, std::string> names; // by address, since the last unload
+    int unloads, launches, changed;
+} symbols;
+
+void CUPTIAPI note_symbol(void *, CUpti_CallbackDomain domain, CUpti_CallbackId, const void *data)
+{
+    const auto *call = static_cast<const CUpti_CallbackData *>(data);
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+        symbols.unloads++;
+        symbols.names.clear();
+    } else if (call->callbackSite == CUPTI_API_ENTER) {
+        symbols.launches++;
+        auto known = symbols.names.emplace(call->symbolName, call->symbolName).first;
+        symbols.changed += known->second != call->symbolName;
+    }
+}
+
+// Each round loads other kernels, as a module or as a library, launches them twice and unloads them.
+void symbol_addresses()
+{
+    constexpr int rounds = 20;
+    OK(cudaFree(nullptr));
+    OK(cuptiEnableCallback(1, follow_launches(note_symbol), CUPTI_CB_DOMAIN_RESOURCE,
+                           CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING));
+    auto launch = driver_function<decltype(cuLaunchKernel)>("cuLaunchKernel");
+    for (int round = 0; round < rounds; round++) {
+        std::string names[] = {"a" + std::to_string(round), "b" + std::to_string(round)};
+        std::string code = ".version 7.0\n.target sm_52\n.address_size 64\n";
+        for (const std::string &name : names)
+            code += ".visible .entry " + name + "() { ret; }\n";
+        bool as_library = round % 2;
+        void *loaded, *function;
+        if (as_library)
+            OK(driver_function<decltype(cuLibraryLoadData)>("cuLibraryLoadData")(
+                reinterpret_cast<CUlibrary *>(&loaded), code.c_str(), nullptr, nullptr, 0, nullptr,
+                nullptr, 0));
+        else
+            OK(driver_function<CUresult(void **, const char *)>("cuModuleLoadData")(&loaded,
+                                                                                    code.c_str()));
+        for (int i = 0; i < 4; i++) {
+            OK(driver_function<CUresult(void **, void *, const char *)>(
+                as_library ? "cuLibraryGetKernel" : "cuModuleGetFunction")(&function, loaded,
+                                                                           names[i % 2].c_str()));
+            OK(launch(CUfunction(function), 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+        }
+        OK(cudaDeviceSynchronize());
+        printf("%zu addresses\n", symbols.names.size());
+        OK(driver_function<CUresult(void *)>(as_library ? "cuLibraryUnload"
+                                                        : "cuModuleUnload")(loaded));
+    }
+    REQUIRE_EQUAL(symbols.launches, 4 * rounds);
+    REQUIRE_EQUAL(symbols.changed, 0);
+    REQUIRE_EQUAL(symbols.unloads, rounds);
+    puts("an address of symbolName holds one name until CUPTI announces an unload");
+}
+
 // Either answer passes. graph_regions/whole-long tests that the library copes with it.
 void whole_graph_reservation()
 {
@@ -304,6 +361,7 @@ int main(int argc, char **argv)
                        {"stream-ids", stream_ids},
                        {"default-stream-ids", default_stream_ids},
                        {"symbol-names", symbol_names},
+                       {"symbol-addresses", symbol_addresses},
                        {"whole-graph-reservation", whole_graph_reservation},
                        {"completion-thread", completion_thread},
                        {"exit-order", exit_order},

@@ -10,7 +10,6 @@
 #define MOST_HISTORY_BYTES (4 * PROFI_MIB)
 /* More processes than this share that much room, down to a quarter of it each. */
 #define FEW_PROCESSES 8
-#define MOST_MOVES 64
 #define MOST_BLOCKED_ROWS 16384
 
 typedef struct profi_device_account {
@@ -52,6 +51,8 @@ static size_t *waiting_of(const profi_accounts *accounts, uint32_t process)
 
 static PROFI_NOINLINE profi_history *add_history(profi_accounts *accounts, uint32_t process)
 {
+    accounts->most_waiting = share_of(accounts, MOST_WAITING);
+    accounts->most_history_bytes = share_of(accounts, MOST_HISTORY_BYTES);
     profi_history *history = NULL;
     if (profi_vector_extend(&accounts->waiting, sizeof(size_t), process + (size_t)1) &&
         profi_vector_extend(&accounts->histories, sizeof history, process + (size_t)1))
@@ -152,8 +153,7 @@ static PROFI_NOINLINE void shorten_history(profi_accounts *accounts, profi_histo
 PROFI_INLINE void end_record(profi_accounts *accounts, profi_history *history, bool added)
 {
     note_memory(accounts, added);
-    if (PROFI_UNLIKELY(history->bytes > MOST_HISTORY_BYTES / 4) && added &&
-        history->bytes > share_of(accounts, MOST_HISTORY_BYTES))
+    if (PROFI_UNLIKELY(history->bytes > accounts->most_history_bytes) && added)
         shorten_history(accounts, history);
 }
 
@@ -164,7 +164,7 @@ static PROFI_NOINLINE device_account *find_device(profi_accounts *accounts, uint
         device->id = id;
         device->process = current_process(accounts);
     }
-    return accounts->latest = device;
+    return accounts->recent[id % PROFI_COUNT(accounts->recent)] = device;
 }
 
 /* Returns the place for an operation that starts then, or NULL without memory. */
@@ -182,18 +182,6 @@ PROFI_INLINE profi_timed_operation *add_place(device_account *device, uint64_t s
     profi_period *listed = profi_vector_push(&device->order, sizeof *listed);
     if (!listed)
         return NULL;
-    /* Streams overtake each other by a few operations, which is mended while they are in the cache.
-     */
-    const profi_period *first = device->order.items;
-    if (device->sorted + 1 == device->order.count) {
-        for (int moves = 0; moves < MOST_MOVES && listed > first && listed[-1].start_ns > start_ns;
-             moves++, listed--)
-            *listed = listed[-1];
-        if (listed == first || listed[-1].start_ns <= start_ns)
-            device->sorted++;
-        else
-            device->sorted = (size_t)(listed - first);
-    }
     *listed = (profi_period){start_ns, index};
     return (profi_timed_operation *)device->operations.items + index;
 }
@@ -256,23 +244,29 @@ static bool note_launch(profi_accounts *accounts, profi_history *history,
                                                     origin->stack, PROFI_WAIT_PAGEABLE_COPY});
 }
 
-void profi_accounts_add_operation(profi_accounts *accounts, const profi_origin *origin,
-                                  const profi_operation *operation)
+PROFI_INLINE void add_operation(profi_accounts *accounts, profi_history *history, uint32_t process,
+                                const profi_origin *origin, const profi_operation *operation)
 {
-    profi_history *history = begin_record(accounts);
-    if (!history)
-        return;
-    device_account *device = accounts->latest;
+    device_account *device = accounts->recent[operation->device % PROFI_COUNT(accounts->recent)];
     if (PROFI_UNLIKELY(!device || device->id != operation->device))
         device = find_device(accounts, operation->device);
     profi_timed_operation *place = device ? add_place(device, operation->start_ns) : NULL;
     if (!note_memory(accounts, place != NULL))
         return;
-    fill_place(place, current_process(accounts), origin, operation);
+    fill_place(place, process, origin, operation);
     size_t waiting = ++*waiting_of(accounts, device->process);
-    if (PROFI_UNLIKELY(waiting >= MOST_WAITING / 4) && waiting >= share_of(accounts, MOST_WAITING))
+    if (PROFI_UNLIKELY(waiting >= accounts->most_waiting))
         retire_all(accounts, device->process, 0);
     end_record(accounts, history, !origin || note_launch(accounts, history, origin, operation));
+}
+
+void profi_accounts_add_operations(profi_accounts *accounts, const profi_joined *items,
+                                   size_t count)
+{
+    profi_history *history = begin_record(accounts);
+    uint32_t process = current_process(accounts);
+    for (const profi_joined *item = items; item < items + count && !accounts->incomplete; item++)
+        add_operation(accounts, history, process, profi_joined_origin(item), &item->operation);
 }
 
 /* Of equal instances the earliest is kept, so that the order of the records changes nothing. */

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analysis/ledger.h"
+#include "core/sink.h"
 
 /* The time that one call blocked the host in one path. */
 typedef struct {
@@ -17,12 +18,13 @@ typedef struct profi_accounts {
     profi_losses *losses;
     size_t process_count;
     const uint32_t *process; /* the one that the next record comes from; NULL if there is one */
-    profi_vector paths;      /* profi_path_facts, by path id */
-    profi_vector histories;  /* profi_history *, by process; NULL until it has a record */
-    profi_vector waiting;    /* size_t, by process: its devices' operations that wait */
+    size_t most_waiting, most_history_bytes; /* for each process */
+    profi_vector paths;                      /* profi_path_facts, by path id */
+    profi_vector histories; /* profi_history *, by process; NULL until it has a record */
+    profi_vector waiting;   /* size_t, by process: its devices' operations that wait */
     profi_map devices;
-    struct profi_device_account *latest;
-    profi_map blocked;     /* profi_blocked */
+    struct profi_device_account *recent[8]; /* by the low bits of their ids */
+    profi_map blocked;                      /* profi_blocked */
     profi_vector pageable; /* by name id: 0 until it has been looked at, then 1 + whether it is */
     profi_vector scratch;
     bool changed;    /* since the copies of the ledgers were made */
@@ -33,8 +35,8 @@ typedef struct profi_accounts {
 /* False without memory. Paths must come in order of id. */
 bool profi_accounts_add_path(profi_accounts *accounts, const profi_path *path);
 
-void profi_accounts_add_operation(profi_accounts *accounts, const profi_origin *origin,
-                                  const profi_operation *operation);
+void profi_accounts_add_operations(profi_accounts *accounts, const profi_joined *items,
+                                   size_t count);
 
 /* For an instance that is resolved. */
 void profi_accounts_add_instance(profi_accounts *accounts, const profi_region *region);

@@ -1,67 +1,8 @@
 /* The count, sum, extremes and percentiles of one counter. All zero is an empty one. */
 #pragma once
 
-#include "core/names.h"
+#include "analysis/histogram.h"
 #include "core/sample.h"
-
-#include <string.h>
-
-#define PROFI_BUCKET_COUNT_BITS 46
-
-/* A sparse histogram of doubles, with 64 buckets to each power of two: the middle of a bucket is
- * within 0.8% of any value in it. All zero is an empty one. */
-typedef struct {
-    uint64_t *buckets; /* sorted; each has a key in its high bits and a count in the rest */
-    uint32_t size;
-    uint32_t capacity;
-    uint32_t offset;        /* index less key, of the last bucket that had to be searched for */
-    bool incomplete;        /* a value found no room, so no percentile is known */
-    bool loss_is_uncounted; /* there was no budget to count that in, so describing it must fail */
-} profi_histogram;
-
-/* The sign, the exponent and six bits of the fraction, arranged to sort as the values do. */
-static inline uint64_t profi_histogram_key(double value)
-{
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return (bits >> 63 ? ~bits : bits | UINT64_C(1) << 63) >> PROFI_BUCKET_COUNT_BITS;
-}
-
-/* Growth beyond the first few buckets is charged to `budget`, unless that is NULL. */
-void profi_histogram_add_key(profi_histogram *histogram, uint64_t key, uint64_t count,
-                             profi_budget *budget);
-
-/* Among common values no bucket is missing, so a key is a fixed distance from its index. */
-static inline uint32_t profi_histogram_likely_index(const profi_histogram *histogram, uint64_t key)
-{
-    return (uint32_t)key + histogram->offset;
-}
-
-static inline void profi_histogram_prefetch(const profi_histogram *histogram, double value)
-{
-    uint32_t at = profi_histogram_likely_index(histogram, profi_histogram_key(value));
-    if (at < histogram->size)
-        __builtin_prefetch(&histogram->buckets[at], 1);
-}
-
-/* The value must not be NaN. */
-static inline void profi_histogram_add(profi_histogram *histogram, double value,
-                                       profi_budget *budget)
-{
-    uint64_t key = profi_histogram_key(value);
-    uint32_t at = profi_histogram_likely_index(histogram, key);
-    if (PROFI_LIKELY(at < histogram->size &&
-                     histogram->buckets[at] >> PROFI_BUCKET_COUNT_BITS == key))
-        histogram->buckets[at]++;
-    else
-        profi_histogram_add_key(histogram, key, 1, budget);
-}
-
-/* For each of the rising `bounds`, how many values lie in its bucket or a lower one. */
-void profi_histogram_count_up_to(const profi_histogram *histogram, const uint64_t *bounds,
-                                 size_t count, uint64_t *counts);
-
-void profi_histogram_free(profi_histogram *histogram, profi_budget *budget);
 
 __extension__ typedef __int128 profi_wide;
 
@@ -104,7 +45,7 @@ static inline void profi_distribution_add_ns(profi_distribution *times, uint64_t
     if (PROFI_UNLIKELY(ns > times->max.u))
         times->max.u = ns;
     times->sum.integer += ns;
-    profi_histogram_add(&times->histogram, (double)(int64_t)ns, budget);
+    profi_histogram_add(&times->histogram, profi_histogram_key_of_ns(ns), budget);
 }
 
 void profi_distribution_add(profi_distribution *distribution, prof_counter_type type,

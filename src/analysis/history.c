@@ -33,7 +33,7 @@ profi_host_thread *profi_history_find_thread(profi_history *history, uint32_t id
         thread->id = id;
         thread->active = true;
     }
-    return history->latest = thread;
+    return history->recent[id % PROFI_COUNT(history->recent)] = thread;
 }
 
 static bool add_share(profi_history *history, profi_host_thread *thread, const profi_region *region)
@@ -220,7 +220,7 @@ void profi_history_shorten(profi_history *history)
         thread->active = false;
     }
     history->bytes = bytes;
-    history->latest = NULL;
+    memset(history->recent, 0, sizeof history->recent); /* so that a record marks its thread */
 }
 
 /* The index of the first boundary at or after `ns`. Searches come nearly in order of time. */

@@ -36,7 +36,7 @@ typedef struct {
 /* The threads of one process. All zero is an empty history. */
 typedef struct {
     profi_map threads;
-    profi_host_thread *latest;
+    profi_host_thread *recent[16]; /* by the low bits of their ids */
     size_t bytes, share_count;
     profi_vector scratch;
 } profi_history;
@@ -46,8 +46,8 @@ profi_host_thread *profi_history_find_thread(profi_history *history, uint32_t id
 /* Adds the thread if it is new. NULL without memory. */
 static inline profi_host_thread *profi_history_thread(profi_history *history, uint32_t id)
 {
-    profi_host_thread *latest = history->latest;
-    return PROFI_LIKELY(latest && latest->id == id) ? latest
+    profi_host_thread *recent = history->recent[id % PROFI_COUNT(history->recent)];
+    return PROFI_LIKELY(recent && recent->id == id) ? recent
                                                     : profi_history_find_thread(history, id);
 }
 

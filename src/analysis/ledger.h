@@ -27,7 +27,7 @@ typedef struct {
 #define PROFI_MOST_BLOCKS_KEPT 511
 
 /* The waiting operations outgrow the cache, so each is fetched this many before it is needed. */
-#define PROFI_PREFETCH_DISTANCE 8
+#define PROFI_PREFETCH_DISTANCE 16
 
 typedef enum {
     PROFI_STAKE_LONG_GAPS,  /* the host was busy in `path` */

@@ -23,6 +23,14 @@ static inline profi_stack_totals *profi_stack_totals_of(profi_map *table, const 
     return PROFI_LIKELY(row) ? row : profi_stack_totals_add(table, path, stack, budget);
 }
 
+static inline void profi_stack_totals_prefetch(const profi_map *table, const profi_path *path,
+                                               const profi_stack *stack)
+{
+    if (table->count)
+        __builtin_prefetch(
+            &table->slots[profi_map_home(table, profi_map_key(path->id, stack->definition.id))]);
+}
+
 /* Adds a child for each line of `region`, or with NULL of the run, longest GPU time first. The
  * parent gets counters for the part of its work that has no line. With `with_frames`, a line's
  * children are the frames of its costliest stack. */

@@ -1,9 +1,7 @@
 #include "analysis/totals.h"
 
-#include "analysis/shapes.h"
-
 #include "analysis/accounts.h"
-#include "analysis/lines.h"
+#include "analysis/summing.h"
 
 #include <stdlib.h>
 
@@ -11,8 +9,6 @@ _Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_nam
                        (size_t)(PROFI_TIMES - 1) * PROFI_ROW_OVERHEAD <=
                    PROFI_PATH_COST,
                "a path must pay for its totals");
-
-#define ROWS_BEFORE_POOLING 2048
 
 static profi_name_totals *name_totals(profi_totals *totals, const prof_name *name)
 {
@@ -41,18 +37,6 @@ static bool on_path_added(void *context, const profi_path *path)
     return true;
 }
 
-/* Work is added to the enclosing paths only when it is read, so that a deep tree costs an operation
- * no more than a flat one. */
-static profi_work *work_to_spread(profi_totals *totals, profi_path_totals *sums)
-{
-    if (PROFI_UNLIKELY(!sums->has_unspread_work)) {
-        sums->has_unspread_work = true;
-        sums->next_unspread = totals->unspread;
-        totals->unspread = sums;
-    }
-    return &sums->unspread_work;
-}
-
 static void spread(profi_totals *totals, const profi_path *path, const profi_work *work)
 {
     do {
@@ -64,210 +48,66 @@ static void spread(profi_totals *totals, const profi_path *path, const profi_wor
     } while ((path = profi_path_outer(path)));
 }
 
-static void settle_queue(profi_kernel_queue *queue, profi_budget *budget)
-{
-    for (size_t i = 0; i < queue->count; i++) {
-        int64_t ns = (int64_t)(queue->operations[i].end_ns - queue->operations[i].start_ns);
-        profi_histogram_prefetch(&queue->rows[i]->durations.histogram, (double)ns);
-    }
-    for (size_t i = 0; i < queue->count; i++) {
-        profi_shapes_add(queue->rows[i], &queue->operations[i], budget);
-        profi_kernel_totals_add(queue->rows[i], &queue->operations[i], budget);
-    }
-    queue->count = 0;
-}
-
-static void enqueue(profi_kernel_queue *queue, profi_kernel_totals *row,
-                    const profi_operation *operation, profi_budget *budget)
-{
-    __builtin_prefetch(row, 1);
-    __builtin_prefetch((char *)row + sizeof *row / 3, 1);
-    __builtin_prefetch((char *)row + 2 * sizeof *row / 3, 1);
-    __builtin_prefetch((char *)row + sizeof *row - 1, 1);
-    queue->rows[queue->count] = row;
-    queue->operations[queue->count] = *operation;
-    if (PROFI_UNLIKELY(++queue->count == PROFI_KERNELS_QUEUED))
-        settle_queue(queue, budget);
-}
-
-void profi_totals_settle(profi_totals *totals)
-{
-    settle_queue(&totals->region_kernels, totals->names->budget);
-    for (profi_path_totals *sums; (sums = totals->unspread);) {
-        totals->unspread = sums->next_unspread;
-        profi_distribution_add_zeros(&sums->totals.times[PROFI_GPU_TIME], sums->idle_leaves);
-        profi_distribution_add_zeros(&sums->totals.times[PROFI_OTHER_THREADS_TIME],
-                                     sums->idle_leaves);
-        sums->idle_leaves = 0;
-        spread(totals, sums->path, &sums->unspread_work);
-        sums->unspread_work = (profi_work){0};
-        sums->has_unspread_work = false;
-    }
-    profi_device_totals *device;
-    for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));) {
-        profi_busy_settle(&device->busy);
-        /* This histogram is outside the budget, so that no flood of names can starve it. */
-        profi_histogram *delays = &device->launch_delays.histogram;
-        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, delays->loss_is_uncounted);
-        delays->loss_is_uncounted = false;
-    }
-}
-
-/* Adds to a table of the whole run. The row was paid for when its symbol was interned. */
-static void add_for_run(profi_totals *totals, profi_map *table, const profi_operation *operation)
-{
-    profi_kernel_totals *row = profi_map_get(table, operation->symbol->id);
-    if (PROFI_LIKELY(row) || (row = profi_kernels_add(table, operation->symbol)))
-        profi_kernel_totals_add(row, operation, totals->names->budget);
-    else
-        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
-}
-
-/* A kernel that the region has no room for still counts for the run under its own name. */
-static PROFI_NOINLINE profi_kernel_totals *new_row(profi_totals *totals, profi_map *table,
-                                                   const profi_operation *kernel)
-{
-    profi_names *names = totals->names;
-    if (kernel->symbol != names->other &&
-        profi_budget_charge(names->budget, PROFI_FOR_DETAILS, PROFI_KERNEL_COST)) {
-        totals->pooled |= ++totals->kernel_rows >= ROWS_BEFORE_POOLING && totals->may_pool;
-        profi_kernel_totals *row = profi_kernels_add(table, kernel->symbol);
-        if (row)
-            return row;
-    }
-    add_for_run(totals, &totals->other_kernels, kernel);
-    if (kernel->symbol != names->other)
-        profi_names_fold(names);
-    profi_kernel_totals *other = profi_map_get(table, names->other->id);
-    if (other || !profi_budget_charge(names->budget, PROFI_FOR_GROWTH, PROFI_KERNEL_COST))
-        return other;
-    return profi_kernels_add(table, names->other);
-}
-
-static void add_region_kernel(profi_totals *totals, profi_map *table, const profi_operation *kernel)
-{
-    profi_kernel_totals *row = profi_map_get(table, kernel->symbol->id);
-    if (PROFI_UNLIKELY(!row || kernel->symbol == totals->names->other))
-        row = new_row(totals, table, kernel);
-    if (PROFI_LIKELY(row))
-        enqueue(&totals->region_kernels, row, kernel, totals->names->budget);
-}
-
-PROFI_INLINE void add_kernel(profi_totals *totals, const profi_origin *origin,
-                             const profi_operation *kernel)
-{
-    bool pooled = totals->pooled && kernel->symbol != totals->unpooled &&
-                  !profi_kernel_is_communication(kernel->symbol);
-    if (origin && !pooled && origin->path->name)
-        add_region_kernel(totals, &profi_totals_of_path(totals, origin->path->id)->kernels, kernel);
-    else
-        add_for_run(totals, &totals->other_kernels, kernel);
-}
-
-static void on_operation_again(void *totals, const profi_origin *origin,
-                               const profi_operation *operation)
-{
-    if (operation->kind == PROFI_KERNEL)
-        add_kernel(totals, origin, operation);
-}
-
-profi_sink profi_totals_refill_kernels(profi_totals *totals, const prof_name *unpooled)
-{
-    profi_kernels_free(&totals->other_kernels);
-    for (size_t id = 0; id < totals->paths.count; id++)
-        profi_kernels_free(&profi_totals_of_path(totals, id)->kernels);
-    totals->may_pool = totals->pooled = unpooled != NULL;
-    totals->unpooled = unpooled;
-    return (profi_sink){totals, .operation = on_operation_again};
-}
-
-static void add_to_device(profi_totals *totals, const profi_origin *origin,
-                          const profi_operation *operation)
-{
-    profi_device_totals *device = profi_map_get(&totals->devices, operation->device);
-    if (PROFI_UNLIKELY(!device)) {
-        device = profi_map_emplace(&totals->devices, operation->device, sizeof *device);
-        if (!device) {
-            profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
-            return;
-        }
-        device->id = operation->device;
-    }
-    profi_kind_totals *kind = &device->kinds[operation->kind];
-    kind->count++;
-    kind->ns += operation->end_ns - operation->start_ns;
-    kind->bytes += operation->bytes;
-    profi_busy_add(&device->busy, operation->start_ns, operation->end_ns);
-    /* The two clocks differ by microseconds, so a kernel can seem to start before its launch. */
-    if (origin && origin->single)
-        profi_distribution_add_ns(
-            &device->launch_delays,
-            operation->start_ns - PROFI_MIN(origin->start_ns, operation->start_ns), NULL);
-}
-
-static profi_stack_totals *stack_totals(profi_totals *totals, const profi_path *path,
-                                        const profi_stack *stack)
-{
-    return stack ? profi_stack_totals_of(&totals->stacks, path, stack, totals->names->budget)
-                 : NULL;
-}
-
-static void on_operation(void *context, const profi_origin *origin,
-                         const profi_operation *operation)
-{
-    profi_totals *totals = context;
-    add_to_device(totals, origin, operation);
-    profi_stack_totals *line = origin ? stack_totals(totals, origin->path, origin->stack) : NULL;
-    if (line) {
-        line->operations++;
-        line->gpu_ns += operation->end_ns - operation->start_ns;
-    }
-    profi_accounts_add_operation(totals->accounts, origin, operation);
-    profi_path_totals *sums = origin ? profi_totals_of_path(totals, origin->path->id) : NULL;
-    if (sums)
-        profi_work_add_operation(work_to_spread(totals, sums), operation);
-    if (operation->kind != PROFI_KERNEL)
-        add_for_run(totals, &totals->transfers, operation);
-    else
-        add_kernel(totals, origin, operation);
-}
+/* ---- The host's records ---- */
 
 static void on_other_work(void *context, const profi_path *path, uint64_t time_ns,
                           const profi_work *work)
 {
     (void)time_ns;
     ((profi_totals *)context)->disturbed += work->disturbed;
-    profi_work_add(work_to_spread(context, profi_totals_of_path(context, path->id)), work);
+    profi_work_add(profi_work_to_spread(context, profi_totals_of_path(context, path->id)), work);
 }
 
 static void on_sync(void *context, const profi_sync *sync)
 {
     profi_totals *totals = context;
     totals->sync_ns += sync->ns;
-    profi_stack_totals *line = stack_totals(totals, sync->path, sync->stack);
+    profi_stack_totals *line = profi_totals_of_stack(totals, sync->path, sync->stack);
     if (line) {
         line->waits++;
         line->sync_ns += sync->ns;
     }
     profi_accounts_add_wait(totals->accounts, sync);
-    work_to_spread(totals, profi_totals_of_path(totals, sync->path->id))->sync_ns += sync->ns;
+    profi_work_to_spread(totals, profi_totals_of_path(totals, sync->path->id))->sync_ns += sync->ns;
 }
 
-PROFI_INLINE void add_times(profi_distribution *times, const profi_region *region, unsigned steps,
-                            profi_budget *budget)
+static PROFI_NOINLINE void add_queued_times(profi_totals *totals)
+{
+    const struct profi_queued_time *all = totals->queues.times;
+    size_t count = totals->queues.time_count;
+    for (size_t i = 0; i < count; i++)
+        profi_histogram_prefetch(&all[i].times->histogram, profi_histogram_key_of_ns(all[i].ns));
+    for (size_t i = 0; i < count; i++)
+        profi_distribution_add_ns(all[i].times, all[i].ns, totals->names->budget);
+    totals->queues.time_count = 0;
+}
+
+PROFI_INLINE void add_time(profi_totals *totals, profi_distribution *times, uint64_t ns)
+{
+    if (!profi_totals_has_many_paths(totals)) {
+        profi_distribution_add_ns(times, ns, totals->names->budget);
+        return;
+    }
+    profi_prefetch_row(times, sizeof *times);
+    totals->queues.times[totals->queues.time_count++] = (struct profi_queued_time){times, ns};
+    if (PROFI_UNLIKELY(totals->queues.time_count == PROFI_TIMES_QUEUED))
+        add_queued_times(totals);
+}
+
+PROFI_INLINE void add_times(profi_totals *totals, profi_distribution *times,
+                            const profi_region *region, unsigned steps)
 {
     if (steps & PROFI_REGION_CLOSED && !region->replayed)
-        profi_distribution_add_ns(&times[PROFI_HOST_TIME], region->host_ns, budget);
+        add_time(totals, &times[PROFI_HOST_TIME], region->host_ns);
     if (steps & PROFI_REGION_TIMED)
-        profi_distribution_add_ns(&times[PROFI_EVENT_TIME], region->event_ns, budget);
+        add_time(totals, &times[PROFI_EVENT_TIME], region->event_ns);
     if (steps & PROFI_REGION_RESOLVED && region->own_work_whole) {
-        profi_distribution_add_ns(&times[PROFI_GPU_TIME], region->work.gpu_ns, budget);
+        add_time(totals, &times[PROFI_GPU_TIME], region->work.gpu_ns);
         if (profi_work_operations(&region->work))
-            profi_distribution_add_ns(&times[PROFI_SPAN_TIME], region->gpu_span_ns, budget);
+            add_time(totals, &times[PROFI_SPAN_TIME], region->gpu_span_ns);
     }
     if (steps & PROFI_REGION_RESOLVED && region->other_work_whole)
-        profi_distribution_add_ns(&times[PROFI_OTHER_THREADS_TIME],
-                                  region->work.other_threads_gpu_ns, budget);
+        add_time(totals, &times[PROFI_OTHER_THREADS_TIME], region->work.other_threads_gpu_ns);
 }
 
 static void add_counters(profi_totals *totals, profi_map *counters, const profi_user_value *values,
@@ -295,7 +135,7 @@ PROFI_INLINE void add_region(profi_totals *totals, profi_region_totals *sums,
                              const profi_region *region, unsigned steps, bool with_times)
 {
     if (with_times)
-        add_times(sums->times, region, steps, totals->names->budget);
+        add_times(totals, sums->times, region, steps);
     sums->calls += steps & PROFI_REGION_CLOSED;
     if (region->values.count | region->energy.recordings)
         add_values(totals, sums, region, steps, with_times);
@@ -347,17 +187,18 @@ static void prefetch_rows(const profi_totals *totals, const profi_leaves *leaves
         times[i] = &sums->totals.times[PROFI_HOST_TIME];
         __builtin_prefetch(&sums->idle_leaves, 1);
         __builtin_prefetch(&times[i]->count, 1);
-        __builtin_prefetch(&times[i]->histogram.offset, 1);
+        __builtin_prefetch(&times[i]->histogram.window_size, 1);
     }
     for (size_t i = 0; i < leaves->count; i++)
-        profi_histogram_prefetch(&times[i]->histogram, (double)(int64_t)leaves->items[i].host_ns);
+        profi_histogram_prefetch(&times[i]->histogram,
+                                 profi_histogram_key_of_ns(leaves->items[i].host_ns));
 }
 
 static void on_leaves(void *context, const profi_leaves *leaves)
 {
     profi_totals *totals = context;
     profi_budget *budget = totals->names->budget;
-    if (totals->paths.count > PROFI_NAMES_IN_CACHE)
+    if (profi_totals_has_many_paths(totals))
         prefetch_rows(totals, leaves);
     for (const profi_leaf *leaf = leaves->items, *end = leaf + leaves->count; leaf < end; leaf++) {
         profi_path_totals *sums = profi_totals_of_path(totals, leaf->path->id);
@@ -371,7 +212,7 @@ static void on_leaves(void *context, const profi_leaves *leaves)
         sums->totals.calls++;
         profi_distribution_add_ns(&sums->totals.times[PROFI_HOST_TIME], leaf->host_ns, budget);
         if (leaves->traced && PROFI_UNLIKELY(!sums->idle_leaves++))
-            work_to_spread(totals, sums);
+            profi_work_to_spread(totals, sums);
     }
 }
 
@@ -384,16 +225,43 @@ static void on_note(void *context, const profi_note *note)
         profi_lose(totals->losses, PROFI_LOST_NO_ROOM, 1);
 }
 
+/* ---- The whole ---- */
+
+void profi_totals_settle(profi_totals *totals)
+{
+    profi_totals_add_queued_operations(totals);
+    add_queued_times(totals);
+    for (profi_path_totals *sums; (sums = totals->unspread);) {
+        totals->unspread = sums->next_unspread;
+        profi_distribution_add_zeros(&sums->totals.times[PROFI_GPU_TIME], sums->idle_leaves);
+        profi_distribution_add_zeros(&sums->totals.times[PROFI_OTHER_THREADS_TIME],
+                                     sums->idle_leaves);
+        sums->idle_leaves = 0;
+        spread(totals, sums->path, &sums->unspread_work);
+        sums->unspread_work = (profi_work){0};
+        sums->has_unspread_work = false;
+    }
+    profi_device_totals *device;
+    for (uint32_t cursor = 0; (device = profi_map_next(&totals->devices, &cursor));) {
+        profi_busy_settle(&device->busy);
+        /* This histogram is outside the budget, so that no flood of names can starve it. */
+        profi_histogram *delays = &device->launch_delays.histogram;
+        profi_lose(totals->losses, PROFI_LOST_NO_ROOM, delays->loss_is_uncounted);
+        delays->loss_is_uncounted = false;
+    }
+}
+
 profi_sink profi_totals_sink(profi_totals *totals)
 {
     return (profi_sink){totals,
                         .path_added = on_path_added,
-                        .operation = on_operation,
+                        .operation = profi_totals_add_operation,
                         .other_work = on_other_work,
                         .region = on_region,
                         .sync = on_sync,
                         .reading = on_reading,
                         .leaves = on_leaves,
+                        .operations = profi_totals_add_operations,
                         .cut_region = on_cut_region,
                         .note = on_note};
 }
@@ -412,6 +280,7 @@ bool profi_totals_watch(profi_totals *totals, const prof_name *name, profi_watch
 
 void profi_totals_unwatch(profi_totals *totals, const prof_name *name, profi_watch *watch)
 {
+    add_queued_times(totals); /* which may point into the watch */
     profi_watch **link = &name_totals(totals, name)->watches;
     while (*link != watch)
         link = &(*link)->next;

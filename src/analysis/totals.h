@@ -173,11 +173,12 @@ typedef struct profi_path_totals {
     profi_name_totals *name;
     uint64_t idle_leaves;       /* not yet added to its GPU times, as zeros */
     profi_region_totals totals; /* its work includes that of the regions inside it */
-    profi_work unspread_work;   /* not yet added to it and its ancestors */
-    profi_map kernels;          /* launched in this region itself */
     struct profi_path_totals *next_of_name;
+    /* What an operation touches stands together. */
+    profi_map kernels; /* launched in this region itself */
     struct profi_path_totals *next_unspread;
     bool has_unspread_work;
+    profi_work unspread_work; /* not yet added to it and its ancestors */
 } profi_path_totals;
 
 /* Each name of a region has one such path. */
@@ -197,15 +198,18 @@ typedef struct {
     profi_busy busy;
 } profi_device_totals;
 
-#define PROFI_KERNELS_QUEUED 32
+#define PROFI_TIMES_QUEUED 64
 
-/* Thousands of rows outgrow the cache. Operations wait here while their rows are fetched, so that
- * the misses overlap. All zero is an empty queue. */
+/* Thousands of rows outgrow the cache. Records wait in these queues, so that the rows of many can
+ * be fetched at once. */
 typedef struct {
-    size_t count;
-    profi_kernel_totals *rows[PROFI_KERNELS_QUEUED];
-    profi_operation operations[PROFI_KERNELS_QUEUED];
-} profi_kernel_queue;
+    size_t operation_count, time_count;
+    profi_joined operations[PROFI_MOST_JOINED];
+    struct profi_queued_time {
+        profi_distribution *times;
+        uint64_t ns;
+    } times[PROFI_TIMES_QUEUED];
+} profi_totals_queues;
 
 typedef struct {
     profi_names *names;
@@ -217,6 +221,7 @@ typedef struct {
     profi_map kernel_counters; /* profi_measured_kernel, by symbol id */
     profi_map stacks;          /* profi_stack_totals */
     profi_map devices;
+    profi_device_totals *recent[8]; /* by the low bits of their ids */
     struct profi_accounts *accounts;
     profi_hosts hosts;
     profi_collectives collectives;
@@ -224,7 +229,7 @@ typedef struct {
     uint64_t sync_ns;
     uint64_t disturbed; /* passes of counter collection */
     profi_path_totals *unspread;
-    profi_kernel_queue region_kernels;
+    profi_totals_queues queues;
 
     /* A row for each kernel in each path is most of what a large tree costs, and few reads need
      * them. With `may_pool`, once there are many such rows, `pooled` is set and kernels go to
@@ -241,8 +246,9 @@ void profi_totals_destroy(profi_totals *totals);
 /* The sink that feeds these totals. */
 profi_sink profi_totals_sink(profi_totals *totals);
 
-/* Empties the tables of kernels, and returns a sink that must be given every operation again. They
- * are then pooled, but for `unpooled`; or not at all, if that is NULL. */
+/* Empties the tables of kernels and transfers, and returns a sink that must be given every
+ * operation again, many at a time. Kernels are then pooled, but for `unpooled`; or not at all, if
+ * that is NULL. */
 profi_sink profi_totals_refill_kernels(profi_totals *totals, const prof_name *unpooled);
 
 /* Brings every figure up to date. Needed before any is read. */

@@ -13,6 +13,19 @@ enum {
 
 #define PROFI_NAMES_IN_CACHE 1024 /* past so many, the rows of leaves are worth a prefetch */
 
+/* An operation with its launch. The origin's path is NULL if the launch is unknown. */
+typedef struct {
+    profi_operation operation;
+    profi_origin origin;
+} profi_joined;
+
+#define PROFI_MOST_JOINED 64
+
+static inline const profi_origin *profi_joined_origin(const profi_joined *joined)
+{
+    return joined->origin.path ? &joined->origin : NULL;
+}
+
 /* A chain of consumers. Any function may be NULL. Names, paths and definitions stay valid after a
  * call; nothing else that it points to does. */
 typedef struct profi_sink {
@@ -31,6 +44,8 @@ typedef struct profi_sink {
     void (*reading)(void *context, const profi_reading *reading);
     /* Takes many leaves at once, for speed. If it is NULL, each leaf goes to `region`. */
     void (*leaves)(void *context, const profi_leaves *leaves);
+    /* Likewise for operations. If it is NULL, each goes to `operation`. */
+    void (*operations)(void *context, const profi_joined *items, size_t count);
     /* A sink casts the kinds of note that it wants to their structs, and ignores the others. */
     void (*note)(void *context, const profi_note *note);
     /* A region that a trace's window cuts, with the host time that lies inside. If this is NULL,
@@ -55,6 +70,19 @@ static inline void profi_sink_give_leaves(const profi_sink *sinks, const profi_l
             profi_region region = profi_leaf_region(leaves, &leaves->items[i]);
             each->region(each->context, &region, PROFI_LEAF_STEPS);
         }
+    }
+}
+
+/* Takes at most PROFI_MOST_JOINED. */
+static inline void profi_sink_give_operations(const profi_sink *sinks, const profi_joined *items,
+                                              size_t count)
+{
+    for (const profi_sink *each = sinks; each; each = each->next) {
+        if (each->operations)
+            each->operations(each->context, items, count);
+        else if (each->operation)
+            for (const profi_joined *item = items; item < items + count; item++)
+                each->operation(each->context, profi_joined_origin(item), &item->operation);
     }
 }
 

@@ -56,10 +56,17 @@ static bool has_more(const block_reader *in, profi_column column)
     return !in->failed && in->columns[column].at != in->columns[column].end;
 }
 
+/* Fails the block if something `is_wrong`, and returns that. */
+PROFI_INLINE bool fails(block_reader *in, bool is_wrong)
+{
+    if (PROFI_UNLIKELY(is_wrong))
+        in->failed = true;
+    return is_wrong;
+}
+
 static bool has_record(block_reader *in, profi_column column)
 {
-    in->failed |= has_more(in, column) && in->records == in->most_records;
-    return has_more(in, column);
+    return has_more(in, column) && !fails(in, in->records == in->most_records);
 }
 
 static void *push(block_reader *in, profi_vector *vector, size_t bytes, uint64_t most)
@@ -278,7 +285,11 @@ static PROFI_NOINLINE void read_row(block_reader *in, const section_reader *sect
     for (size_t i = 0; i < section->fields; i++) {
         field_reader *reader = reader_at(in, section, i);
         uint64_t value = field_value(in, reader, number_in_row(reader, row));
-        memcpy((char *)record + reader->field.offset, &value, reader->field.size);
+        char *member = (char *)record + reader->field.offset;
+        if (PROFI_LIKELY(reader->field.size == sizeof value)) /* which needs no call */
+            memcpy(member, &value, sizeof value);
+        else
+            memcpy(member, &value, reader->field.size);
     }
 }
 
@@ -399,53 +410,89 @@ PROFI_INLINE const profi_path *launch_path(block_reader *in, uint64_t number, ui
                : profi_old_helpers_path(decoder->old_helpers, decoder->paths, ns);
 }
 
+/* A column advances by a few bytes for each record, which is too slow for the processor to notice.
+ * This fetches what the `records` after the next so many will take. */
+PROFI_INLINE void prefetch_columns(const block_reader *in, profi_column first, profi_column last,
+                                   size_t records)
+{
+    size_t bytes = 4 * records;
+    for (profi_column column = first; column <= last; column++)
+        for (size_t at = bytes; at < 2 * bytes; at += PROFI_CACHE_LINE)
+            __builtin_prefetch((const void *)((uintptr_t)in->columns[column].at + at));
+}
+
+/* What each operation's numbers are changes from. */
+typedef struct {
+    uint64_t correlation, path, thread, launch_ns, call_ns;
+    uint64_t stream_ends[PROFI_STREAM_SLOTS];
+} operation_history;
+
+PROFI_INLINE void read_launch(profi_cursor *columns, operation_history *last)
+{
+    uint64_t changes[3];
+    profi_get_small(&columns[PROFI_COLUMN_LAUNCHES], changes, PROFI_COUNT(changes));
+    last->correlation = profi_changed(last->correlation, changes[0]);
+    last->path = profi_changed(last->path, changes[1]);
+    last->thread = profi_changed(last->thread, changes[2]);
+    last->launch_ns += profi_get_varied(&columns[PROFI_COLUMN_LAUNCH_TIMES]);
+    last->call_ns = profi_get_varied(&columns[PROFI_COLUMN_CALL_TIMES]);
+}
+
+/* Returns whether the operation is sound and in the window. */
+PROFI_INLINE bool read_operation(block_reader *in, operation_history *last, profi_joined *item)
+{
+    const profi_block_decoder *decoder = in->decoder;
+    profi_cursor *columns = in->columns;
+    uint64_t head = profi_get_varied(&columns[PROFI_COLUMN_OPERATIONS]);
+    if (fails(in, (head >> PROFI_OP_FLAG_BITS) - 1 >= decoder->specs.count))
+        return false;
+    if (!(head & PROFI_OP_SAME_LAUNCH))
+        read_launch(columns, last);
+    local_spec *spec = (local_spec *)decoder->specs.items + (head >> PROFI_OP_FLAG_BITS) - 1;
+    uint64_t *stream_end = &last->stream_ends[spec->stream_slot];
+    uint64_t start_ns = profi_changed(PROFI_MAX(*stream_end, last->launch_ns),
+                                      profi_get_varied(&columns[PROFI_COLUMN_STARTS]));
+    uint64_t ns = profi_changed(spec->last_ns, profi_get_varied(&columns[PROFI_COLUMN_DURATIONS]));
+    spec->last_ns = ns;
+    *stream_end = start_ns + ns;
+
+    start_ns += decoder->shift_ns;
+    uint64_t launch_ns = last->launch_ns + decoder->shift_ns;
+    item->operation = spec->like;
+    item->operation.start_ns = start_ns;
+    item->operation.end_ns = start_ns + ns;
+    item->operation.correlation = (uint32_t)last->correlation;
+    if (spec->like.kind != PROFI_KERNEL)
+        item->operation.bytes = profi_get_varied(&columns[PROFI_COLUMN_SIZES]);
+    item->origin = (profi_origin){.start_ns = launch_ns,
+                                  .call_ns = last->call_ns,
+                                  .thread = (uint32_t)last->thread,
+                                  .single = head & PROFI_OP_SINGLE,
+                                  .first = head & PROFI_OP_FIRST};
+    read_fields(in, PROFI_KIND_OPERATION, in->records, &item->operation);
+    read_fields(in, PROFI_KIND_ORIGIN, in->records, &item->origin);
+    if (fails(in, last->path > decoder->local_paths.count) ||
+        fails(in, (start_ns | ns | launch_ns | last->call_ns) >= PROFI_LATEST_NS) || in->failed)
+        return false;
+    in->records++;
+    const profi_path *path =
+        is_in_window(in, launch_ns) ? launch_path(in, last->path, launch_ns) : NULL;
+    item->origin.path = head & PROFI_OP_MATCHED ? path : NULL;
+    return path != NULL;
+}
+
 /* The two hot loops run fewer instructions as functions of their own than inlined. */
 static PROFI_NOINLINE void read_operations(block_reader *in)
 {
-    profi_block_decoder *decoder = in->decoder;
-    profi_cursor *columns = in->columns;
-    uint64_t stream_ends[PROFI_STREAM_SLOTS] = {0};
-    uint64_t correlation = 0, path = 0, thread = 0, launch_ns = 0, call_ns = 0;
+    operation_history last = {0};
+    profi_joined items[PROFI_MOST_JOINED];
     while (has_record(in, PROFI_COLUMN_OPERATIONS)) {
-        uint64_t head = profi_get_varied(&columns[PROFI_COLUMN_OPERATIONS]);
-        if ((in->failed |= (head >> PROFI_OP_FLAG_BITS) - 1 >= decoder->specs.count))
-            return;
-        if (!(head & PROFI_OP_SAME_LAUNCH)) {
-            correlation = profi_get_change(&columns[PROFI_COLUMN_LAUNCHES], correlation);
-            path = profi_get_change(&columns[PROFI_COLUMN_LAUNCHES], path);
-            thread = profi_get_change(&columns[PROFI_COLUMN_LAUNCHES], thread);
-            launch_ns += profi_get_varied(&columns[PROFI_COLUMN_LAUNCH_TIMES]);
-            call_ns = profi_get_varied(&columns[PROFI_COLUMN_CALL_TIMES]);
-        }
-        local_spec *kind = (local_spec *)decoder->specs.items + (head >> PROFI_OP_FLAG_BITS) - 1;
-        uint64_t *stream_end = &stream_ends[kind->stream_slot];
-        uint64_t start_ns = profi_changed(PROFI_MAX(*stream_end, launch_ns),
-                                          profi_get_varied(&columns[PROFI_COLUMN_STARTS]));
-        kind->last_ns =
-            profi_changed(kind->last_ns, profi_get_varied(&columns[PROFI_COLUMN_DURATIONS]));
-        *stream_end = start_ns + kind->last_ns;
-
-        profi_operation *operation = &kind->like;
-        operation->start_ns = start_ns + decoder->shift_ns;
-        operation->end_ns = *stream_end + decoder->shift_ns;
-        operation->correlation = (uint32_t)correlation;
-        operation->bytes =
-            operation->kind == PROFI_KERNEL ? 0 : profi_get_varied(&columns[PROFI_COLUMN_SIZES]);
-        profi_origin origin = {.start_ns = launch_ns + decoder->shift_ns,
-                               .call_ns = call_ns,
-                               .thread = (uint32_t)thread,
-                               .single = head & PROFI_OP_SINGLE,
-                               .first = head & PROFI_OP_FIRST};
-        read_fields(in, PROFI_KIND_OPERATION, in->records, operation);
-        read_fields(in, PROFI_KIND_ORIGIN, in->records, &origin);
-        in->failed |=
-            path > decoder->local_paths.count ||
-            (operation->start_ns | kind->last_ns | origin.start_ns | call_ns) >= PROFI_LATEST_NS;
-        if (is_in_window(in, origin.start_ns) &&
-            (origin.path = launch_path(in, path, origin.start_ns)) && !in->failed)
-            PROFI_EMIT(decoder->sink, operation, head & PROFI_OP_MATCHED ? &origin : NULL,
-                       operation);
-        in->records += !in->failed;
+        prefetch_columns(in, PROFI_COLUMN_OPERATIONS, PROFI_COLUMN_SIZES, PROFI_MOST_JOINED);
+        profi_joined *end = items;
+        do
+            end += read_operation(in, &last, end);
+        while (end < items + PROFI_MOST_JOINED && has_record(in, PROFI_COLUMN_OPERATIONS));
+        profi_sink_give_operations(in->decoder->sink, items, (size_t)(end - items));
     }
 }
 

@@ -116,6 +116,23 @@ static inline uint64_t profi_get_varied(profi_cursor *cursor)
     return (word & 0x3fffU) | (word & 0x3fff0000U) >> 2;
 }
 
+/* Reads up to eight numbers at once, if each takes one byte, as these mostly do. */
+PROFI_INLINE void profi_get_small(profi_cursor *cursor, uint64_t *numbers, size_t count)
+{
+    const uint8_t *at = cursor->at;
+    uint64_t word = UINT64_MAX;
+    if (PROFI_LIKELY(cursor->end - at >= (ptrdiff_t)sizeof word))
+        memcpy(&word, at, sizeof word);
+    if (PROFI_UNLIKELY(word & UINT64_C(0x8080808080808080) >> 8 * (sizeof word - count))) {
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = profi_get(cursor);
+        return;
+    }
+    cursor->at += count;
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = at[i];
+}
+
 /* Undoes profi_change_code(). */
 static inline uint64_t profi_changed(uint64_t from, uint64_t code)
 {

@@ -39,9 +39,9 @@ static void add_step(profi_accounts *accounts, uint64_t step, uint32_t thread)
 {
     uint64_t at = PROFI_SECOND + step * STEP_NS;
     add_instance(accounts, at + US, 7 * US, thread);
-    profi_accounts_add_operation(
-        accounts, &(profi_origin){&outer, at + 10 * US, US, thread, .single = true},
-        &(profi_operation){at + 12 * US, at + STEP_NS, .symbol = &symbol.name});
+    profi_joined kernel = {{at + 12 * US, at + STEP_NS, .symbol = &symbol.name},
+                           {&outer, at + 10 * US, US, thread, .single = true}};
+    profi_accounts_add_operations(accounts, &kernel, 1);
 }
 
 static uint64_t host_ns_in(const profi_ledger *ledger, const profi_path *path)

@@ -74,6 +74,41 @@ static void percentiles_are_within_one_percent(UNUSED_STATE)
     }
 }
 
+/* The values cluster, so that bytes of the window overflow, and a few lie far outside it. */
+static void a_histogram_counts_exactly_and_returns_its_room(UNUSED_STATE)
+{
+    static double values[10 * MOST_VALUES];
+    for (uint64_t round = 0; round < 40; round++) {
+        uint64_t seed = random_seed(round), width = 1ULL << random_below(&seed, 16);
+        size_t count = 1 + random_below(&seed, PROFI_COUNT(values));
+        profi_budget budget = {.limit = PROFI_MIB};
+        profi_histogram histogram = {0}, twice = {0};
+        for (size_t i = 0; i < count; i++) {
+            uint64_t far = random_below(&seed, 100) ? 0 : random_below(&seed, 40);
+            values[i] = (double)((1000 + random_below(&seed, width)) << far);
+            profi_histogram_add(&histogram, profi_histogram_key(values[i]), &budget);
+        }
+        profi_histogram_merge(&twice, &histogram);
+        profi_histogram_merge(&twice, &histogram);
+        qsort(values, count, sizeof *values, by_value);
+        for (unsigned percent = 1; percent <= 100; percent++) {
+            size_t rank = (count * percent + 99) / 100;
+            uint32_t key = profi_histogram_key(values[rank - 1]);
+            double middle;
+            assert_true(profi_histogram_percentiles(&histogram, 0, &percent, 1, &middle));
+            assert_true(middle == profi_histogram_middle(key));
+            uint64_t bound = (uint64_t)values[rank - 1], up_to;
+            while (rank < count && profi_histogram_key(values[rank]) == key)
+                rank++;
+            profi_histogram_count_up_to(&twice, &bound, 1, &up_to);
+            assert_int_equal(up_to, 2 * rank);
+        }
+        profi_histogram_free(&histogram, &budget);
+        profi_histogram_free(&twice, NULL);
+        assert_int_equal(profi_budget_used(&budget), 0);
+    }
+}
+
 static void without_room_percentiles_are_absent_and_the_rest_exact(UNUSED_STATE)
 {
     profi_budget budget = {.limit = 0};
@@ -86,6 +121,27 @@ static void without_room_percentiles_are_absent_and_the_rest_exact(UNUSED_STATE)
     assert_int_equal(uint_of(sample, "x.max"), 100);
     assert_int_equal(uint_of(sample, "x.p50"), ABSENT);
     profi_histogram_free(&times.histogram, &budget);
+}
+
+/* The starts are in order, shuffled a little or a lot, and even or in far clusters. */
+static void periods_that_start_together_keep_their_order(UNUSED_STATE)
+{
+    static profi_period periods[MOST_VALUES], scratch[MOST_VALUES / 2 + 1];
+    for (uint64_t round = 0; round < 200; round++) {
+        uint64_t seed = random_seed(round), disorder = 1ULL << random_below(&seed, 64);
+        size_t count = 1 + random_below(&seed, MOST_VALUES);
+        for (uint64_t i = 0, now_ns = 0; i < count; i++) {
+            now_ns += round % 2 && !random_below(&seed, 100) ? PROFI_SECOND : round % 5;
+            periods[i] = (profi_period){now_ns + random_below(&seed, disorder), i};
+        }
+        profi_periods_sort(periods, count, scratch);
+        uint64_t sum = 0;
+        for (size_t i = 0; i < count; sum += periods[i++].end_ns)
+            assert_true(!i || periods[i - 1].start_ns < periods[i].start_ns ||
+                        (periods[i - 1].start_ns == periods[i].start_ns &&
+                         periods[i - 1].end_ns < periods[i].end_ns));
+        assert_int_equal(sum, count * (count - 1) / 2);
+    }
 }
 
 static void busy_time_is_the_union_in_any_order(UNUSED_STATE)
@@ -150,7 +206,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(percentiles_are_within_one_percent),
+        TEST(a_histogram_counts_exactly_and_returns_its_room),
         TEST(without_room_percentiles_are_absent_and_the_rest_exact),
+        TEST(periods_that_start_together_keep_their_order),
         TEST(busy_time_is_the_union_in_any_order),
         TEST(busy_time_is_exact_for_spans_of_any_size),
         TEST(busy_time_is_bounded_and_admits_what_came_too_late),

@@ -195,25 +195,25 @@ static uint32_t small_grid_blocks(const profi_shape *shape)
     return blocks > PROFI_MOST_BLOCKS_KEPT ? 0 : blocks;
 }
 
-static void fill_place(profi_timed_operation *place, uint32_t process, const profi_origin *origin,
-                       const profi_operation *operation)
+/* Every member is named, since clearing the rest would take a slow instruction. */
+static void fill_place(profi_timed_operation *place, uint32_t process, const profi_joined *item)
 {
-    bool kernel = operation->kind == PROFI_KERNEL;
+    const profi_operation *operation = &item->operation;
+    const profi_origin *origin = &item->origin;
+    bool kernel = operation->kind == PROFI_KERNEL, known = origin->path != NULL;
     *place = (profi_timed_operation){
-        operation->end_ns,
+        .end_ns = operation->end_ns,
+        .launch_ns = known ? origin->start_ns : 0,
         .symbol = operation->symbol,
+        .stack = known ? origin->stack : NULL,
+        .call_ns = known ? (uint32_t)PROFI_MIN(origin->call_ns, UINT32_MAX) : 0,
+        .path_id = known ? origin->path->id : 0,
+        .thread = known ? origin->thread : 0,
         .process = process & PROFI_MOST_PROCESSES_KEPT,
         .blocks = small_grid_blocks(&operation->shape) & PROFI_MOST_BLOCKS_KEPT,
         .kernel = kernel,
         .communication = kernel && profi_kernel_is_communication(operation->symbol),
-        .in_graph = kernel && origin && !origin->single};
-    if (!origin)
-        return;
-    place->launch_ns = origin->start_ns;
-    place->stack = origin->stack;
-    place->call_ns = (uint32_t)PROFI_MIN(origin->call_ns, UINT32_MAX);
-    place->path_id = origin->path->id;
-    place->thread = origin->thread;
+        .in_graph = kernel && known && !origin->single};
 }
 
 /* A pageable copy is known by its label, which also says more than the name of its call. */
@@ -245,15 +245,17 @@ static bool note_launch(profi_accounts *accounts, profi_history *history,
 }
 
 PROFI_INLINE void add_operation(profi_accounts *accounts, profi_history *history, uint32_t process,
-                                const profi_origin *origin, const profi_operation *operation)
+                                const profi_joined *item)
 {
+    const profi_operation *operation = &item->operation;
+    const profi_origin *origin = profi_joined_origin(item);
     device_account *device = accounts->recent[operation->device % PROFI_COUNT(accounts->recent)];
     if (PROFI_UNLIKELY(!device || device->id != operation->device))
         device = find_device(accounts, operation->device);
     profi_timed_operation *place = device ? add_place(device, operation->start_ns) : NULL;
     if (!note_memory(accounts, place != NULL))
         return;
-    fill_place(place, process, origin, operation);
+    fill_place(place, process, item);
     size_t waiting = ++*waiting_of(accounts, device->process);
     if (PROFI_UNLIKELY(waiting >= accounts->most_waiting))
         retire_all(accounts, device->process, 0);
@@ -266,7 +268,7 @@ void profi_accounts_add_operations(profi_accounts *accounts, const profi_joined 
     profi_history *history = begin_record(accounts);
     uint32_t process = current_process(accounts);
     for (const profi_joined *item = items; item < items + count && !accounts->incomplete; item++)
-        add_operation(accounts, history, process, profi_joined_origin(item), &item->operation);
+        add_operation(accounts, history, process, item);
 }
 
 /* Of equal instances the earliest is kept, so that the order of the records changes nothing. */

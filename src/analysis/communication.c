@@ -44,8 +44,9 @@ static void qualify_plain(const char *at, char out[FUNCTION_BYTES])
     size_t used = (size_t)(stpcpy(out, "::") - out);
     for (; used + 1 < FUNCTION_BYTES; at++) {
         for (size_t i = 0; i < PROFI_COUNT(skipped); i++)
-            at += strncmp(at, skipped[i], strlen(skipped[i])) ? 0 : strlen(skipped[i]);
-        if (strchr("<(", *at))
+            if (*at == *skipped[i] && !strncmp(at, skipped[i], strlen(skipped[i])))
+                at += strlen(skipped[i]);
+        if (!*at || *at == '<' || *at == '(')
             return;
         out[used++] = *at;
     }

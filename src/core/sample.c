@@ -121,7 +121,8 @@ prof_sample *profi_sample_create(prof_source source, uint64_t timestamp_ns, cons
     *sample = (prof_sample){.timestamp_ns = timestamp_ns, .source = source};
     memcpy(sample->name, name, name_bytes);
     sample->detail = memcpy(sample->name + name_bytes, detail, detail_bytes);
-    profi_vector_reserve(&sample->counters, sizeof(prof_counter), USUAL_COUNTERS);
+    if (source != PROF_SOURCE_LINE) /* frames are many, and most have one counter */
+        profi_vector_reserve(&sample->counters, sizeof(prof_counter), USUAL_COUNTERS);
     return sample;
 }
 

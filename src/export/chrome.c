@@ -10,11 +10,6 @@
 /* 26 days: the longest period in whose microseconds a double still tells nanoseconds apart. */
 #define SHARED_ORIGIN_PERIOD_NS (UINT64_C(1) << 51)
 
-static uint8_t *write_text(uint8_t *at, const profi_text *text)
-{
-    return mempcpy(at, text->bytes, text->length);
-}
-
 static uint8_t *write_microseconds(uint8_t *at, uint64_t ns)
 {
     return profi_write_fixed(at, (int64_t)ns, PROFI_US, 3);
@@ -23,13 +18,15 @@ static uint8_t *write_microseconds(uint8_t *at, uint64_t ns)
 static uint8_t *write_position(uint8_t *at, const profi_export *job, const profi_track *track,
                                uint64_t time_ns)
 {
-    at = profi_write_uint(PROFI_WRITE_LITERAL(at, ",\"pid\":"), track->pid);
-    at = profi_write_uint(PROFI_WRITE_LITERAL(at, ",\"tid\":"), track->tid);
-    return write_microseconds(PROFI_WRITE_LITERAL(at, ",\"ts\":"), time_ns - job->origin_ns);
+    memcpy(at, track->repeated, sizeof track->repeated);
+    return write_microseconds(at + track->repeated_length, time_ns - job->origin_ns);
 }
 
-static void write_track(profi_export *job, const profi_track *track)
+static void write_track(profi_export *job, profi_track *track)
 {
+    track->repeated_length = (size_t)snprintf(
+        (char *)track->repeated, sizeof track->repeated,
+        ",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":", track->pid, track->tid);
     if (track->kind != PROFI_TRACK_COUNTER)
         profi_export_print(job,
                            ",\n{\"ph\":\"M\",\"name\":\"%s_name\",\"pid\":%" PRIu32
@@ -38,11 +35,12 @@ static void write_track(profi_export *job, const profi_track *track)
                            track->parent ? track->tid : 0, track->name->bytes);
 }
 
-static uint8_t *write_detail(uint8_t *at, const profi_slice_detail *detail)
+PROFI_INLINE uint8_t *write_detail(uint8_t *at, const profi_slice_detail *detail)
 {
-    at = PROFI_WRITE_LITERAL(write_text(at, detail->key), ":");
+    if (detail->key)
+        at = PROFI_WRITE_LITERAL(profi_write_text(at, detail->key), ":");
     if (detail->text)
-        return write_text(at, detail->text);
+        return profi_write_text(at, detail->text);
     if (!detail->triple)
         return profi_write_value(at, detail->type, detail->value);
     for (int i = 0; i < 3; i++) {
@@ -50,6 +48,15 @@ static uint8_t *write_detail(uint8_t *at, const profi_slice_detail *detail)
         at = profi_write_uint(at, detail->triple[i]);
     }
     return PROFI_WRITE_LITERAL(at, "]");
+}
+
+static uint8_t *write_details(uint8_t *at, const profi_slice_detail *details, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        *at = ',';
+        at = write_detail(at + (i > 0), &details[i]);
+    }
+    return at;
 }
 
 /* A reader refuses an arrow whose end it meets first. The correlation still links the two. */
@@ -68,21 +75,18 @@ static void write_slice(profi_export *job, const profi_slice *slice)
 {
     size_t most = EVENT_BYTES + slice->category->length + slice->name->length;
     for (size_t i = 0; i < slice->detail_count; i++)
-        most += DETAIL_BYTES + slice->details[i].key->length +
+        most += DETAIL_BYTES + (slice->details[i].key ? slice->details[i].key->length : 0) +
                 (slice->details[i].text ? slice->details[i].text->length : 0);
     uint8_t *at = profi_export_room(job, most);
     if (!at)
         return;
-    at = write_text(PROFI_WRITE_LITERAL(at, ",\n{\"ph\":\"X\",\"cat\":"), slice->category);
-    at = write_text(PROFI_WRITE_LITERAL(at, ",\"name\":"), slice->name);
+    at = profi_write_text(PROFI_WRITE_LITERAL(at, ",\n{\"ph\":\"X\",\"cat\":"), slice->category);
+    at = profi_write_text(PROFI_WRITE_LITERAL(at, ",\"name\":"), slice->name);
     at = write_position(at, job, slice->track, slice->period.start_ns);
     at = write_microseconds(PROFI_WRITE_LITERAL(at, ",\"dur\":"),
                             slice->period.end_ns - slice->period.start_ns);
     at = PROFI_WRITE_LITERAL(write_arrows(at, &slice->arrows), ",\"args\":{");
-    for (size_t i = 0; i < slice->detail_count; i++) {
-        *at = ',';
-        at = write_detail(at + (i > 0), &slice->details[i]);
-    }
+    at = write_details(at, slice->details, slice->detail_count);
     profi_export_commit(job, PROFI_WRITE_LITERAL(at, "}}"));
 }
 
@@ -92,7 +96,7 @@ static void write_counter(profi_export *job, const profi_track *track, uint64_t 
     uint8_t *at = profi_export_room(job, EVENT_BYTES + track->name->length);
     if (!at)
         return;
-    at = write_text(PROFI_WRITE_LITERAL(at, ",\n{\"ph\":\"C\",\"name\":"), track->name);
+    at = profi_write_text(PROFI_WRITE_LITERAL(at, ",\n{\"ph\":\"C\",\"name\":"), track->name);
     at = PROFI_WRITE_LITERAL(write_position(at, job, track->parent, time_ns),
                              ",\"args\":{\"value\":");
     at = profi_write_value(at, PROF_COUNTER_DOUBLE, (profi_value){.d = value});
@@ -116,6 +120,7 @@ prof_status profi_export_chrome(profi_export *job)
 {
     static const profi_timeline_format format = {.escape = profi_write_json_string,
                                                  .track = write_track,
+                                                 .details = write_details,
                                                  .slice = write_slice,
                                                  .counter = write_counter,
                                                  .nests_by_time = true,

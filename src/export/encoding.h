@@ -13,30 +13,39 @@
 
 #define PROFI_WRITE_LITERAL(at, literal) ((uint8_t *)mempcpy(at, literal, sizeof(literal) - 1))
 
-/* The last `count` digits, two at a time. */
-static inline uint8_t *profi_write_digits(uint8_t *at, uint64_t number, size_t count)
+#define PROFI_EIGHT_DIGITS 100000000
+#define PROFI_ZERO_DIGITS UINT64_C(0x3030303030303030)
+
+/* A byte for each of the eight digits, with the first in the lowest. Each step divides all the
+ * parts at once, by a multiplication, so that no branch depends on the number's length. */
+PROFI_INLINE uint64_t profi_eight_digits(uint32_t number)
 {
-    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
-    size_t left = count;
-    for (; left >= 2; left -= 2, number /= 100)
-        memcpy(at + left - 2, pairs + number % 100 * 2, 2);
-    if (left)
-        *at = (uint8_t)('0' + number % 10);
+    uint64_t parts = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t high = parts * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+    parts = high | (parts - high * 100) << 16;
+    high = parts * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+    return high | (parts - high * 10) << 8;
+}
+
+/* It writes eight bytes, of which only `count` are kept. */
+PROFI_INLINE uint8_t *profi_write_digits(uint8_t *at, uint64_t digits, unsigned count)
+{
+    digits |= PROFI_ZERO_DIGITS;
+    memcpy(at, &digits, sizeof digits);
     return at + count;
 }
 
 static inline uint8_t *profi_write_uint(uint8_t *at, uint64_t number)
 {
-    size_t count = 1;
-    for (uint64_t power = 10; count < 20 && number >= power; power *= 10)
-        count++;
-    return profi_write_digits(at, number, count);
+    if (PROFI_UNLIKELY(number >= PROFI_EIGHT_DIGITS))
+        return profi_write_digits(profi_write_uint(at, number / PROFI_EIGHT_DIGITS),
+                                  profi_eight_digits((uint32_t)(number % PROFI_EIGHT_DIGITS)), 8);
+    uint64_t digits = profi_eight_digits((uint32_t)number);
+    unsigned zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+    return profi_write_digits(at, digits >> 8 * zeros, 8 - zeros);
 }
 
-/* `number` divided by `unit`, which is ten to the power of `decimals`. */
+/* `number` divided by `unit`, which is ten to the power of `decimals`, at most eight. */
 PROFI_INLINE uint8_t *profi_write_fixed(uint8_t *at, int64_t number, uint64_t unit, size_t decimals)
 {
     uint64_t size = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
@@ -45,10 +54,8 @@ PROFI_INLINE uint8_t *profi_write_fixed(uint8_t *at, int64_t number, uint64_t un
     if (!(size % unit))
         return at;
     *at = '.';
-    at = profi_write_digits(at + 1, size % unit, decimals);
-    while (at[-1] == '0')
-        at--;
-    return at;
+    uint64_t digits = profi_eight_digits((uint32_t)(size % unit)) >> 8 * (8 - decimals);
+    return profi_write_digits(at + 1, digits, 8 - (unsigned)__builtin_clzll(digits) / 8);
 }
 
 /* Exactly, and finite values only. */
@@ -77,6 +84,21 @@ static inline uint8_t *profi_proto_uint(uint8_t *at, uint32_t field, uint64_t nu
     return profi_varint_write(profi_varint_write(at, field << 3), number);
 }
 
+/* The same without a loop, for a number that mostly takes several bytes. */
+PROFI_INLINE uint8_t *profi_proto_large(uint8_t *at, uint32_t field, uint64_t number)
+{
+    if (PROFI_UNLIKELY(number >> 56))
+        return profi_proto_uint(at, field, number);
+    at = profi_varint_write(at, field << 3);
+    uint64_t bytes = (number & 0xfffffff) | number >> 28 << 32;
+    bytes += 3 * (bytes & UINT64_C(0x0fffc0000fffc000));
+    bytes += bytes & UINT64_C(0x3f803f803f803f80);
+    unsigned last_bit = (63 - (unsigned)__builtin_clzll(bytes | 1)) & ~7U;
+    bytes |= UINT64_C(0x8080808080808080) & ((UINT64_C(1) << last_bit) - 1);
+    memcpy(at, &bytes, sizeof bytes);
+    return at + last_bit / 8 + 1;
+}
+
 /* Also for the bits of a double. */
 static inline uint8_t *profi_proto_fixed64(uint8_t *at, uint32_t field, uint64_t bits)
 {
@@ -100,10 +122,13 @@ static inline uint8_t *profi_proto_open(uint8_t *at, uint32_t field)
 static inline uint8_t *profi_proto_close(uint8_t *contents, uint8_t *end)
 {
     size_t length = (size_t)(end - contents), extra = 0;
+    if (PROFI_LIKELY(length < PROFI_VARINT_MORE)) {
+        contents[-1] = (uint8_t)length;
+        return end;
+    }
     for (size_t rest = length >> 7; rest; rest >>= 7)
         extra++;
-    if (extra)
-        memmove(contents + extra, contents, length);
+    memmove(contents + extra, contents, length);
     profi_varint_write(contents - 1, length);
     return end + extra;
 }

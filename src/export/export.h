@@ -75,11 +75,23 @@ profi_process_title profi_process_title_of(const profi_process_info *process);
 
 typedef void (*profi_escape)(FILE *out, const char *text);
 
+/* So many bytes of any text can be read, so that a short one is copied without a call. */
+#define PROFI_SHORT_TEXT_BYTES 32
+
 typedef struct {
     uint64_t id; /* from 1 */
     size_t length;
     char bytes[];
 } profi_text;
+
+/* It needs room for PROFI_SHORT_TEXT_BYTES at least. */
+static inline uint8_t *profi_write_text(uint8_t *at, const profi_text *text)
+{
+    if (text->length > PROFI_SHORT_TEXT_BYTES)
+        return mempcpy(at, text->bytes, text->length);
+    memcpy(at, text->bytes, PROFI_SHORT_TEXT_BYTES);
+    return at + text->length;
+}
 
 /* Set `job` and `escape`, and perhaps `added`. */
 typedef struct profi_texts {

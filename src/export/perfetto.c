@@ -66,7 +66,7 @@ PROFI_INLINE packet open_packet(uint8_t *at, uint32_t field, uint64_t time_ns)
     uint8_t *outer = profi_proto_open(at, TRACE_PACKET);
     at = profi_proto_uint(outer, PACKET_SEQUENCE, 1);
     if (field == PACKET_EVENT)
-        at = profi_proto_uint(at, PACKET_TIMESTAMP, time_ns);
+        at = profi_proto_large(at, PACKET_TIMESTAMP, time_ns);
     if (field != PACKET_TRACK)
         at = profi_proto_uint(at, PACKET_FLAGS, FLAG_NEEDS_STATE);
     return (packet){outer, profi_proto_open(at, field)};
@@ -114,7 +114,7 @@ static void write_lines(FILE *out, const char *text)
     profi_write_plain_replacing(out, text, "\n", "\n");
 }
 
-static void write_track(profi_export *job, const profi_track *track)
+static void write_track(profi_export *job, profi_track *track)
 {
     const profi_text *name = track->name;
     uint8_t *at = profi_export_room(job, PACKET_BYTES + name->length);
@@ -140,8 +140,10 @@ static void write_track(profi_export *job, const profi_track *track)
     profi_export_commit(job, close_packet(open, at));
 }
 
-static uint8_t *write_detail(uint8_t *at, const profi_slice_detail *detail)
+PROFI_INLINE uint8_t *write_detail(uint8_t *at, const profi_slice_detail *detail)
 {
+    if (!detail->key)
+        return profi_write_text(at, detail->text);
     uint8_t *contents = profi_proto_open(at, EVENT_DETAIL);
     at = profi_proto_uint(contents, DETAIL_KEY, detail->key->id);
     if (detail->text) {
@@ -154,10 +156,17 @@ static uint8_t *write_detail(uint8_t *at, const profi_slice_detail *detail)
     } else if (profi_type_is_real(detail->type)) {
         at = profi_proto_fixed64(at, DETAIL_DOUBLE, detail->value.u);
     } else {
-        at = profi_proto_uint(at, detail->type == PROF_COUNTER_INT ? DETAIL_INT : DETAIL_UINT,
-                              detail->value.u);
+        at = detail->type == PROF_COUNTER_INT ? profi_proto_uint(at, DETAIL_INT, detail->value.u)
+                                              : profi_proto_uint(at, DETAIL_UINT, detail->value.u);
     }
     return profi_proto_close(contents, at);
+}
+
+static uint8_t *write_details(uint8_t *at, const profi_slice_detail *details, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        at = write_detail(at, &details[i]);
+    return at;
 }
 
 PROFI_INLINE uint8_t *start_event(packet open, uint32_t type, const profi_track *track)
@@ -168,7 +177,8 @@ PROFI_INLINE uint8_t *start_event(packet open, uint32_t type, const profi_track 
 static void write_slice(profi_export *job, const profi_slice *slice)
 {
     const profi_arrows *arrows = &slice->arrows;
-    uint8_t *at = profi_export_room(job, 2 * PACKET_BYTES + slice->detail_count * DETAIL_BYTES +
+    uint8_t *at = profi_export_room(job, 2 * PACKET_BYTES + PROFI_SHAPE_TEXT_BYTES +
+                                             slice->detail_count * DETAIL_BYTES +
                                              arrows->count * PROFI_FIELD_BYTES);
     if (!at)
         return;
@@ -176,8 +186,7 @@ static void write_slice(profi_export *job, const profi_slice *slice)
     at = start_event(open, TYPE_BEGIN, slice->track);
     at = profi_proto_uint(at, EVENT_CATEGORY, slice->category->id);
     at = profi_proto_uint(at, EVENT_NAME, slice->name->id);
-    for (size_t i = 0; i < slice->detail_count; i++)
-        at = write_detail(at, &slice->details[i]);
+    at = write_details(at, slice->details, slice->detail_count);
     /* A flow that ends before it starts is dropped; one that is left open points backwards. */
     bool ends = arrows->role == PROFI_ARROW_ENDS && arrows->delay_ns >= 0;
     for (size_t i = 0; i < arrows->count; i++)
@@ -206,6 +215,7 @@ prof_status profi_export_perfetto(profi_export *job)
                                                  intern_category,
                                                  intern_key,
                                                  write_track,
+                                                 write_details,
                                                  write_slice,
                                                  .counter = write_counter,
                                                  .escape_lines = write_lines,

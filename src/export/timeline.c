@@ -83,6 +83,14 @@ typedef struct {
     profi_vector stacks; /* const profi_stack *, one for each operation */
 } held_launch;
 
+#define SHAPE_SLOT_BITS 10
+
+/* Most of a kernel's slice is its shape, so the format writes each recent shape only once. */
+typedef struct {
+    profi_shape shape;
+    profi_text *details; /* NULL until the slot is used */
+} written_shape;
+
 typedef struct {
     profi_export *job;
     const profi_timeline_format *format;
@@ -94,16 +102,20 @@ typedef struct {
     held_launch held;
     uint64_t arrows;
     profi_vector details; /* scratch */
+    written_shape shapes[1 << SHAPE_SLOT_BITS];
 } timeline;
 
-static profi_slice_detail detail(const timeline *line, word key, uint64_t number)
+/* Adds a detail, and returns the new end of the details. */
+PROFI_INLINE profi_slice_detail *add_number(const timeline *line, profi_slice_detail *end, word key,
+                                            uint64_t number)
 {
-    return (profi_slice_detail){line->words[key], PROF_COUNTER_UNSIGNED_INT, .value.u = number};
+    *end = (profi_slice_detail){line->words[key], PROF_COUNTER_UNSIGNED_INT, .value.u = number};
+    return end + 1;
 }
 
-/* Adds the stack as a detail, unless it is NULL, and returns the new end of the details. */
-static profi_slice_detail *add_stack(timeline *line, profi_slice_detail *end,
-                                     const profi_stack *stack)
+/* The same for a stack, unless it is NULL. */
+PROFI_INLINE profi_slice_detail *add_stack(timeline *line, profi_slice_detail *end,
+                                           const profi_stack *stack)
 {
     const profi_text *text = stack ? profi_texts_stack(&line->stacks, stack) : NULL;
     if (text)
@@ -111,9 +123,35 @@ static profi_slice_detail *add_stack(timeline *line, profi_slice_detail *end,
     return end;
 }
 
-static void draw(timeline *line, profi_slice *slice, profi_group_key group, uint32_t depth)
+static PROFI_NOINLINE void write_shape(timeline *line, written_shape *slot,
+                                       const profi_shape *shape)
 {
-    slice->track = profi_tracks_find(line->tracks, group, slice->period, depth);
+    if (!slot->details)
+        slot->details = calloc(1, sizeof *slot->details + PROFI_SHAPE_TEXT_BYTES);
+    if (!profi_export_need(line->job, slot->details) || line->job->pending.failed)
+        return;
+    profi_slice_detail details[4] = {{line->words[KEY_GRID], .triple = shape->grid},
+                                     {line->words[KEY_BLOCK], .triple = shape->block}};
+    add_number(line, add_number(line, details + 2, KEY_REGISTERS, shape->registers), KEY_SHARED,
+               shape->shared_bytes);
+    uint8_t *bytes = (uint8_t *)slot->details->bytes;
+    slot->details->length =
+        (size_t)(line->format->details(bytes, details, PROFI_COUNT(details)) - bytes);
+    slot->shape = *shape;
+}
+
+static const profi_text *shape_details(timeline *line, const profi_operation *kernel)
+{
+    uint64_t hash = (profi_shape_hash(kernel) + kernel->shape.registers) * PROFI_GOLDEN_RATIO;
+    written_shape *slot = &line->shapes[hash >> (64 - SHAPE_SLOT_BITS)];
+    if (!slot->details || memcmp(&slot->shape, &kernel->shape, sizeof slot->shape) != 0)
+        write_shape(line, slot, &kernel->shape);
+    return slot->details;
+}
+
+PROFI_INLINE void draw(timeline *line, profi_slice *slice, profi_group_key group, uint32_t depth)
+{
+    slice->track = profi_tracks_find(line->tracks, &group, &slice->period, depth);
     if (PROFI_LIKELY(!line->job->pending.failed))
         line->format->slice(line->job, slice);
 }
@@ -191,21 +229,19 @@ static void add_load(timeline *line, uint32_t process, const profi_operation *op
     spread_over_bins(load, operation);
 }
 
-static void draw_operation(timeline *line, const profi_operation *operation, uint64_t correlation,
-                           profi_arrows arrows, const profi_stack *stack)
+PROFI_INLINE void draw_operation(timeline *line, const profi_operation *operation,
+                                 uint64_t correlation, profi_arrows arrows,
+                                 const profi_stack *stack)
 {
-    profi_slice_detail details[8], *end = add_stack(line, details, stack);
-    *end++ = detail(line, KEY_DEVICE, operation->device);
-    *end++ = detail(line, KEY_STREAM, operation->stream);
-    *end++ = detail(line, KEY_CORRELATION, correlation);
+    profi_slice_detail details[6], *end = add_stack(line, details, stack);
+    end = add_number(line, end, KEY_DEVICE, operation->device);
+    end = add_number(line, end, KEY_STREAM, operation->stream);
+    end = add_number(line, end, KEY_CORRELATION, correlation);
     uint64_t ns = operation->end_ns - operation->start_ns;
     if (operation->kind == PROFI_KERNEL) {
-        *end++ = (profi_slice_detail){line->words[KEY_GRID], .triple = operation->shape.grid};
-        *end++ = (profi_slice_detail){line->words[KEY_BLOCK], .triple = operation->shape.block};
-        *end++ = detail(line, KEY_REGISTERS, operation->shape.registers);
-        *end++ = detail(line, KEY_SHARED, operation->shape.shared_bytes);
+        *end++ = (profi_slice_detail){.text = shape_details(line, operation)};
     } else {
-        *end++ = detail(line, KEY_BYTES, operation->bytes);
+        end = add_number(line, end, KEY_BYTES, operation->bytes);
         if (ns) /* six decimals are plenty, and are quick to print */
             *end++ = (profi_slice_detail){
                 line->words[KEY_BANDWIDTH], PROF_COUNTER_DOUBLE,
@@ -233,9 +269,10 @@ static void draw_call(timeline *line, uint64_t correlation, profi_arrows arrows)
 {
     const profi_origin *origin = &line->held.origin;
     profi_operation_kind kind = ((const profi_operation *)line->held.operations.items)->kind;
-    profi_slice_detail details[2] = {detail(line, KEY_CORRELATION, correlation)};
+    profi_slice_detail details[2];
     const profi_slice_detail *end =
-        add_stack(line, details + 1, is_graph(&line->held) ? NULL : origin->stack);
+        add_stack(line, add_number(line, details, KEY_CORRELATION, correlation),
+                  is_graph(&line->held) ? NULL : origin->stack);
     profi_slice slice = {NULL,
                          line->words[CATEGORY_CALL],
                          line->words[is_graph(&line->held) ? NAME_GRAPH : FIRST_NAME + kind],
@@ -331,10 +368,10 @@ static void describe_region(timeline *line, const profi_region *region, profi_sl
     if (!(slice->details = end))
         return;
     if (region->has_event)
-        *end++ = detail(line, KEY_EVENT_TIME, region->event_ns);
+        end = add_number(line, end, KEY_EVENT_TIME, region->event_ns);
     if (region->own_work_whole) {
-        *end++ = detail(line, KEY_GPU_TIME, region->work.gpu_ns);
-        *end++ = detail(line, KEY_OPERATIONS, profi_work_operations(&region->work));
+        end = add_number(line, end, KEY_GPU_TIME, region->work.gpu_ns);
+        end = add_number(line, end, KEY_OPERATIONS, profi_work_operations(&region->work));
     }
     for (size_t i = 0; i < region->values.count; i++) {
         const profi_user_value *each = (const profi_user_value *)region->values.items + i;
@@ -425,8 +462,9 @@ static void draw_open(timeline *line, const profi_open_note *open)
     char text[sizeof(profi_label) + sizeof " (open)"];
     snprintf(text, sizeof text, "%s (open)", profi_open_label(open).text);
     profi_text *name = profi_texts_make(&line->names, text);
-    profi_slice_detail details[] = {detail(line, KEY_OPEN, open->count),
-                                    detail(line, KEY_AGE, profi_open_age(open))};
+    profi_slice_detail details[2];
+    add_number(line, add_number(line, details, KEY_OPEN, open->count), KEY_AGE,
+               profi_open_age(open));
     uint64_t start_ns = PROFI_MAX(open->start_ns, PROFI_MAX(line->job->trace->run.start_ns,
                                                             line->job->trace->window.start_ns));
     profi_slice slice = {.category = line->words[is_call ? CATEGORY_NOTE : CATEGORY_REGION],
@@ -544,6 +582,8 @@ prof_status profi_export_timeline(profi_export *job, const profi_timeline_format
     free(line.processes);
     for (int i = 0; i < WORDS; i++)
         free(line.words[i]);
+    for (size_t i = 0; i < PROFI_COUNT(line.shapes); i++)
+        free(line.shapes[i].details);
     profi_texts_free(&line.names);
     profi_texts_free(&line.keys);
     profi_texts_free(&line.stacks);

@@ -16,10 +16,13 @@ typedef struct profi_track {
     uint32_t pid, tid; /* made up where there is none, or two processes have the same */
     const struct profi_track *parent;
     profi_text *name;
+    /* What a format repeats in each of the track's events, if it has filled this in. */
+    uint8_t repeated[48];
+    size_t repeated_length;
 } profi_track;
 
 typedef struct {
-    const profi_text *key;
+    const profi_text *key; /* if NULL, `text` is several details as the format has written them */
     prof_counter_type type;
     profi_value value;      /* finite */
     const uint32_t *triple; /* instead of the value, unless NULL */
@@ -50,13 +53,17 @@ typedef struct {
     profi_arrows arrows;
 } profi_slice;
 
+/* The room that a format needs for the details of a kernel's shape. */
+#define PROFI_SHAPE_TEXT_BYTES 192
+
 /* Texts and tracks are given to a format before their first use. */
 typedef struct {
     profi_escape escape;
     void (*name_added)(const profi_texts *texts, const profi_text *text);
     void (*category_added)(const profi_texts *texts, const profi_text *text);
     void (*key_added)(const profi_texts *texts, const profi_text *text);
-    void (*track)(profi_export *job, const profi_track *track);
+    void (*track)(profi_export *job, profi_track *track);
+    uint8_t *(*details)(uint8_t *at, const profi_slice_detail *details, size_t count);
     void (*slice)(profi_export *job, const profi_slice *slice);
     void (*counter)(profi_export *job, const profi_track *track, uint64_t time_ns, double value);
     bool nests_by_time;        /* a thread's regions and calls can share a track, in any order */
@@ -99,8 +106,8 @@ void profi_tracks_select(profi_tracks *tracks, uint32_t process);
 
 /* A track of the group on which the period will be read rightly. A region with a `depth` in the
  * tree may enclose earlier slices; with 0 it may not. */
-const profi_track *profi_tracks_find(profi_tracks *tracks, profi_group_key key, profi_period period,
-                                     uint32_t depth);
+const profi_track *profi_tracks_find(profi_tracks *tracks, const profi_group_key *key,
+                                     const profi_period *period, uint32_t depth);
 
 const profi_track *profi_tracks_counter(profi_tracks *tracks, const prof_name *name);
 

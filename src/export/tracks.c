@@ -70,7 +70,7 @@ static void on_note(void *context, const profi_note *note)
 prof_status profi_tracks_find_titles(profi_tracks *tracks)
 {
     prof_trace *trace = tracks->job->trace;
-    return profi_trace_walk(trace, trace->window, &(profi_sink){tracks, .note = on_note});
+    return profi_trace_walk_notes(trace, &(profi_sink){tracks, .note = on_note});
 }
 
 typedef struct {
@@ -106,7 +106,8 @@ static profi_track *add_track(profi_tracks *tracks, profi_track_kind kind,
     }
     uint32_t id = (uint32_t)tracks->all.count;
     system_id = system_id ? system_id : MADE_UP_IDS + id;
-    *track = (profi_track){kind, id, parent ? parent->pid : system_id, system_id, parent, text};
+    *track =
+        (profi_track){kind, id, parent ? parent->pid : system_id, system_id, parent, .name = text};
     tracks->format->track(tracks->job, track);
     return track;
 }
@@ -128,16 +129,19 @@ static const profi_track *process_track(profi_tracks *tracks)
                                                        profi_process_title_of(info).text));
 }
 
-static const profi_track *thread_track(profi_tracks *tracks, uint32_t thread)
+static PROFI_NOINLINE const profi_track *add_thread_track(profi_tracks *tracks, uint32_t thread)
 {
-    const profi_track *track = profi_map_get(&current(tracks)->threads, thread);
-    if (track)
-        return track;
     track_name name =
         name_of(tracks, "Thread", thread, &(profi_title_owner){PROFI_TITLE_OF_THREAD});
     return remember(
         tracks, &current(tracks)->threads, thread,
         add_track(tracks, PROFI_TRACK_THREAD, process_track(tracks), thread, name.text));
+}
+
+static const profi_track *thread_track(profi_tracks *tracks, uint32_t thread)
+{
+    const profi_track *track = profi_map_get(&current(tracks)->threads, thread);
+    return track ? track : add_thread_track(tracks, thread);
 }
 
 static const profi_track *device_track(profi_tracks *tracks, uint32_t id)
@@ -189,14 +193,12 @@ typedef struct {
 static void join_oldest(profi_vector *taken)
 {
     taken_time *all = taken->items, *last = all;
-    for (const taken_time *next = all + 1; next < all + KEPT_APART; next++) {
+    for (const taken_time *next = all + 1; next < all + taken->count; next++) {
         *++last = *next;
-        for (; last > all && last->depth <= last[-1].depth; last--)
+        for (; next < all + KEPT_APART && last > all && last->depth <= last[-1].depth; last--)
             last[-1] = (taken_time){{last[-1].period.start_ns, last->period.end_ns}, last->depth};
     }
-    size_t newer = taken->count - KEPT_APART;
-    memmove(last + 1, all + KEPT_APART, newer * sizeof *all);
-    taken->count = (size_t)(last + 1 - all) + newer;
+    taken->count = (size_t)(last + 1 - all);
 }
 
 /* Takes the period if a viewer would read a slice there rightly. A viewer sorts the begins and ends
@@ -244,29 +246,52 @@ static const profi_track *add_member(profi_tracks *tracks, track_group *to, prof
     return added.track;
 }
 
-const profi_track *profi_tracks_find(profi_tracks *tracks, profi_group_key key, profi_period period,
-                                     uint32_t depth)
+/* Does what take_if_free() does, for the usual slice: one that comes after all the others. */
+PROFI_INLINE bool take_if_latest(profi_vector *taken, uint64_t start_ns, uint64_t end_ns)
 {
-    if (PROFI_UNLIKELY(tracks->job->pending.failed))
-        return NULL;
-    if (tracks->format->nests_by_time &&
-        (key.kind == PROFI_GROUP_THREAD || key.kind == PROFI_GROUP_CALLS))
-        return thread_track(tracks, key.owner);
-    profi_map *groups = &current(tracks)->groups[key.kind];
-    uint64_t number = profi_map_key(key.owner, key.number);
-    track_group *in = profi_map_get(groups, number);
+    taken_time *next = (taken_time *)taken->items + taken->count;
+    if (!taken->count || taken->count >= PROFI_MIN(taken->capacity, 2 * KEPT_APART) ||
+        next[-1].period.end_ns > start_ns || start_ns >= end_ns)
+        return false;
+    *next = (taken_time){{start_ns, end_ns}, 0};
+    taken->count++;
+    return true;
+}
+
+static PROFI_NOINLINE const profi_track *search_group(profi_tracks *tracks, track_group *in,
+                                                      const profi_group_key *key,
+                                                      const profi_period *period, uint32_t depth)
+{
     if (!in &&
-        !(in = profi_export_need(tracks->job, profi_map_emplace(groups, number, sizeof *in))))
+        !(in = profi_export_need(
+              tracks->job, profi_map_emplace(&current(tracks)->groups[key->kind],
+                                             profi_map_key(key->owner, key->number), sizeof *in))))
         return NULL;
     /* Past the first few, tracks take turns, so that a crowded group costs no more than another. */
     for (size_t i = 0; i < PROFI_MIN(in->members.count, 2 * TRACKS_TRIED); i++) {
         size_t index =
             i < TRACKS_TRIED ? i : TRACKS_TRIED + in->turn++ % (in->members.count - TRACKS_TRIED);
         group_member *member = (group_member *)in->members.items + index;
-        if (period.start_ns == period.end_ns || take_if_free(&member->taken, period, depth))
+        if (period->start_ns == period->end_ns || take_if_free(&member->taken, *period, depth))
             return member->track;
     }
-    return add_member(tracks, in, key, period, depth);
+    return add_member(tracks, in, *key, *period, depth);
+}
+
+const profi_track *profi_tracks_find(profi_tracks *tracks, const profi_group_key *key,
+                                     const profi_period *period, uint32_t depth)
+{
+    if (PROFI_UNLIKELY(tracks->job->pending.failed))
+        return NULL;
+    if (tracks->format->nests_by_time &&
+        (key->kind == PROFI_GROUP_THREAD || key->kind == PROFI_GROUP_CALLS))
+        return thread_track(tracks, key->owner);
+    track_group *in =
+        profi_map_get(&current(tracks)->groups[key->kind], profi_map_key(key->owner, key->number));
+    group_member *first = in ? in->members.items : NULL;
+    if (first && !depth && take_if_latest(&first->taken, period->start_ns, period->end_ns))
+        return first->track;
+    return search_group(tracks, in, key, period, depth);
 }
 
 const profi_track *profi_tracks_counter(profi_tracks *tracks, const prof_name *name)

@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "core/text.h"
+#include "export/encoding.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -24,18 +25,6 @@ static void write_value(FILE *out, const prof_counter *counter)
         fputs("null", out);
 }
 
-#define MOST_DIGITS 20
-
-static char *put_number(char *at, uint64_t number)
-{
-    char digits[2 * MOST_DIGITS], *first = digits + MOST_DIGITS;
-    do
-        *--first = (char)('0' + number % 10);
-    while (number /= 10);
-    memcpy(at, first, MOST_DIGITS);
-    return at + (digits + MOST_DIGITS - first);
-}
-
 /* Nearly all of a large report is whole numbers under the library's own names, which need no
  * escapes. These are put together here, since a call of stdio for each costs five times as much. */
 static void write_counters(FILE *out, const prof_sample *sample, const char *separator)
@@ -45,7 +34,7 @@ static void write_counters(FILE *out, const prof_sample *sample, const char *sep
     for (size_t i = 0; (counter = prof_sample_counter(sample, i)); i++) {
         size_t length = strlen(counter->name);
         if (!i || counter->custom || counter->type != PROF_COUNTER_UNSIGNED_INT ||
-            length + sizeof ", \"\": " + MOST_DIGITS > (size_t)(text + sizeof text - at)) {
+            length + sizeof ", \"\": " + PROFI_NUMBER_BYTES > (size_t)(text + sizeof text - at)) {
             fwrite(text, 1, (size_t)(at - text), out);
             at = text;
             write_key(out, i ? ", " : separator, counter->name);
@@ -53,7 +42,7 @@ static void write_counters(FILE *out, const prof_sample *sample, const char *sep
             continue;
         }
         at = mempcpy(stpcpy(at, ", \""), counter->name, length);
-        at = put_number(stpcpy(at, "\": "), counter->value.u);
+        at = (char *)profi_write_uint((uint8_t *)stpcpy(at, "\": "), counter->value.u);
     }
     fwrite(text, 1, (size_t)(at - text), out);
 }

@@ -231,6 +231,8 @@ static prof_status read_block(prof_trace *trace, profi_stored_block *block)
     if (header->records && (header->last_ns + process->shift_ns < decoder->window.start_ns ||
                             header->first_ns + process->shift_ns >= decoder->window.end_ns))
         return PROF_OK;
+    if (decoder->only_notes && block->damaged)
+        return PROF_OK;
     prof_status status = profi_trace_unpack(trace, block);
     if (status != PROF_OK || !trace->unpacker.unpacked.count)
         return status;
@@ -241,7 +243,8 @@ static prof_status read_block(prof_trace *trace, profi_stored_block *block)
                                : NULL;
     decoder->shift_ns = process->shift_ns;
     uint64_t read;
-    if (!profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read))
+    if (!profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read) &&
+        !decoder->only_notes)
         profi_trace_mark_damaged(trace, block, header->records - read);
     return PROF_OK;
 }
@@ -305,6 +308,16 @@ prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi
     return status;
 }
 
+prof_status profi_trace_walk_notes(prof_trace *trace, const profi_sink *sink)
+{
+    prof_status status = trace->found_old_helpers ? PROF_OK : find_old_helpers(trace);
+    trace->decoder.only_notes = true;
+    if (status == PROF_OK)
+        status = profi_trace_walk(trace, trace->window, sink);
+    trace->decoder.only_notes = false;
+    return status;
+}
+
 /* A process's last snapshot has the time of its last summary, so few blocks need to be read. */
 prof_status profi_trace_find_open(prof_trace *trace)
 {
@@ -318,6 +331,7 @@ prof_status profi_trace_find_open(prof_trace *trace)
         trace->open[i].time_ns = process->summary.state.now_ns + process->shift_ns;
     }
     trace->decoder.window = trace->window;
+    trace->decoder.only_notes = true;
     prof_status status = PROF_OK;
     for (size_t i = 0; i < trace->blocks.count && status == PROF_OK; i++) {
         profi_stored_block *block = (profi_stored_block *)trace->blocks.items + i;
@@ -329,6 +343,7 @@ prof_status profi_trace_find_open(prof_trace *trace)
         set->out_of_memory |= status != PROF_OK;
     }
     trace->decoder.sink = NULL;
+    trace->decoder.only_notes = false;
     return status;
 }
 

@@ -45,17 +45,23 @@ static inline uint8_t *profi_write_uint(uint8_t *at, uint64_t number)
     return profi_write_digits(at, digits >> 8 * zeros, 8 - zeros);
 }
 
-/* `number` divided by `unit`, which is ten to the power of `decimals`, at most eight. */
+/* `number` divided by `unit`, which is ten to the power of `decimals`, at most nine. */
 PROFI_INLINE uint8_t *profi_write_fixed(uint8_t *at, int64_t number, uint64_t unit, size_t decimals)
 {
     uint64_t size = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
     *at = '-';
     at = profi_write_uint(at + (number < 0), size / unit);
-    if (!(size % unit))
+    uint64_t fraction = size % unit;
+    if (fraction)
+        *at++ = '.';
+    if (decimals > 8 && fraction) {
+        *at++ = (uint8_t)('0' + fraction / PROFI_EIGHT_DIGITS);
+        fraction %= PROFI_EIGHT_DIGITS;
+    }
+    if (!fraction)
         return at;
-    *at = '.';
-    uint64_t digits = profi_eight_digits((uint32_t)(size % unit)) >> 8 * (8 - decimals);
-    return profi_write_digits(at + 1, digits, 8 - (unsigned)__builtin_clzll(digits) / 8);
+    uint64_t digits = profi_eight_digits((uint32_t)fraction) >> 8 * (8 - PROFI_MIN(decimals, 8));
+    return profi_write_digits(at, digits, 8 - (unsigned)__builtin_clzll(digits) / 8);
 }
 
 /* Exactly, and finite values only. */

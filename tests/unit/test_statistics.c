@@ -3,7 +3,9 @@
 
 #include "analysis/busy.h"
 #include "analysis/distribution.h"
+#include "export/encoding.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #define MOST_VALUES 3000
@@ -202,6 +204,34 @@ static void busy_time_is_exact_for_spans_of_any_size(UNUSED_STATE)
     profi_busy_free(&busy);
 }
 
+static void numbers_of_every_length_are_written_as_the_plain_way_does(UNUSED_STATE)
+{
+    uint64_t seed = random_seed(0);
+    for (int round = 0; round < 20000; round++) {
+        uint64_t number = random_below(&seed, UINT64_MAX) >> round % 64, unit = 1;
+        uint8_t quick[2 * PROFI_NUMBER_BYTES], plain[2 * PROFI_NUMBER_BYTES];
+        ptrdiff_t length = profi_proto_uint(plain, 1, number) - plain;
+        assert_int_equal(profi_proto_large(quick, 1, number) - quick, length);
+        assert_memory_equal(quick, plain, (size_t)length);
+
+        *profi_write_uint(quick, number) = 0;
+        sprintf((char *)plain, "%" PRIu64, number);
+        assert_string_equal((char *)quick, (char *)plain);
+
+        int decimals = 1 + (int)random_below(&seed, 9);
+        for (int i = 0; i < decimals; i++)
+            unit *= 10;
+        number = (round % 3 ? number : number / 100000 * 100000) / 2;
+        *profi_write_fixed(quick, (int64_t)number, unit, (size_t)decimals) = 0;
+        length = sprintf((char *)plain, "%" PRIu64 ".%0*" PRIu64, number / unit, decimals,
+                         number % unit);
+        while (plain[length - 1] == '0')
+            length--;
+        plain[length - (plain[length - 1] == '.')] = 0;
+        assert_string_equal((char *)quick, (char *)plain);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +242,7 @@ int main(void)
         TEST(busy_time_is_the_union_in_any_order),
         TEST(busy_time_is_exact_for_spans_of_any_size),
         TEST(busy_time_is_bounded_and_admits_what_came_too_late),
+        TEST(numbers_of_every_length_are_written_as_the_plain_way_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,6 +27,7 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && (!native_add_regions(module) ||
                    PyModule_AddFunctions(module, native_sample_functions) < 0 ||
+                   PyModule_AddFunctions(module, native_operation_functions) < 0 ||
                    PyModule_AddFunctions(module, native_watch_functions) < 0 ||
                    PyModule_AddFunctions(module, native_ending_functions) < 0))
         Py_CLEAR(module);

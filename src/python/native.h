@@ -30,6 +30,13 @@ bool native_add_regions(PyObject *module);
 
 /* samples.c */
 extern PyMethodDef native_sample_functions[];
+PyObject *native_text(const char *text);
+
+/* Takes the reference to the item, which is NULL after an error. Then the list is dropped too. */
+void native_append(PyObject **list, PyObject *item);
+
+/* operations.c */
+extern PyMethodDef native_operation_functions[];
 
 /* watch.c */
 extern PyMethodDef native_watch_functions[];

@@ -19,6 +19,7 @@
 /* Space is given back a block at a time, so a block must be a small part of any budget. */
 #define BUDGET_PER_RECORD 256
 #define BUDGET_PER_TEXT_BYTE 16
+#define BUDGET_PER_DRAFTED_BYTE 32
 #define BLOCKS_PER_WINDOW 4
 #define SNAPSHOT_ROOM 4096 /* records that a full block leaves for its snapshot */
 
@@ -39,11 +40,13 @@ struct profi_trace_writer {
     uint64_t listed_device;   /* the one that was last looked for, plus 1 */
     uint64_t cut_at_ns, block_age_ns;
     uint64_t most_records, most_text_bytes; /* of a block */
-    bool has_budget; /* if so, blocks stay short: drafts may not fit, and a ring takes none */
 
     profi_block_encoder draft; /* a copy of the records since the last draft, while `drafts` */
     bool drafts, draft_is_outdated;
     uint64_t drafted_at_ns;
+    /* The size of the open block's drafts before compression. Past the limit, the block does not
+     * outlast `block_age_ns`, since the drafts take room from a disk budget. */
+    uint64_t drafted_bytes, most_drafted_bytes;
 
     _Atomic(profi_trace_output *) output;
     profi_block_ring ring;
@@ -125,6 +128,7 @@ static void restart_drafts(profi_trace_writer *writer, uint64_t records, uint64_
                      records * DRAFT_AGE_NS <= DRAFT_RECORDS / 2 * PROFI_MAX(age_ns, PROFI_MS);
     writer->draft_is_outdated = false;
     writer->drafted_at_ns = profi_real_ns();
+    writer->drafted_bytes = 0;
 }
 
 static void queue_block(profi_trace_writer *writer)
@@ -218,9 +222,10 @@ static void queue_draft(profi_trace_writer *writer)
     draft.context.sequence = writer->worker.posted + 1;
     writer->draft_is_outdated = false;
     writer->drafted_at_ns = profi_real_ns();
+    size_t bytes = draft.raw ? profi_raw_block_bytes(draft.raw) : 0;
+    writer->drafted_bytes += bytes;
     if (!draft.raw || writer->worker.bytes > DRAFT_QUEUE_BYTES ||
-        !profi_worker_post(&writer->worker, &draft, sizeof draft, profi_raw_block_bytes(draft.raw),
-                           0))
+        !profi_worker_post(&writer->worker, &draft, sizeof draft, bytes, 0))
         profi_raw_block_free(draft.raw);
 }
 
@@ -250,7 +255,8 @@ static void cut_if_full(profi_trace_writer *writer)
 
 static void fit_blocks_to(profi_trace_writer *writer, uint64_t budget)
 {
-    writer->has_budget = true;
+    writer->most_drafted_bytes =
+        PROFI_MIN(writer->most_drafted_bytes, budget / BUDGET_PER_DRAFTED_BYTE);
     writer->most_records = PROFI_MIN(writer->most_records, budget / BUDGET_PER_RECORD);
     writer->most_text_bytes = PROFI_MIN(writer->most_text_bytes, budget / BUDGET_PER_TEXT_BYTE);
 }
@@ -349,6 +355,7 @@ prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_w
     writer->block_age_ns = BLOCK_AGE_NS;
     writer->most_records = PROFI_MAX_BLOCK_RECORDS;
     writer->most_text_bytes = BLOCK_TEXT_BYTES;
+    writer->most_drafted_bytes = UINT64_MAX;
     profi_ring_init(&writer->ring);
     writer->worker = (profi_worker){.context = writer,
                                     .handle = handle_block,
@@ -387,6 +394,7 @@ profi_block_ring *profi_trace_writer_keep(profi_trace_writer *writer, uint64_t b
 {
     writer->ring_budget = budget;
     fit_blocks_to(writer, budget);
+    writer->most_drafted_bytes = 0; /* a ring takes no drafts, so blocks stay short */
     writer->block_age_ns = PROFI_MIN(BLOCK_AGE_NS, window_ns / BLOCKS_PER_WINDOW);
     return &writer->ring;
 }
@@ -417,8 +425,8 @@ void profi_trace_writer_cut(profi_trace_writer *writer, bool now)
                         (output.takes_drafts || output.is_stream);
     if (!has_news)
         writer->cut_at_ns = now_ns;
-    uint64_t most_age_ns =
-        writer->drafts && !writer->has_budget ? DRAFTED_BLOCK_AGE_NS : writer->block_age_ns;
+    bool may_last = writer->drafts && writer->drafted_bytes < writer->most_drafted_bytes;
+    uint64_t most_age_ns = may_last ? DRAFTED_BLOCK_AGE_NS : writer->block_age_ns;
     if (has_news &&
         (now || now_ns - writer->cut_at_ns >= most_age_ns || (draft_is_due && !writer->drafts)))
         cut(writer);

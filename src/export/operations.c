@@ -38,7 +38,10 @@ bool profi_operations_add(profi_operations *list, const profi_origin *origin,
                           const profi_operation *operation)
 {
     const profi_shape *shape = &operation->shape;
+    profi_prefetch_ahead(&list->items[list->count], sizeof *list->items);
+    /* Every member is named, or the compiler would clear the struct first, which is slow. */
     list->items[list->count++] = (prof_operation){
+        .name = NULL,
         .symbol = operation->symbol->text,
         .region = origin && origin->path->name ? origin->path->name->text : NULL,
         .start_ns = operation->start_ns,
@@ -54,6 +57,7 @@ bool profi_operations_add(profi_operations *list, const profi_origin *origin,
         .block = {shape->block[0], shape->block[1], shape->block[2]},
         .registers = shape->registers,
         .shared_bytes = shape->shared_bytes,
+        .reserved = 0,
     };
     return list->count == PROFI_OPERATIONS_IN_BUFFER;
 }
@@ -121,6 +125,7 @@ bool profi_operations_give(profi_operation_packer *packer, const prof_operation 
     bool packed = head && append(&packer->text, "", &(size_t){0});
     for (size_t i = 0; packed && i < count; i++) {
         prof_operation *operation = (prof_operation *)(head + 1) + i;
+        profi_prefetch_ahead(&items[i], sizeof *items);
         *operation = items[i];
         packed = pack_operation(packer, operation);
     }

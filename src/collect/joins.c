@@ -36,15 +36,36 @@ static bool convert_times(profi_collector *collector, profi_operation *operation
     return false;
 }
 
-static void join_operation(profi_collector *collector, profi_operation *operation)
+/* The operations that have not been given out yet. Given together, their cache misses overlap. */
+typedef struct {
+    profi_joined items[PROFI_MOST_JOINED];
+    size_t count;
+} joined_list;
+
+static void give_out(profi_collector *collector, joined_list *list)
 {
+    if (list->count)
+        profi_sink_give_operations(&collector->sink, list->items, list->count);
+    list->count = 0;
+}
+
+static void join_operation(profi_collector *collector, const profi_operation *record,
+                           joined_list *list)
+{
+    /* The wait for a pageable copy must come after the earlier operations. */
+    if (PROFI_UNLIKELY(list->count == PROFI_MOST_JOINED || record->pageable))
+        give_out(collector, list);
+    profi_joined *joined = &list->items[list->count];
+    profi_operation *operation = &joined->operation;
+    *operation = *record;
     profi_launch *launch = profi_launch_find(&collector->launches, operation->correlation);
     if (PROFI_UNLIKELY(!launch)) {
         if (convert_times(collector, operation, collector->clock.base.ns)) {
             bool was_counted = collector->untracked_launches != 0;
             collector->untracked_launches -= was_counted;
             profi_collector_lose(collector, PROFI_LOST_UNMATCHED, !was_counted);
-            PROFI_EMIT(&collector->sink, operation, NULL, operation);
+            joined->origin = (profi_origin){0};
+            list->count++;
         }
         return;
     }
@@ -65,15 +86,17 @@ static void join_operation(profi_collector *collector, profi_operation *operatio
     if (launch->flags & PROFI_LAUNCH_REPLAYS)
         path = profi_replay_add(collector, profi_launch_slot(&collector->launches, launch),
                                 operation, &stack);
-    profi_origin origin = {path,
-                           launch->start_ns,
-                           launch->call_ns,
-                           launch->thread,
-                           (launch->flags & PROFI_LAUNCH_KERNEL) != 0,
-                           !(launch->flags & PROFI_LAUNCH_REPORTED),
-                           stack};
+    joined->origin = (profi_origin){path,
+                                    launch->start_ns,
+                                    launch->call_ns,
+                                    launch->thread,
+                                    (launch->flags & PROFI_LAUNCH_KERNEL) != 0,
+                                    !(launch->flags & PROFI_LAUNCH_REPORTED),
+                                    stack};
     launch->flags |= PROFI_LAUNCH_REPORTED;
-    PROFI_EMIT(&collector->sink, operation, &origin, operation);
+    __builtin_prefetch(operation->symbol);
+    __builtin_prefetch(stack ? (const void *)stack : path);
+    list->count++;
 }
 
 static void foresee_second_nodes(profi_collector *collector, profi_batch *batch)
@@ -91,10 +114,13 @@ void profi_launches_join(profi_collector *collector, profi_batch *batch)
 {
     if (collector->replays.count)
         foresee_second_nodes(collector, batch);
+    joined_list list;
+    list.count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         profi_prefetch_ahead(&batch->operations[i], sizeof *batch->operations);
-        join_operation(collector, &batch->operations[i]);
+        join_operation(collector, &batch->operations[i], &list);
     }
+    give_out(collector, &list);
     collector->silent &= !batch->count;
     collector->any_record |= batch->count != 0;
 }

@@ -41,6 +41,10 @@ typedef struct {
 void profi_encode_path(profi_block_encoder *encoder, const profi_path *path);
 void profi_encode_operation(profi_block_encoder *encoder, const profi_origin *origin,
                             const profi_operation *operation);
+
+/* Brings the stacks that the block lacks into the cache, for operations that are about to come. */
+void profi_encoder_prefetch_stacks(const profi_block_encoder *encoder, const profi_joined *items,
+                                   size_t count);
 void profi_encode_other_work(profi_block_encoder *encoder, const profi_path *path, uint64_t time_ns,
                              const profi_work *work);
 void profi_encode_region(profi_block_encoder *encoder, const profi_region *region);

@@ -1,5 +1,6 @@
 /* A block's names, paths and definitions, and the fields that kinds.c describes. Each of these can
  * refer to the others. */
+#include "core/stacks.h"
 #include "trace/encoding.h"
 
 #include <stdlib.h>
@@ -140,6 +141,32 @@ static uint32_t add_definition(profi_block_encoder *encoder, profi_kind kind,
     profi_numbering *numbering = &encoder->sections[kind]->numbering;
     profi_fields_put(encoder, kind, numbering->given, values);
     return give_number(encoder, numbering, definition->id);
+}
+
+/* Each step outwards along a stack misses the cache twice: for the stack, and for its number.
+ * Taking a step on all the stacks at once lets the misses overlap. */
+void profi_encoder_prefetch_stacks(const profi_block_encoder *encoder, const profi_joined *items,
+                                   size_t count)
+{
+    const profi_section_writer *section = encoder->sections[PROFI_KIND_STACK];
+    const profi_stack *stacks[PROFI_MOST_JOINED];
+    size_t left = 0;
+    for (size_t i = 0; section && i < count; i++)
+        if (items[i].origin.path && items[i].origin.stack)
+            stacks[left++] = items[i].origin.stack;
+    for (size_t kept; left; left = kept) {
+        uintptr_t numbers = (uintptr_t)section->numbering.by_id.items;
+        for (size_t i = 0; i < left; i++)
+            __builtin_prefetch(
+                (const void *)(numbers + stacks[i]->definition.id * sizeof(profi_numbered)));
+        kept = 0;
+        for (size_t i = 0; i < left; i++) {
+            const profi_stack *stack = stacks[i];
+            __builtin_prefetch(stacks[kept] = stack->caller);
+            kept += !profi_number_in(encoder, &section->numbering, stack->definition.id) &&
+                    stack->caller;
+        }
+    }
 }
 
 void profi_encode_note(profi_block_encoder *encoder, const profi_note *note)

@@ -279,6 +279,16 @@ static void on_operation(void *context, const profi_origin *origin,
     cut_if_full(writer);
 }
 
+static void on_operations(void *context, const profi_joined *items, size_t count)
+{
+    profi_trace_writer *writer = context;
+    profi_encoder_prefetch_stacks(&writer->encoder, items, count);
+    if (writer->drafts)
+        profi_encoder_prefetch_stacks(&writer->draft, items, count);
+    for (const profi_joined *item = items; item < items + count; item++)
+        on_operation(writer, profi_joined_origin(item), &item->operation);
+}
+
 static void on_other_work(void *context, const profi_path *path, uint64_t time_ns,
                           const profi_work *work)
 {
@@ -344,6 +354,7 @@ prof_status profi_trace_writer_create(profi_summary_source source, profi_trace_w
     writer->sink = (profi_sink){.context = writer,
                                 .path_added = on_path_added,
                                 .operation = on_operation,
+                                .operations = on_operations,
                                 .other_work = on_other_work,
                                 .region = on_region,
                                 .sync = on_sync,

@@ -39,12 +39,11 @@ typedef struct {
 } profi_block_encoder;
 
 void profi_encode_path(profi_block_encoder *encoder, const profi_path *path);
-void profi_encode_operation(profi_block_encoder *encoder, const profi_origin *origin,
-                            const profi_operation *operation);
 
-/* Brings the stacks that the block lacks into the cache, for operations that are about to come. */
-void profi_encoder_prefetch_stacks(const profi_block_encoder *encoder, const profi_joined *items,
-                                   size_t count);
+/* Takes at most PROFI_MOST_JOINED. It stops early once profi_encoder_text_bytes() has reached the
+ * limit, and returns how many it took: at least one. */
+size_t profi_encode_operations(profi_block_encoder *encoder, const profi_joined *items,
+                               size_t count, uint64_t most_text_bytes);
 void profi_encode_other_work(profi_block_encoder *encoder, const profi_path *path, uint64_t time_ns,
                              const profi_work *work);
 void profi_encode_region(profi_block_encoder *encoder, const profi_region *region);

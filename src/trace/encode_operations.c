@@ -117,36 +117,51 @@ static void put_kept_fields(profi_block_encoder *encoder, const profi_period *or
     }
 }
 
-void profi_encode_operation(profi_block_encoder *encoder, const profi_origin *origin,
-                            const profi_operation *operation)
+PROFI_INLINE void add_operation(profi_block_encoder *encoder, const profi_joined *joined)
 {
-    uint64_t launch_ns = origin ? origin->start_ns : operation->start_ns;
-    profi_encoder_count(encoder, PROFI_MIN(launch_ns, operation->start_ns),
-                        PROFI_MAX(launch_ns, operation->end_ns));
-    waiting_operation *waiting = profi_vector_push(&encoder->waiting.list, sizeof *waiting);
-    if (!waiting) {
-        encoder->failed = true;
-        return;
-    }
-    profi_prefetch_ahead(waiting, sizeof *waiting);
-    encoder->waiting.is_unsorted |=
-        encoder->waiting.list.count > 1 && launch_ns <= waiting[-1].launch_ns &&
-        (launch_ns < waiting[-1].launch_ns || operation->start_ns < waiting[-1].start_ns);
-    waiting->start_ns = operation->start_ns;
-    waiting->end_ns = operation->end_ns;
-    waiting->bytes = operation->bytes;
-    waiting->launch_ns = launch_ns;
-    waiting->correlation = operation->correlation;
-    waiting->spec = spec_number(encoder, operation);
-    waiting->call_ns = origin ? origin->call_ns : 0;
-    waiting->path = origin ? profi_path_number(encoder, origin->path) : 0;
-    waiting->thread = origin ? origin->thread : 0;
-    waiting->flags = origin ? PROFI_OP_MATCHED | (origin->first ? PROFI_OP_FIRST : 0U) |
-                                  (origin->single ? PROFI_OP_SINGLE : 0U)
-                            : 0;
+    static const profi_origin unknown;
+    const profi_operation *operation = &joined->operation;
+    const profi_origin *known = profi_joined_origin(joined), *origin = known ? known : &unknown;
+    uint64_t launch_ns = known ? origin->start_ns : operation->start_ns;
+    profi_vector *list = &encoder->waiting.list;
+    waiting_operation *added = (waiting_operation *)list->items + list->count++;
+    profi_prefetch_ahead(added, sizeof *added);
+    if (list->count > 1 && launch_ns <= added[-1].launch_ns)
+        encoder->waiting.is_unsorted |=
+            launch_ns < added[-1].launch_ns || operation->start_ns < added[-1].start_ns;
+    added->start_ns = operation->start_ns;
+    added->end_ns = operation->end_ns;
+    added->bytes = operation->bytes;
+    added->launch_ns = launch_ns;
+    added->correlation = operation->correlation;
+    added->spec = spec_number(encoder, operation);
+    added->call_ns = origin->call_ns;
+    added->path = known ? profi_path_number(encoder, origin->path) : 0;
+    added->thread = origin->thread;
+    added->flags = (known ? PROFI_OP_MATCHED : 0U) | (unsigned)origin->first * PROFI_OP_FIRST |
+                   (unsigned)origin->single * PROFI_OP_SINGLE;
     if (encoder->waiting.fields.count || profi_sets_a_field(PROFI_KIND_OPERATION, operation) ||
         profi_sets_a_field(PROFI_KIND_ORIGIN, origin))
-        keep_fields(encoder, origin, operation);
+        keep_fields(encoder, known, operation);
+    profi_encoder_count(encoder, PROFI_MIN(launch_ns, operation->start_ns),
+                        PROFI_MAX(launch_ns, operation->end_ns));
+}
+
+size_t profi_encode_operations(profi_block_encoder *encoder, const profi_joined *items,
+                               size_t count, uint64_t most_text_bytes)
+{
+    profi_vector *list = &encoder->waiting.list;
+    if (!profi_vector_reserve(list, sizeof(waiting_operation), list->count + count)) {
+        encoder->failed = true;
+        encoder->block.header.records += (uint32_t)count;
+        return count;
+    }
+    profi_encoder_prefetch_stacks(encoder, items, count);
+    size_t taken = 0;
+    do
+        add_operation(encoder, &items[taken++]);
+    while (taken < count && profi_encoder_text_bytes(encoder) < most_text_bytes);
+    return taken;
 }
 
 /* Sorts by launch, then by start, with each period holding a key and an index. NULL without

@@ -76,6 +76,10 @@ void profi_fields_put(profi_block_encoder *encoder, profi_kind kind, uint64_t ro
 void profi_encode_fields(profi_block_encoder *encoder, profi_kind kind, uint64_t row,
                          const void *record);
 
+/* Brings the stacks that the block lacks into the cache, for operations that are about to come. */
+void profi_encoder_prefetch_stacks(const profi_block_encoder *encoder, const profi_joined *items,
+                                   size_t count);
+
 /* Moves the fields into the block's last column, and empties the tables. */
 void profi_tables_finish(profi_block_encoder *encoder);
 void profi_tables_free(profi_block_encoder *encoder);

@@ -268,25 +268,29 @@ static bool on_path_added(void *context, const profi_path *path)
     return true;
 }
 
+static void on_operations(void *context, const profi_joined *items, size_t left)
+{
+    profi_trace_writer *writer = context;
+    for (size_t count; left; items += count, left -= count) {
+        uint64_t records = writer->encoder.block.header.records;
+        uint64_t room = records < writer->most_records ? writer->most_records - records : 1;
+        count = profi_encode_operations(&writer->encoder, items, PROFI_MIN(left, room),
+                                        writer->most_text_bytes);
+        if (draft_takes(writer, count))
+            profi_encode_operations(&writer->draft, items, count, UINT64_MAX);
+        for (size_t i = 0; i < count; i++) {
+            list_device(writer, items[i].operation.device);
+            writer->open.first_operation_ns =
+                PROFI_MIN(writer->open.first_operation_ns, items[i].operation.start_ns);
+        }
+        cut_if_full(writer);
+    }
+}
+
 static void on_operation(void *context, const profi_origin *origin,
                          const profi_operation *operation)
 {
-    profi_trace_writer *writer = context;
-    list_device(writer, operation->device);
-    writer->open.first_operation_ns =
-        PROFI_MIN(writer->open.first_operation_ns, operation->start_ns);
-    ENCODE(writer, operation, origin, operation);
-    cut_if_full(writer);
-}
-
-static void on_operations(void *context, const profi_joined *items, size_t count)
-{
-    profi_trace_writer *writer = context;
-    profi_encoder_prefetch_stacks(&writer->encoder, items, count);
-    if (writer->drafts)
-        profi_encoder_prefetch_stacks(&writer->draft, items, count);
-    for (const profi_joined *item = items; item < items + count; item++)
-        on_operation(writer, profi_joined_origin(item), &item->operation);
+    on_operations(context, &(profi_joined){*operation, origin ? *origin : (profi_origin){0}}, 1);
 }
 
 static void on_other_work(void *context, const profi_path *path, uint64_t time_ns,

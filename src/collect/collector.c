@@ -215,9 +215,15 @@ static uint64_t read_log(profi_collector *collector, profi_known_thread *thread,
             next_order = order;
             break;
         }
+        bool prefetches =
+            PROFI_UNLIKELY(thread->last.count > PROFI_NAMES_IN_CACHE) && kind == PROFI_ENTRY_START;
+        if (prefetches && !thread->prefetched)
+            thread->prefetched = profi_last_prefetch(thread, entry);
         size_t leaves = profi_entry_starts_leaf(entry, thread->published)
                             ? profi_leaves_read(collector, thread, entry, ticks_of(last_order))
                             : 0;
+        if (prefetches)
+            thread->prefetched -= (uint32_t)PROFI_MIN(PROFI_MAX(leaves, 1), thread->prefetched);
         if (leaves) {
             entry += 2 * leaves;
             entries += 2 * leaves;

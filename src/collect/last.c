@@ -19,6 +19,33 @@ void profi_last_put_first(profi_collector *collector, profi_map *last, profi_ins
     }
 }
 
+/* With many names, each step from a name to its path or last instance misses the cache. Taking a
+ * step for many names at once lets the misses overlap. */
+uint32_t profi_last_prefetch(const profi_known_thread *thread, const profi_entry *entry)
+{
+    const prof_name *names[PROFI_MOST_LEAVES];
+    const profi_entry *first = entry;
+    uint32_t count = 0;
+    for (; count < PROFI_MOST_LEAVES && entry != thread->published &&
+           profi_entry_kind_of(entry) != PROFI_ENTRY_LINK;
+         entry++)
+        if (profi_entry_kind_of(entry) == PROFI_ENTRY_START)
+            __builtin_prefetch(names[count++] = profi_entry_subject(entry));
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(names[i]->first_path);
+        __builtin_prefetch(
+            (const void *)((uintptr_t)names[i]->first_path + sizeof(profi_path) - 1));
+        __builtin_prefetch(&thread->last.slots[profi_map_home(&thread->last, names[i]->id)]);
+    }
+    /* A leaf overwrites the start of the last instance, and any other region releases it. */
+    bool are_leaves = (size_t)(entry - first) <= (size_t)2 * count;
+    size_t offset = are_leaves ? 0 : offsetof(profi_instance, holders);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(
+            (const void *)((uintptr_t)profi_map_get(&thread->last, names[i]->id) + offset), 1);
+    return count;
+}
+
 static bool ended_later(const profi_instance *a, const profi_instance *b)
 {
     return a->region.start_ns + a->region.host_ns > b->region.start_ns + b->region.host_ns;

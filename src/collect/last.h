@@ -27,6 +27,10 @@ static inline void profi_last_keep(profi_collector *collector, profi_known_threa
     profi_last_put(collector, thread->log ? &thread->last : &collector->shared_last, instance);
 }
 
+/* Brings what the starts from `entry` on will need into the cache. Returns how many it looked at.
+ */
+uint32_t profi_last_prefetch(const profi_known_thread *thread, const profi_entry *entry);
+
 /* The thread has ended. Its last instance of a name is kept if no thread has a newer one. */
 void profi_last_end_thread(profi_collector *collector, profi_known_thread *thread);
 

@@ -3,25 +3,6 @@
 #include "collect/helpers.h"
 #include "collect/last.h"
 
-/* With many names, each step from a name to its path or last instance misses the cache. Taking a
- * step for all the leaves at once lets the misses overlap. */
-static void prefetch_names(const profi_known_thread *thread, const profi_entry *entry)
-{
-    const prof_name *names[PROFI_MOST_LEAVES];
-    size_t count = 0;
-    for (; count < PROFI_MOST_LEAVES && profi_entry_starts_leaf(entry, thread->published);
-         entry += 2)
-        __builtin_prefetch(names[count++] = profi_entry_subject(entry));
-    for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(names[i]->first_path);
-        __builtin_prefetch(
-            (const void *)((uintptr_t)names[i]->first_path + sizeof(profi_path) - 1));
-        __builtin_prefetch(&thread->last.slots[profi_map_home(&thread->last, names[i]->id)]);
-    }
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(profi_map_get(&thread->last, names[i]->id), 1);
-}
-
 static const profi_path *path_around_leaves(profi_collector *collector, profi_known_thread *thread)
 {
     const profi_known_thread *leader =
@@ -100,8 +81,6 @@ size_t profi_leaves_read(profi_collector *collector, profi_known_thread *thread,
 {
     if (thread->untracked || collector->tracks_memory)
         return 0;
-    if (thread->last.count > PROFI_NAMES_IN_CACHE)
-        prefetch_names(thread, entry);
     profi_leaf items[PROFI_MOST_LEAVES];
     profi_leaves leaves = {items, take_leaves(collector, thread, entry, last_ticks, items),
                            thread->id, collector->tracing};

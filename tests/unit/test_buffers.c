@@ -1,6 +1,7 @@
 #include "checks.h"
 #include "random.h"
 
+#include "core/arena.h"
 #include "core/pool.h"
 
 #include <pthread.h>
@@ -141,6 +142,30 @@ static void a_pool_never_lends_a_buffer_twice(UNUSED_STATE)
     profi_pool_destroy(&pool);
 }
 
+static void an_arena_gives_aligned_zeros_that_do_not_overlap(UNUSED_STATE)
+{
+    static struct {
+        unsigned char *at;
+        size_t size;
+    } taken[4000];
+    profi_arena arena = {0};
+    uint64_t random = random_seed(0);
+    for (size_t i = 0; i < PROFI_COUNT(taken); i++) {
+        size_t size = i == 2000 ? 3 * PROFI_MIB : 1 + random_below(&random, i % 100 ? 100 : 10000);
+        size_t alignment = (size_t)1 << random_below(&random, 7);
+        unsigned char *at = profi_arena_take(&arena, size, alignment);
+        assert_non_null(at);
+        assert_int_equal((uintptr_t)at % alignment, 0);
+        assert_true(!*at && !memcmp(at, at + 1, size - 1));
+        taken[i].at = memset(at, (int)(i % 255 + 1), taken[i].size = size);
+    }
+    for (size_t i = 0; i < PROFI_COUNT(taken); i++) {
+        assert_int_equal(*taken[i].at, i % 255 + 1);
+        assert_memory_equal(taken[i].at, taken[i].at + 1, taken[i].size - 1);
+    }
+    profi_arena_free(&arena);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +173,7 @@ int main(void)
         TEST(a_buffer_takes_part_of_itself_and_refuses_bad_input),
         TEST(a_pool_keeps_to_its_limit_and_reuses),
         TEST(a_pool_never_lends_a_buffer_twice),
+        TEST(an_arena_gives_aligned_zeros_that_do_not_overlap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

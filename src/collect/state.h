@@ -1,6 +1,6 @@
 /* The data that the collector's files share. Each file uses only those after it in this list:
- * collector, joins, launches, open_launches, replays, regions, spans, leaves, steps, last, memory,
- * graphs, launch_table, queues, instances. */
+ * collector, logs, joins, launches, open_launches, replays, regions, spans, leaves, steps, last,
+ * memory, graphs, launch_table, queues, instances. */
 #pragma once
 
 #include "collect/graphs.h"
@@ -23,7 +23,7 @@ typedef struct profi_known_thread {
     uint32_t depth;
     uint32_t untracked;  /* how many of its innermost regions found no memory for an instance */
     profi_map last;      /* by name id: the instance that closed last */
-    uint32_t prefetched; /* how many of its next starts profi_last_prefetch() has seen */
+    int64_t prefetched;  /* how many of its next starts profi_last_prefetch() has seen */
     profi_vector ranges; /* profi_instance *: the open ranges that it started, oldest first */
     uint32_t ranges_started;
     profi_captures captures;

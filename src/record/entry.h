@@ -4,7 +4,7 @@
 
 #include "core/base.h"
 
-/* Each kind has a row in the table of handlers in collect/collector.c. */
+/* Each kind has a row in the table of handlers in collect/logs.c. */
 typedef enum {
     /* kind                     subject or number       value */
     PROFI_ENTRY_START,       /* the name                ticks */

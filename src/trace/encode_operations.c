@@ -112,8 +112,8 @@ static void put_kept_fields(profi_block_encoder *encoder, const profi_period *or
         const uint64_t *values = (const uint64_t *)encoder->waiting.fields.items +
                                  all * (order ? order[row].end_ns : row);
         if (own)
-            profi_fields_put(encoder, PROFI_KIND_OPERATION, row, values);
-        profi_fields_put(encoder, PROFI_KIND_ORIGIN, row, values + own);
+            profi_fields_put(encoder, PROFI_KIND_OPERATION, row, values, own);
+        profi_fields_put(encoder, PROFI_KIND_ORIGIN, row, values + own, all - own);
     }
 }
 

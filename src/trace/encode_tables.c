@@ -76,9 +76,10 @@ PROFI_INLINE uint32_t definition_number(profi_block_encoder *encoder, profi_kind
     return number || !section ? number : add_definition(encoder, kind, definition);
 }
 
-void profi_fields_gather(profi_block_encoder *encoder, profi_kind kind, const void *record,
-                         uint64_t *values)
+size_t profi_fields_gather(profi_block_encoder *encoder, profi_kind kind, const void *record,
+                           uint64_t *values)
 {
+    size_t count = 0;
     for (const profi_field *field = profi_layouts[kind].fields; field->number; field++) {
         uint64_t value = record ? profi_field_number(field, record) : 0;
         const void *pointer = (const void *)(uintptr_t)value;
@@ -91,8 +92,9 @@ void profi_fields_gather(profi_block_encoder *encoder, profi_kind kind, const vo
         else if (value &&
                  (field->type == PROFI_FIELD_NAME || field->type == PROFI_FIELD_NAME_OR_NULL))
             value = profi_name_number(encoder, pointer);
-        *values++ = value;
+        values[count++] = value;
     }
+    return count;
 }
 
 /* A run of zeros is stored as its length, so a field costs nothing in the rows that lack it. */
@@ -114,11 +116,11 @@ PROFI_INLINE void put_field(profi_block_encoder *encoder, struct field_writer *f
 }
 
 void profi_fields_put(profi_block_encoder *encoder, profi_kind kind, uint64_t row,
-                      const uint64_t *values)
+                      const uint64_t *values, size_t count)
 {
     profi_section_writer *section = section_of(encoder, kind);
     const profi_field *fields = profi_layouts[kind].fields;
-    for (size_t i = 0; section && fields[i].number; i++)
+    for (size_t i = 0; section && i < count; i++)
         put_field(encoder, &section->fields[i],
                   fields[i].type == PROFI_FIELD_TIME || fields[i].type == PROFI_FIELD_DEFINITION,
                   row, values[i]);
@@ -128,8 +130,8 @@ void profi_encode_fields(profi_block_encoder *encoder, profi_kind kind, uint64_t
                          const void *record)
 {
     uint64_t values[PROFI_MOST_FIELDS];
-    profi_fields_gather(encoder, kind, record, values);
-    profi_fields_put(encoder, kind, row, values);
+    profi_fields_put(encoder, kind, row, values,
+                     profi_fields_gather(encoder, kind, record, values));
 }
 
 static uint32_t add_definition(profi_block_encoder *encoder, profi_kind kind,
@@ -137,9 +139,9 @@ static uint32_t add_definition(profi_block_encoder *encoder, profi_kind kind,
 {
     /* What it points to must get its row first. */
     uint64_t values[PROFI_MOST_FIELDS];
-    profi_fields_gather(encoder, kind, definition, values);
+    size_t count = profi_fields_gather(encoder, kind, definition, values);
     profi_numbering *numbering = &encoder->sections[kind]->numbering;
-    profi_fields_put(encoder, kind, numbering->given, values);
+    profi_fields_put(encoder, kind, numbering->given, values, count);
     return give_number(encoder, numbering, definition->id);
 }
 
@@ -162,9 +164,9 @@ void profi_encoder_prefetch_stacks(const profi_block_encoder *encoder, const pro
         kept = 0;
         for (size_t i = 0; i < left; i++) {
             const profi_stack *stack = stacks[i];
-            __builtin_prefetch(stacks[kept] = stack->caller);
-            kept += !profi_number_in(encoder, &section->numbering, stack->definition.id) &&
-                    stack->caller;
+            if (stack->caller &&
+                !profi_number_in(encoder, &section->numbering, stack->definition.id))
+                __builtin_prefetch(stacks[kept++] = stack->caller);
         }
     }
 }

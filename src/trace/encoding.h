@@ -66,11 +66,11 @@ PROFI_INLINE bool profi_sets_a_field(profi_kind kind, const void *record)
 }
 
 /* Gives each field as a number, having added to the block whatever the fields point to. A NULL
- * record gives zeros. */
-void profi_fields_gather(profi_block_encoder *encoder, profi_kind kind, const void *record,
-                         uint64_t *values);
+ * record gives zeros. Returns how many fields the kind has. */
+size_t profi_fields_gather(profi_block_encoder *encoder, profi_kind kind, const void *record,
+                           uint64_t *values);
 void profi_fields_put(profi_block_encoder *encoder, profi_kind kind, uint64_t row,
-                      const uint64_t *values);
+                      const uint64_t *values, size_t count);
 
 /* Does both. */
 void profi_encode_fields(profi_block_encoder *encoder, profi_kind kind, uint64_t row,

@@ -27,8 +27,8 @@ else()
 endif()
 target_compile_definitions(test_injection PRIVATE
     HAS_COUNTERS=$<TARGET_EXISTS:test_hardware_counters>)
-set(wrapped malloc calloc realloc reallocarray strdup strndup vasprintf open_memstream
-    pthread_create pthread_setspecific ZSTD_createCCtx ZSTD_createDCtx
+set(wrapped malloc calloc realloc reallocarray aligned_alloc strdup strndup vasprintf
+    open_memstream pthread_create pthread_setspecific ZSTD_createCCtx ZSTD_createDCtx
     ZSTD_compressStream2 fopen open pread write rename linkat fdopendir)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(test_injection PRIVATE ${wrapped})

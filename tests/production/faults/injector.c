@@ -79,6 +79,7 @@ WRAP(FAULT_MEMORY, NULL, void *, calloc, (size_t count, size_t size), (count, si
 WRAP(FAULT_MEMORY, NULL, void *, realloc, (void *old, size_t size), (old, size))
 WRAP(FAULT_MEMORY, NULL, void *, reallocarray, (void *old, size_t count, size_t size),
      (old, count, size))
+WRAP(FAULT_MEMORY, NULL, void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 WRAP(FAULT_MEMORY, NULL, char *, strdup, (const char *text), (text))
 WRAP(FAULT_MEMORY, NULL, char *, strndup, (const char *text, size_t most), (text, most))
 WRAP(FAULT_MEMORY, -1, int, vasprintf, (char **text, const char *format, va_list values),

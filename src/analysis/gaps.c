@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define SEVERAL_REGIONS_NAME "(several regions)"
+
 /* How much of a gap one thread spent in one path. */
 typedef struct {
     const profi_path *path;
@@ -92,14 +94,36 @@ static bool explains_better(const gap *idle, const stay *a, const stay *b)
     return a->ns != b->ns ? a->ns > b->ns : a->path->id > b->path->id;
 }
 
-static void describe(const gap *idle, uint64_t zero_ns, prof_sample *table)
+/* How much of the gap the thread spent in any region. */
+static uint64_t ns_in_regions(const gap *idle, uint32_t thread)
+{
+    uint64_t ns = 0;
+    const stay *in;
+    for (uint32_t cursor = 0; (in = profi_map_next(&idle->stays[idle->process], &cursor));)
+        ns += in->thread == thread && !profi_path_outer(in->path) ? in->ns : 0;
+    return ns;
+}
+
+/* Returns the stay to name the gap after. If none fills enough of it, gives another name. */
+static const stay *find_cause(const gap *idle, const char **name)
 {
     const stay *best = NULL, *in;
     for (uint32_t cursor = 0; (in = profi_map_next(&idle->stays[idle->process], &cursor));)
         if (!best || explains_better(idle, in, best))
             best = in;
-    prof_sample *row = profi_sample_add_child(
-        table, PROF_SOURCE_DEVICE, best ? best->path->name->text : PROFI_NO_REGION_NAME, "");
+    *name = PROFI_NO_REGION_NAME;
+    if (!best || (!merit_of(idle, best) && 2 * ns_in_regions(idle, best->thread) < length_of(idle)))
+        return NULL;
+    bool fills_enough = 4 * best->ns >= length_of(idle);
+    *name = fills_enough ? best->path->name->text : SEVERAL_REGIONS_NAME;
+    return fills_enough ? best : NULL;
+}
+
+static void describe(const gap *idle, uint64_t zero_ns, prof_sample *table)
+{
+    const char *name;
+    const stay *best = find_cause(idle, &name);
+    prof_sample *row = profi_sample_add_child(table, PROF_SOURCE_DEVICE, name, "");
     profi_sample_add_uint(row, "device", idle->device);
     profi_sample_add_uint(row, "start_ns",
                           idle->period.start_ns - PROFI_MIN(zero_ns, idle->period.start_ns));

@@ -58,6 +58,23 @@ class Gaps(CommandTest):
             (gap["name"], gap["in_region_ns"], gap["already_launched"]), ("decode", 600 * US, 0)
         )
 
+    def test_a_region_that_fills_little_of_a_gap_is_not_named(self):
+        for stays, outside, named in [
+            ([1], 999, "(no region)"),
+            ([400], 600, "(no region)"),
+            ([100] * 10, 0, "(several regions)"),
+            ([300, 400], 300, "part 1"),
+        ]:
+            work = Workload()
+            work.run("a", US)
+            for number, length in enumerate(stays):
+                work.stay(f"part {number}", length * US)
+            work.wait(outside * US)
+            work.run("a", US)
+            (gap,) = self.gaps(work)
+            self.assertEqual(gap["name"], named)
+            self.assertEqual("in_region_ns" in gap, named.startswith("part"))
+
     def test_the_thread_that_launches_next_comes_before_a_deeper_one(self):
         work = Workload()
         with work.region("logger", thread=1), work.region("sleep", thread=1):

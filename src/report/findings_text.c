@@ -1,12 +1,9 @@
 /* The head of the text report: what to fix, and the accounts of time that this rests on. */
-#include "report/report.h"
-
-#include "core/text.h"
+#include "report/text.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define CELL " %10s"
 #define INDENT 13 /* the width of a cell and the spaces after it */
 #define WIDTH 100
 #define MOST_FINDINGS 5
@@ -40,7 +37,7 @@ static void write_finding(FILE *out, const profi_report_data *report, const prof
     const char *text = finding->verdict, *stop = strstr(text, ". ");
     size_t length = stop ? (size_t)(stop - text) + 1 : strlen(text);
     uint64_t gain_ns = profi_sample_uint(finding, "ns");
-    fprintf(out, "\n%s" CELL "  ", report->bold,
+    fprintf(out, "\n%s" PROFI_CELL "  ", report->bold,
             gain_ns ? profi_figure_ns(gain_ns).text : "unknown");
     write_wrapped(out, text, length, INDENT, INDENT);
     fprintf(out, "%s\n", report->plain);
@@ -51,10 +48,10 @@ static void write_finding(FILE *out, const profi_report_data *report, const prof
     fputc('\n', out);
 }
 
-void profi_report_write_findings(const profi_report_data *report, FILE *out)
+void profi_text_findings(FILE *out, const profi_report_data *report)
 {
     size_t count = prof_sample_child_count(report->findings);
-    size_t most = report->top ? report->top : MOST_FINDINGS;
+    size_t most = profi_text_most_rows(report, MOST_FINDINGS);
     if (!count && !prof_sample_child_count(report->devices))
         return;
     fprintf(out, "\n%sFindings%s%s\n", report->bold, count ? ", by the most time to gain" : "",
@@ -62,15 +59,14 @@ void profi_report_write_findings(const profi_report_data *report, FILE *out)
     write_paragraph(out, prof_sample_verdict(report->findings), 2);
     for (size_t i = 0; i < PROFI_MIN(count, most); i++)
         write_finding(out, report, prof_sample_child(report->findings, i));
-    if (count > most)
-        fprintf(out, "  ... and %zu more\n", count - most);
+    profi_text_rest(out, count, most);
 }
 
 static void write_share(FILE *out, const prof_sample *device, uint64_t ns, const char *what,
                         const char *name)
 {
     if (ns)
-        fprintf(out, CELL " %6.1f%%  %s%s\n", profi_figure_ns(ns).text,
+        fprintf(out, PROFI_CELL " %6.1f%%  %s%s\n", profi_figure_ns(ns).text,
                 100 * (double)ns / (double)profi_sample_uint(device, "span_ns"), what, name);
 }
 
@@ -89,7 +85,7 @@ static void write_account(FILE *out, const profi_report_data *report, const prof
     write_share(out, device, profi_sample_uint(device, "idle.host_ns"),
                 "idle: waiting for the host", "");
     const prof_sample *region;
-    size_t most = report->top ? report->top : MOST_ROWS;
+    size_t most = profi_text_most_rows(report, MOST_ROWS);
     for (size_t i = 0; i < most && (region = prof_sample_child(device, i)); i++) {
         bool outside = !strcmp(region->name, PROFI_NO_REGION_NAME);
         write_share(out, device, profi_sample_uint(region, "idle.host_ns"),
@@ -103,22 +99,21 @@ static void write_account(FILE *out, const profi_report_data *report, const prof
 static void write_waits(FILE *out, const profi_report_data *report)
 {
     size_t count = prof_sample_child_count(report->waits);
-    size_t most = report->top ? report->top : MOST_ROWS;
+    size_t most = profi_text_most_rows(report, MOST_ROWS);
     if (count)
-        fprintf(out, "\n%sHost blocked%s\n" CELL CELL "  region: call\n", report->bold,
+        fprintf(out, "\n%sHost blocked%s\n" PROFI_CELL PROFI_CELL "  region: call\n", report->bold,
                 report->plain, "calls", "blocked");
     bool is_old = count != 0;
     for (size_t i = 0; i < PROFI_MIN(count, most); i++) {
         const prof_sample *row = prof_sample_child(report->waits, i);
         is_old &= !*row->detail; /* formats 1 and 2 do not name the call */
-        fprintf(out, " %10" PRIu64 CELL "  %s: %s%s\n", profi_sample_uint(row, "calls"),
+        fprintf(out, " %10" PRIu64 PROFI_CELL "  %s: %s%s\n", profi_sample_uint(row, "calls"),
                 profi_figure_ns(profi_sample_uint(row, "sync_ns")).text,
                 profi_label_of(row->name).text,
                 *row->detail ? profi_label_of(row->detail).text : "(call not recorded)",
                 profi_sample_uint(row, "pageable") ? ", of pageable memory" : "");
     }
-    if (count > most)
-        fprintf(out, "  ... and %zu more\n", count - most);
+    profi_text_rest(out, count, most);
     if (is_old)
         write_paragraph(
             out,
@@ -128,10 +123,10 @@ static void write_waits(FILE *out, const profi_report_data *report)
             2);
 }
 
-void profi_report_write_accounts(const profi_report_data *report, FILE *out)
+void profi_text_accounts(FILE *out, const profi_report_data *report)
 {
     const prof_sample *device;
-    size_t most = report->top ? report->top : MOST_DEVICES;
+    size_t most = profi_text_most_rows(report, MOST_DEVICES);
     for (size_t i = 0; i < most && (device = prof_sample_child(report->devices, i)); i++)
         if (prof_sample_find(device, "idle.host_ns") && profi_sample_uint(device, "span_ns"))
             write_account(out, report, device);

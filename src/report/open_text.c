@@ -1,5 +1,5 @@
 /* The part of the text report that says what is open, and where the processes are. */
-#include "report/report.h"
+#include "report/text.h"
 
 #include "analysis/demangle.h"
 
@@ -11,10 +11,10 @@
 static void write_whereabouts(const profi_report_data *report, FILE *out)
 {
     size_t count = prof_sample_child_count(report->whereabouts);
-    size_t most = report->top ? report->top : MAX_GROUPS;
+    size_t most = profi_text_most_rows(report, MAX_GROUPS);
     if (!count)
         return;
-    fprintf(out, "\n%sWhere the processes are%s\n", report->bold, report->plain);
+    profi_text_title(out, report, "Where the processes are");
     for (size_t i = 0; i < count; i++) {
         const prof_sample *group = prof_sample_child(report->whereabouts, i);
         if (i >= most && i + 1 == count && i > most)
@@ -73,16 +73,16 @@ static bool is_one_of_many(const prof_sample *table, size_t index)
            profi_sample_uint(earlier, "pid") == profi_sample_uint(row, "pid");
 }
 
-void profi_report_write_open(const profi_report_data *report, FILE *out)
+void profi_text_open(FILE *out, const profi_report_data *report)
 {
     if (!prof_sample_child_count(report->open))
         return;
     write_whereabouts(report, out);
-    fprintf(out, "\n%sStill open%s\n", report->bold, report->plain);
+    profi_text_title(out, report, "Still open");
     if (report->whereabouts)
         fprintf(out, " %10s", "process");
     fprintf(out, " %10s %10s %10s %10s  name\n", "thread", "age", "count", "what");
-    size_t rows_left = report->top ? report->top : MAX_ROWS;
+    size_t rows_left = profi_text_most_rows(report, MAX_ROWS);
     uint64_t rest = 0;
     bool any_launch = false;
     const prof_sample *row;

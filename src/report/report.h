@@ -76,13 +76,6 @@ prof_status profi_report_write_page(prof_trace *trace, profi_report_data *report
 prof_status profi_report_check(prof_report_format format, FILE *out);
 prof_status profi_report_write(profi_report_data *report, prof_report_format format, FILE *out);
 
-/* For the text: the tables of what is open. */
-void profi_report_write_open(const profi_report_data *report, FILE *out);
-
-/* For the text: the findings; each device's time by cause, and the host's waits. */
-void profi_report_write_findings(const profi_report_data *report, FILE *out);
-void profi_report_write_accounts(const profi_report_data *report, FILE *out);
-
 /* Where the JSON goes. If `drain` is set, it is called between rows, and may empty the stream. The
  * rest of the rows are left out once it returns false. */
 typedef struct profi_json_output {

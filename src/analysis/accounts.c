@@ -371,6 +371,28 @@ bool profi_accounts_add_path(profi_accounts *accounts, const profi_path *path)
     return true;
 }
 
+static void free_waiting(device_account *device)
+{
+    profi_vector_free(&device->operations);
+    profi_vector_free(&device->unused);
+    profi_vector_free(&device->order);
+}
+
+void profi_accounts_close(profi_accounts *accounts)
+{
+    note_memory(accounts, sort_histories(accounts));
+    device_account *device;
+    for (uint32_t cursor = 0; (device = profi_map_next(&accounts->devices, &cursor));) {
+        if (!accounts->incomplete)
+            note_memory(accounts, retire(accounts, device, device->order.count, 0));
+        free_waiting(device);
+    }
+    for (size_t i = 0; i < accounts->histories.count; i++)
+        if (profi_vector_pointer(&accounts->histories, i))
+            profi_history_forget_times(profi_vector_pointer(&accounts->histories, i));
+    profi_vector_free(&accounts->scratch);
+}
+
 const profi_ledger *profi_accounts_ledger(profi_accounts *accounts, uint32_t id)
 {
     device_account *device;
@@ -381,6 +403,8 @@ const profi_ledger *profi_accounts_ledger(profi_accounts *accounts, uint32_t id)
     accounts->changed = false;
     if (!(device = profi_map_get(&accounts->devices, id)))
         return NULL;
+    if (!device->order.count)
+        return &device->ledger;
     if (!device->has_copy && sort_operations(accounts, device) &&
         profi_ledger_copy(&device->copy, &device->ledger)) {
         enter(accounts, device, device->order.count, &device->copy);
@@ -406,9 +430,7 @@ uint64_t profi_accounts_bytes(const profi_accounts *accounts)
 static void free_device(void *pointer)
 {
     device_account *device = pointer;
-    profi_vector_free(&device->operations);
-    profi_vector_free(&device->unused);
-    profi_vector_free(&device->order);
+    free_waiting(device);
     profi_ledger_free(&device->ledger);
     profi_ledger_free(&device->copy);
     free(device);

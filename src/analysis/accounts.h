@@ -44,6 +44,9 @@ void profi_accounts_add_leaf(profi_accounts *accounts, const profi_leaves *leave
                              const profi_leaf *leaf);
 void profi_accounts_add_wait(profi_accounts *accounts, const profi_sync *sync);
 
+/* Enters all the operations for good, and frees what only further records would need. */
+void profi_accounts_close(profi_accounts *accounts);
+
 /* The ledger with all the operations so far, which lasts until the next record. NULL if memory ran
  * out, now or earlier. */
 const profi_ledger *profi_accounts_ledger(profi_accounts *accounts, uint32_t device);

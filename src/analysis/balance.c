@@ -323,7 +323,9 @@ static prof_sample *describe_regions(const profi_balance *balance, const profi_v
 {
     prof_sample *table = profi_sample_create(PROF_SOURCE_RUN, view->state->now_ns, "", "");
     const profi_name_totals *region;
-    for (uint32_t cursor = 0; (region = profi_map_next(&view->totals->by_name, &cursor));) {
+    for (size_t id = 0; id < view->totals->by_name.count; id++) {
+        if (!(region = profi_vector_pointer(&view->totals->by_name, id)))
+            continue;
         size_t count = 0;
         const effort *sum;
         for (size_t i = 0; i < balance->processes.count; i++)

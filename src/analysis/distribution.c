@@ -52,7 +52,6 @@ void profi_distribution_merge(profi_distribution *target, const profi_distributi
         return;
     widen(target, type, source->min, source->max);
     target->count += source->count;
-    target->zeros += source->zeros;
     if (profi_type_is_real(type))
         target->sum.real += source->sum.real;
     else
@@ -86,8 +85,10 @@ static size_t fill_statistics(const profi_distribution *distribution, prof_count
     values[MIN] = distribution->min;
     values[MAX] = distribution->max;
     double middles[PROFI_COUNT(reported_percents)];
-    if (!profi_histogram_percentiles(&distribution->histogram, distribution->zeros,
-                                     reported_percents, PROFI_COUNT(reported_percents), middles))
+    /* What the histogram lacks of reals are NaNs, not zeros. */
+    uint64_t total = profi_type_is_real(type) ? 0 : distribution->count;
+    if (!profi_histogram_percentiles(&distribution->histogram, total, reported_percents,
+                                     PROFI_COUNT(reported_percents), middles))
         return FIRST_PERCENTILE;
     for (size_t i = 0; i < PROFI_COUNT(reported_percents); i++)
         values[FIRST_PERCENTILE + i] = percentile(distribution, type, middles[i]);
@@ -134,7 +135,7 @@ static uint64_t within_extremes(const profi_distribution *times, double ns)
 uint64_t profi_distribution_percentile_ns(const profi_distribution *times, unsigned percent)
 {
     double ns;
-    return profi_histogram_percentiles(&times->histogram, times->zeros, &percent, 1, &ns)
+    return profi_histogram_percentiles(&times->histogram, times->count, &percent, 1, &ns)
                ? within_extremes(times, ns)
                : 0;
 }

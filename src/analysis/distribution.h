@@ -4,18 +4,20 @@
 #include "analysis/histogram.h"
 #include "core/sample.h"
 
-__extension__ typedef __int128 profi_wide;
+/* Its usual alignment would only add padding. */
+__extension__ typedef __int128 profi_wide __attribute__((aligned(8)));
 
 typedef struct {
     union {
         profi_wide integer; /* an H100 passes 64 bits of FLOP in hours */
         double real;
     } sum;
-    uint64_t count;
-    uint64_t zeros; /* times of 0, which are common, are kept out of the histogram */
+    uint64_t count; /* times of 0, which are common, are kept out of the histogram */
     profi_value min, max;
     profi_histogram histogram;
 } profi_distribution;
+
+_Static_assert(sizeof(profi_distribution) == PROFI_CACHE_LINE, "adding a value touches one line");
 
 /* The statistics of a distribution, in the order in which they are added to a sample. */
 #define PROFI_STATISTICS 8
@@ -27,7 +29,6 @@ typedef struct {
 static inline void profi_distribution_add_zeros(profi_distribution *times, uint64_t count)
 {
     times->count += count;
-    times->zeros += count;
     times->min.u = count ? 0 : times->min.u;
 }
 

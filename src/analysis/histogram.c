@@ -4,18 +4,21 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define FIRST_CAPACITY 4 /* on the heap; paid for with the row that holds the histogram */
+#define FIRST_CAPACITY_BITS                                                                        \
+    2 /* on the heap; that is paid for with the row that holds the histogram */
 #define COUNT_MASK ((UINT64_C(1) << PROFI_BUCKET_COUNT_BITS) - 1)
 /* A list with this many keys, or with this many values of one key, is worth a window. */
 #define WORTH_A_WINDOW 8
-#define MOST_OCTAVES 16
+/* A window grows to the first width for any value, and to the second for a common one. */
+#define USUAL_OCTAVES 16
+#define MOST_OCTAVES 64
 #define KEYS_SKIPPED 16 /* at a time, by a walk through the window */
 
 /* ---- The list ---- */
 
 static uint64_t *list_of(const profi_histogram *histogram)
 {
-    return histogram->is_on_heap ? histogram->list.heap.items : (uint64_t *)histogram->list.few;
+    return histogram->capacity_bits ? histogram->list : (uint64_t *)histogram->few;
 }
 
 static uint32_t key_of(uint64_t item)
@@ -23,33 +26,36 @@ static uint32_t key_of(uint64_t item)
     return (uint32_t)(item >> PROFI_BUCKET_COUNT_BITS);
 }
 
-static uint64_t charged_list_bytes(const profi_histogram *histogram)
+static uint64_t charged_bytes(unsigned capacity_bits)
 {
-    return histogram->is_on_heap
-               ? (histogram->list.heap.capacity - FIRST_CAPACITY) * sizeof(uint64_t)
+    return capacity_bits
+               ? (sizeof(uint64_t) << capacity_bits) - (sizeof(uint64_t) << FIRST_CAPACITY_BITS)
                : 0;
 }
 
-static bool make_room_in_list(profi_histogram *histogram, profi_budget *budget)
+static bool grow_list(profi_histogram *histogram, profi_budget *budget)
 {
-    bool on_heap = histogram->is_on_heap;
-    uint32_t size = histogram->size;
-    if (size < (on_heap ? histogram->list.heap.capacity : PROFI_COUNT(histogram->list.few)))
-        return true;
-    if (on_heap && budget &&
-        !profi_budget_charge(budget, PROFI_FOR_GROWTH, size * sizeof(uint64_t)))
+    unsigned old_bits = histogram->capacity_bits,
+             bits = old_bits ? old_bits + 1 : FIRST_CAPACITY_BITS;
+    if (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH,
+                                       charged_bytes(bits) - charged_bytes(old_bits)))
         return false;
-    uint32_t capacity = on_heap ? 2 * size : FIRST_CAPACITY;
-    uint64_t *items =
-        reallocarray(on_heap ? histogram->list.heap.items : NULL, capacity, sizeof *items);
-    if (!items)
+    uint64_t *list = realloc(old_bits ? histogram->list : NULL, sizeof *list << bits);
+    if (!list)
         return false;
-    if (!on_heap)
-        memcpy(items, histogram->list.few, sizeof histogram->list.few);
-    histogram->list.heap.items = items;
-    histogram->list.heap.capacity = capacity;
-    histogram->is_on_heap = true;
+    if (!old_bits) {
+        memcpy(list, histogram->few, sizeof histogram->few);
+        histogram->window = NULL;
+    }
+    histogram->list = list;
+    histogram->capacity_bits = bits & 0x3f;
     return true;
+}
+
+static bool is_list_full(const profi_histogram *histogram)
+{
+    return histogram->size == (histogram->capacity_bits ? 1U << histogram->capacity_bits
+                                                        : PROFI_COUNT(histogram->few));
 }
 
 /* The first item whose key is not less. Written so as to compile without branches. */
@@ -71,7 +77,7 @@ static uint64_t add_to_list(profi_histogram *histogram, uint32_t key, uint64_t c
     uint32_t at = lower_bound(histogram, key);
     uint64_t *list = list_of(histogram);
     if (at == histogram->size || key_of(list[at]) != key) {
-        if (!make_room_in_list(histogram, budget))
+        if (is_list_full(histogram) && !grow_list(histogram, budget))
             return 0;
         list = list_of(histogram);
         memmove(list + at + 1, list + at, (histogram->size++ - at) * sizeof *list);
@@ -87,16 +93,21 @@ static uint32_t first_key(const profi_histogram *histogram)
     return histogram->first_octave * (uint32_t)PROFI_KEYS_IN_OCTAVE;
 }
 
+static bool is_in_window(const profi_histogram *histogram, uint32_t key)
+{
+    return profi_histogram_window_index(histogram, key) < histogram->window_size;
+}
+
 /* Makes the window cover the keys from `low` to `high` too. False if they lie too far off, or there
  * is no room. */
 static bool widen_window(profi_histogram *histogram, uint32_t low, uint32_t high,
-                         profi_budget *budget)
+                         uint32_t most_octaves, profi_budget *budget)
 {
     uint32_t old_size = histogram->window_size, old_first = old_size ? first_key(histogram) : low;
     uint32_t first = PROFI_MIN(low, old_first) / PROFI_KEYS_IN_OCTAVE * PROFI_KEYS_IN_OCTAVE;
     uint32_t size =
         PROFI_MAX((high | (PROFI_KEYS_IN_OCTAVE - 1)) + 1, old_first + old_size) - first;
-    if (size > MOST_OCTAVES * PROFI_KEYS_IN_OCTAVE ||
+    if (size > most_octaves * PROFI_KEYS_IN_OCTAVE ||
         (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH, size - old_size)))
         return false;
     uint8_t *window = calloc(size, 1);
@@ -114,9 +125,12 @@ static bool widen_window(profi_histogram *histogram, uint32_t low, uint32_t high
 /* The window takes over what it can of the list, which is then quick to search and to walk. */
 static void open_window(profi_histogram *histogram, uint32_t key, profi_budget *budget)
 {
-    uint64_t *list = list_of(histogram);
-    if (!widen_window(histogram, key_of(list[0]), key_of(list[histogram->size - 1]), budget) &&
-        !widen_window(histogram, key, key, budget))
+    if (!histogram->capacity_bits && !grow_list(histogram, budget))
+        return;
+    uint64_t *list = histogram->list;
+    if (!widen_window(histogram, key_of(list[0]), key_of(list[histogram->size - 1]), USUAL_OCTAVES,
+                      budget) &&
+        !widen_window(histogram, key, key, USUAL_OCTAVES, budget))
         return;
     uint32_t count = histogram->size;
     histogram->size = 0;
@@ -142,8 +156,8 @@ static void note_lost_value(profi_histogram *histogram, profi_budget *budget)
 void profi_histogram_add_many(profi_histogram *histogram, uint32_t key, uint64_t count,
                               profi_budget *budget)
 {
-    if (profi_histogram_window_index(histogram, key) < histogram->window_size ||
-        (histogram->window && widen_window(histogram, key, key, budget))) {
+    if (is_in_window(histogram, key) ||
+        (histogram->window_size && widen_window(histogram, key, key, USUAL_OCTAVES, budget))) {
         uint8_t *small = &histogram->window[profi_histogram_window_index(histogram, key)];
         count += *small;
         *small = count <= UINT8_MAX ? (uint8_t)count : 0;
@@ -153,8 +167,10 @@ void profi_histogram_add_many(profi_histogram *histogram, uint32_t key, uint64_t
     uint64_t listed = add_to_list(histogram, key, count, budget);
     if (!listed)
         note_lost_value(histogram, budget);
-    else if (!histogram->window && PROFI_MAX(listed, histogram->size) >= WORTH_A_WINDOW)
+    else if (!histogram->window_size && PROFI_MAX(listed, histogram->size) >= WORTH_A_WINDOW)
         open_window(histogram, key, budget);
+    else if (listed >= WORTH_A_WINDOW && !is_in_window(histogram, key))
+        widen_window(histogram, key, key, MOST_OCTAVES, budget);
 }
 
 void profi_histogram_merge(profi_histogram *target, const profi_histogram *source)
@@ -170,10 +186,11 @@ void profi_histogram_free(profi_histogram *histogram, profi_budget *budget)
 {
     if (budget)
         profi_budget_refund(budget, PROFI_FOR_GROWTH,
-                            charged_list_bytes(histogram) + histogram->window_size);
-    if (histogram->is_on_heap)
-        free(histogram->list.heap.items);
-    free(histogram->window);
+                            charged_bytes(histogram->capacity_bits) + histogram->window_size);
+    if (histogram->capacity_bits) {
+        free(histogram->list);
+        free(histogram->window);
+    }
     *histogram = (profi_histogram){0};
 }
 
@@ -258,13 +275,20 @@ static walk walk_short_of(walk from, uint64_t rank)
     return from;
 }
 
-bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zeros,
+static uint64_t count_of(const profi_histogram *histogram)
+{
+    return walk_to((walk){.histogram = histogram}, UINT32_MAX).seen;
+}
+
+bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t total,
                                  const unsigned *percents, size_t count, double *values)
 {
-    walk at = {histogram, .seen = zeros};
-    uint64_t total = walk_to(at, UINT32_MAX).seen;
+    uint64_t held = count_of(histogram);
+    total = PROFI_MAX(total, held);
     if (!total || histogram->incomplete)
         return false;
+    uint64_t zeros = total - held;
+    walk at = {histogram, .seen = zeros};
     for (size_t i = 0; i < count; i++) {
         uint64_t rank = (percents[i] * total + 99) / 100;
         values[i] = 0;
@@ -274,10 +298,10 @@ bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zero
     return true;
 }
 
-void profi_histogram_count_up_to(const profi_histogram *histogram, const uint64_t *bounds,
-                                 size_t count, uint64_t *counts)
+void profi_histogram_count_up_to(const profi_histogram *histogram, uint64_t total,
+                                 const uint64_t *bounds, size_t count, uint64_t *counts)
 {
-    walk at = {.histogram = histogram};
+    walk at = {histogram, .seen = total - PROFI_MIN(count_of(histogram), total)};
     for (size_t i = 0; i < count; i++)
         counts[i] = (at = walk_to(at, profi_histogram_key((double)bounds[i]) + 1)).seen;
 }

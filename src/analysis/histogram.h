@@ -11,21 +11,20 @@
  * has a byte for each key of a few neighbouring octaves, so that a common value takes no search and
  * little cache. A byte that overflows moves to the list. All zero is an empty histogram. */
 typedef struct {
-    uint8_t *window;
     uint16_t first_octave;
     uint16_t window_size;
     uint32_t size : 24;             /* of the list */
-    uint32_t is_on_heap : 1;        /* the list is */
+    uint32_t capacity_bits : 6;     /* of the list; 0 while `few` holds it */
     uint32_t incomplete : 1;        /* a value found no room, so no percentile is known */
     uint32_t loss_is_uncounted : 1; /* no budget could count that, so describing it must fail */
     /* An item of the list has a key in its high bits, and a count in the rest. */
     union {
         uint64_t few[2];
         struct {
-            uint64_t *items;
-            uint32_t capacity;
-        } heap;
-    } list;
+            uint64_t *list;
+            uint8_t *window;
+        };
+    };
 } profi_histogram;
 
 /* The sign, the exponent and six bits of the fraction, arranged to sort as the values do. */
@@ -83,13 +82,15 @@ typedef struct {
  * count of 0. */
 profi_bucket profi_histogram_next(const profi_histogram *histogram, uint32_t *cursor);
 
-/* Nearest-rank percentiles, for rising `percents`, with `zeros` more values below all the others.
- * False if there are none to give. */
-bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t zeros,
+/* These two take `total` values in all. Those that the histogram lacks count as zeros, below all
+ * the others. */
+
+/* Nearest-rank percentiles, for rising `percents`. False if there are none to give. */
+bool profi_histogram_percentiles(const profi_histogram *histogram, uint64_t total,
                                  const unsigned *percents, size_t count, double *values);
 
 /* For each of the rising `bounds`, how many values lie in its bucket or a lower one. */
-void profi_histogram_count_up_to(const profi_histogram *histogram, const uint64_t *bounds,
-                                 size_t count, uint64_t *counts);
+void profi_histogram_count_up_to(const profi_histogram *histogram, uint64_t total,
+                                 const uint64_t *bounds, size_t count, uint64_t *counts);
 
 void profi_histogram_free(profi_histogram *histogram, profi_budget *budget);

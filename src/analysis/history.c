@@ -223,6 +223,18 @@ void profi_history_shorten(profi_history *history)
     memset(history->recent, 0, sizeof history->recent); /* so that a record marks its thread */
 }
 
+void profi_history_forget_times(profi_history *history)
+{
+    profi_host_thread *thread;
+    for (uint32_t cursor = 0; (thread = profi_map_next(&history->threads, &cursor));) {
+        profi_vector_free(&thread->boundaries);
+        profi_vector_free(&thread->waits);
+        *thread = (profi_host_thread){thread->id, .shares = thread->shares};
+    }
+    profi_vector_free(&history->scratch);
+    history->bytes = history->threads.count * (size_t)THREAD_BYTES;
+}
+
 /* The index of the first boundary at or after `ns`. Searches come nearly in order of time. */
 static size_t seek(profi_host_thread *thread, uint64_t ns)
 {

@@ -65,6 +65,9 @@ uint64_t profi_history_next_horizon(const profi_history *history);
 /* Forgets the older half of each busy thread's history, and all of an inactive thread's. */
 void profi_history_shorten(profi_history *history);
 
+/* Forgets every boundary and wait, and keeps the threads with their shares. */
+void profi_history_forget_times(profi_history *history);
+
 /* Returns the time of the thread's last boundary before `end_ns`, and gives the path that it was in
  * before that boundary. If there is none after `from_ns`, returns that time and gives nothing. */
 uint64_t profi_history_step_back(profi_host_thread *thread, uint64_t from_ns, uint64_t end_ns,

@@ -54,20 +54,13 @@ static int by_cost_then_line(const void *a, const void *b)
     return order ? order : by_line(a, b);
 }
 
-/* What other threads launched is not part of a region's own GPU time. */
-static bool lies_in(const profi_path *path, const prof_name *region)
-{
-    while (path && path->name != region)
-        path = profi_path_outer(path);
-    return path != NULL;
-}
-
 static bool gather(const profi_map *table, const prof_name *region, profi_vector *lines)
 {
     const profi_stack_totals *row;
     for (uint32_t cursor = 0; (row = profi_map_next(table, &cursor));) {
         profi_frame line;
-        if ((region && !lies_in(row->path, region)) || !profi_stack_line(row->stack, &line))
+        if ((region && !profi_path_named(row->path, region)) ||
+            !profi_stack_line(row->stack, &line))
             continue;
         line_totals *added = profi_vector_push(lines, sizeof *added);
         if (!added)

@@ -1,6 +1,7 @@
 /* GPU time and waits by call stack, and by the source line that each stack stands for. */
 #pragma once
 
+#include "analysis/totals.h"
 #include "core/stacks.h"
 
 /* What one stack launched, and waited for, in one region. */

@@ -50,9 +50,10 @@ PROFI_INLINE found_row find_row(profi_totals *totals, const profi_joined *item)
     const profi_path *path = item->origin.path;
     const prof_name *symbol = operation->symbol;
     bool is_kernel = operation->kind == PROFI_KERNEL;
-    bool pooled =
-        totals->pooled && symbol != totals->unpooled && !profi_kernel_is_communication(symbol);
-    if (pooled || !is_kernel || !path || !path->name)
+    if (totals->pooled && symbol != totals->unpooled.kernel &&
+        !profi_kernel_is_communication(symbol))
+        path = totals->unpooled.region ? profi_path_named(path, totals->unpooled.region) : NULL;
+    if (!is_kernel || !path || !path->name)
         return (found_row){
             .row = row_for_run(totals, is_kernel ? &totals->other_kernels : &totals->transfers,
                                symbol)};
@@ -78,6 +79,13 @@ static uint64_t duration_of(const profi_joined *item)
     return item->operation.end_ns - item->operation.start_ns;
 }
 
+PROFI_INLINE void prefetch_row(const void *row, size_t bytes)
+{
+    for (size_t at = 0; at < bytes - 1; at += PROFI_CACHE_LINE)
+        __builtin_prefetch((const char *)row + at, 1);
+    __builtin_prefetch((const char *)row + bytes - 1, 1);
+}
+
 /* In three passes, so that the misses of each overlap. */
 static void add_to_distant_rows(profi_totals *totals, const profi_joined *items, size_t count)
 {
@@ -85,7 +93,7 @@ static void add_to_distant_rows(profi_totals *totals, const profi_joined *items,
     for (size_t i = 0; i < count; i++) {
         found[i] = find_row(totals, &items[i]);
         if (found[i].row)
-            profi_prefetch_row(found[i].row, sizeof *found[i].row);
+            prefetch_row(found[i].row, sizeof *found[i].row);
     }
     for (size_t i = 0; i < count; i++)
         if (found[i].row)
@@ -106,13 +114,13 @@ static void add_to_kernel_tables(void *context, const profi_joined *items, size_
         add_to_row(find_row(totals, item), &item->operation, totals->names->budget);
 }
 
-profi_sink profi_totals_refill_kernels(profi_totals *totals, const prof_name *unpooled)
+profi_sink profi_totals_refill_kernels(profi_totals *totals, profi_unpooled unpooled)
 {
     profi_kernels_free(&totals->transfers);
     profi_kernels_free(&totals->other_kernels);
     for (size_t id = 0; id < totals->paths.count; id++)
         profi_kernels_free(&profi_totals_of_path(totals, id)->kernels);
-    totals->may_pool = totals->pooled = unpooled != NULL;
+    totals->may_pool = totals->pooled = unpooled.kernel || unpooled.region;
     totals->unpooled = unpooled;
     return (profi_sink){totals, .operations = add_to_kernel_tables};
 }

@@ -59,20 +59,20 @@ static void describe_branch(const profi_view *view, const profi_branch *branch, 
 {
     if (branch->path->helpers) {
         profi_sample_add_uint(row, "other_threads", 1);
-        profi_work_describe(&branch->work, row);
+        profi_work_describe(&branch->extras->helpers_work, row);
     } else {
         describe_paths(view, branch, row);
     }
     bool has_closed = is_negligible(branch->open_ns, profi_sample_uint(row, "host_ns.total"));
     if (branch->helpers.operations) {
-        uint64_t ns = branch->work.gpu_ns + branch->helpers.gpu_ns;
+        uint64_t ns = branch->own.gpu_ns + branch->helpers.gpu_ns;
         uint64_t calls = profi_sample_uint(row, "calls");
         profi_sample_add_uint(row, "all_threads_gpu_ns.total", ns);
         uint64_t whole = profi_sample_uint(row, "gpu_ns.count");
         if (calls && has_closed && is_negligible(calls - whole, calls))
             profi_sample_add_uint(row, "all_threads_gpu_ns.mean", (ns + calls / 2) / calls);
         profi_sample_add_uint(row, "all_threads_operations",
-                              profi_work_operations(&branch->work) + branch->helpers.operations);
+                              branch->own.operations + branch->helpers.operations);
     }
     profi_view_describe_losses(view, row);
     /* Rows that outlast their parent, as spans may, leave it without a self time. */

@@ -19,25 +19,42 @@ static uint64_t total_ns(const profi_kernel_totals *row)
     return (uint64_t)row->durations.sum.integer;
 }
 
-static bool sum_kernels(const profi_totals *totals, profi_map *sums)
+/* The kernels that were launched in a path; for the root, also those that are pooled. */
+static const profi_map *table_of(const profi_totals *totals, size_t id)
+{
+    return id ? &profi_totals_of_path(totals, id)->kernels : &totals->other_kernels;
+}
+
+/* Fills a vector, by symbol id, with 1 more than each computing kernel's time. */
+static bool sum_kernels(const profi_totals *totals, profi_vector *sums)
 {
     for (size_t id = 0; id < totals->paths.count; id++) {
-        const profi_path_totals *in = profi_totals_of_path(totals, id);
-        const profi_map *table = id ? &in->kernels : &totals->other_kernels;
         const profi_kernel_totals *row;
-        for (uint32_t cursor = 0; (row = profi_map_next(table, &cursor));) {
+        for (uint32_t cursor = 0; (row = profi_map_next(table_of(totals, id), &cursor));) {
             if (row->symbol == totals->names->other || profi_kernel_is_communication(row->symbol))
                 continue;
-            kernel_sum *sum = profi_map_ensure(sums, row->symbol->id, sizeof *sum);
-            if (!sum)
+            if (!profi_vector_extend(sums, sizeof(uint64_t), row->symbol->id + (size_t)1))
                 return false;
-            if (!sum->largest_row || total_ns(row) > total_ns(sum->largest_row))
-                *sum = (kernel_sum){row, in->path, sum->ns, sum->calls};
-            sum->ns += total_ns(row);
-            sum->calls += row->durations.count;
+            uint64_t *sum = (uint64_t *)sums->items + row->symbol->id;
+            *sum += total_ns(row) + !*sum;
         }
     }
     return true;
+}
+
+static kernel_sum sum_kernel(const profi_totals *totals, size_t symbol_id)
+{
+    kernel_sum sum = {0};
+    for (size_t id = 0; id < totals->paths.count; id++) {
+        const profi_kernel_totals *row = profi_map_get(table_of(totals, id), symbol_id);
+        if (!row)
+            continue;
+        if (!sum.largest_row || total_ns(row) > total_ns(sum.largest_row))
+            sum = (kernel_sum){row, profi_totals_of_path(totals, id)->path, sum.ns, sum.calls};
+        sum.ns += total_ns(row);
+        sum.calls += row->durations.count;
+    }
+    return sum;
 }
 
 static uint64_t all_kernels_ns(const profi_totals *totals)
@@ -53,18 +70,18 @@ static uint64_t all_kernels_ns(const profi_totals *totals)
  * is no news. False without memory. */
 static bool find_dominant(const profi_totals *totals, kernel_sum *dominant)
 {
-    profi_map sums = {0};
+    profi_vector sums = {0};
     bool complete = sum_kernels(totals, &sums);
-    const kernel_sum *top = NULL, *sum;
-    uint64_t next_ns = 0, all_ns = all_kernels_ns(totals);
-    for (uint32_t cursor = 0; (sum = profi_map_next(&sums, &cursor));) {
-        next_ns = PROFI_MAX(next_ns, top ? PROFI_MIN(top->ns, sum->ns) : 0);
-        top = !top || sum->ns > top->ns ? sum : top;
+    const uint64_t *all = sums.items;
+    uint64_t next = 0, all_ns = all_kernels_ns(totals);
+    size_t top = 0;
+    for (size_t id = 1; id < sums.count; id++) {
+        next = PROFI_MAX(next, PROFI_MIN(all[top], all[id]));
+        top = all[id] > all[top] ? id : top;
     }
-    if (complete && top && sums.count > 1 && all_ns && top->ns >= all_ns / 2 &&
-        top->ns >= 2 * next_ns)
-        *dominant = *top;
-    profi_map_free(&sums, free);
+    if (complete && next && all_ns && all[top] - 1 >= all_ns / 2 && all[top] - 1 >= 2 * (next - 1))
+        *dominant = sum_kernel(totals, top);
+    profi_vector_free(&sums);
     return complete;
 }
 

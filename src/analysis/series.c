@@ -58,14 +58,15 @@ static bool find_groups(const profi_totals *totals, profi_series *all)
     profi_map firsts = {0};
     bool complete = true;
     for (uint32_t id = 1; complete && id < totals->paths.count; id++) {
-        uint32_t parent = profi_totals_of_path(totals, id)->path->parent->id;
+        const profi_path_totals *sums = profi_totals_of_path(totals, id);
+        uint32_t parent = sums->path->parent->id;
         uint64_t key = all[id].key * PROFI_GOLDEN_RATIO + all[parent].first_of_group;
         uint32_t first = (uint32_t)number_at(&firsts, key);
         all[id].first_of_group = first ? first : id;
         if (first) {
             all[id].next_of_group = all[first].next_of_group;
             all[first].next_of_group = id;
-        } else {
+        } else if (all[id].stem_length || !profi_path_is_alone_in_name(sums)) {
             complete = profi_map_put(&firsts, key, (void *)(uintptr_t)id);
         }
     }

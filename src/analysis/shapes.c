@@ -100,9 +100,8 @@ static bool gather(const profi_totals *totals, const prof_name *region, profi_ma
 {
     for (size_t id = 1; id < totals->paths.count; id++) {
         const profi_path_totals *sums = profi_totals_of_path(totals, id);
-        const profi_path *around = sums->kernels.count ? sums->path : NULL;
-        while (around && around->name != region)
-            around = profi_path_outer(around);
+        const profi_path *around =
+            sums->kernels.count ? profi_path_named(sums->path, region) : NULL;
         const profi_kernel_totals *kernel;
         for (uint32_t cursor = 0; around && (kernel = profi_map_next(&sums->kernels, &cursor));)
             if (!gather_kernel(table, kernel))

@@ -16,13 +16,6 @@ static inline bool profi_totals_has_many_paths(const profi_totals *totals)
     return totals->paths.count > PROFI_NAMES_IN_CACHE;
 }
 
-PROFI_INLINE void profi_prefetch_row(const void *row, size_t bytes)
-{
-    for (size_t at = 0; at < bytes - 1; at += PROFI_CACHE_LINE)
-        __builtin_prefetch((const char *)row + at, 1);
-    __builtin_prefetch((const char *)row + bytes - 1, 1);
-}
-
 /* Work is added to the enclosing paths only when it is read, so that a deep tree costs an operation
  * no more than a flat one. */
 static inline profi_work *profi_work_to_spread(profi_totals *totals, profi_path_totals *sums)

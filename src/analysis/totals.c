@@ -12,22 +12,22 @@ _Static_assert(sizeof(profi_path) + sizeof(profi_path_totals) + sizeof(profi_nam
 
 static profi_name_totals *name_totals(profi_totals *totals, const prof_name *name)
 {
-    profi_name_totals *sums = profi_map_ensure(&totals->by_name, name->id, sizeof *sums);
-    if (sums)
-        sums->name = name;
-    return sums;
+    if (!profi_vector_extend(&totals->by_name, sizeof(profi_name_totals *), name->id + (size_t)1))
+        return NULL;
+    profi_name_totals **sums = (profi_name_totals **)totals->by_name.items + name->id;
+    if (!*sums && (*sums = PROFI_ARENA_NEW(&totals->name_rows, profi_name_totals)))
+        (*sums)->name = name;
+    return *sums;
 }
 
 static bool on_path_added(void *context, const profi_path *path)
 {
     profi_totals *totals = context;
     profi_name_totals *name = path->name ? name_totals(totals, path->name) : NULL;
-    profi_path_totals *sums = calloc(1, sizeof *sums);
+    profi_path_totals *sums = profi_arena_take(&totals->path_rows, sizeof *sums, PROFI_CACHE_LINE);
     if (!sums || (path->name && !name) || !profi_accounts_add_path(totals->accounts, path) ||
-        !profi_vector_push_pointer(&totals->paths, sums)) {
-        free(sums);
+        !profi_vector_push_pointer(&totals->paths, sums))
         return false;
-    }
     sums->path = path;
     sums->name = name;
     if (name) {
@@ -88,7 +88,7 @@ PROFI_INLINE void add_time(profi_totals *totals, profi_distribution *times, uint
         profi_distribution_add_ns(times, ns, totals->names->budget);
         return;
     }
-    profi_prefetch_row(times, sizeof *times);
+    __builtin_prefetch(times, 1);
     totals->queues.times[totals->queues.time_count++] = (struct profi_queued_time){times, ns};
     if (PROFI_UNLIKELY(totals->queues.time_count == PROFI_TIMES_QUEUED))
         add_queued_times(totals);
@@ -186,8 +186,7 @@ static void prefetch_rows(const profi_totals *totals, const profi_leaves *leaves
         const profi_path_totals *sums = profi_totals_of_path(totals, leaves->items[i].path->id);
         times[i] = &sums->totals.times[PROFI_HOST_TIME];
         __builtin_prefetch(&sums->idle_leaves, 1);
-        __builtin_prefetch(&times[i]->count, 1);
-        __builtin_prefetch(&times[i]->histogram.window_size, 1);
+        __builtin_prefetch(times[i], 1);
     }
     for (size_t i = 0; i < leaves->count; i++)
         profi_histogram_prefetch(&times[i]->histogram,
@@ -329,10 +328,11 @@ void profi_totals_destroy(profi_totals *totals)
         profi_path_totals *sums = profi_totals_of_path(totals, id);
         profi_region_totals_free(&sums->totals, NULL);
         profi_kernels_free(&sums->kernels);
-        free(sums);
     }
     profi_vector_free(&totals->paths);
-    profi_map_free(&totals->by_name, free);
+    profi_vector_free(&totals->by_name);
+    profi_arena_free(&totals->path_rows);
+    profi_arena_free(&totals->name_rows);
     profi_kernels_free(&totals->other_kernels);
     profi_kernels_free(&totals->transfers);
     profi_map_free(&totals->kernel_counters, free_measured_kernel);

@@ -7,6 +7,7 @@
 #include "analysis/counters.h"
 #include "analysis/distribution.h"
 #include "analysis/hosts.h"
+#include "core/arena.h"
 #include "core/sink.h"
 
 typedef enum {
@@ -23,9 +24,9 @@ typedef struct {
     uint64_t calls;
     uint64_t cut_host_ns;    /* of the instances that a window cuts, which are in no distribution */
     profi_map user_counters; /* by name id */
+    struct profi_timed_amounts *amounts; /* once `flops` or `bytes` has been recorded */
     profi_distribution times[PROFI_TIMES];
     profi_work work;
-    struct profi_timed_amounts *amounts; /* once `flops` or `bytes` has been recorded */
 } profi_region_totals;
 
 static inline uint64_t profi_region_totals_host_ns(const profi_region_totals *totals)
@@ -181,10 +182,27 @@ typedef struct profi_path_totals {
     profi_work unspread_work; /* not yet added to it and its ancestors */
 } profi_path_totals;
 
+_Static_assert(offsetof(profi_path_totals, totals.times) % PROFI_CACHE_LINE == 0,
+               "each time has a line of its own");
+
+/* The nearest path with that name, from this one outwards, or NULL. It stays on one thread, since
+ * what others launched is not part of a region's own GPU time. */
+static inline const profi_path *profi_path_named(const profi_path *path, const prof_name *name)
+{
+    while (path && path->name != name)
+        path = profi_path_outer(path);
+    return path;
+}
+
 /* Each name of a region has one such path. */
 static inline bool profi_path_is_first_of_name(const profi_path_totals *sums)
 {
     return !sums->next_of_name && !sums->path->helpers;
+}
+
+static inline bool profi_path_is_alone_in_name(const profi_path_totals *sums)
+{
+    return profi_path_is_first_of_name(sums) && sums->name->paths == sums;
 }
 
 typedef struct {
@@ -211,11 +229,18 @@ typedef struct {
     } times[PROFI_TIMES_QUEUED];
 } profi_totals_queues;
 
+/* The kernels that a read must be able to find in their regions. Either member may be NULL. */
+typedef struct {
+    const prof_name *kernel; /* stays in the paths that launched it */
+    const prof_name *region; /* each of its paths holds all that ran inside it */
+} profi_unpooled;
+
 typedef struct {
     profi_names *names;
     profi_losses *losses;
-    profi_vector paths; /* profi_path_totals *, by path id; the root has the work in no region */
-    profi_map by_name;  /* profi_name_totals, by name id */
+    profi_arena path_rows, name_rows;
+    profi_vector paths;   /* profi_path_totals *, by path id; the root has the work in no region */
+    profi_vector by_name; /* profi_name_totals *, by name id; NULL for other names */
     profi_map other_kernels;   /* those that are in no region's table under their own name */
     profi_map transfers;       /* copies and sets, by label */
     profi_map kernel_counters; /* profi_measured_kernel, by symbol id */
@@ -235,7 +260,7 @@ typedef struct {
      * them. With `may_pool`, once there are many such rows, `pooled` is set and kernels go to
      * `other_kernels`. Communication kernels and `unpooled` still go to their paths. */
     bool may_pool, pooled;
-    const prof_name *unpooled;
+    profi_unpooled unpooled;
     size_t kernel_rows;
 } profi_totals;
 
@@ -248,8 +273,8 @@ profi_sink profi_totals_sink(profi_totals *totals);
 
 /* Empties the tables of kernels and transfers, and returns a sink that must be given every
  * operation again, many at a time. Kernels are then pooled, but for `unpooled`; or not at all, if
- * that is NULL. */
-profi_sink profi_totals_refill_kernels(profi_totals *totals, const prof_name *unpooled);
+ * that names nothing. */
+profi_sink profi_totals_refill_kernels(profi_totals *totals, profi_unpooled unpooled);
 
 /* Brings every figure up to date. Needed before any is read. */
 void profi_totals_settle(profi_totals *totals);
@@ -265,7 +290,9 @@ uint64_t profi_totals_working_bytes(const profi_totals *totals);
 static inline const profi_name_totals *profi_totals_of_name(const profi_totals *totals,
                                                             const prof_name *name)
 {
-    const profi_name_totals *region = name ? profi_map_get(&totals->by_name, name->id) : NULL;
+    const profi_name_totals *region = name && name->id < totals->by_name.count
+                                          ? profi_vector_pointer(&totals->by_name, name->id)
+                                          : NULL;
     return region && region->paths ? region : NULL;
 }
 

@@ -10,22 +10,42 @@ typedef struct {
     uint32_t *branch_of; /* by path id */
 } tree_builder;
 
-/* Finds or adds the child that has the name of `path`. NO_BRANCH without memory. */
+/* False without memory. */
+static bool has_extras(profi_branch *branch)
+{
+    return branch->extras || (branch->extras = calloc(1, sizeof *branch->extras));
+}
+
+static void add_work(profi_branch *branch, const profi_work *work)
+{
+    branch->own.operations += profi_work_operations(work);
+    branch->own.gpu_ns += work->gpu_ns;
+    if (branch->path->helpers)
+        profi_work_add(&branch->extras->helpers_work, work);
+}
+
+/* NO_BRANCH without memory, here or for the parent. */
+static uint32_t add_child(tree_builder *tree, uint32_t parent, const profi_path *path)
+{
+    profi_branch *added =
+        parent == NO_BRANCH ? NULL : profi_vector_push(tree->branches, sizeof *added);
+    if (!added)
+        return NO_BRANCH;
+    *added = (profi_branch){path, .parent = parent};
+    return !path->helpers || has_extras(added) ? (uint32_t)tree->branches->count - 1 : NO_BRANCH;
+}
+
+/* Finds or adds the child that has the name of `path`. */
 static uint32_t child_of(tree_builder *tree, uint32_t parent, const profi_path *path)
 {
-    if (parent == NO_BRANCH)
-        return NO_BRANCH;
     uint64_t key =
         profi_map_key(path->catch_all ? NO_BRANCH - path->recursive : parent, path->name->id);
-    uintptr_t index = (uintptr_t)profi_map_get(&tree->children, key);
+    uintptr_t index =
+        parent == NO_BRANCH ? NO_BRANCH : (uintptr_t)profi_map_get(&tree->children, key);
     if (index)
         return (uint32_t)index;
-    index = tree->branches->count;
-    profi_branch *added = profi_vector_push(tree->branches, sizeof *added);
-    if (added)
-        *added = (profi_branch){path, .parent = parent};
-    return added && profi_map_put(&tree->children, key, (void *)index) ? (uint32_t)index
-                                                                       : NO_BRANCH;
+    index = add_child(tree, parent, path);
+    return profi_map_put(&tree->children, key, (void *)index) ? (uint32_t)index : NO_BRANCH;
 }
 
 static uint32_t parent_of(tree_builder *tree, const profi_hosts *hosts, const profi_path *path)
@@ -56,19 +76,23 @@ static bool has_something(const profi_path_totals *sums)
 static bool add_path(tree_builder *tree, const profi_totals *totals, size_t id)
 {
     profi_path_totals *sums = profi_totals_of_path(totals, id);
-    uint32_t index = child_of(tree, parent_of(tree, &totals->hosts, sums->path), sums->path);
+    uint32_t above = parent_of(tree, &totals->hosts, sums->path);
+    uint32_t index = profi_path_is_alone_in_name(sums) ? add_child(tree, above, sums->path)
+                                                       : child_of(tree, above, sums->path);
     if (index == NO_BRANCH)
         return false;
     tree->branch_of[id] = index;
     profi_branch *branch = profi_branch_at(tree->branches, index);
-    profi_work_add(&branch->work, &sums->totals.work);
     branch->shown = branch->shown || has_something(sums);
     uint64_t host_ns = profi_region_totals_host_ns(&sums->totals);
     profi_branch *parent = profi_branch_at(tree->branches, branch->parent);
+    add_work(branch, &sums->totals.work);
+    if (parent->path->helpers && !branch->path->helpers)
+        add_work(parent, &sums->totals.work);
     branch->self_ns = (int64_t)((uint64_t)branch->self_ns + host_ns);
     parent->self_ns = (int64_t)((uint64_t)parent->self_ns - host_ns);
     if (branch->first)
-        return profi_vector_push_pointer(&branch->more_paths, sums);
+        return has_extras(branch) && profi_vector_push_pointer(&branch->extras->more_paths, sums);
     branch->first = sums;
     return true;
 }
@@ -82,10 +106,8 @@ static void pass_upwards(const profi_vector *branches)
         parent->helpers.operations += branch->helpers.operations;
         parent->helpers.gpu_ns += branch->helpers.gpu_ns;
         if (branch->path->helpers) {
-            parent->helpers.operations += profi_work_operations(&branch->work);
-            parent->helpers.gpu_ns += branch->work.gpu_ns;
-        } else if (parent->path->helpers) {
-            profi_work_add(&parent->work, &branch->work);
+            parent->helpers.operations += branch->own.operations;
+            parent->helpers.gpu_ns += branch->own.gpu_ns;
         }
     }
 }
@@ -96,7 +118,8 @@ bool profi_tree_build(const profi_totals *totals, profi_vector *branches)
     bool built = tree.branch_of && profi_vector_extend(branches, sizeof(profi_branch), 1);
     if (built) {
         const profi_path_totals *root = profi_totals_of_path(totals, 0);
-        *profi_branch_at(branches, 0) = (profi_branch){root->path, .work = root->totals.work};
+        profi_branch_at(branches, 0)->path = root->path;
+        add_work(profi_branch_at(branches, 0), &root->totals.work);
     }
     for (size_t id = 1; built && id < totals->paths.count; id++)
         built = add_path(&tree, totals, id);
@@ -109,7 +132,11 @@ bool profi_tree_build(const profi_totals *totals, profi_vector *branches)
 
 void profi_tree_free(profi_vector *branches)
 {
-    for (size_t index = 0; index < branches->count; index++)
-        profi_vector_free(&profi_branch_at(branches, index)->more_paths);
+    for (size_t index = 0; index < branches->count; index++) {
+        profi_branch_extras *extras = profi_branch_at(branches, index)->extras;
+        if (extras)
+            profi_vector_free(&extras->more_paths);
+        free(extras);
+    }
     profi_vector_free(branches);
 }

@@ -4,6 +4,8 @@
 #include "cuda/process.h"
 #include "runtime/options.h"
 
+#include <malloc.h>
+
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
@@ -47,6 +49,9 @@ int main(int argc, char **argv)
                PROF_VERSION_PATCH, PROFI_TRACE_VERSION);
         return CLI_OK;
     }
+    /* Once it has freed a large buffer, malloc would put the next ones on the heap, where each
+     * leaves a hole as it grows. Naming the usual threshold prevents that. */
+    mallopt(M_MMAP_THRESHOLD, 128 * PROFI_KIB);
     static profi_settings settings; /* `gpuprof run` tells of bad ones; the others need only this */
     profi_options_resolve(NULL, PROFI_SAY_NOTHING, &settings);
     profi_cupti_choose(settings.options.cupti_path);

@@ -297,14 +297,14 @@ static void write_buckets(metrics_writer *writer, const metric *of, const labell
                           const profi_distribution *times)
 {
     uint64_t counts[BOUNDS];
-    profi_histogram_count_up_to(&times->histogram, writer->bounds_ns, BOUNDS, counts);
+    profi_histogram_count_up_to(&times->histogram, times->count, writer->bounds_ns, BOUNDS, counts);
     for (size_t i = 0; i < BOUNDS; i++) {
         uint8_t label[2 * PROFI_NUMBER_BYTES];
         uint8_t *end = profi_write_fixed(PROFI_WRITE_LITERAL(label, ",le=\""),
                                          (int64_t)writer->bounds_ns[i], PROFI_SECOND, 9);
         memcpy(end, "\"", 2);
         write_series(writer, of, "_bucket", about, NULL, (char *)label);
-        write_uint(writer->job, times->zeros + counts[i], false);
+        write_uint(writer->job, counts[i], false);
     }
     write_series(writer, of, "_bucket", about, NULL, ",le=\"+Inf\"");
     write_uint(writer->job, times->count, false);

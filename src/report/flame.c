@@ -71,7 +71,7 @@ static void describe_region(flame_builder *flame, const profi_branch *branch, pr
         flame->failed |= !profi_map_put(&flame->by_path, sums->path->id, frame);
     }
     profi_sample_add_uint(frame, "gpu_ns",
-                          branch->work.gpu_ns + (branch->path->name ? branch->helpers.gpu_ns : 0));
+                          branch->own.gpu_ns + (branch->path->name ? branch->helpers.gpu_ns : 0));
     profi_sample_add_uint(frame, "host_ns", host_ns);
 }
 

@@ -88,13 +88,11 @@ static prof_status view_for_findings(prof_trace *trace, profi_sink *also, profi_
 {
     prof_status status = profi_trace_pooled_view(trace, also, view);
     const prof_name *kernel = NULL;
-    if (status != PROF_OK || !trace->totals.pooled || trace->totals.unpooled)
+    if (status != PROF_OK || !trace->totals.pooled || trace->totals.unpooled.kernel)
         return status;
     if (!profi_find_dominant_kernel(&trace->totals, &kernel))
         return PROFI_FAIL_NO_MEMORY();
-    if (kernel && (status = profi_trace_unpool(trace, kernel)) == PROF_OK)
-        status = profi_trace_pooled_view(trace, NULL, view);
-    return status;
+    return profi_trace_unpool(trace, (profi_unpooled){.kernel = kernel});
 }
 
 static prof_status sum_trace(prof_trace *trace, const profi_report_request *request,

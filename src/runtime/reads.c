@@ -1,7 +1,5 @@
 /* The public calls that read a live run. */
-#include "analysis/findings.h"
-#include "analysis/idle.h"
-#include "analysis/shapes.h"
+#include "analysis/view_kinds.h"
 #include "core/text.h"
 #include "report/report.h"
 #include "runtime/api.h"
@@ -17,9 +15,6 @@ static prof_status give_sample(prof_sample *sample, prof_status waited, prof_sam
     return status == PROF_OK ? waited : status;
 }
 
-/* `name` is NULL for a read of the whole run. */
-typedef prof_status reader(profi_run *run, const prof_name *name, prof_sample **result);
-
 static prof_status fail_unknown(const profi_run *run, const char *region)
 {
     bool folded = atomic_load(&run->recorder->budget.folded);
@@ -29,89 +24,44 @@ static prof_status fail_unknown(const profi_run *run, const char *region)
                              : "");
 }
 
-static prof_status read_with(reader *read, bool named, const char *region, prof_sample **result)
+/* Enters the run, and finds the region if the read is `named`. After success, leave the run. */
+static prof_status begin_read(bool named, const char *region, prof_sample **result, profi_run **run,
+                              const prof_name **name)
 {
-    PROFI_HOLD_FLOAT_TRAPS();
     if (!result)
         return PROFI_FAIL_NULL("result pointer");
     *result = NULL;
     size_t length = 0;
-    profi_run *run;
     prof_status status = named ? profi_name_check(region, &length) : PROF_OK;
-    if (status != PROF_OK || (status = profi_run_enter(&run)) != PROF_OK)
+    if (status != PROF_OK || (status = profi_run_enter(run)) != PROF_OK)
         return status;
-
-    const prof_name *name = named ? profi_names_find(&run->recorder->names, region, length) : NULL;
-    if (named && !profi_totals_of_name(&run->totals, name))
-        status = fail_unknown(run, region);
-    else
-        status = read(run, name, result);
-    profi_run_leave(run);
+    *name = named ? profi_names_find(&(*run)->recorder->names, region, length) : NULL;
+    if (named && !profi_totals_of_name(&(*run)->totals, *name)) {
+        status = fail_unknown(*run, region);
+        profi_run_leave(*run);
+    }
     return status;
 }
 
-static prof_sample *view_findings(const profi_view *view)
+/* `region` is NULL for a read of the whole run. */
+static prof_status read_view(profi_view_kind kind, const char *region, prof_sample **result)
 {
-    return profi_view_findings(view, NULL);
-}
-
-static prof_status read_view(profi_run *run, const prof_name *name,
-                             prof_sample *(*make)(const profi_view *), prof_sample **result)
-{
-    prof_status waited = profi_run_wait(run, (profi_wait){.name = name, .all_work = !name});
-    if (make == profi_view_lines || make == view_findings)
+    PROFI_HOLD_FLOAT_TRAPS();
+    const profi_view_recipe *recipe = &profi_view_recipes[kind];
+    profi_run *run;
+    const prof_name *name;
+    prof_status status = begin_read(region || recipe->needs_region, region, result, &run, &name);
+    if (status != PROF_OK)
+        return status;
+    if (!recipe->never_waits)
+        status = profi_run_wait(run, (profi_wait){.name = name, .all_work = !name});
+    if (recipe->needs_frames)
         profi_run_name_frames(run);
-    profi_view view = make == profi_view_tree ? profi_run_view_with_open(run) : profi_run_view(run);
+    profi_view view = recipe->needs_open ? profi_run_view_with_open(run) : profi_run_view(run);
     view.region = profi_totals_of_name(&run->totals, name);
-    return give_sample(make(&view), waited, result);
-}
-
-static prof_status read_region(profi_run *run, const prof_name *name, prof_sample **result)
-{
-    return read_view(run, name, profi_view_region, result);
-}
-
-static prof_status read_tree(profi_run *run, const prof_name *name, prof_sample **result)
-{
-    return read_view(run, name, profi_view_tree, result);
-}
-
-static prof_status read_kernels(profi_run *run, const prof_name *name, prof_sample **result)
-{
-    return read_view(run, name, profi_view_kernels, result);
-}
-
-static prof_status read_lines(profi_run *run, const prof_name *name, prof_sample **result)
-{
-    return read_view(run, name, profi_view_lines, result);
-}
-
-static prof_status read_shapes(profi_run *run, const prof_name *name, prof_sample **result)
-{
-    return read_view(run, name, profi_view_shapes, result);
-}
-
-static prof_status read_devices(profi_run *run, const prof_name *name, prof_sample **result)
-{
-    return read_view(run, name, profi_view_accounted_devices, result);
-}
-
-static prof_status read_findings(profi_run *run, const prof_name *name, prof_sample **result)
-{
-    return read_view(run, name, view_findings, result);
-}
-
-static prof_status read_open(profi_run *run, const prof_name *name, prof_sample **result)
-{
-    (void)name;
-    profi_view view = profi_run_view_with_open(run);
-    return profi_sample_finish(profi_view_open(&view), result);
-}
-
-static prof_status read_health(profi_run *run, const prof_name *name, prof_sample **result)
-{
-    (void)name;
-    return profi_sample_finish(profi_run_health(run), result);
+    status = give_sample(recipe->make(&view), status, result);
+    profi_run_leave(run);
+    return status;
 }
 
 static prof_status read_last(profi_run *run, const prof_name *name, prof_sample **result)
@@ -134,52 +84,68 @@ static prof_status read_last(profi_run *run, const prof_name *name, prof_sample 
 
 prof_status profi_read(const char *region, prof_sample **totals)
 {
-    return read_with(read_region, true, region, totals);
+    return read_view(PROFI_VIEW_REGION, region, totals);
 }
 
 prof_status profi_read_last(const char *region, prof_sample **last)
 {
-    return read_with(read_last, true, region, last);
+    PROFI_HOLD_FLOAT_TRAPS();
+    profi_run *run;
+    const prof_name *name;
+    prof_status status = begin_read(true, region, last, &run, &name);
+    if (status != PROF_OK)
+        return status;
+    status = read_last(run, name, last);
+    profi_run_leave(run);
+    return status;
 }
 
 prof_status profi_read_tree(prof_sample **tree)
 {
-    return read_with(read_tree, false, NULL, tree);
+    return read_view(PROFI_VIEW_TREE, NULL, tree);
 }
 
 prof_status profi_read_kernels(const char *region, prof_sample **table)
 {
-    return read_with(read_kernels, region != NULL, region, table);
+    return read_view(PROFI_VIEW_KERNELS, region, table);
 }
 
 prof_status profi_read_lines(const char *region, prof_sample **table)
 {
-    return read_with(read_lines, region != NULL, region, table);
+    return read_view(PROFI_VIEW_LINES, region, table);
 }
 
 prof_status profi_read_shapes(const char *region, prof_sample **table)
 {
-    return read_with(read_shapes, true, region, table);
+    return read_view(PROFI_VIEW_SHAPES, region, table);
 }
 
 prof_status profi_read_devices(prof_sample **table)
 {
-    return read_with(read_devices, false, NULL, table);
+    return read_view(PROFI_VIEW_DEVICES, NULL, table);
 }
 
 prof_status profi_read_findings(prof_sample **findings)
 {
-    return read_with(read_findings, false, NULL, findings);
+    return read_view(PROFI_VIEW_FINDINGS, NULL, findings);
 }
 
 prof_status profi_read_open(prof_sample **table)
 {
-    return read_with(read_open, false, NULL, table);
+    return read_view(PROFI_VIEW_OPEN, NULL, table);
 }
 
 prof_status profi_read_health(prof_sample **health)
 {
-    return read_with(read_health, false, NULL, health);
+    PROFI_HOLD_FLOAT_TRAPS();
+    profi_run *run;
+    const prof_name *name;
+    prof_status status = begin_read(false, NULL, health, &run, &name);
+    if (status != PROF_OK)
+        return status;
+    status = profi_sample_finish(profi_run_health(run), health);
+    profi_run_leave(run);
+    return status;
 }
 
 prof_status profi_flush(uint64_t *bytes)

@@ -1,6 +1,5 @@
 /* The public calls that read a trace as a live program reads itself. */
-#include "analysis/idle.h"
-#include "analysis/shapes.h"
+#include "analysis/view_kinds.h"
 #include "core/large_stack.h"
 #include "core/text.h"
 #include "export/operations.h"
@@ -9,17 +8,9 @@
 
 #include <stdlib.h>
 
-static prof_status begin(prof_trace *trace, bool named, const char *region, bool by_region,
-                         profi_view *view)
+static prof_status find_region(prof_trace *trace, const char *region, size_t length,
+                               profi_view *view)
 {
-    size_t length = 0;
-    if (!trace)
-        return PROFI_FAIL_NULL("trace");
-    prof_status status = named ? profi_name_check(region, &length) : PROF_OK;
-    if (status == PROF_OK)
-        status = (by_region ? profi_trace_view : profi_trace_pooled_view)(trace, NULL, view);
-    if (status != PROF_OK || !named)
-        return status;
     view->region =
         profi_totals_of_name(&trace->totals, profi_names_find(&trace->names, region, length));
     return view->region ? PROF_OK
@@ -27,79 +18,82 @@ static prof_status begin(prof_trace *trace, bool named, const char *region, bool
                                      profi_label_of(region).text);
 }
 
-static prof_status make_view(prof_trace *trace, bool named, const char *region,
-                             prof_sample *(*make)(const profi_view *), prof_sample **result)
+static prof_status make_view(prof_trace *trace, profi_view_kind kind, const char *region,
+                             prof_sample **result)
 {
     PROFI_HOLD_FLOAT_TRAPS();
     if (!result)
         return PROFI_FAIL_NULL("result pointer");
     *result = NULL;
+    if (!trace)
+        return PROFI_FAIL_NULL("trace");
+    if (kind == PROFI_VIEW_FINDINGS) /* a trace's also compare its processes */
+        return profi_report_findings_of_trace(trace, result);
+    const profi_view_recipe *recipe = &profi_view_recipes[kind];
+    size_t length = 0;
     profi_view view;
-    bool by_region = named && (make == profi_view_kernels || make == profi_view_shapes);
-    prof_status status = begin(trace, named, region, by_region, &view);
-    return status == PROF_OK ? profi_sample_finish(make(&view), result) : status;
+    prof_status status =
+        region || recipe->needs_region ? profi_name_check(region, &length) : PROF_OK;
+    if (status == PROF_OK)
+        status = (recipe->needs_path_kernels ? profi_trace_view
+                                             : profi_trace_pooled_view)(trace, NULL, &view);
+    if (status == PROF_OK && region)
+        status = find_region(trace, region, length, &view);
+    if (status == PROF_OK && region && recipe->needs_region_kernels)
+        status = profi_trace_unpool(trace, (profi_unpooled){.region = view.region->name});
+    return status == PROF_OK ? profi_sample_finish(recipe->make(&view), result) : status;
 }
 
-static prof_status read_view(prof_trace *trace, bool named, const char *region,
-                             prof_sample *(*make)(const profi_view *), prof_sample **result)
+static prof_status read_view(prof_trace *trace, profi_view_kind kind, const char *region,
+                             prof_sample **result)
 {
     PROFI_KEEP_ERRNO();
-    return PROFI_WITH_STACK(make_view)(trace, named, region, make, result);
+    return PROFI_WITH_STACK(make_view)(trace, kind, region, result);
 }
 
 prof_status prof_trace_read(prof_trace *trace, const char *region, prof_sample **totals)
 {
-    return read_view(trace, true, region, profi_view_region, totals);
+    return read_view(trace, PROFI_VIEW_REGION, region, totals);
 }
 
 prof_status prof_trace_read_tree(prof_trace *trace, prof_sample **tree)
 {
-    return read_view(trace, false, NULL, profi_view_tree, tree);
+    return read_view(trace, PROFI_VIEW_TREE, NULL, tree);
 }
 
 prof_status prof_trace_read_kernels(prof_trace *trace, const char *region, prof_sample **table)
 {
-    return read_view(trace, region != NULL, region, profi_view_kernels, table);
+    return read_view(trace, PROFI_VIEW_KERNELS, region, table);
 }
 
 prof_status prof_trace_read_lines(prof_trace *trace, const char *region, prof_sample **table)
 {
-    return read_view(trace, region != NULL, region, profi_view_lines, table);
+    return read_view(trace, PROFI_VIEW_LINES, region, table);
 }
 
 prof_status prof_trace_read_shapes(prof_trace *trace, const char *region, prof_sample **table)
 {
-    return read_view(trace, true, region, profi_view_shapes, table);
+    return read_view(trace, PROFI_VIEW_SHAPES, region, table);
 }
 
 prof_status prof_trace_read_devices(prof_trace *trace, prof_sample **table)
 {
-    return read_view(trace, false, NULL, profi_view_accounted_devices, table);
-}
-
-static prof_status make_findings(prof_trace *trace, prof_sample **findings)
-{
-    PROFI_HOLD_FLOAT_TRAPS();
-    if (!findings)
-        return PROFI_FAIL_NULL("result pointer");
-    *findings = NULL;
-    return trace ? profi_report_findings_of_trace(trace, findings) : PROFI_FAIL_NULL("trace");
+    return read_view(trace, PROFI_VIEW_DEVICES, NULL, table);
 }
 
 prof_status prof_trace_read_findings(prof_trace *trace, prof_sample **findings)
 {
-    PROFI_KEEP_ERRNO();
-    return PROFI_WITH_STACK(make_findings)(trace, findings);
+    return read_view(trace, PROFI_VIEW_FINDINGS, NULL, findings);
 }
 
 prof_status prof_trace_read_open(prof_trace *trace, prof_sample **table)
 {
-    return read_view(trace, false, NULL, profi_view_open, table);
+    return read_view(trace, PROFI_VIEW_OPEN, NULL, table);
 }
 
 prof_status prof_trace_read_health(prof_trace *trace, prof_sample **health)
 {
-    return read_view(trace, false, NULL, profi_view_health, health);
+    return read_view(trace, PROFI_VIEW_HEALTH, NULL, health);
 }
 
 static prof_status write_report(prof_trace *trace, prof_report_format format, FILE *out)

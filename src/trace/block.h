@@ -29,4 +29,7 @@ typedef struct {
  * how many were read before that. */
 bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *header,
                         const uint8_t *data, uint64_t *records);
+
+/* Frees the memory that is kept between blocks. The decoder stays usable. */
+void profi_decoder_free_block(profi_block_decoder *decoder);
 void profi_decoder_destroy(profi_block_decoder *decoder);

@@ -689,7 +689,7 @@ bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *
     return !in.failed && in.records == header->records;
 }
 
-void profi_decoder_destroy(profi_block_decoder *decoder)
+void profi_decoder_free_block(profi_block_decoder *decoder)
 {
     profi_vector_free(&decoder->names);
     profi_vector_free(&decoder->local_paths);
@@ -697,6 +697,11 @@ void profi_decoder_destroy(profi_block_decoder *decoder)
     profi_vector_free(&decoder->values);
     profi_vector_free(&decoder->fields);
     profi_vector_free(&decoder->local_definitions);
+}
+
+void profi_decoder_destroy(profi_block_decoder *decoder)
+{
+    profi_decoder_free_block(decoder);
     for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
         profi_map_free(&decoder->definitions[kind],
                        kind == PROFI_KIND_SITE ? profi_site_free : free);

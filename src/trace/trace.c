@@ -441,15 +441,30 @@ static prof_status sum_with(prof_trace *trace, const profi_sink *sink)
 {
     trace->sum_status = profi_trace_walk(trace, trace->window, sink);
     profi_totals_settle(&trace->totals);
+    profi_accounts_close(trace->totals.accounts);
     keep_most_losses(trace);
     return trace->sum_status;
 }
 
-prof_status profi_trace_unpool(prof_trace *trace, const prof_name *kernel)
+static prof_status refill_kernels(prof_trace *trace, profi_unpooled unpooled)
 {
     PROFI_HOLD_FLOAT_TRAPS();
-    profi_sink sink = profi_totals_refill_kernels(&trace->totals, kernel);
-    return sum_with(trace, &sink);
+    profi_sink sink = profi_totals_refill_kernels(&trace->totals, unpooled);
+    prof_status status = sum_with(trace, &sink);
+    profi_trace_state(trace); /* to which views point */
+    return status;
+}
+
+/* A reader that asks about a second region may ask about them all, so then nothing stays pooled. */
+prof_status profi_trace_unpool(prof_trace *trace, profi_unpooled wanted)
+{
+    profi_unpooled had = trace->totals.unpooled;
+    profi_unpooled both = {wanted.kernel ? wanted.kernel : had.kernel,
+                           wanted.region ? wanted.region : had.region};
+    if (!trace->totals.pooled || (both.kernel == had.kernel && both.region == had.region))
+        return PROF_OK;
+    return refill_kernels(trace,
+                          had.region && had.region != both.region ? (profi_unpooled){0} : both);
 }
 
 static prof_status make_view(prof_trace *trace, bool may_pool, profi_sink *also, profi_view *view)
@@ -468,9 +483,13 @@ static prof_status make_view(prof_trace *trace, bool may_pool, profi_sink *also,
         status = profi_trace_walk(trace, trace->window, also);
     }
     if (status == PROF_OK && trace->totals.pooled && !may_pool)
-        status = profi_trace_unpool(trace, NULL);
+        status = refill_kernels(trace, (profi_unpooled){0});
     if (status == PROF_OK)
         status = profi_trace_find_open(trace);
+    /* A block can take many MiB, which the reader's tables may as well have. */
+    profi_decoder_free_block(&trace->decoder);
+    profi_vector_free(&trace->unpacker.packed);
+    profi_vector_free(&trace->unpacker.unpacked);
     *view = (profi_view){&trace->totals,
                          NULL,
                          profi_trace_state(trace),

@@ -112,8 +112,9 @@ prof_status profi_trace_view(prof_trace *trace, profi_sink *also, profi_view *vi
  * again, which ends the life of any table of them. */
 prof_status profi_trace_pooled_view(prof_trace *trace, profi_sink *also, profi_view *view);
 
-/* Reads the kernels again, so that this one is in its regions' tables. NULL does so for all. */
-prof_status profi_trace_unpool(prof_trace *trace, const prof_name *kernel);
+/* After a pooled view, makes sure that these kernels can be found in their regions. It may read the
+ * kernels again, which ends the life of any table of them. */
+prof_status profi_trace_unpool(prof_trace *trace, profi_unpooled wanted);
 
 /* Fills `open`, the first time, with what was open where each process's files end. A process whose
  * files end outside the window has nothing open. */

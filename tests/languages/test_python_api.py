@@ -179,6 +179,22 @@ class Gpu(RunTest):
         self.assertEqual(early.kernels(), [])
         self.assertNotIn("_Z5scalePf", early.page().html)
 
+    def test_a_large_tree_gives_a_regions_kernels_as_the_run_did(self):
+        path = self.folder / "t.gpuprof"
+        libgpuprof.init(output=path)
+        self.addCleanup(libgpuprof.shutdown)
+        for half in "front", "back":
+            with region(half):
+                for layer in range(1100):
+                    with region(f"layer {layer}x"):
+                        kernel(1000 + layer + len(half))
+        names = ["back", "back", None, "layer 7x", "front"]
+        live = [libgpuprof.kernels(name) for name in names]
+        self.assertEqual([rows[0]["calls"] for rows in live], [1100, 1100, 2200, 2, 1100])
+        libgpuprof.flush()
+        with libgpuprof.Trace(path) as trace:
+            self.assertEqual([trace.kernels(name) for name in names], live)
+
     @unittest.skipUnless((3, 10) <= sys.version_info < (3, 15), "this Python has no stacks")
     def test_lines_read_the_same_from_the_run_and_its_trace(self):
         path = self.folder / "t.gpuprof"

@@ -102,7 +102,7 @@ static void a_histogram_counts_exactly_and_returns_its_room(UNUSED_STATE)
             uint64_t bound = (uint64_t)values[rank - 1], up_to;
             while (rank < count && profi_histogram_key(values[rank]) == key)
                 rank++;
-            profi_histogram_count_up_to(&twice, &bound, 1, &up_to);
+            profi_histogram_count_up_to(&twice, 0, &bound, 1, &up_to);
             assert_int_equal(up_to, 2 * rank);
         }
         profi_histogram_free(&histogram, &budget);

@@ -19,8 +19,8 @@ void profi_gate_leave(void)
     if (!self->log)
         return;
     profi_recorder *recorder = self->log->recorder;
-    prof_inline_thread.skipped += profi_log_end(self->log);
-    *self = (profi_thread_state){0};
+    prof_inline_thread.skipped += profi_log_end(self->log, &self->skipped_ranges);
+    *self = (profi_thread_state){.skipped_ranges = self->skipped_ranges};
     profi_recorder_release(recorder);
 }
 

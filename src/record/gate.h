@@ -14,6 +14,9 @@ extern PROFI_HIDDEN _Atomic uint32_t profi_gate;
 typedef struct {
     profi_log *log;
     uint32_t epoch; /* the gate without its flags when the log was made; 0 if there is no log */
+    /* The open pushed ranges that are not recorded. They are counted apart from the skipped
+     * regions, since a stop must pass them by. */
+    uint32_t skipped_ranges;
 } profi_thread_state;
 
 extern PROFI_HIDDEN PROFI_THREAD_LOCAL profi_thread_state profi_this_thread;

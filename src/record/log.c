@@ -129,7 +129,7 @@ bool profi_log_extend(profi_log *log)
     return true;
 }
 
-uint32_t profi_log_end(profi_log *log)
+uint32_t profi_log_end(profi_log *log, uint32_t *ranges)
 {
     uint32_t open = log->depth;
     uint32_t spans = 0; /* the collector counts these, since several threads can be in one */
@@ -139,7 +139,8 @@ uint32_t profi_log_end(profi_log *log)
             log->recorder->release_timing(closing->timing);
         if (closing->measured)
             log->recorder->abandon_measurement();
-        open += closing->skipped_outside;
+        open += closing->skipped_outside - (closing->range != 0);
+        *ranges += closing->range != 0;
         spans += closing->spans ? closing->spans : closing->span != 0;
         log->closing_depth = closing->outer_closing_depth;
         log->shared_depth -= closing->spans - (closing->spans != 0);

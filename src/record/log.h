@@ -67,6 +67,7 @@ typedef struct {
     /* The first span that is entered here, or the one that the region became; else 0. */
     prof_span span;
     uint32_t skipped_outside; /* unrecorded regions between this one and its recorded parent */
+    uint32_t skipped_ranges;  /* unrecorded pushed ranges that are open directly inside this one */
     uint32_t outer_closing_depth;
     uint32_t spans; /* how many directly nested spans share this closing; 0 for a region */
     bool measured;  /* it holds the counter hardware */
@@ -106,8 +107,9 @@ struct profi_log {
 /* Creates the calling thread's log and offers it to the collector. */
 profi_log *profi_log_create(profi_recorder *recorder);
 
-/* For the writer. Returns how many regions were still open. */
-uint32_t profi_log_end(profi_log *log);
+/* For the writer. Returns how many regions were still open, and adds the open pushed ranges to
+ * `ranges`. */
+uint32_t profi_log_end(profi_log *log, uint32_t *ranges);
 
 /* For the reader, once the writer has ended. */
 void profi_log_destroy(profi_log *log);

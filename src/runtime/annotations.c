@@ -1,7 +1,8 @@
 /* What NVTX tells besides its ranges: the titles of threads and streams, and NCCL's calls. */
 #include "cuda/tracing.h"
-#include "record/gate.h"
 #include "runtime/api.h"
+#include "runtime/nesting.h"
+#include "runtime/recording.h"
 
 static prof_status give_title(profi_title_owner owner, uint32_t id, const char *text)
 {
@@ -30,8 +31,8 @@ prof_status profi_title_stream(prof_stream stream, const char *text)
 
 prof_status profi_collective(const profi_collective_call *call)
 {
-    profi_log *log = prof_inline_thread.skipped ? NULL : profi_gate_join();
-    if (!log || !profi_log_reserve(log))
+    profi_log *log = profi_current_log();
+    if (!log || profi_innermost_is_skipped(log) || !profi_log_reserve(log))
         return PROF_OK;
     profi_log_write(log, profi_entry_about(PROFI_ENTRY_ARGUMENT, NULL, call->id));
     if (profi_log_reserve(log))

@@ -17,14 +17,22 @@ static void push_closing(profi_log *log, profi_closing closing)
     prof_inline_thread.skipped = 0;
 }
 
-profi_closing *profi_ensure_closing(profi_log *log)
+/* Gives the innermost region a closing if it has none. */
+static profi_closing *ensure_closing(profi_log *log)
 {
     if (!profi_innermost_closing(log)) {
-        log->depth--;
-        push_closing(log, (profi_closing){0});
-        log->depth++;
+        profi_closing closing = {.outer_closing_depth = log->closing_depth};
+        log->closing_depth = log->depth;
+        *profi_log_closing(log) = closing;
     }
     return profi_log_closing(log);
+}
+
+/* Notes skipped ranges as open inside the innermost region, which must not get their values. */
+static void hold_skipped_ranges(profi_log *log, uint32_t count)
+{
+    if (count && log && log->depth)
+        ensure_closing(log)->skipped_ranges += count;
 }
 
 /* For a region that found no room in the log. */
@@ -85,11 +93,28 @@ prof_status profi_open_region(profi_log *log, prof_name *name, prof_stream strea
     return status;
 }
 
+prof_status profi_skip_range(void)
+{
+    profi_this_thread.skipped_ranges++;
+    hold_skipped_ranges(profi_this_thread.log, 1);
+    return PROF_OK;
+}
+
+void profi_make_range(uint64_t number)
+{
+    if (prof_inline_thread.skipped) {
+        prof_inline_thread.skipped--;
+        profi_skip_range();
+    } else {
+        ensure_closing(profi_this_thread.log)->range = number;
+    }
+}
+
 /* Spans that are entered one straight after another share a closing, and one level of depth. */
 static bool shares_closing(profi_log *log)
 {
-    return !prof_inline_thread.skipped && log->depth && log->closing_depth == log->depth &&
-           profi_log_closing(log)->spans && log->shared_depth < MOST_SHARING_SPANS;
+    return profi_innermost_closing(log) && profi_log_closing(log)->spans &&
+           !profi_innermost_is_skipped(log) && log->shared_depth < MOST_SHARING_SPANS;
 }
 
 prof_status profi_open_span(profi_log *log, prof_span span)
@@ -146,6 +171,7 @@ static void close_innermost(profi_log *log)
     uint64_t ticks = profi_ticks();
     profi_closing *closing = profi_innermost_closing(log);
     profi_pair *pair = NULL;
+    uint32_t outliving_ranges = 0;
     if (closing && closing->spans > 1) {
         closing->spans--;
         log->shared_depth--;
@@ -153,11 +179,13 @@ static void close_innermost(profi_log *log)
     } else if (closing) {
         log->closing_depth = closing->outer_closing_depth;
         prof_inline_thread.skipped = closing->skipped_outside;
+        outliving_ranges = closing->skipped_ranges;
         pair = closing->timing ? end_timing(log, closing->timing) : NULL;
         if (closing->measured)
             profi_counters_end_region(log);
     }
     write_stop(log, pair, ticks);
+    hold_skipped_ranges(log, outliving_ranges);
     if (closing && closing->span && !closing->spans && profi_log_reserve(log))
         profi_log_write(log, profi_entry_of_number(PROFI_ENTRY_SPAN_END, closing->span, ticks));
 }
@@ -165,7 +193,7 @@ static void close_innermost(profi_log *log)
 /* Makes the innermost region a span, and leaves it. Its closing stays where it is in the array. */
 static void step_out(profi_log *log)
 {
-    profi_closing *closing = profi_ensure_closing(log);
+    profi_closing *closing = ensure_closing(log);
     if (!closing->span && profi_log_reserve(log)) {
         closing->span = profi_range_id(log->serial, ++log->ranges_started);
         profi_log_write(log, profi_entry_about(PROFI_ENTRY_SPAN_ADOPT, NULL, profi_ticks()));
@@ -179,6 +207,9 @@ static void step_back_in(profi_log *log, profi_closing closing)
     prof_inline_thread.skipped += closing.skipped_outside;
     if (!closing.span || !profi_log_reserve(log)) {
         give_up_region(closing.timing, closing.measured);
+        if (closing.range)
+            profi_make_range(closing.range);
+        hold_skipped_ranges(log, closing.skipped_ranges);
         return;
     }
     profi_log_write(log,
@@ -245,7 +276,7 @@ prof_status profi_close_range(uint64_t number)
 {
     PROFI_KEEP_ERRNO();
     profi_log *log = profi_current_log();
-    uint32_t *skipped = &prof_inline_thread.skipped;
+    profi_closing *holder = NULL; /* the innermost that has a skipped range inside */
     uint32_t shared_inside = 0;
     for (uint32_t depth = log ? log->closing_depth : 0; depth;) {
         profi_closing *closing = &log->closings[depth + shared_inside - log->shared_depth - 1];
@@ -256,13 +287,14 @@ prof_status profi_close_range(uint64_t number)
                 close_beneath(log, log->depth - depth);
             return PROF_OK;
         }
-        skipped = *skipped ? skipped : &closing->skipped_outside;
+        if (!holder && closing->skipped_ranges)
+            holder = closing;
         shared_inside += closing->spans - (closing->spans != 0);
         depth = closing->outer_closing_depth;
     }
-    /* The range was skipped. If a stop has taken it off the count, that stop is still due. */
-    if (!*skipped)
-        return profi_close_own(false);
-    --*skipped;
+    /* It is not in the stack, so it was skipped. */
+    profi_this_thread.skipped_ranges--;
+    if (holder)
+        holder->skipped_ranges--;
     return PROF_OK;
 }

@@ -23,14 +23,26 @@ PROFI_INLINE profi_closing *profi_innermost_closing(profi_log *log)
     return log->depth && log->closing_depth == log->depth ? profi_log_closing(log) : NULL;
 }
 
-/* Gives the innermost region a closing if it has none. No skipped region may be open inside it. */
-profi_closing *profi_ensure_closing(profi_log *log);
+/* Whether the innermost open region or range is one that is not recorded. `log` may be NULL. */
+PROFI_INLINE bool profi_innermost_is_skipped(profi_log *log)
+{
+    if (prof_inline_thread.skipped || PROFI_LIKELY(!profi_this_thread.skipped_ranges))
+        return prof_inline_thread.skipped;
+    return !log || !log->depth ||
+           (profi_innermost_closing(log) && profi_log_closing(log)->skipped_ranges);
+}
 
 /* Fails, and counts a loss, if this thread can open no more regions. */
 prof_status profi_check_depth(profi_log *log);
 
 /* The caller has checked the depth. If the log is full, the region is skipped. */
 prof_status profi_open_region(profi_log *log, prof_name *name, prof_stream stream);
+
+/* For a pushed range that is not recorded, so that its pop still pairs up. Returns PROF_OK. */
+prof_status profi_skip_range(void);
+
+/* Turns the region that has just been opened or skipped into the pushed range of this number. */
+void profi_make_range(uint64_t number);
 
 /* Skips the span if the log is full, or the depth is at its limit. */
 prof_status profi_open_span(profi_log *log, prof_span span);

@@ -84,8 +84,7 @@ static PROFI_NOINLINE prof_status push_generally(const char *name, uint64_t numb
 {
     PROFI_KEEP_ERRNO();
     prof_status status = profi_start(name, NULL, PROF_NO_STREAM);
-    if (!prof_inline_thread.skipped)
-        profi_ensure_closing(profi_this_thread.log)->range = number;
+    profi_make_range(number);
     return status;
 }
 
@@ -94,7 +93,7 @@ prof_status profi_range_push(const char *name, uint64_t number)
     profi_log *log = log_for_plain_start(PROF_NO_STREAM);
     const prof_name *known = log ? profi_cached_text(log, name) : NULL;
     if (PROFI_UNLIKELY(!known))
-        return profi_gate_now() & PROFI_GATE_PAUSED ? profi_skip_region(PROF_OK)
+        return profi_gate_now() & PROFI_GATE_PAUSED ? profi_skip_range()
                                                     : push_generally(name, number);
     log->closings[log->depth - log->shared_depth] =
         (profi_closing){.range = number, .outer_closing_depth = log->closing_depth};
@@ -106,10 +105,11 @@ prof_status profi_range_push(const char *name, uint64_t number)
 prof_status profi_range_pop(uint64_t number)
 {
     profi_log *log = profi_this_thread.log;
-    const profi_closing *closing =
-        profi_gate_is_current(profi_gate_now()) ? profi_innermost_closing(log) : NULL;
-    if (PROFI_UNLIKELY(!closing || closing->range != number || closing->span || closing->measured ||
-                       !profi_log_has_room(log)))
+    /* On the detour, the range may hold the counter hardware. */
+    bool plain = (profi_gate_now() & ~PROFI_GATE_PAUSED) == profi_this_thread.epoch;
+    const profi_closing *closing = plain ? profi_innermost_closing(log) : NULL;
+    if (PROFI_UNLIKELY(!closing || closing->range != number || closing->span ||
+                       closing->skipped_ranges || !profi_log_has_room(log)))
         return profi_close_range(number);
     prof_inline_thread.skipped += closing->skipped_outside;
     log->closing_depth = closing->outer_closing_depth;

@@ -2,7 +2,13 @@
 #include "analysis/counters.h"
 #include "core/text.h"
 #include "runtime/api.h"
+#include "runtime/nesting.h"
 #include "runtime/recording.h"
+
+PROFI_INLINE bool has_type(const prof_name *name, prof_counter_type type)
+{
+    return atomic_load_explicit(&name->counter_type, memory_order_relaxed) == type;
+}
 
 static prof_status claim_type(prof_name *name, prof_counter_type type)
 {
@@ -17,10 +23,33 @@ static prof_status claim_type(prof_name *name, prof_counter_type type)
                       prof_counter_type_name(type));
 }
 
+PROFI_INLINE prof_status write_value(profi_log *log, const prof_name *name, profi_value value)
+{
+    if (profi_log_reserve(log))
+        profi_log_write(log, profi_entry_about(PROFI_ENTRY_VALUE, name, value.u));
+    return PROF_OK;
+}
+
+static PROFI_NOINLINE prof_status record_generally(profi_log *log, const char *text,
+                                                   prof_counter_type type, profi_value value)
+{
+    prof_name *name;
+    prof_status status = profi_look_up(log, text, NULL, profi_names_essential, &name);
+    if (status == PROF_OK && !name)
+        status =
+            PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for a new counter; raise table_bytes");
+    if (status == PROF_OK && !has_type(name, type))
+        status = claim_type(name, type);
+    if (status == PROF_OK)
+        return write_value(log, name, value);
+    profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
+    return status;
+}
+
 prof_status profi_record(const char *text, prof_counter_type type, profi_value value)
 {
     profi_log *log = profi_current_log();
-    if (prof_inline_thread.skipped)
+    if (profi_innermost_is_skipped(log))
         return PROF_OK;
     if (PROFI_UNLIKELY(profi_gate_now() & PROFI_GATE_PAUSED)) {
         if (log && log->depth && profi_log_reserve(log))
@@ -31,19 +60,9 @@ prof_status profi_record(const char *text, prof_counter_type type, profi_value v
         return PROFI_FAIL(PROF_ERR_STATE, "a value needs a region; call prof_start on this thread");
 
     prof_name *name = profi_cached_text(log, text);
-    prof_status status =
-        name ? PROF_OK : profi_look_up(log, text, NULL, profi_names_essential, &name);
-    if (status == PROF_OK && !name)
-        status =
-            PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for a new counter; raise table_bytes");
-    if (status == PROF_OK &&
-        atomic_load_explicit(&name->counter_type, memory_order_relaxed) != type)
-        status = claim_type(name, type);
-    if (status != PROF_OK)
-        profi_lose(&log->recorder->losses, PROFI_LOST_REFUSED, 1);
-    else if (profi_log_reserve(log))
-        profi_log_write(log, profi_entry_about(PROFI_ENTRY_VALUE, name, value.u));
-    return status;
+    if (PROFI_UNLIKELY(!name || !has_type(name, type)))
+        return record_generally(log, text, type, value);
+    return write_value(log, name, value);
 }
 
 static prof_status record(const char *name, prof_counter_type type, profi_value value)

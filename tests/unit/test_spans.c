@@ -217,6 +217,69 @@ static void a_span_and_a_pushed_range_may_cross(UNUSED_STATE)
     assert_int_equal(health_of("lost"), 0);
 }
 
+static void push_while_paused(uint64_t number)
+{
+    assert_ok(prof_pause());
+    assert_ok(profi_range_push("unseen", number));
+    assert_ok(prof_resume());
+}
+
+static void a_stop_inside_a_skipped_range_takes_effect_at_once(UNUSED_STATE)
+{
+    assert_ok(prof_start("outer", PROF_NO_STREAM));
+    assert_ok(prof_start("region", PROF_NO_STREAM));
+    kernel(1);
+    push_while_paused(1);
+    assert_ok(prof_stop());
+    kernel(10);
+    assert_ok(profi_range_pop(1));
+    kernel(100);
+    assert_ok(prof_stop());
+    assert_int_equal(uint_of(last_of("region"), "gpu_ns"), 1);
+    assert_int_equal(uint_of(last_of("outer"), "gpu_ns"), 111);
+    assert_int_equal(prof_stop(), PROF_ERR_STATE);
+    assert_int_equal(health_of("lost"), 0);
+}
+
+static void the_values_of_a_skipped_range_go_to_no_region(UNUSED_STATE)
+{
+    push_while_paused(1);
+    assert_ok(prof_record_uint("tokens", 1));
+    assert_ok(prof_start("outer", PROF_NO_STREAM));
+    assert_ok(profi_range_push("range", 2));
+    push_while_paused(3);
+    assert_ok(prof_record_uint("tokens", 2));
+    assert_ok(profi_range_pop(2));
+    assert_ok(prof_record_uint("tokens", 4));
+    assert_ok(prof_start("inner", PROF_NO_STREAM));
+    assert_ok(prof_record_uint("tokens", 8));
+    assert_ok(prof_stop());
+    assert_ok(profi_range_pop(3));
+    assert_ok(prof_record_uint("tokens", 16));
+    assert_ok(prof_stop());
+    assert_ok(profi_range_pop(1));
+    assert_int_equal(prof_record_uint("tokens", 32), PROF_ERR_STATE);
+    assert_int_equal(uint_of(last_of("range"), "tokens"), ABSENT);
+    assert_int_equal(uint_of(last_of("inner"), "tokens"), 8);
+    assert_int_equal(uint_of(last_of("outer"), "tokens"), 16);
+}
+
+static void a_range_of_an_earlier_run_takes_no_stop(UNUSED_STATE)
+{
+    INIT();
+    assert_ok(prof_start("earlier", PROF_NO_STREAM));
+    assert_ok(profi_range_push("range", 1));
+    assert_ok(prof_shutdown());
+    assert_ok(prof_start("later", PROF_NO_STREAM));
+    assert_ok(profi_range_pop(1));
+    kernel(1);
+    assert_ok(prof_stop());
+    assert_ok(prof_stop());
+    assert_int_equal(prof_stop(), PROF_ERR_STATE);
+    assert_int_equal(prof_record_uint("tokens", 1), PROF_ERR_STATE);
+    assert_int_equal(uint_of(last_of("later"), "gpu_ns"), 1);
+}
+
 static void a_stray_stop_leaves_a_pushed_range_open(UNUSED_STATE)
 {
     for (uint64_t round = 1; round <= 2; round++) {
@@ -388,6 +451,9 @@ int main(void)
         TEST(a_span_that_is_left_open_counts_once),
         TEST(a_region_and_a_pushed_range_may_cross),
         TEST(a_span_and_a_pushed_range_may_cross),
+        TEST(a_stop_inside_a_skipped_range_takes_effect_at_once),
+        TEST(the_values_of_a_skipped_range_go_to_no_region),
+        TEST(a_range_of_an_earlier_run_takes_no_stop),
         TEST(a_stray_stop_leaves_a_pushed_range_open),
         TEST(mistakes_are_named_and_later_regions_are_right),
         TEST(a_batch_of_any_size_is_one_level),

@@ -66,14 +66,12 @@ static prof_gauge *add(const prof_counter_info *info, bool is_users)
     return NULL;
 }
 
-void profi_directory_add_metrics(const profi_metric_set *set, const char *prefix,
-                                 const char *category)
+void profi_directory_add_metrics(const profi_metric_set *set, const char *category)
 {
     for (size_t i = 0; i < set->metrics.count; i++) {
         const profi_metric *metric = profi_metric_at(set, i);
-        char name[sizeof metric->name + 16];
-        snprintf(name, sizeof name, "%s%s", prefix, metric->name);
-        add(&(prof_counter_info){name, metric->type, metric->unit, metric->description, category},
+        add(&(prof_counter_info){metric->name, metric->type, metric->unit, metric->description,
+                                 category},
             false);
     }
 }

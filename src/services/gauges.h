@@ -9,9 +9,8 @@
 prof_status profi_directory_add_gauge(const prof_counter_info *info, prof_gauge **gauge);
 prof_status profi_directory_describe(size_t index, prof_counter_info *info);
 
-/* Lists a set's metrics, under names with a prefix. */
-void profi_directory_add_metrics(const profi_metric_set *set, const char *prefix,
-                                 const char *category);
+/* Lists a set's metrics. */
+void profi_directory_add_metrics(const profi_metric_set *set, const char *category);
 
 /* Switches device memory on, if it is chosen. Needs the run's lock. */
 prof_status profi_gauges_track_memory(profi_run *run, const char *which);

@@ -5,115 +5,12 @@
 #include "cuda/events.h"
 #include "cuda/tracing.h"
 #include "record/gate.h"
-#include "services/gauges.h"
+#include "services/counter_session.h"
+#include "services/run.h"
 
 #include <stdlib.h>
 
-#define MOST_PROGRESSES 65536
-#define MOST_IMAGE_BYTES (256 * PROFI_MIB)
 #define NO_NAME_KEY UINT64_MAX
-
-typedef struct {
-    profi_gathering gathering;
-    bool has_values; /* from an earlier round */
-} pass_progress;
-
-/* The Range Profiler, set up for one list of metrics in one context. All zero is none. */
-typedef struct {
-    char *metrics;
-    char chip[PROFI_CHIP_BYTES];
-    profi_metric_set set;
-    double *values;
-
-    profi_range_profiler *profiler;
-    profi_context context;
-    bool replays;
-    profi_map progress; /* by the caller's key; it lasts as long as the profiler */
-} counter_session;
-
-static void free_progress(void *progress)
-{
-    profi_vector_free(&((pass_progress *)progress)->gathering.image);
-    free(progress);
-}
-
-static void close_profiler(counter_session *session)
-{
-    profi_ranges_close(session->profiler);
-    session->profiler = NULL;
-}
-
-/* Gives the hardware back, and keeps the metrics. */
-static void session_release(counter_session *session)
-{
-    close_profiler(session);
-    profi_map_free(&session->progress, free_progress);
-}
-
-static void session_free(counter_session *session)
-{
-    session_release(session);
-    profi_metric_set_free(&session->set);
-    free(session->metrics);
-    free(session->values);
-    *session = (counter_session){0};
-}
-
-static prof_status choose_metrics(counter_session *session, const char *metrics, const char *chip)
-{
-    if (session->metrics && !strcmp(session->metrics, metrics) && !strcmp(session->chip, chip))
-        return PROF_OK;
-    session_free(session);
-    prof_status status = profi_metric_set_create(chip, metrics, false, &session->set);
-    if (status != PROF_OK)
-        return status;
-    session->values = calloc(session->set.metrics.count, sizeof *session->values);
-    if (!session->values || !(session->metrics = strdup(metrics)))
-        return PROFI_FAIL_NO_MEMORY();
-    memcpy(session->chip, chip, sizeof session->chip);
-    profi_directory_add_metrics(&session->set, "", "hardware");
-    return PROF_OK;
-}
-
-/* Keeps what it can of the previous set-up. */
-static prof_status session_prepare(counter_session *session, const char *metrics,
-                                   profi_context context, bool replays)
-{
-    if (session->profiler && session->context.id == context.id &&
-        !strcmp(session->metrics, metrics)) {
-        if (session->replays == replays)
-            return PROF_OK;
-        /* Regions keep their progress while a kernel is replayed. */
-        close_profiler(session);
-    } else {
-        session_release(session);
-    }
-    char chip[PROFI_CHIP_BYTES] = "";
-    prof_status status = profi_chip_of(context.device, chip);
-    if (status != PROF_OK || (status = choose_metrics(session, metrics, chip)) != PROF_OK)
-        return status;
-    session->context = context;
-    session->replays = replays;
-    return profi_ranges_open(context, &session->set, replays, &session->profiler);
-}
-
-/* NULL without memory, or if too many measurements are half done. */
-static pass_progress *session_progress(counter_session *session, uint64_t key)
-{
-    pass_progress *wanted = profi_map_get(&session->progress, key), *each;
-    if (wanted && wanted->gathering.image.items)
-        return wanted;
-    /* Only a measurement that is half done needs its image. */
-    uint64_t bytes = 0;
-    for (uint32_t cursor = 0; (each = profi_map_next(&session->progress, &cursor));) {
-        if (!each->gathering.pass)
-            profi_vector_free(&each->gathering.image);
-        bytes += each->gathering.image.capacity;
-    }
-    if (bytes > MOST_IMAGE_BYTES || (!wanted && session->progress.count == MOST_PROGRESSES))
-        return NULL;
-    return wanted ? wanted : profi_map_emplace(&session->progress, key, sizeof *wanted);
-}
 
 PROFI_THREAD_LOCAL bool profi_counters_suspended;
 
@@ -121,8 +18,8 @@ PROFI_THREAD_LOCAL bool profi_counters_suspended;
  * runs. Its holder may wait for the collector, so it is never taken under the run's lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char *metrics, *region_patterns, *kernel_patterns; /* `metrics` is NULL while off */
-static counter_session hardware;
-static pass_progress *open_pass;
+static profi_counter_session hardware;
+static profi_pass_progress *open_pass;
 static uint32_t open_thread; /* 0 if its region was left, and the pass has yet to be ended */
 static uint32_t gatherer;    /* the thread whose prof_measure has the hardware, or 0 */
 static pthread_cond_t gatherer_left = PTHREAD_COND_INITIALIZER;
@@ -162,7 +59,7 @@ prof_status profi_counters_load(void)
 
 static prof_status end_pass(void)
 {
-    pass_progress *progress = open_pass;
+    profi_pass_progress *progress = open_pass;
     open_pass = NULL;
     prof_status status =
         profi_ranges_end_pass(hardware.profiler, &progress->gathering, hardware.values);
@@ -172,7 +69,7 @@ static prof_status end_pass(void)
 
 static void discard_pass(void)
 {
-    pass_progress *progress = open_pass;
+    profi_pass_progress *progress = open_pass;
     if (progress) {
         profi_ranges_end_pass(hardware.profiler, &progress->gathering, hardware.values);
         progress->gathering.pass = 0;
@@ -204,7 +101,7 @@ static void switch_off(void)
 {
     dismiss_gatherer();
     discard_pass();
-    session_free(&hardware);
+    profi_session_free(&hardware);
     free(metrics);
     free(region_patterns);
     free(kernel_patterns);
@@ -233,10 +130,10 @@ static prof_status begin_pass(const char *wanted, uint64_t key, bool replays, pr
         profi_stream_is_capturing(stream == PROF_NO_STREAM ? NULL : stream))
         return PROF_OK;
     discard_pass();
-    prof_status status = session_prepare(&hardware, wanted, context, replays);
+    prof_status status = profi_session_prepare(&hardware, wanted, context, replays);
     if (status != PROF_OK)
         return status;
-    pass_progress *progress = session_progress(&hardware, key);
+    profi_pass_progress *progress = profi_session_progress(&hardware, key);
     if (!progress) {
         profi_gate_lose(PROFI_LOST_NO_ROOM);
     } else if ((status = profi_ranges_begin_pass(hardware.profiler, &progress->gathering)) ==
@@ -374,7 +271,7 @@ static void before_teardown(void)
     pthread_mutex_lock(&lock);
     dismiss_gatherer();
     discard_pass();
-    session_release(&hardware);
+    profi_session_release(&hardware);
     pthread_mutex_unlock(&lock);
 }
 
@@ -456,9 +353,9 @@ static void after_fork(void *unused)
     pthread_cond_init(&gatherer_left, NULL);
     pthread_mutex_init(&lock, NULL);
     pthread_mutex_init(&state_lock, NULL);
-    static counter_session inherited; /* where a leak checker can see it */
+    static profi_counter_session inherited; /* where a leak checker can see it */
     inherited = hardware.metrics ? hardware : inherited;
-    hardware = (counter_session){0};
+    hardware = (profi_counter_session){0};
     open_pass = NULL;
     switch_off();
     profi_tracing_set_hooks(NULL);
@@ -486,8 +383,8 @@ static prof_status count_passes(const prof_name *name, const char *region, uint3
             PROF_ERR_STATE,
             "passes need the option `metrics`, a region that it covers, and a CUDA context");
     prof_status status =
-        open_pass ? PROF_OK : give_up_on(session_prepare(&hardware, metrics, context, false));
-    const pass_progress *progress =
+        open_pass ? PROF_OK : give_up_on(profi_session_prepare(&hardware, metrics, context, false));
+    const profi_pass_progress *progress =
         name && status == PROF_OK ? profi_map_get(&hardware.progress, name->id) : NULL;
     size_t done = progress ? progress->gathering.pass : 0;
     *passes =
@@ -501,6 +398,17 @@ prof_status profi_counters_passes_left(const prof_name *name, const char *region
     prof_status status = count_passes(name, region, passes);
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+void profi_counters_add_values(prof_sample *sample, const char *prefix, const profi_metric_set *set,
+                               const double *values)
+{
+    for (size_t i = 0; i < set->metrics.count; i++) {
+        const profi_metric *metric = profi_metric_at(set, i);
+        profi_value value;
+        if (profi_metric_value(metric, values[i], &value))
+            profi_sample_add_named(sample, prefix, metric->name, metric->type, value);
+    }
 }
 
 /* The user's code may call anything, so it runs without the lock. */
@@ -548,19 +456,15 @@ prof_status profi_counters_gather(const char *wanted, prof_status (*restore)(voi
     status = PROF_PENDING;
     while (status == PROF_PENDING && (status = call_unlocked(restore, context)) == PROF_OK)
         status = gather_pass(wanted, launch, context);
-    for (size_t i = 0; status == PROF_OK && i < hardware.set.metrics.count; i++) {
-        const profi_metric *metric = profi_metric_at(&hardware.set, i);
-        profi_value value;
-        if (profi_metric_value(metric, hardware.values[i], &value))
-            profi_sample_add_named(sample, metric->name, "", metric->type, value);
-    }
-    if (status == PROF_OK)
+    if (status == PROF_OK) {
+        profi_counters_add_values(sample, "", &hardware.set, hardware.values);
         profi_sample_add_uint(sample, "passes", hardware.set.passes);
+    }
     if (gatherer == profi_thread_id())
         dismiss_gatherer();
     /* So that what is timed next runs as it would without a profiler. */
     if (is_free())
-        session_release(&hardware);
+        profi_session_release(&hardware);
     pthread_mutex_unlock(&lock);
     return status;
 }

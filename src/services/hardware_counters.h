@@ -2,6 +2,7 @@
  * asks first has it, and what starts meanwhile, nested or on another thread, goes without. */
 #pragma once
 
+#include "cuda/metrics.h"
 #include "record/log.h"
 
 /* With no lock held. */
@@ -25,6 +26,10 @@ void profi_counters_mark_disturbed(void);
 
 /* While set, this thread's regions and kernels are not measured. */
 extern PROFI_HIDDEN PROFI_THREAD_LOCAL bool profi_counters_suspended;
+
+/* Adds each of the set's metrics that has a value, under its name with a prefix. */
+void profi_counters_add_values(prof_sample *sample, const char *prefix, const profi_metric_set *set,
+                               const double *values);
 
 /* Calls `restore` and `launch` for each pass, with no lock held, and adds the metrics' values to
  * the sample. */

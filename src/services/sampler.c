@@ -56,10 +56,12 @@ static void warn(gauge_choice *about)
 static void write_tick(const prof_sample *tick)
 {
     profi_log *log = profi_gate_now() & PROFI_GATE_PAUSED ? NULL : profi_gate_join();
-    if (log && (!tick || tick->out_of_memory))
+    if (!log)
+        return;
+    if (!tick || tick->out_of_memory)
         profi_lose(&log->recorder->losses, PROFI_LOST_NO_ROOM, 1);
     const prof_counter *counter;
-    for (size_t i = 0; log && (counter = prof_sample_counter(tick, i)); i++) {
+    for (size_t i = 0; (counter = prof_sample_counter(tick, i)); i++) {
         const prof_name *name =
             profi_names_counter(&log->recorder->names, counter->name, counter->type);
         if (!name)
@@ -67,7 +69,7 @@ static void write_tick(const prof_sample *tick)
         else if (profi_log_reserve(log))
             profi_log_write(log, profi_entry_about(PROFI_ENTRY_READ_VALUE, name, counter->value.u));
     }
-    if (log && tick && tick->counters.count && profi_log_reserve(log))
+    if (prof_sample_counter_count(tick) && profi_log_reserve(log))
         profi_log_write(log, profi_entry_about(PROFI_ENTRY_READING, NULL, tick->timestamp_ns));
 }
 
@@ -122,7 +124,7 @@ static prof_status open_pm(profi_sampler *self)
                 PROF_OK)
             status = profi_pm_open(pm->device, &pm->set, self->pm_period_ns, &pm->sampler);
         if (status == PROF_OK)
-            profi_directory_add_metrics(&pm->set, "", PM_CATEGORY);
+            profi_directory_add_metrics(&pm->set, PM_CATEGORY);
     }
     return status;
 }
@@ -134,12 +136,7 @@ static void on_pm_sample(void *context, uint64_t wall_ns, const double *values)
         profi_sample_create(PROF_SOURCE_TICK, wall_ns - (uint64_t)profi_wall_offset_ns(), "", "");
     char prefix[16];
     snprintf(prefix, sizeof prefix, "gpu%u.", pm->device);
-    for (size_t i = 0; i < pm->set.metrics.count; i++) {
-        const profi_metric *metric = profi_metric_at(&pm->set, i);
-        profi_value value;
-        if (profi_metric_value(metric, values[i], &value))
-            profi_sample_add_named(tick, prefix, metric->name, metric->type, value);
-    }
+    profi_counters_add_values(tick, prefix, &pm->set, values);
     write_tick(tick);
     prof_sample_free(tick);
 }
@@ -152,9 +149,8 @@ static prof_status drain_pm(profi_sampler *self)
         if (self->pm_devices[i].sampler)
             status = profi_pm_drain(self->pm_devices[i].sampler, on_pm_sample, &self->pm_devices[i],
                                     &overflowed);
-    profi_log *log = overflowed ? profi_gate_join() : NULL;
-    if (log)
-        profi_lose(&log->recorder->losses, PROFI_LOST_SAMPLES, 1);
+    if (overflowed)
+        profi_gate_lose(PROFI_LOST_SAMPLES);
     return status;
 }
 

@@ -7,7 +7,7 @@
 #include "runtime/options.h"
 #include "services/calls.h"
 #include "services/ending.h"
-#include "services/flight_triggers.h"
+#include "services/flight_signals.h"
 
 #define REGISTERED_NAMES_BYTES (64 * PROFI_MIB / 3 * 8)
 

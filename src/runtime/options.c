@@ -280,20 +280,7 @@ static PROFI_NOINLINE const char *good_triggers(resolution *work, const char *li
                                                 const char *name)
 {
     profi_flight_triggers triggers = {0};
-    profi_source_state errors = {0};
-    for (const char *at = list; *at; at += *at == ',') {
-        char item[PROFI_MESSAGE_BYTES];
-        size_t length = strcspn(at, ",");
-        snprintf(item, sizeof item, "%.*s", (int)PROFI_MIN(length, sizeof item - 1), at);
-        at += length;
-        size_t used = strlen(triggers.text);
-        if (profi_triggers_add(&triggers, item) == PROF_OK)
-            continue;
-        triggers.text[used] = '\0';
-        profi_source_add_warning(&errors, profi_last_error());
-    }
-    if (errors.warning) {
-        profi_set_error("%s", errors.reason);
+    if (profi_triggers_add(&triggers, list) != PROF_OK) {
         note_error(work, name);
         list = profi_text_keep(&work->settings->texts, triggers.text, strlen(triggers.text));
     }

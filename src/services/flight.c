@@ -5,6 +5,7 @@
 #include "cuda/poller.h"
 #include "services/calls.h"
 #include "services/flight_files.h"
+#include "services/flight_signals.h"
 #include "services/flight_triggers.h"
 
 #include <stdlib.h>
@@ -36,8 +37,8 @@ typedef struct {
     char pattern[PATH_MAX];
     profi_flight_triggers triggers;
     uint64_t least_ns; /* of all thresholds */
-    profi_vector
-        thresholds; /* by name id: the longest time that is not slow, or 0 if not yet known */
+    /* By name id: the longest time that is not slow, or 0 if it is not known yet. */
+    profi_vector thresholds;
     profi_flight_files *files;
     profi_trace_writer *writer;
     profi_block_ring *ring;
@@ -77,10 +78,11 @@ static prof_status check_triggers(profi_flight *flight, const profi_flight *runn
 static void destroy(void *self)
 {
     profi_flight *flight = self;
-    if (flight && flight->files)
+    if (!flight)
+        return;
+    if (flight->files)
         profi_flight_files_release(flight->files);
-    if (flight)
-        profi_vector_free(&flight->thresholds);
+    profi_vector_free(&flight->thresholds);
     free(flight);
 }
 

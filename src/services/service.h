@@ -28,8 +28,8 @@ typedef struct profi_run profi_run;
 
 typedef struct {
     uint64_t from_variables; /* the options that variables have switched on */
-    bool
-        budget_is_guessed; /* `output_bytes` stands in for a bad value, so no earlier file may go */
+    /* A budget stands in for a bad value, so no earlier file may be deleted to meet it. */
+    bool budget_is_guessed;
 } profi_option_origins;
 
 /* One prof_init or automatic start. The first creates a run, and later ones join it. */

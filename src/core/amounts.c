@@ -8,6 +8,7 @@
 
 #define WORD_BYTES 64
 #define AMOUNT_BYTES 128
+#define LONGEST_COMPARED 192
 
 const char *profi_unwrap(const char *text, size_t *length)
 {
@@ -22,6 +23,12 @@ const char *profi_unwrap(const char *text, size_t *length)
     }
 }
 
+/* Unlike tolower(), it does not follow the locale. */
+static char lower(char letter)
+{
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
+}
+
 /* Unwraps the text and puts it in lower case. False if it does not fit. */
 static bool copy_plain(const char *text, char *plain, size_t size)
 {
@@ -29,8 +36,8 @@ static bool copy_plain(const char *text, char *plain, size_t size)
     text = profi_unwrap(text, &length);
     if (length >= size)
         return false;
-    for (size_t i = 0; i < length; i++) /* not tolower(), which follows the locale */
-        plain[i] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+    for (size_t i = 0; i < length; i++)
+        plain[i] = lower(text[i]);
     plain[length] = '\0';
     return true;
 }
@@ -43,6 +50,22 @@ const profi_word *profi_word_find(const profi_word *words, const char *text)
     while (words->word && strcmp(words->word, word) != 0)
         words++;
     return words->word ? words : NULL;
+}
+
+size_t profi_word_distance(const char *typed, const char *known)
+{
+    size_t row[LONGEST_COMPARED + 1], count = strnlen(known, LONGEST_COMPARED);
+    for (size_t j = 0; j <= count; j++)
+        row[j] = j;
+    for (; *typed; typed++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= count; j++) {
+            size_t replaced = diagonal + (lower(*typed) != lower(known[j - 1]));
+            diagonal = row[j];
+            row[j] = PROFI_MIN(replaced, PROFI_MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[count];
 }
 
 /* The value of the unit that `*text` begins with, or 0. A unit that is spelled out may be plural.

@@ -9,11 +9,16 @@ typedef struct {
     uint64_t value;
 } profi_word;
 
-/* Leaves out the spaces and quotes around a text of `*length` bytes. The calls below do so too. */
+/* Leaves out the spaces and quotes around a text of `*length` bytes. The calls that find a word or
+ * parse a number do so too. */
 const char *profi_unwrap(const char *text, size_t *length);
 
 /* The one that the text consists of, in any letter case, or NULL. */
 const profi_word *profi_word_find(const profi_word *words, const char *text);
+
+/* How many letters must be changed, added or removed to turn one word into the other, in any letter
+ * case. */
+size_t profi_word_distance(const char *typed, const char *known);
 
 /* Numbers such as "1e9", "512Mi", "1.5 seconds" and "1h30m". A larger one is cut to this. */
 #define PROFI_LARGEST_AMOUNT (UINT64_C(1) << 61)

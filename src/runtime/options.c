@@ -354,7 +354,7 @@ static const char *nearest_variable(const char *name, size_t *distance)
     for (size_t i = 0; i < PROFI_COUNT(options) + PROFI_COUNT(texts); i++) {
         const char *known = i < PROFI_COUNT(options) ? options[i].variable
                                                      : texts[i - PROFI_COUNT(options)].variable;
-        size_t own = profi_text_distance(name, strlen(name), known);
+        size_t own = profi_word_distance(name, known);
         nearest = own < *distance ? known : nearest;
         *distance = PROFI_MIN(own, *distance);
     }

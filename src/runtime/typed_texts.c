@@ -40,20 +40,3 @@ const char *profi_text_as_path(profi_text_store *store, const char *text, bool i
                            : snprintf(path, sizeof path, "%s/%s", home, text + 2) < PATH_MAX;
     return fits ? profi_text_keep(store, path, strlen(path)) : NULL;
 }
-
-size_t profi_text_distance(const char *typed, size_t length, const char *known)
-{
-    size_t row[64] = {0}, count = strlen(known);
-    for (size_t j = 0; j <= count; j++)
-        row[j] = j;
-    for (size_t i = 0; i < length; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 0; j < count; j++) {
-            size_t changed = diagonal + ((typed[i] | ' ') != (known[j] | ' '));
-            diagonal = row[j + 1];
-            size_t moved = PROFI_MIN(row[j], diagonal) + 1;
-            row[j + 1] = PROFI_MIN(changed, moved);
-        }
-    }
-    return row[count];
-}

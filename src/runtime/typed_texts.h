@@ -20,7 +20,3 @@ const char *profi_text_unwrapped(profi_text_store *store, const char *text);
 const char *profi_text_as_path(profi_text_store *store, const char *text, bool is_pattern);
 
 const char *profi_text_keep(profi_text_store *store, const char *text, size_t length);
-
-/* How many letters must be changed, added or removed to turn one name into the other, in any letter
- * case. `known` has fewer than 64 letters. */
-size_t profi_text_distance(const char *typed, size_t length, const char *known);

@@ -1,5 +1,6 @@
 #include "cuda/profiling/profiling_api.h"
 
+#include "core/amounts.h"
 #include "core/text.h"
 
 #include <stdlib.h>
@@ -145,29 +146,12 @@ static prof_status list_bases(profi_catalog *catalog, profi_vector *names)
     return PROF_OK;
 }
 
-/* Edit distance, for texts shorter than NAME_BYTES. */
-static size_t distance(const char *a, const char *b)
-{
-    size_t row[NAME_BYTES], length = strnlen(b, NAME_BYTES - 1);
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t replaced = diagonal + (*a != b[j - 1]);
-            diagonal = row[j];
-            row[j] = PROFI_MIN(replaced, PROFI_MIN(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
 /* Removes the text that is nearest to `wanted` from the array, and returns it. */
 static const char *take_nearest(const char **texts, size_t *count, const char *wanted)
 {
     size_t best = 0, best_distance = SIZE_MAX;
     for (size_t i = 0; i < *count; i++) {
-        size_t apart = distance(wanted, texts[i]);
+        size_t apart = profi_word_distance(wanted, texts[i]);
         best = apart < best_distance ? i : best;
         best_distance = PROFI_MIN(apart, best_distance);
     }
@@ -180,7 +164,7 @@ static void suggest(const base_metric *base, const char *suffix, char *text, siz
 {
     const char *nearest = usual_suffix(base);
     for (size_t i = 0; *suffix && i < base->suffix_count; i++)
-        if (distance(suffix, base->suffixes[i]) < distance(suffix, nearest))
+        if (profi_word_distance(suffix, base->suffixes[i]) < profi_word_distance(suffix, nearest))
             nearest = base->suffixes[i];
     size_t used = strlen(text);
     snprintf(text + used, size - used, "%s%s%s", used ? ", " : "", base->name, nearest);

@@ -25,6 +25,9 @@ int profi_open(const char *path, int flags, mode_t mode);
 /* The same, as a stream. NULL on failure. */
 FILE *profi_open_to_read(const char *path);
 
+/* Whether the file has `size` bytes at that offset. It never waits for a pipe. */
+bool profi_file_read_at(const char *path, off_t offset, void *data, size_t size);
+
 /* An open file that can tell whether its descriptor is still its own. All zero is a closed one. */
 typedef struct {
     atomic_int descriptor;
@@ -92,7 +95,7 @@ bool profi_file_begins_with(const char *path, const char *magic);
  * must be empty, or have the extension or the first bytes of ours. */
 const char *profi_why_not_ours(const char *path, const char *extension, const char *magic);
 
-/* ---- Names ---- */
+/* ---- Names, in file_names.c ---- */
 
 /* Expands %p, %h, %r and %%. Like the next call, it leaves room for the numbers below. */
 prof_status profi_expand_file_name(const char *pattern, const profi_process_info *process,
@@ -138,7 +141,7 @@ void profi_each_segment(const char *path, void (*visit)(const char *segment, voi
  * number, or 0. The file stays open. */
 uint64_t profi_file_move_aside(profi_file *file, profi_name_form form, uint64_t first);
 
-/* ---- Budgets ---- */
+/* ---- Budgets, in kept_files.c ---- */
 
 /* The finished files that may be deleted again to stay within a budget. All zero is none. */
 typedef struct {

@@ -11,77 +11,6 @@
 /* Numbers are taken in order. One far beyond the others is a user's, such as a date or a pid. */
 #define MOST_SKIPPED_NUMBERS 16
 
-static void add_to_list(const char *mark, const char *text)
-{
-    const char *list = secure_getenv(PROFI_TRACE_LIST_VARIABLE);
-    profi_file file;
-    char *item;
-    if (!list || !profi_file_open(&file, list, O_WRONLY | O_APPEND, 0))
-        return;
-    if (asprintf(&item, "%s%s", mark, text) >= 0) {
-        profi_file_write(&file, item, strlen(item) + 1);
-        free(item);
-    }
-    profi_file_close(&file);
-}
-
-void profi_trace_list_failure(const char *why)
-{
-    add_to_list("", why);
-}
-
-void profi_trace_list_file(const char *mark, const char *path)
-{
-    char real[PATH_MAX];
-    if (realpath(path, real))
-        add_to_list(mark, real);
-}
-
-bool profi_trace_has_list(void)
-{
-    return secure_getenv(PROFI_TRACE_LIST_VARIABLE) != NULL;
-}
-
-bool profi_trace_list_is_forbidden(void)
-{
-    const char *list = secure_getenv(PROFI_TRACE_LIST_VARIABLE);
-    return list && faccessat(AT_FDCWD, list, W_OK, AT_EACCESS) != 0 && errno == EACCES;
-}
-
-/* Whether an item is the mark and then the text. A text that is NULL stands for any. */
-static bool list_has(const char *mark, const char *text)
-{
-    const char *name = secure_getenv(PROFI_TRACE_LIST_VARIABLE);
-    FILE *list = name ? profi_open_to_read(name) : NULL;
-    if (!list)
-        return false;
-    char *item = NULL;
-    bool found = false;
-    for (size_t size = 0; !found && getdelim(&item, &size, '\0', list) > 0;)
-        found = !strncmp(item, mark, strlen(mark)) && (!text || !strcmp(item + strlen(mark), text));
-    free(item);
-    fclose(list);
-    return found;
-}
-
-static bool is_listed(const profi_file *file)
-{
-    return list_has("", file->path);
-}
-
-bool profi_trace_list_lacks_traces(void)
-{
-    return !list_has("/", NULL);
-}
-
-bool profi_trace_list_once(const char *warning)
-{
-    if (list_has(PROFI_SAID_MARK, warning))
-        return false;
-    add_to_list(PROFI_SAID_MARK, warning);
-    return true;
-}
-
 bool profi_trace_write_header(profi_file *file, profi_disk_budget budget)
 {
     profi_file_header header = {.version = PROFI_TRACE_VERSION, .budget = budget};
@@ -162,7 +91,7 @@ static bool claim(profi_file *file, char path[PATH_MAX], uint64_t *older)
         struct stat named;
         if (stat(path, &named) != 0 || named.st_ino != file->inode)
             continue;
-        bool in_use = busy || (!created && size_of(file) && is_listed(file));
+        bool in_use = busy || (!created && size_of(file) && profi_trace_is_listed(file->path));
         if (!in_use && (!size_of(file) || has_only_a_header(file)))
             return true;
         if (in_use || !(*older = profi_file_move_aside(file, PROFI_OLDER, 1))) {
@@ -200,7 +129,8 @@ static bool retire(const char *path, uint64_t number)
         !profi_file_open(&file, path, O_WRONLY | O_NOFOLLOW, 0))
         return false;
     bool retired = size_of(&file) > sizeof(profi_file_header) && lock_unless_busy(&file) &&
-                   !is_listed(&file) && profi_file_move_aside(&file, PROFI_OLDER, number);
+                   !profi_trace_is_listed(file.path) &&
+                   profi_file_move_aside(&file, PROFI_OLDER, number);
     profi_file_close(&file);
     return retired;
 }
@@ -215,7 +145,7 @@ void profi_trace_retire_relatives(const profi_file *file, uint64_t older, bool r
     char sibling[PATH_MAX];
     uint64_t number = PROFI_MAX(older, 1);
     if ((!older && !rotates) || file->borrowed || !profi_absolute_file_name(file->path, sibling) ||
-        is_listed(file))
+        profi_trace_is_listed(file->path))
         return;
     profi_number_file_name(file->path, PROFI_OLDER, older, sibling);
     if (rotates || profi_trace_may_have_segments(sibling))

@@ -18,23 +18,14 @@
 #define MOST_SEGMENT_DIGITS 19
 #define MOST_PID_DIGITS 7
 
-static bool read_at(const char *path, off_t offset, void *data, size_t size)
-{
-    int descriptor = profi_open(path, O_RDONLY | O_NONBLOCK, 0);
-    if (descriptor < 0)
-        return false;
-    bool found = pread(descriptor, data, size, offset) == (ssize_t)size;
-    close(descriptor);
-    return found;
-}
-
 bool profi_trace_may_have_segments(const char *path)
 {
     struct stat about;
     profi_block_header first;
     if (stat(path, &about) == 0 && !S_ISREG(about.st_mode))
         return false; /* to open a pipe would disturb its reader */
-    return !read_at(path, sizeof(profi_file_header), &first, sizeof first) || first.records_before;
+    return !profi_file_read_at(path, sizeof(profi_file_header), &first, sizeof first) ||
+           first.records_before;
 }
 
 static bool falls_under(const char *path, profi_disk_budget budget)
@@ -42,7 +33,7 @@ static bool falls_under(const char *path, profi_disk_budget budget)
     struct stat about;
     profi_file_header header;
     return lstat(path, &about) == 0 && S_ISREG(about.st_mode) && about.st_uid == geteuid() &&
-           read_at(path, 0, &header, sizeof header) &&
+           profi_file_read_at(path, 0, &header, sizeof header) &&
            !memcmp(header.magic, PROFI_FILE_MAGIC, PROFI_MAGIC_BYTES) && header.budget == budget;
 }
 

@@ -4,7 +4,7 @@
 #include "core/files.h"
 #include "trace/packed_block.h"
 
-/* ---- Creating a trace ---- */
+/* ---- Creating a trace, in claim.c ---- */
 
 /* Why the file at `path` must not give way to a trace, or NULL. */
 const char *profi_trace_refusal(const char *path);
@@ -36,7 +36,7 @@ bool profi_trace_family_of(const char *pattern, profi_process_info process, char
 uint64_t profi_trace_adopt_earlier(const char *family, profi_disk_budget budget,
                                    profi_kept_files *kept);
 
-/* ---- The list of `gpuprof run` ---- */
+/* ---- The list of `gpuprof run`, in run_list.c ---- */
 
 /* Names a file to which the processes add items, each ended by a NUL: a trace's absolute path, a
  * flight record's path after the mark, or the reason why one could not be written. */
@@ -51,6 +51,8 @@ bool profi_trace_list_is_forbidden(void);
 
 /* Lists a warning that the caller is about to print. False if a process has done so before. */
 bool profi_trace_list_once(const char *warning);
+
+bool profi_trace_is_listed(const char *path);
 
 /* Whether no process has listed a trace yet; also true without a list. */
 bool profi_trace_list_lacks_traces(void);

@@ -27,9 +27,9 @@ static _Atomic uint64_t watched, gpu_wait_ns;
 static _Atomic pid_t served_process;
 
 static sem_t doorbell;
-static _Atomic uint64_t asked, answered;
-static atomic_int workers_to_leave, execs, fatal_signal;
-static atomic_bool ends;
+static _Atomic uint64_t asked, answered; /* the numbers of the latest requests to the worker */
+static atomic_int workers_to_leave, execs_under_way, fatal_signal;
+static atomic_bool process_ends; /* else a request comes from an exec, which may yet fail */
 static _Atomic uint64_t signalled_ns;
 
 static bool has_worker(void)
@@ -43,10 +43,10 @@ static void *serve(void *unused)
         if (sem_wait(&doorbell) != 0)
             continue;
         uint64_t request = asked;
-        if (request > answered && ends)
+        if (request > answered && process_ends)
             steps->end(fatal_signal);
         else if (request > answered)
-            steps->settle(execs > 0);
+            steps->settle(execs_under_way > 0);
         answered = request;
         int leaving = workers_to_leave;
         if (leaving && atomic_compare_exchange_strong(&workers_to_leave, &leaving, leaving - 1))
@@ -131,7 +131,7 @@ static void on_fatal_signal(int number, siginfo_t *about, void *context)
     if (has_worker()) {
         if (atomic_compare_exchange_strong(&fatal_signal, &(int){0}, number))
             signalled_ns = profi_real_ns();
-        ends = true;
+        process_ends = true;
         uint64_t request = ask();
         while (!await(request, MOVE_PERIOD_NS) &&
                profi_real_ns() - signalled_ns < PROFI_SIGNAL_WAIT_NS + FILES_WAIT_NS)
@@ -202,7 +202,7 @@ static void before_exit(void)
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    ends = true;
+    process_ends = true;
     ask_and_await();
 }
 
@@ -210,15 +210,15 @@ static void before_exec(void)
 {
     if (!has_worker())
         return;
-    execs++;
+    execs_under_way++;
     ask_and_await();
 }
 
 static void after_failed_exec(void)
 {
-    if (!has_worker() || !execs)
+    if (!has_worker() || !execs_under_way)
         return;
-    execs--;
+    execs_under_way--;
     ask_and_await();
 }
 
@@ -275,7 +275,7 @@ void profi_ending_stop_watching(void)
 void profi_ending_after_fork(void)
 {
     sem_init(&doorbell, 0, 0);
-    served_process = workers_to_leave = execs = fatal_signal = 0;
+    served_process = workers_to_leave = execs_under_way = fatal_signal = 0;
     asked = answered = signalled_ns = 0;
-    ends = false;
+    process_ends = false;
 }

@@ -33,7 +33,7 @@ typedef struct {
 } overdue_region;
 
 typedef struct {
-    prof_options options;
+    uint64_t kept_ms, kept_bytes, gap_ms;
     char pattern[PATH_MAX];
     profi_flight_triggers triggers;
     uint64_t least_ns; /* of all thresholds */
@@ -89,7 +89,9 @@ static void destroy(void *self)
 static prof_status create_files(profi_flight *flight, const profi_request *request)
 {
     const prof_options *options = &request->options;
-    flight->options = *options;
+    flight->kept_ms = options->flight_ms;
+    flight->kept_bytes = options->flight_bytes;
+    flight->gap_ms = options->flight_gap_ms;
     if (!profi_absolute_pattern(options->flight_output, flight->pattern))
         snprintf(flight->pattern, sizeof flight->pattern, "%s", options->flight_output);
     uint64_t budget =
@@ -146,7 +148,7 @@ static bool make_due(profi_flight *flight, uint64_t slow_from_ns)
 
 static void begin_gap(profi_flight *flight)
 {
-    flight->quiet_until_ns = profi_real_ns() + flight->options.flight_gap_ms * PROFI_MS;
+    flight->quiet_until_ns = profi_real_ns() + flight->gap_ms * PROFI_MS;
     flight->served_ns = flight->collector->clock.latest.ns;
 }
 
@@ -212,17 +214,17 @@ static void begin_keeping(profi_flight *flight, profi_run *run)
     *run->sources[PROFI_SOURCE_FLIGHT].reason = '\0';
     flight->writer = profi_run_writer(run);
     flight->collector = &run->collector;
-    flight->ring = profi_trace_writer_keep(flight->writer, flight->options.flight_bytes,
-                                           flight->options.flight_ms * PROFI_MS);
+    flight->ring =
+        profi_trace_writer_keep(flight->writer, flight->kept_bytes, flight->kept_ms * PROFI_MS);
     flight->sink = (profi_sink){flight, .region = on_region, .leaves = on_leaves};
     profi_sink_attach(&run->collector.sink, &flight->sink);
     profi_signals_take(); /* it was meant for an earlier run, or a parent's */
 
     run->options.flight_output = flight->pattern;
     run->options.flight_when = flight->triggers.text;
-    run->options.flight_ms = flight->options.flight_ms;
-    run->options.flight_bytes = flight->options.flight_bytes;
-    run->options.flight_gap_ms = flight->options.flight_gap_ms;
+    run->options.flight_ms = flight->kept_ms;
+    run->options.flight_bytes = flight->kept_bytes;
+    run->options.flight_gap_ms = flight->gap_ms;
 }
 
 /* A record that is being kept only gains the new triggers. */
@@ -252,7 +254,7 @@ static void attach(profi_run *run, void *prepared)
 static uint64_t mark(profi_flight *flight, const profi_run *run, profi_flight_record *record)
 {
     uint64_t now_ns = run->collector.clock.latest.ns;
-    uint64_t window_ns = flight->options.flight_ms * PROFI_MS;
+    uint64_t window_ns = flight->kept_ms * PROFI_MS;
     record->from_ns = PROFI_MIN(record->from_ns, now_ns - PROFI_MIN(window_ns, now_ns));
     record->records = profi_trace_writer_mark(flight->writer);
     return profi_trace_writer_queued(flight->writer);

@@ -180,86 +180,96 @@ static prof_status save_at(profi_flight_files *files, const profi_flight_record 
 {
     profi_file file = {0};
     prof_status status = profi_expand_file_name(pattern, &files->process, path);
-    if (status != PROF_OK ||
-        (status = profi_trace_create(&file, path, PROFI_NO_DISK_BUDGET, &(uint64_t){0})) !=
-            PROF_OK ||
-        (write_record(files, &file, record, 0) && profi_file_close(&file)))
+    if (status == PROF_OK)
+        status = profi_trace_create(&file, path, PROFI_NO_DISK_BUDGET, &(uint64_t){0});
+    if (status != PROF_OK || (write_record(files, &file, record, 0) && profi_file_close(&file)))
         return status;
     profi_file_discard(&file);
     return fail_to_write(path);
 }
 
-static prof_status save_numbered(profi_flight_files *files, const profi_flight_record *record,
-                                 char path[PATH_MAX], uint64_t *deleted, bool *replaces)
+typedef struct {
+    char path[PATH_MAX];
+    uint64_t deleted; /* earlier files, to make room */
+    bool replaces;    /* it is a revision, under the name of its provisional save */
+} save_outcome;
+
+/* Makes room in the budget, and gives the draft its blocks and its name. False, with errno. */
+static bool finish_draft(profi_flight_files *files, profi_file *draft,
+                         const profi_flight_record *record, save_outcome *save)
 {
-    profi_file draft = {0};
     uint64_t bytes;
     size_t first = first_that_fits(record, files->budget, &bytes);
+    save->replaces =
+        record->is_revision && profi_kept_files_take_back(&files->saved, files->provisional);
+    if (save->replaces)
+        memcpy(save->path, files->provisional, PATH_MAX);
+    save->deleted += profi_kept_files_trim(&files->saved, files->budget, bytes);
+    bool saved = write_record(files, draft, record, first) && profi_file_publish(draft, save->path);
+    PROFI_KEEP_ERRNO();
+    /* After a failure, the provisional save is still there. */
+    if (saved || save->replaces)
+        profi_kept_files_add(&files->saved, save->path);
+    return saved;
+}
+
+static prof_status save_numbered(profi_flight_files *files, const profi_flight_record *record,
+                                 save_outcome *save)
+{
     if (record->is_provisional)
         *files->provisional = '\0';
     if (*files->family)
-        *deleted = profi_trace_adopt_earlier(files->family, PROFI_FLIGHT_BUDGET, &files->saved);
+        save->deleted =
+            profi_trace_adopt_earlier(files->family, PROFI_FLIGHT_BUDGET, &files->saved);
     *files->family = '\0';
     if (!profi_kept_files_prepare(&files->saved))
         return PROFI_FAIL_NO_MEMORY();
-    if (create_draft(files, &draft, path) &&
-        profi_trace_write_header(&draft, PROFI_FLIGHT_BUDGET)) {
-        *replaces =
-            record->is_revision && profi_kept_files_take_back(&files->saved, files->provisional);
-        if (*replaces)
-            memcpy(path, files->provisional, PATH_MAX);
-        *deleted += profi_kept_files_trim(&files->saved, files->budget, bytes);
-        bool saved = write_record(files, &draft, record, first) && profi_file_publish(&draft, path);
-        int error = errno;
-        if (saved || *replaces)
-            profi_kept_files_add(&files->saved, path);
-        if (saved && record->is_provisional)
-            memcpy(files->provisional, path, PATH_MAX);
-        files->number += saved && !*replaces;
-        if (saved)
-            return PROF_OK;
-        errno = error;
+    profi_file draft = {0};
+    if (!create_draft(files, &draft, save->path) ||
+        !profi_trace_write_header(&draft, PROFI_FLIGHT_BUDGET) ||
+        !finish_draft(files, &draft, record, save)) {
+        profi_file_discard(&draft);
+        return fail_to_write(save->path);
     }
-    profi_file_discard(&draft);
-    return fail_to_write(path);
+    if (record->is_provisional)
+        memcpy(files->provisional, save->path, PATH_MAX);
+    files->number += !save->replaces;
+    return PROF_OK;
 }
 
-static void note_outcome(profi_flight_files *files, prof_status status, const char *path,
-                         uint64_t deleted, bool replaces)
+static void note_outcome(profi_flight_files *files, prof_status status, const save_outcome *save)
 {
     profi_flight_history *history = &files->history;
     pthread_mutex_lock(&files->history_lock);
     history->last_failed = status != PROF_OK;
-    history->saves += status == PROF_OK && !replaces;
+    history->saves += status == PROF_OK && !save->replaces;
     history->failed += status != PROF_OK;
-    history->deleted += deleted;
+    history->deleted += save->deleted;
     snprintf(history->last, sizeof history->last, "%.1000s",
-             status == PROF_OK ? path : profi_last_error());
+             status == PROF_OK ? save->path : profi_last_error());
     pthread_mutex_unlock(&files->history_lock);
 }
 
 prof_status profi_flight_files_save(profi_flight_files *files, profi_flight_record *record,
                                     const char *pattern)
 {
-    uint64_t deleted = 0;
-    bool replaces = false;
-    char path[PATH_MAX];
+    save_outcome save = {0};
     prof_status status;
     if (!record->blocks.count) {
         status = PROFI_FAIL(PROF_ERR_NO_MEMORY, "there was no memory to save the flight record");
     } else if (pattern) {
-        status = save_at(files, record, pattern, path);
+        status = save_at(files, record, pattern, save.path);
     } else {
         pthread_mutex_lock(&files->disk_lock);
-        status = save_numbered(files, record, path, &deleted, &replaces);
+        status = save_numbered(files, record, &save);
         pthread_mutex_unlock(&files->disk_lock);
     }
     profi_ring_forget(&record->blocks);
     if (status != PROF_OK)
         profi_trace_list_failure(profi_last_error());
-    else if (!replaces)
-        profi_trace_list_file(PROFI_FLIGHT_MARK, path);
-    note_outcome(files, status, path, deleted, replaces);
+    else if (!save.replaces)
+        profi_trace_list_file(PROFI_FLIGHT_MARK, save.path);
+    note_outcome(files, status, &save);
     return status;
 }
 
@@ -273,7 +283,7 @@ void profi_flight_files_save_apart(profi_flight_files *files, profi_flight_recor
     profi_ring_forget(&record->blocks);
     note_outcome(files,
                  PROFI_FAIL(PROF_ERR_NO_MEMORY, "there was no memory or thread to save the record"),
-                 NULL, 0, false);
+                 &(save_outcome){0});
 }
 
 bool profi_flight_files_busy(const profi_flight_files *files)

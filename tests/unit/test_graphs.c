@@ -1,22 +1,8 @@
 /* Regions inside CUDA graphs, against the fakes. */
-#include "gpu_test.h"
+#include "graph_test.h"
 #include "puppets.h"
 
 #include <unistd.h>
-
-static void kernel_in(const char *region, uint64_t ns)
-{
-    assert_ok(prof_start(region, stream));
-    fake_kernel(stream, region, ns);
-    assert_ok(prof_stop());
-}
-
-static fake_graph graph_of(const char *region, uint64_t ns)
-{
-    fake_capture_begin(stream);
-    kernel_in(region, ns);
-    return fake_capture_end(stream);
-}
 
 /* 1 ns in no region; then layer > attention (10 ns) and layer itself (a copy, 100 ns), twice. */
 static fake_graph model(void)

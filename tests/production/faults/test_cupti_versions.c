@@ -1,9 +1,8 @@
 /* The faults and changes that NVIDIA lists for each version and platform. The library asks for the
  * version once, so each case has a process of its own. The fakes abort where CUPTI would crash. */
-#include "checks.h"
 #include "child.h"
-#include "fake_gpu.h"
 #include "fake_nvml.h"
+#include "graph_test.h"
 
 #include "cuda/spares.h"
 
@@ -28,7 +27,6 @@
     }                                                                                              \
     static void name##_in_child(void)
 
-static fake_stream stream;
 static bool is_tegra, has_tegra_device, is_root;
 static const char *missing_symbol = "";
 
@@ -56,20 +54,6 @@ void *__wrap_dlsym(void *library, const char *name)
     return strcmp(name, missing_symbol) ? __real_dlsym(library, name) : NULL;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
-
-static void kernel_in(const char *region, uint64_t ns)
-{
-    assert_ok(prof_start(region, PROF_NO_STREAM));
-    fake_kernel(stream, "kernel", ns);
-    assert_ok(prof_stop());
-}
-
-static fake_graph graph_of(const char *region, uint64_t ns)
-{
-    fake_capture_begin(stream);
-    kernel_in(region, ns);
-    return fake_capture_end(stream);
-}
 
 static void step(fake_executable executable)
 {

@@ -174,7 +174,8 @@ PROFI_INLINE profi_timed_operation *add_place(device_account *device, uint64_t s
     const uint32_t *unused = device->unused.items;
     profi_timed_operation *places = device->operations.items;
     if (device->unused.count > PROFI_PREFETCH_DISTANCE)
-        __builtin_prefetch(&places[unused[device->unused.count - PROFI_PREFETCH_DISTANCE]], 1);
+        profi_timed_operation_prefetch(
+            &places[unused[device->unused.count - PROFI_PREFETCH_DISTANCE]]);
     if (device->unused.count)
         index = unused[--device->unused.count];
     else if (!profi_vector_push(&device->operations, sizeof(profi_timed_operation)))
@@ -195,25 +196,30 @@ static uint32_t small_grid_blocks(const profi_shape *shape)
     return blocks > PROFI_MOST_BLOCKS_KEPT ? 0 : blocks;
 }
 
-/* Every member is named, since clearing the rest would take a slow instruction. */
 static void fill_place(profi_timed_operation *place, uint32_t process, const profi_joined *item)
 {
+    static const profi_origin unknown;
     const profi_operation *operation = &item->operation;
-    const profi_origin *origin = &item->origin;
-    bool kernel = operation->kind == PROFI_KERNEL, known = origin->path != NULL;
-    *place = (profi_timed_operation){
-        .end_ns = operation->end_ns,
-        .launch_ns = known ? origin->start_ns : 0,
-        .symbol = operation->symbol,
-        .stack = known ? origin->stack : NULL,
-        .call_ns = known ? (uint32_t)PROFI_MIN(origin->call_ns, UINT32_MAX) : 0,
-        .path_id = known ? origin->path->id : 0,
-        .thread = known ? origin->thread : 0,
-        .process = process & PROFI_MOST_PROCESSES_KEPT,
-        .blocks = small_grid_blocks(&operation->shape) & PROFI_MOST_BLOCKS_KEPT,
-        .kernel = kernel,
-        .communication = kernel && profi_kernel_is_communication(operation->symbol),
-        .in_graph = kernel && known && !origin->single};
+    const profi_origin *origin = item->origin.path ? &item->origin : &unknown;
+    uint32_t kernel = 0, blocks = 0, communication = 0, in_graph = 0;
+    if (operation->kind == PROFI_KERNEL) {
+        kernel = 1;
+        blocks = small_grid_blocks(&operation->shape);
+        communication = profi_kernel_is_communication(operation->symbol);
+        in_graph = origin->path && !origin->single;
+    }
+    *place = (profi_timed_operation){.end_ns = operation->end_ns,
+                                     .launch_ns = origin->start_ns,
+                                     .symbol = operation->symbol,
+                                     .stack = origin->stack,
+                                     .call_ns = (uint32_t)PROFI_MIN(origin->call_ns, UINT32_MAX),
+                                     .path_id = origin->path ? origin->path->id : 0,
+                                     .thread = origin->thread,
+                                     .process = process & PROFI_MOST_PROCESSES_KEPT,
+                                     .blocks = blocks & PROFI_MOST_BLOCKS_KEPT,
+                                     .kernel = kernel & 1,
+                                     .communication = communication & 1,
+                                     .in_graph = in_graph & 1};
 }
 
 /* A pageable copy is known by its label, which also says more than the name of its call. */

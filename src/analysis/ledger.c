@@ -318,7 +318,7 @@ void profi_ledger_enter(profi_ledger *ledger, const profi_host_side *hosts,
     for (const profi_period *at = order; at < order + count; at++) {
         const profi_timed_operation *operation = &operations[at->end_ns];
         if (last - at > PROFI_PREFETCH_DISTANCE)
-            __builtin_prefetch(&operations[at[PROFI_PREFETCH_DISTANCE].end_ns]);
+            profi_timed_operation_prefetch(&operations[at[PROFI_PREFETCH_DISTANCE].end_ns]);
         uint64_t start_ns = at->start_ns, end_ns = operation->end_ns;
         uint64_t idle_from_ns = ledger->busy_until_ns;
         if (start_ns > idle_from_ns && idle_from_ns)

@@ -29,6 +29,13 @@ typedef struct {
 /* The waiting operations outgrow the cache, so each is fetched this many before it is needed. */
 #define PROFI_PREFETCH_DISTANCE 16
 
+/* It may lie across two cache lines. */
+static inline void profi_timed_operation_prefetch(const profi_timed_operation *operation)
+{
+    __builtin_prefetch(operation, 1);
+    __builtin_prefetch((const char *)(operation + 1) - 1, 1);
+}
+
 typedef enum {
     PROFI_STAKE_LONG_GAPS,  /* the host was busy in `path` */
     PROFI_STAKE_SHORT_GAPS, /* the host was launching from `path` */

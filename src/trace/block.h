@@ -14,7 +14,7 @@ typedef struct {
     const profi_old_helpers *old_helpers; /* NULL unless the block's format needs them */
     uint64_t shift_ns;                    /* is added to every time */
     profi_period window; /* records that start, or are launched, outside it are left out */
-    bool only_notes;     /* skip the other records, and so leave them unchecked */
+    bool only_notes;     /* skip the other records; no block then counts as malformed */
     bool all_paths;      /* also make the paths that have no record in the window */
 
     bool met_unknown; /* some block had a kind or a field that only a later release can read */

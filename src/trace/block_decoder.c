@@ -666,7 +666,7 @@ bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *
     find_sections(&in);
     *records = 0;
     if (decoder->only_notes && !has_notes(&in))
-        return false;
+        return true;
     read_names(&in);
     read_paths(&in);
     for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
@@ -680,6 +680,8 @@ bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *
     for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
         if (profi_is_note(&profi_layouts[kind]))
             read_notes(&in, kind);
+    if (decoder->only_notes)
+        return true;
     if (!(in.failed |= in.records + in.unknown_records > header->records)) {
         profi_lose(decoder->losses, PROFI_LOST_UNKNOWN, in.unknown_records);
         decoder->met_unknown |= in.unknown_records != 0;

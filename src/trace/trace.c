@@ -243,8 +243,7 @@ static prof_status read_block(prof_trace *trace, profi_stored_block *block)
                                : NULL;
     decoder->shift_ns = process->shift_ns;
     uint64_t read;
-    if (!profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read) &&
-        !decoder->only_notes)
+    if (!profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read))
         profi_trace_mark_damaged(trace, block, header->records - read);
     return PROF_OK;
 }

@@ -100,7 +100,8 @@ struct prof_trace {
  * steps. Paths are not announced. */
 prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi_sink *sink);
 
-/* The same for the notes alone, in the trace's window. It finds only some kinds of damage. */
+/* The same for the notes alone, in the trace's window. It does not check a block's records, so it
+ * finds less damage. */
 prof_status profi_trace_walk_notes(prof_trace *trace, const profi_sink *sink);
 
 /* Sums the trace, the first time; `also`, unless NULL, gets the records of that same walk, or of a

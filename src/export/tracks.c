@@ -288,9 +288,11 @@ const profi_track *profi_tracks_find(profi_tracks *tracks, const profi_group_key
         return thread_track(tracks, key->owner);
     track_group *in =
         profi_map_get(&current(tracks)->groups[key->kind], profi_map_key(key->owner, key->number));
-    group_member *first = in ? in->members.items : NULL;
-    if (first && !depth && take_if_latest(&first->taken, period->start_ns, period->end_ns))
-        return first->track;
+    if (in && in->members.count && !depth) {
+        group_member *first = in->members.items;
+        if (take_if_latest(&first->taken, period->start_ns, period->end_ns))
+            return first->track;
+    }
     return search_group(tracks, in, key, period, depth);
 }
 

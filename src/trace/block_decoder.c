@@ -410,17 +410,6 @@ PROFI_INLINE const profi_path *launch_path(block_reader *in, uint64_t number, ui
                : profi_old_helpers_path(decoder->old_helpers, decoder->paths, ns);
 }
 
-/* A column advances by a few bytes for each record, which is too slow for the processor to notice.
- * This fetches what the `records` after the next so many will take. */
-PROFI_INLINE void prefetch_columns(const block_reader *in, profi_column first, profi_column last,
-                                   size_t records)
-{
-    size_t bytes = 4 * records;
-    for (profi_column column = first; column <= last; column++)
-        for (size_t at = bytes; at < 2 * bytes; at += PROFI_CACHE_LINE)
-            __builtin_prefetch((const void *)((uintptr_t)in->columns[column].at + at));
-}
-
 /* What each operation's numbers are changes from. */
 typedef struct {
     uint64_t correlation, path, thread, launch_ns, call_ns;
@@ -487,7 +476,6 @@ static PROFI_NOINLINE void read_operations(block_reader *in)
     operation_history last = {0};
     profi_joined items[PROFI_MOST_JOINED];
     while (has_record(in, PROFI_COLUMN_OPERATIONS)) {
-        prefetch_columns(in, PROFI_COLUMN_OPERATIONS, PROFI_COLUMN_SIZES, PROFI_MOST_JOINED);
         profi_joined *end = items;
         do
             end += read_operation(in, &last, end);

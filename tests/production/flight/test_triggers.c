@@ -2,6 +2,7 @@
 #include "saved_files.h"
 
 #include "fake_gpu.h"
+#include "runtime/lifecycle.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -23,11 +24,17 @@ static void region_with_kernel(const char *name, fake_stream timed_on, uint64_t 
     assert_ok(prof_stop());
 }
 
+/* The run is locked meanwhile. A region that the collector sees open past its limit is saved twice.
+ */
 static void slow_region(const char *name)
 {
+    profi_run *run;
+    assert_ok(profi_run_enter(&run));
     assert_ok(prof_start(name, PROF_NO_STREAM));
     sleep_ms(3);
-    assert_ok(prof_stop());
+    prof_status status = prof_stop();
+    profi_run_leave(run);
+    assert_ok(status);
 }
 
 static void (*handler_of(int number))(int)

@@ -69,7 +69,7 @@ static void write_tick(const prof_sample *tick)
         else if (profi_log_reserve(log))
             profi_log_write(log, profi_entry_about(PROFI_ENTRY_READ_VALUE, name, counter->value.u));
     }
-    if (prof_sample_counter_count(tick) && profi_log_reserve(log))
+    if (tick && tick->counters.count && profi_log_reserve(log))
         profi_log_write(log, profi_entry_about(PROFI_ENTRY_READING, NULL, tick->timestamp_ns));
 }
 

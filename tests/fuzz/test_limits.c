@@ -98,6 +98,8 @@ static void check_damaged(uint64_t calls, uint64_t missing)
     const prof_sample *health = read_trace(prof_trace_read_health);
     assert_int_equal(uint_of(health, "lost.trace"), missing);
     assert_contains(prof_sample_detail(child_named(health, "trace")), "is damaged");
+    /* A read frees the blocks' buffers. A bare walk leaves them, for the caller to measure. */
+    assert_ok(profi_trace_walk(trace, trace->window, &(profi_sink){0}));
 }
 
 static void sizes_in_a_header_are_checked_before_anything_is_allocated(UNUSED_STATE)

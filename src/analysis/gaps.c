@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#define MOSTLY_OUTSIDE_NAME "(mostly outside regions)"
 #define SEVERAL_REGIONS_NAME "(several regions)"
 
 /* How much of a gap one thread spent in one path. */
@@ -111,7 +112,7 @@ static const stay *find_cause(const gap *idle, const char **name)
     for (uint32_t cursor = 0; (in = profi_map_next(&idle->stays[idle->process], &cursor));)
         if (!best || explains_better(idle, in, best))
             best = in;
-    *name = PROFI_NO_REGION_NAME;
+    *name = best ? MOSTLY_OUTSIDE_NAME : PROFI_NO_REGION_NAME;
     if (!best || (!merit_of(idle, best) && 2 * ns_in_regions(idle, best->thread) < length_of(idle)))
         return NULL;
     bool fills_enough = 4 * best->ns >= length_of(idle);

@@ -60,8 +60,9 @@ class Gaps(CommandTest):
 
     def test_a_region_that_fills_little_of_a_gap_is_not_named(self):
         for stays, outside, named in [
-            ([1], 999, "(no region)"),
-            ([400], 600, "(no region)"),
+            ([1], 999, "(mostly outside regions)"),
+            ([400], 600, "(mostly outside regions)"),
+            ([], 600, "(no region)"),
             ([100] * 10, 0, "(several regions)"),
             ([300, 400], 300, "part 1"),
         ]:

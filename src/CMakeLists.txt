@@ -1,6 +1,6 @@
 # Compiled once, for both libraries.
 file(GLOB sources CONFIGURE_DEPENDS
-     core/*.c record/*.c cuda/*.c collect/*.c analysis/*.c trace/*.c export/*.c report/*.c
+     core/*.c record/*.c cuda/*.c collect/*.c analysis/*/*.c trace/*.c export/*.c report/*.c
      services/*.c runtime/*.c inject/*.c)
 if(GPUPROF_HAVE_CUDA)
     file(GLOB more_sources CONFIGURE_DEPENDS cuda/toolkit/*.c)

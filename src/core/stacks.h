@@ -44,7 +44,8 @@ typedef struct {
     const prof_name *build_id; /* of the binary, in hexadecimal; NULL if it has none */
     uint64_t offset;           /* of the return address, as the binary's own headers count */
     bool installed;            /* `file` is not the user's own */
-    /* Native code: NULL until analysis/symbols.h has looked it up. Traces do not store it. */
+    /* Native code: NULL until analysis/debug_info/symbols.h has looked it up. Traces do not store
+     * it. */
     _Atomic(profi_site_frames *) frames;
 } profi_site;
 

@@ -1,6 +1,6 @@
 #include "export/export.h"
 
-#include "analysis/demangle.h"
+#include "analysis/names/demangle.h"
 #include "core/base.h"
 #include "core/large_stack.h"
 #include "core/text.h"

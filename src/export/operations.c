@@ -2,7 +2,7 @@
  * operation there has the string's offset from the first string, which is "". */
 #include "export/operations.h"
 
-#include "analysis/demangle.h"
+#include "analysis/names/demangle.h"
 #include "core/pool.h"
 
 #include <stdlib.h>

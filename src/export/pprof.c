@@ -1,7 +1,7 @@
 /* A pprof profile: each stack is a region path, the call stack, and an operation. The field numbers
  * are those of its profile.proto. Repeated fields may be interleaved, so strings are written as
  * they are met. */
-#include "analysis/call_sums.h"
+#include "analysis/totals/call_sums.h"
 #include "core/text.h"
 #include "export/encoding.h"
 #include "export/export.h"

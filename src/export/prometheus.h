@@ -1,7 +1,7 @@
 /* Totals in Prometheus's text format, from a trace or a live run. */
 #pragma once
 
-#include "analysis/views.h"
+#include "analysis/views/views.h"
 
 typedef enum {
     PROFI_REGION_ROW,

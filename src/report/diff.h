@@ -1,8 +1,8 @@
 /* Two sets of traces compared, as text, Markdown or JSON. */
 #pragma once
 
-#include "analysis/judgement.h"
-#include "analysis/labels.h"
+#include "analysis/diff/judgement.h"
+#include "analysis/names/labels.h"
 #include "report/width.h"
 
 /* What is kept of one process's trace. */
@@ -56,7 +56,7 @@ void profi_diff_write_reason(const profi_diff *diff, const profi_reason *reason,
 /* Walks the reasons that were kept, gravest first: start at 0, and stop at NULL. */
 const profi_reason *profi_diff_reason(const profi_diff *diff, size_t index);
 
-/* The words for the enums of analysis/comparison.h. */
+/* The words for the enums of analysis/diff/comparison.h. */
 extern PROFI_HIDDEN const char *const profi_kind_words[],
     *const profi_clock_words[], *const profi_verdict_words[], *const profi_outcome_words[];
 

@@ -1,8 +1,8 @@
 #include "report/flame.h"
 
-#include "analysis/call_sums.h"
-#include "analysis/demangle.h"
-#include "analysis/tree.h"
+#include "analysis/names/demangle.h"
+#include "analysis/totals/call_sums.h"
+#include "analysis/views/tree.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/labels.h"
+#include "analysis/names/labels.h"
 #include "trace/trace.h"
 
 /* The tree of regions of a trace that has been summed. Beneath each region are its call stacks, if

@@ -1,10 +1,10 @@
 /* The report of a trace, which has more than a live run's, and whose rows can be chosen. */
 #include "report/report.h"
 
-#include "analysis/balance.h"
-#include "analysis/findings.h"
-#include "analysis/gaps.h"
-#include "analysis/launchers.h"
+#include "analysis/findings/findings.h"
+#include "analysis/idle/gaps.h"
+#include "analysis/views/balance.h"
+#include "analysis/views/launchers.h"
 #include "core/base.h"
 #include "trace/trace.h"
 

@@ -1,7 +1,7 @@
 /* The part of the text report that says what is open, and where the processes are. */
 #include "report/text.h"
 
-#include "analysis/demangle.h"
+#include "analysis/names/demangle.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Writes the page's timeline in the form that page/tracks.js reads. */
 #include "report/page_timeline.h"
 
-#include "analysis/demangle.h"
+#include "analysis/names/demangle.h"
 #include "core/annotations.h"
 #include "core/stacks.h"
 

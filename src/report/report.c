@@ -1,8 +1,8 @@
 #include "report/report.h"
 
-#include "analysis/findings.h"
-#include "analysis/idle.h"
-#include "analysis/numbered.h"
+#include "analysis/findings/findings.h"
+#include "analysis/idle/idle.h"
+#include "analysis/views/numbered.h"
 #include "core/base.h"
 #include "core/text.h"
 #include "report/width.h"

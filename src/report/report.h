@@ -1,8 +1,8 @@
 /* The report: a set of tables and samples, and the ways to write it. */
 #pragma once
 
-#include "analysis/labels.h"
-#include "analysis/table.h"
+#include "analysis/names/labels.h"
+#include "analysis/views/table.h"
 
 typedef struct {
     prof_sample *findings;

@@ -1,7 +1,7 @@
 /* The order of the text report, its smallest tables, and the notes at its end. */
 #include "report/text.h"
 
-#include "analysis/lines.h"
+#include "analysis/totals/lines.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* prof_measure: timing one piece of work well. A trial is one execution of that work. */
-#include "analysis/counters.h"
+#include "analysis/totals/counters.h"
 #include "core/text.h"
 #include "cuda/device.h"
 #include "cuda/events.h"

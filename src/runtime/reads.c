@@ -1,5 +1,5 @@
 /* The public calls that read a live run. */
-#include "analysis/view_kinds.h"
+#include "analysis/views/view_kinds.h"
 #include "core/text.h"
 #include "report/report.h"
 #include "runtime/api.h"

@@ -1,5 +1,5 @@
 /* The public calls that read a trace as a live program reads itself. */
-#include "analysis/view_kinds.h"
+#include "analysis/views/view_kinds.h"
 #include "core/large_stack.h"
 #include "core/text.h"
 #include "export/operations.h"

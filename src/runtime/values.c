@@ -1,5 +1,5 @@
 /* The calls that record the values of the user's counters. */
-#include "analysis/counters.h"
+#include "analysis/totals/counters.h"
 #include "core/text.h"
 #include "runtime/api.h"
 #include "runtime/nesting.h"

@@ -1,6 +1,6 @@
 #include "services/gauges.h"
 
-#include "analysis/counters.h"
+#include "analysis/totals/counters.h"
 #include "core/text.h"
 #include "cuda/device.h"
 #include "cuda/events.h"

@@ -1,6 +1,6 @@
 #include "services/hardware_counters.h"
 
-#include "analysis/demangle.h"
+#include "analysis/names/demangle.h"
 #include "core/text.h"
 #include "cuda/events.h"
 #include "cuda/tracing.h"

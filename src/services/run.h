@@ -1,7 +1,7 @@
 /* One run, as its services and the public calls see it. */
 #pragma once
 
-#include "analysis/views.h"
+#include "analysis/views/views.h"
 #include "collect/collector.h"
 #include "services/service.h"
 

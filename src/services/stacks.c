@@ -1,8 +1,8 @@
 /* Call stacks at launches: finds what can give them, and names native frames for a reader. */
 #include "services/stacks.h"
 
-#include "analysis/libdw.h"
-#include "analysis/symbols.h"
+#include "analysis/debug_info/libdw.h"
+#include "analysis/debug_info/symbols.h"
 #include "record/native.h"
 #include "record/python.h"
 

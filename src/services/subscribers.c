@@ -1,6 +1,6 @@
 /* Calls the subscribers on a worker of their own, behind a bounded queue, so that a slow one never
  * costs the totals. */
-#include "analysis/totals.h"
+#include "analysis/totals/totals.h"
 #include "export/operations.h"
 #include "services/calls.h"
 

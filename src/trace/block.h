@@ -1,7 +1,7 @@
 /* Turns a block of columns back into records. */
 #pragma once
 
-#include "analysis/symbols.h"
+#include "analysis/debug_info/symbols.h"
 #include "core/sink.h"
 #include "trace/format.h"
 #include "trace/old_helpers.h"

@@ -1,6 +1,6 @@
 #include "trace/trace.h"
 
-#include "analysis/accounts.h"
+#include "analysis/idle/accounts.h"
 #include "core/large_stack.h"
 #include "core/text.h"
 

@@ -1,7 +1,7 @@
 /* One or more trace files, read as one run. For one thread at a time. */
 #pragma once
 
-#include "analysis/views.h"
+#include "analysis/views/views.h"
 #include "core/files.h"
 #include "trace/block.h"
 

@@ -1,7 +1,7 @@
 /* Gives one text to each function that parses the name of a kernel or a range. */
-#include "analysis/communication.h"
-#include "analysis/demangle.h"
-#include "analysis/numbered.h"
+#include "analysis/names/communication.h"
+#include "analysis/names/demangle.h"
+#include "analysis/views/numbered.h"
 #include "fuzz.h"
 #include "inject/running_numbers.h"
 

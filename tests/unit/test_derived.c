@@ -2,7 +2,7 @@
 #include "checks.h"
 #include "fake_gpu.h"
 
-#include "analysis/counters.h"
+#include "analysis/totals/counters.h"
 #include "cuda/metrics.h"
 
 #include <time.h>

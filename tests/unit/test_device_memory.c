@@ -4,7 +4,7 @@
 #include "puppets.h"
 #include "random.h"
 
-#include "analysis/counters.h"
+#include "analysis/totals/counters.h"
 
 static uint64_t held(const char *gauge)
 {

@@ -5,7 +5,7 @@
 #include "random.h"
 #include "test_clock.h"
 
-#include "analysis/accounts.h"
+#include "analysis/idle/accounts.h"
 
 #include <unistd.h>
 

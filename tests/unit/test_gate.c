@@ -2,7 +2,7 @@
 #include "checks.h"
 #include "random.h"
 
-#include "analysis/judgement.h"
+#include "analysis/diff/judgement.h"
 
 #include <math.h>
 

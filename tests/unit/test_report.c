@@ -1,8 +1,8 @@
 #include "checks.h"
 #include "test_clock.h"
 
-#include "analysis/busy.h"
-#include "analysis/labels.h"
+#include "analysis/names/labels.h"
+#include "analysis/totals/busy.h"
 #include "core/text.h"
 #include "report/report.h"
 

@@ -1,8 +1,8 @@
 #include "checks.h"
 #include "random.h"
 
-#include "analysis/busy.h"
-#include "analysis/distribution.h"
+#include "analysis/totals/busy.h"
+#include "analysis/totals/distribution.h"
 #include "export/encoding.h"
 
 #include <inttypes.h>

@@ -254,7 +254,7 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def measure(row):
+def measure(row, cleans_up=False):
     with tempfile.TemporaryDirectory() as folder:
         steps = row.profiler(folder, row.loads)
         next(steps)
@@ -273,19 +273,18 @@ def measure(row):
         }
         result |= switch_us | {"unprofiled": before.get("empty")}
         switch_us.clear()
-        next(steps, None)
+        if cleans_up:
+            next(steps, None)
         return result
 
 
-def alternate(names, seconds):
-    """Repeats the empty kernels of these rows in turn, in this one process."""
-    rows = {name: ROWS[name]._replace(loads=("empty",)) for name in names}
-    LOADS["empty"] = LOADS["empty"]._replace(kernels=8000, repeats=3)
-    results, _ = interleave(names, lambda name, _: measure(rows[name]), 25, seconds)
-    for name, runs in results.items():
-        for key in "empty", "unprofiled", "recorded", "on", "off":
-            print(name, key, [round(each, 2 if key == "recorded" else None) for each in values(runs, key)])
-    print_table(results)
+def measure_here(name, _seconds):
+    return measure(ROWS[name]._replace(loads=("empty",)), cleans_up=True)
+
+
+def can_alternate(row):
+    """Other profilers keep CUPTI, and the plain events are in a second copy of the library."""
+    return "empty" in row.loads and not row.needs and not row.plain
 
 
 def values(runs, key):
@@ -327,7 +326,11 @@ def main():
     parser.add_argument("--seconds", type=float, default=335, help="the most that it may take")
     parser.add_argument("--only", default="", help="a regular expression for the rows' names")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
-    parser.add_argument("--alternate", action="store_true")
+    parser.add_argument(
+        "--alternate",
+        action="store_true",
+        help="time only empty kernels, in this one process, where many rounds fit",
+    )
     asked = parser.parse_args()
     if asked.measure:
         return print(json.dumps(measure(ROWS[asked.measure])))
@@ -337,8 +340,11 @@ def main():
         if re.search(asked.only, name) and (not row.needs or importlib.util.find_spec(row.needs))
     ]
     if asked.alternate:
-        return alternate([n for n in names if "empty" in ROWS[n].loads and not ROWS[n].needs and not ROWS[n].plain], asked.seconds)
-    results, failed = interleave(names, measure_in_child, asked.rounds, asked.seconds)
+        names = [name for name in names if can_alternate(ROWS[name])]
+        LOADS["empty"] = LOADS["empty"]._replace(kernels=8000, repeats=3)
+    results, failed = interleave(
+        names, measure_here if asked.alternate else measure_in_child, asked.rounds, asked.seconds
+    )
     print_table(results)
     print_targets(results)
     lacking = [n for n in names if n in failed or set(values(results[n], "recorded")) - {1}]

@@ -293,7 +293,7 @@ void CUPTIAPI note_symbol(void *, CUpti_CallbackDomain domain, CUpti_CallbackId,
     }
 }
 
-// Each round loads other kernels, as a module or as a library, launches them twice and unloads them.
+// Each round loads new kernels, as a module or a library, launches them twice and unloads them.
 void symbol_addresses()
 {
     constexpr int rounds = 20;

@@ -1,5 +1,7 @@
 // Writes what CUPTI says of some graphs, from capture to destruction, to DIR/graphs.txt.
-// tests/recordings/README.md describes the file.
+// It is for comparing the fakes with a GPU. A node is GRAPH.PLACE; a line is one of `case TITLE`,
+// `enter CALL`, `exit CALL`, `node NODE TYPE`, `edge NODE DEPENDENCY`, `destroy GRAPH` and
+// `record NODE KIND [BYTES]`.
 #include "bare_cupti.cuh"
 
 #include <algorithm>

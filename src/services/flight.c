@@ -139,7 +139,6 @@ static bool make_due(profi_flight *flight, uint64_t slow_from_ns)
     if (is_new)
         flight->due = (profi_flight_record){.from_ns = UINT64_MAX, .slow_from_ns = slow_from_ns};
     flight->due.from_ns = PROFI_MIN(flight->due.from_ns, slow_from_ns);
-    flight->suppressed += !is_new;
     flight->due.is_revision = false;
     flight->is_due = true;
     flight->is_marked = false;
@@ -184,6 +183,8 @@ static PROFI_NOINLINE void on_slow_region(profi_flight *flight, const profi_regi
     if (was_overdue ? end_overdue(flight) : make_due(flight, region->start_ns))
         snprintf(flight->due.cause, sizeof flight->due.cause, "because \"%s\" took %s",
                  profi_label_of(region->path->name->text).text, profi_figure_ns(ns).text);
+    else
+        flight->suppressed++;
 }
 
 static void on_region(void *context, const profi_region *region, unsigned steps)
@@ -281,6 +282,8 @@ static void follow_signal(profi_flight *flight, profi_run *run)
     if (make_due(flight, UINT64_MAX))
         snprintf(flight->due.cause, sizeof flight->due.cause, "on %s",
                  profi_signal_name_of(signal->number).text);
+    else
+        flight->suppressed++;
     flight->due.pending |= pending;
     signal->number = 0;
 }
@@ -324,7 +327,9 @@ static void follow_overdue(profi_flight *flight, profi_run *run)
                  profi_figure_ns(run->collector.clock.latest.ns - overdue->start_ns).text);
         flight->due.is_provisional = true;
     } else {
-        overdue->name = NULL; /* the save has another cause, and must stay as it is */
+        /* The save has another cause, and must stay as it is. The region's end is then a trigger
+         * like any other, so only that may count as suppressed. */
+        overdue->name = NULL;
     }
     flight->due.pending |= pending;
 }

@@ -295,6 +295,22 @@ static void a_stalled_disk_holds_up_neither_recording_nor_the_end(UNUSED_STATE)
     AWAIT(count_files("*.gpuprof") == 3);
 }
 
+static void an_overdue_region_that_shares_a_save_counts_once(UNUSED_STATE)
+{
+    INIT(HOST_ONLY, SAVE_WHEN("slow > 1ms"), .flight_gap_ms = 1);
+    disk_is_stalled = true;
+    slow_region("slow");
+    AWAIT(stalled_writes);
+    slow_region("slow");
+    assert_int_equal(health_of("flight.suppressed"), 0);
+    assert_ok(prof_start("slow", PROF_NO_STREAM));
+    sleep_ms(100);
+    assert_ok(prof_stop());
+    uint64_t suppressed = health_of("flight.suppressed");
+    disk_is_stalled = false;
+    assert_int_equal(suppressed, 1);
+}
+
 static void a_full_disk_costs_only_that_save(UNUSED_STATE)
 {
     INIT(HOST_ONLY, SAVE_WHEN("SIGUSR1"));
@@ -362,6 +378,7 @@ int main(void)
         TEST_IN_FOLDER(a_bad_trigger_is_named_with_the_remedy),
         TEST_IN_FOLDER(a_joining_init_adds_its_triggers),
         TEST_IN_FOLDER(a_stalled_disk_holds_up_neither_recording_nor_the_end),
+        TEST_IN_FOLDER(an_overdue_region_that_shares_a_save_counts_once),
         TEST_IN_FOLDER(a_full_disk_costs_only_that_save),
 #ifndef __SANITIZE_THREAD__
         TEST_IN_FOLDER(a_forked_child_keeps_and_saves_a_record_of_its_own),

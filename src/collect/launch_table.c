@@ -10,13 +10,11 @@ static PROFI_NOINLINE bool grow(profi_launch_table *table)
     uint32_t *old = table->buckets, old_capacity = table->capacity;
     uint32_t capacity = old_capacity ? 2 * old_capacity : FEWEST_LAUNCHES;
     uint32_t *buckets = capacity <= PROFI_MOST_LAUNCHES ? calloc(capacity, sizeof *buckets) : NULL;
-    table->keeps_settled = false;
     if (!buckets || !profi_vector_extend(&table->slots, sizeof(profi_launch),
                                          1 + capacity + PROFI_LAUNCHES_AHEAD)) {
         free(buckets);
         return false;
     }
-    table->keeps_settled = capacity < PROFI_LAUNCHES_KEPT;
     table->buckets = buckets;
     table->capacity = capacity;
     for (uint32_t i = 0; i < old_capacity; i++) {
@@ -41,16 +39,24 @@ static bool must_stay(const profi_launch_table *table, const profi_launch *launc
            table->keeps_settled && table->added - launch->number < PROFI_LAUNCHES_KEPT;
 }
 
-/* Moves the hand on to a slot that may be filled. After a lap in which most had to stay, the table
- * grows, and the hand goes on into the new half. */
+/* After a lap in which most launches had to stay, the table grows, and the hand goes on into the
+ * new half. If it cannot grow, the settled launches give way for one lap. */
+static void end_lap(profi_launch_table *table)
+{
+    bool is_crowded = table->passed > table->capacity / 2;
+    bool grew = is_crowded && grow(table);
+    table->keeps_settled = (grew || !is_crowded) && table->capacity < PROFI_LAUNCHES_KEPT;
+    table->passed = 0;
+    if (!grew)
+        table->hand = 0;
+}
+
+/* Moves the hand on to a slot that may be filled. */
 static profi_launch *next_free(profi_launch_table *table)
 {
     for (;; table->passed++) {
-        if (PROFI_UNLIKELY(table->hand == table->capacity)) {
-            if (table->passed <= table->capacity / 2 || !grow(table))
-                table->hand = 0;
-            table->passed = 0;
-        }
+        if (PROFI_UNLIKELY(table->hand == table->capacity))
+            end_lap(table);
         profi_launch *launch = (profi_launch *)table->slots.items + ++table->hand;
         if (!must_stay(table, launch))
             return launch;

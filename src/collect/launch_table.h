@@ -49,7 +49,7 @@ typedef struct {
     uint32_t hand;      /* the slot that was filled last */
     uint32_t passed;    /* the slots that the hand has left alone in this lap */
     uint32_t added, unsettled;
-    bool keeps_settled; /* it can still grow to keep them */
+    bool keeps_settled; /* in this lap, since it may still grow to keep them */
 } profi_launch_table;
 
 /* Returns the slot of a new, unsettled launch, or 0 if the table is full. Launches may move. */

@@ -10,6 +10,8 @@ function(add_unit_test name)
 endfunction()
 
 add_unit_test(buffers)
+add_unit_test(launch_table)
+target_link_options(test_launch_table PRIVATE LINKER:--wrap=calloc)
 add_unit_test(statistics)
 add_unit_test(gate)
 add_unit_test(samples)

@@ -166,35 +166,6 @@ static void a_long_kernel_keeps_its_region_however_much_follows(UNUSED_STATE)
     assert_int_equal(health_of("lost"), 0);
 }
 
-static void add_settled(profi_launch_table *table, uint32_t correlation, uint32_t flags)
-{
-    static const profi_path root;
-    profi_launch *launch = profi_launch_at(table, profi_launch_add(table, correlation));
-    assert_non_null(launch);
-    launch->path = &root;
-    launch->flags = flags;
-    table->unsettled--;
-}
-
-static void the_table_grows_only_for_launches_that_may_give_more_records(UNUSED_STATE)
-{
-    const uint32_t done = PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_HAS_RECORD;
-    const uint32_t others[] = {
-        PROFI_LAUNCH_KERNEL | PROFI_LAUNCH_MISSING, done | PROFI_LAUNCH_FLAWED,
-        PROFI_LAUNCH_GRAPH | PROFI_LAUNCH_HAS_RECORD, PROFI_LAUNCH_HAS_RECORD};
-    for (uint32_t every = 10; every <= 1000; every *= 100) {
-        profi_launch_table table = {0};
-        for (uint32_t id = 1; id <= 2 * PROFI_LAUNCHES_KEPT; id++)
-            add_settled(&table, 3 * id,
-                        id % every ? done : others[id / every % PROFI_COUNT(others)]);
-        for (uint32_t id = PROFI_LAUNCHES_KEPT + 1; id <= 2 * PROFI_LAUNCHES_KEPT; id++)
-            assert_true(id % every || profi_launch_find(&table, 3 * id));
-        assert_null(profi_launch_find(&table, 3));
-        assert_true(profi_launch_table_bytes(&table) < (every == 10 ? 6 : 1) * PROFI_MIB);
-        profi_launch_table_free(&table);
-    }
-}
-
 static void an_endless_kernel_is_given_up_to_free_those_behind_it(UNUSED_STATE)
 {
     INIT(.activity_bytes = 2 << 20, .wait_ms = 20000);
@@ -516,7 +487,6 @@ int main(void)
         GPU_TEST(an_unmatched_operation_still_counts_for_its_kernel_and_device),
         GPU_TEST(ids_may_wrap_and_the_newest_wins),
         GPU_TEST(a_long_kernel_keeps_its_region_however_much_follows),
-        GPU_TEST(the_table_grows_only_for_launches_that_may_give_more_records),
         GPU_TEST(an_endless_kernel_is_given_up_to_free_those_behind_it),
         GPU_TEST(dropped_records_are_counted_once_and_spoil_their_instances),
         GPU_TEST(a_silent_cupti_is_reported_and_gives_no_zero),

@@ -9,8 +9,6 @@
 #include "services/ending.h"
 #include "services/flight_signals.h"
 
-#define REGISTERED_NAMES_BYTES (64 * PROFI_MIB / 3 * 8)
-
 /* Held while a run starts, which can wait for a disk, but not while one ends: its subscribers may
  * still call in. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -27,8 +25,6 @@ static profi_option_origins parents_origins;
 /* Only ever held for a moment, so that a start that joins a run holds up no other call. */
 static pthread_mutex_t shown_lock = PTHREAD_MUTEX_INITIALIZER;
 static profi_run *shown; /* the current run, once its first start is complete */
-static profi_budget registered_budget = {.limit = REGISTERED_NAMES_BYTES};
-static profi_names registered_names;
 
 static void show(profi_run *run)
 {
@@ -128,7 +124,6 @@ static void in_forked_child(void)
     pthread_mutex_init(&lock, NULL);
     pthread_cond_init(&run_ended, NULL);
     pthread_mutex_init(&shown_lock, NULL);
-    pthread_mutex_init(&registered_names.lock, NULL);
     if (current) {
         parents_options = current->options;
         parents_origins = current->origins;
@@ -314,23 +309,4 @@ prof_status profi_shutdown(void)
         restore_process();
     pthread_mutex_unlock(&lock);
     return PROF_OK;
-}
-
-prof_status profi_name_register(const char *name, const prof_name **handle)
-{
-    if (!handle)
-        return PROFI_FAIL_NULL("result pointer");
-    *handle = NULL;
-    size_t length;
-    prof_status status = profi_name_check(name, &length);
-    if (status != PROF_OK)
-        return status;
-    pthread_mutex_lock(&shown_lock);
-    if (registered_names.other || profi_names_init(&registered_names, &registered_budget, 0))
-        *handle = profi_names_intern(&registered_names, name, length);
-    pthread_mutex_unlock(&shown_lock);
-    return *handle
-               ? PROF_OK
-               : PROFI_FAIL(PROF_ERR_LIMIT, "there is no room for the name: registered names are "
-                                            "limited to 64 MiB in all, or memory has run out");
 }

@@ -103,6 +103,31 @@ static void fork_in_a_region(void)
     fprintf(stderr, "child status %d\n", status);
 }
 
+static void *register_for_ever(void *unused)
+{
+    for (const prof_name *name;;)
+        prof_name_register("name", &name);
+    return unused;
+}
+
+static void fork_while_names_are_registered(void)
+{
+    const prof_name *name;
+    pthread_t thread;
+    prof_name_register("name", &name);
+    pthread_create(&thread, NULL, register_for_ever, NULL);
+    int status = 0;
+    for (int i = 0; i < 50 && !status; i++) {
+        sleep_ms(1);
+        if (fork() == 0) {
+            alarm(20);
+            _exit(prof_name_register("name", &name));
+        }
+        wait(&status);
+    }
+    fprintf(stderr, "child status %d\n", status);
+}
+
 static void *work_in_plugin(void *unused)
 {
     const char *(*work)(void);
@@ -145,6 +170,7 @@ static const struct {
     SCENARIO(exit_under_threads),
     SCENARIO(exit_with_cupti_attached_late),
     SCENARIO(fork_in_a_region),
+    SCENARIO(fork_while_names_are_registered),
     SCENARIO(exit_with_a_stuck_kernel),
     SCENARIO(plugin_first),
     SCENARIO(plugin_second),
@@ -215,6 +241,11 @@ static void a_forked_child_starts_afresh_without_cuda(UNUSED_STATE)
     assert_true(strstr(text, "  child\n") < parents && strstr(text, "  parent\n") > parents);
 }
 
+static void a_child_may_register_names_whenever_it_was_forked(UNUSED_STATE)
+{
+    assert_contains(output_of(TEXT, "fork_while_names_are_registered"), "child status 0\n");
+}
+
 static void two_copies_record_as_one_whichever_is_first(UNUSED_STATE)
 {
     static const char *const orders[] = {"plugin_first", "plugin_second"};
@@ -259,6 +290,7 @@ int main(int argc, char **argv)
         TEST(exit_waits_only_until_the_deadline),
         TEST(exit_is_safe_while_threads_record),
         TEST(a_forked_child_starts_afresh_without_cuda),
+        TEST(a_child_may_register_names_whenever_it_was_forked),
         TEST(two_copies_record_as_one_whichever_is_first),
         TEST(a_chosen_cupti_serves_later_loads),
         TEST(a_missing_cupti_is_explained_and_events_go_on),

@@ -1,6 +1,7 @@
 #include "runtime/api.h"
 
 #include "core/large_stack.h"
+#include "core/names.h"
 #include "cuda/process.h"
 
 #include <dlfcn.h>
@@ -11,6 +12,9 @@
 #define NOTE_NAME "gpuprof"
 #define TEXT_OF(number) #number
 #define TEXT_OF_MACRO(macro) TEXT_OF(macro)
+
+_Static_assert(offsetof(prof_name, length) == 8 && offsetof(prof_name, text) == 36,
+               "other copies read the owner's names, so raise PROFI_API_REVISION");
 
 #define ENTRY(name, parameters, arguments) profi_##name,
 static const profi_api this_copy = {PROFI_FORWARDED_CALLS(ENTRY) PROFI_OTHER_CALLS(ENTRY)

@@ -5,9 +5,9 @@
 #include "core/annotations.h"
 #include "core/sample.h"
 
-/* Copies pair up only if this is equal. Raise it when the table or the layout of a sample or gauge
- * changes. */
-#define PROFI_API_REVISION 4
+/* Copies pair up only if this is equal. Raise it when the table or the layout of a name, sample or
+ * gauge changes. */
+#define PROFI_API_REVISION 5
 
 /* prof_NAME is implemented by profi_NAME. */
 /* clang-format off */

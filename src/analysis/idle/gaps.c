@@ -95,14 +95,21 @@ static bool explains_better(const gap *idle, const stay *a, const stay *b)
     return a->ns != b->ns ? a->ns > b->ns : a->path->id > b->path->id;
 }
 
-/* How much of the gap the thread spent in any region. */
-static uint64_t ns_in_regions(const gap *idle, uint32_t thread)
+/* Whether the thread spent at least half of the gap in regions. */
+static bool was_in_regions(const gap *idle, uint32_t thread)
 {
     uint64_t ns = 0;
     const stay *in;
     for (uint32_t cursor = 0; (in = profi_map_next(&idle->stays[idle->process], &cursor));)
         ns += in->thread == thread && !profi_path_outer(in->path) ? in->ns : 0;
-    return ns;
+    return 2 * ns >= length_of(idle);
+}
+
+/* The longest stay may be on a thread that has no part in the gap, so the launch's counts too. */
+static bool is_mostly_outside(const gap *idle, const stay *best)
+{
+    return !merit_of(idle, best) && !was_in_regions(idle, best->thread) &&
+           !(idle->launch.path && was_in_regions(idle, idle->launch.thread));
 }
 
 /* Returns the stay to name the gap after. If none fills enough of it, gives another name. */
@@ -113,7 +120,7 @@ static const stay *find_cause(const gap *idle, const char **name)
         if (!best || explains_better(idle, in, best))
             best = in;
     *name = best ? MOSTLY_OUTSIDE_NAME : PROFI_NO_REGION_NAME;
-    if (!best || (!merit_of(idle, best) && 2 * ns_in_regions(idle, best->thread) < length_of(idle)))
+    if (!best || is_mostly_outside(idle, best))
         return NULL;
     bool fills_enough = 4 * best->ns >= length_of(idle);
     *name = fills_enough ? best->path->name->text : SEVERAL_REGIONS_NAME;

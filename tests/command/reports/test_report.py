@@ -76,6 +76,18 @@ class Gaps(CommandTest):
             self.assertEqual(gap["name"], named)
             self.assertEqual("in_region_ns" in gap, named.startswith("part"))
 
+    def test_a_gap_that_regions_fill_is_not_said_to_be_outside_them(self):
+        work = Workload()
+        work.run("a", US)
+        with work.region("logger", thread=1):
+            work.stay("first", 100 * US)
+            work.stay("second", 100 * US)
+        for number in range(8):
+            work.stay(f"part {number}", 100 * US)
+        work.run("a", US)
+        (gap,) = self.gaps(work)
+        self.assertEqual(gap["name"], "(several regions)")
+
     def test_the_thread_that_launches_next_comes_before_a_deeper_one(self):
         work = Workload()
         with work.region("logger", thread=1), work.region("sleep", thread=1):

@@ -54,12 +54,10 @@ static const profi_process_info *current_info(const profi_tracks *tracks)
     return &tracks->job->trace->processes[tracks->process].summary.process;
 }
 
-static void on_note(void *context, const profi_note *note)
+static void on_title(void *context, const profi_note *note)
 {
     profi_tracks *tracks = context;
     const profi_title *title = (const profi_title *)note;
-    if (note->kind != PROFI_KIND_TITLE)
-        return;
     profi_map *titles = &tracks->processes[tracks->job->trace->current_process].titles;
     uint64_t key = profi_map_key(title->owner, title->id);
     if ((profi_map_get(titles, key) || profi_export_charge(tracks->job, PROFI_ROW_OVERHEAD)) &&
@@ -70,7 +68,7 @@ static void on_note(void *context, const profi_note *note)
 prof_status profi_tracks_find_titles(profi_tracks *tracks)
 {
     prof_trace *trace = tracks->job->trace;
-    return profi_trace_walk_notes(trace, &(profi_sink){tracks, .note = on_note});
+    return profi_trace_walk_notes(trace, PROFI_KIND_TITLE, &(profi_sink){tracks, .note = on_title});
 }
 
 typedef struct {

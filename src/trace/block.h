@@ -13,9 +13,9 @@ typedef struct {
     const profi_map *devices;             /* from a recorded id to the id to give, plus 1 */
     const profi_old_helpers *old_helpers; /* NULL unless the block's format needs them */
     uint64_t shift_ns;                    /* is added to every time */
-    profi_period window; /* records that start, or are launched, outside it are left out */
-    bool only_notes;     /* skip the other records; no block then counts as malformed */
-    bool all_paths;      /* also make the paths that have no record in the window */
+    profi_period window;  /* records that start, or are launched, outside it are left out */
+    profi_kind only_note; /* unless 0, no other record is read, and no block counts as malformed */
+    bool all_paths;       /* also make the paths that have no record in the window */
 
     bool met_unknown; /* some block had a kind or a field that only a later release can read */
     profi_map definitions[PROFI_MOST_KINDS]; /* of all blocks, by a hash of their fields */

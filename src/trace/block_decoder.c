@@ -632,14 +632,6 @@ static void read_notes(block_reader *in, profi_kind kind)
     }
 }
 
-static bool has_notes(const block_reader *in)
-{
-    for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
-        if (profi_is_note(&profi_layouts[kind]) && in->sections[kind].rows)
-            return true;
-    return false;
-}
-
 bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *header,
                         const uint8_t *data, uint64_t *records)
 {
@@ -652,24 +644,23 @@ bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *
     decoder->names.count = decoder->local_paths.count = decoder->specs.count = 0;
     decoder->local_definitions.count = decoder->fields.count = 0;
     find_sections(&in);
-    *records = 0;
-    if (decoder->only_notes && !has_notes(&in))
-        return true;
+    /* The tables are always read, since the tree shows paths in the order that they were met. */
     read_names(&in);
     read_paths(&in);
     for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
         if (profi_layouts[kind].role == PROFI_ROLE_DEFINITION)
             read_definitions(&in, kind);
-    if (!decoder->only_notes) {
-        read_specs(&in);
-        read_operations(&in);
-        read_host_records(&in);
+    if (decoder->only_note) {
+        read_notes(&in, decoder->only_note);
+        *records = in.records;
+        return true;
     }
+    read_specs(&in);
+    read_operations(&in);
+    read_host_records(&in);
     for (profi_kind kind = 0; kind < PROFI_MOST_KINDS; kind++)
         if (profi_is_note(&profi_layouts[kind]))
             read_notes(&in, kind);
-    if (decoder->only_notes)
-        return true;
     if (!(in.failed |= in.records + in.unknown_records > header->records)) {
         profi_lose(decoder->losses, PROFI_LOST_UNKNOWN, in.unknown_records);
         decoder->met_unknown |= in.unknown_records != 0;

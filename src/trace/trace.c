@@ -231,7 +231,7 @@ static prof_status read_block(prof_trace *trace, profi_stored_block *block)
     if (header->records && (header->last_ns + process->shift_ns < decoder->window.start_ns ||
                             header->first_ns + process->shift_ns >= decoder->window.end_ns))
         return PROF_OK;
-    if (decoder->only_notes && block->damaged)
+    if (decoder->only_note && block->damaged)
         return PROF_OK;
     prof_status status = profi_trace_unpack(trace, block);
     if (status != PROF_OK || !trace->unpacker.unpacked.count)
@@ -307,13 +307,13 @@ prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi
     return status;
 }
 
-prof_status profi_trace_walk_notes(prof_trace *trace, const profi_sink *sink)
+prof_status profi_trace_walk_notes(prof_trace *trace, profi_kind kind, const profi_sink *sink)
 {
     prof_status status = trace->found_old_helpers ? PROF_OK : find_old_helpers(trace);
-    trace->decoder.only_notes = true;
+    trace->decoder.only_note = kind;
     if (status == PROF_OK)
         status = profi_trace_walk(trace, trace->window, sink);
-    trace->decoder.only_notes = false;
+    trace->decoder.only_note = 0;
     return status;
 }
 
@@ -330,7 +330,7 @@ prof_status profi_trace_find_open(prof_trace *trace)
         trace->open[i].time_ns = process->summary.state.now_ns + process->shift_ns;
     }
     trace->decoder.window = trace->window;
-    trace->decoder.only_notes = true;
+    trace->decoder.only_note = PROFI_KIND_OPEN;
     prof_status status = PROF_OK;
     for (size_t i = 0; i < trace->blocks.count && status == PROF_OK; i++) {
         profi_stored_block *block = (profi_stored_block *)trace->blocks.items + i;
@@ -342,7 +342,7 @@ prof_status profi_trace_find_open(prof_trace *trace)
         set->out_of_memory |= status != PROF_OK;
     }
     trace->decoder.sink = NULL;
-    trace->decoder.only_notes = false;
+    trace->decoder.only_note = 0;
     return status;
 }
 

@@ -100,9 +100,9 @@ struct prof_trace {
  * steps. Paths are not announced. */
 prof_status profi_trace_walk(prof_trace *trace, profi_period window, const profi_sink *sink);
 
-/* The same for the notes alone, in the trace's window. It does not check a block's records, so it
- * finds less damage. */
-prof_status profi_trace_walk_notes(prof_trace *trace, const profi_sink *sink);
+/* The same for the notes of one kind, in the trace's window. It does not check a block's records,
+ * so it finds less damage. */
+prof_status profi_trace_walk_notes(prof_trace *trace, profi_kind kind, const profi_sink *sink);
 
 /* Sums the trace, the first time; `also`, unless NULL, gets the records of that same walk, or of a
  * new one. The view lasts until the trace is closed. */

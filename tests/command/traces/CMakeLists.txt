@@ -16,6 +16,10 @@ add_test(NAME traces-garbled COMMAND garbled_blocks ${CMAKE_CURRENT_SOURCE_DIR}/
 add_test(NAME traces-garbled-later COMMAND sh -c
     "$<TARGET_FILE:later_release> later.gpuprof 1 && $<TARGET_FILE:garbled_later_blocks> later.gpuprof")
 
+add_executable(second_reads second_reads.c)
+target_link_libraries(second_reads PRIVATE made_up_trace)
+add_test(NAME traces-second-reads COMMAND second_reads)
+
 add_executable(live_and_saved live_and_saved.c)
 target_link_libraries(live_and_saved PRIVATE gpuprof)
 if(TARGET fake_cupti)

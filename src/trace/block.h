@@ -17,7 +17,8 @@ typedef struct {
     profi_kind only_note; /* unless 0, no other record is read, and no block counts as malformed */
     bool all_paths;       /* also make the paths that have no record in the window */
 
-    bool met_unknown; /* some block had a kind or a field that only a later release can read */
+    bool out_of_memory; /* so the last block was not read whole, though it may be sound */
+    bool met_unknown;   /* some block had a kind or a field that only a later release can read */
     profi_map definitions[PROFI_MOST_KINDS]; /* of all blocks, by a hash of their fields */
     profi_symbols symbols;                   /* names each native site as it is first met */
 

@@ -71,8 +71,10 @@ static bool has_record(block_reader *in, profi_column column)
 
 static void *push(block_reader *in, profi_vector *vector, size_t bytes, uint64_t most)
 {
-    void *item = vector->count < most ? profi_vector_push(vector, bytes) : NULL;
-    in->failed |= !item;
+    if (fails(in, vector->count >= most))
+        return NULL;
+    void *item = profi_vector_push(vector, bytes);
+    in->decoder->out_of_memory |= fails(in, !item);
     return item;
 }
 
@@ -641,6 +643,7 @@ bool profi_decode_block(profi_block_decoder *decoder, const profi_block_header *
     profi_cursor whole = {data, data + header->unpacked_bytes, &in.failed};
     for (int i = 0; i < PROFI_COLUMNS && (i < PROFI_COLUMN_SECTIONS || whole.at != whole.end); i++)
         in.columns[i] = profi_get_bytes(&whole);
+    decoder->out_of_memory = false;
     decoder->names.count = decoder->local_paths.count = decoder->specs.count = 0;
     decoder->local_definitions.count = decoder->fields.count = 0;
     find_sections(&in);

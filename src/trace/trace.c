@@ -243,7 +243,10 @@ static prof_status read_block(prof_trace *trace, profi_stored_block *block)
                                : NULL;
     decoder->shift_ns = process->shift_ns;
     uint64_t read;
-    if (!profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read))
+    bool is_sound = profi_decode_block(decoder, header, trace->unpacker.unpacked.items, &read);
+    if (decoder->out_of_memory)
+        return PROFI_FAIL_NO_MEMORY();
+    if (!is_sound)
         profi_trace_mark_damaged(trace, block, header->records - read);
     return PROF_OK;
 }

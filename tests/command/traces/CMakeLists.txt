@@ -18,6 +18,7 @@ add_test(NAME traces-garbled-later COMMAND sh -c
 
 add_executable(second_reads second_reads.c)
 target_link_libraries(second_reads PRIVATE made_up_trace)
+target_link_options(second_reads PRIVATE LINKER:--wrap=reallocarray)
 add_test(NAME traces-second-reads COMMAND second_reads)
 
 add_executable(live_and_saved live_and_saved.c)

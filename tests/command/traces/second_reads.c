@@ -8,6 +8,18 @@
 
 #define START_NS PROFI_SECOND
 
+static _Thread_local int allocations_left = -1; /* before one fails */
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+void *__real_reallocarray(void *old, size_t count, size_t bytes);
+void *__wrap_reallocarray(void *old, size_t count, size_t bytes);
+
+void *__wrap_reallocarray(void *old, size_t count, size_t bytes)
+{
+    return allocations_left-- ? __real_reallocarray(old, count, bytes) : NULL;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 static void add_region(made_up_trace *trace, const char *name)
 {
     const profi_path *path = made_up_path(trace, &trace->paths.root, made_up_name(trace, name));
@@ -59,11 +71,39 @@ static void report_after_export(const char *path, prof_window window)
     free(later);
 }
 
+static void count_sample(const prof_sample *sample, void *count)
+{
+    (void)sample;
+    ++*(int *)count;
+}
+
+/* A replay walks the trace twice, and tells of the losses of the first walk. */
+static void replay_short_of_memory(const char *path)
+{
+    for (int failing = 0, left = -1; left < 0; failing++) {
+        prof_trace *trace;
+        prof_sample *health;
+        if (prof_trace_open(&path, 1, NULL, &trace) != PROF_OK ||
+            prof_trace_read_health(trace, &health) != PROF_OK)
+            errx(1, "%s", prof_last_error());
+        int samples = 0;
+        allocations_left = failing;
+        prof_status status = prof_trace_replay(trace, count_sample, &samples);
+        left = allocations_left;
+        allocations_left = -1;
+        if (status != PROF_ERR_NO_MEMORY && samples != 2)
+            errx(1, "without allocation %d, a replay gave %d samples", failing, samples);
+        prof_sample_free(health);
+        prof_trace_close(trace);
+    }
+}
+
 int main(void)
 {
     const char *path = "second_reads.gpuprof";
     write_trace(path);
     report_after_export(path, (prof_window){0});
     report_after_export(path, (prof_window){.from_ns = 1});
+    replay_short_of_memory(path);
     return remove(path);
 }

@@ -10,6 +10,23 @@
 
 #define MOST_VALUES 3000
 
+static bool lacks_memory;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+void *__real_calloc(size_t count, size_t bytes), *__wrap_calloc(size_t count, size_t bytes);
+void *__real_realloc(void *old, size_t bytes), *__wrap_realloc(void *old, size_t bytes);
+
+void *__wrap_calloc(size_t count, size_t bytes)
+{
+    return lacks_memory ? NULL : __real_calloc(count, bytes);
+}
+
+void *__wrap_realloc(void *old, size_t bytes)
+{
+    return lacks_memory ? NULL : __real_realloc(old, bytes);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 static int by_value(const void *a, const void *b)
 {
     return PROFI_ORDER(*(const double *)a, *(const double *)b);
@@ -125,6 +142,20 @@ static void without_room_percentiles_are_absent_and_the_rest_exact(UNUSED_STATE)
     profi_histogram_free(&times.histogram, &budget);
 }
 
+static void a_histogram_pays_nothing_for_memory_that_it_did_not_get(UNUSED_STATE)
+{
+    profi_budget budget = {.limit = PROFI_MIB};
+    profi_distribution times = {0};
+    for (uint64_t ns = 1000; ns < 100000; ns += 10) {
+        lacks_memory = ns > 2000;
+        profi_distribution_add_ns(&times, ns, &budget);
+    }
+    lacks_memory = false;
+    assert_true(times.histogram.incomplete);
+    profi_histogram_free(&times.histogram, &budget);
+    assert_int_equal(profi_budget_used(&budget), 0);
+}
+
 /* The starts are in order, shuffled a little or a lot, and even or in far clusters. */
 static void periods_that_start_together_keep_their_order(UNUSED_STATE)
 {
@@ -238,6 +269,7 @@ int main(void)
         TEST(percentiles_are_within_one_percent),
         TEST(a_histogram_counts_exactly_and_returns_its_room),
         TEST(without_room_percentiles_are_absent_and_the_rest_exact),
+        TEST(a_histogram_pays_nothing_for_memory_that_it_did_not_get),
         TEST(periods_that_start_together_keep_their_order),
         TEST(busy_time_is_the_union_in_any_order),
         TEST(busy_time_is_exact_for_spans_of_any_size),

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define FIRST_CAPACITY_BITS                                                                        \
-    2 /* on the heap; that is paid for with the row that holds the histogram */
+/* The first list on the heap is paid for with the row that holds the histogram. */
+#define FIRST_CAPACITY_BITS 2
 #define COUNT_MASK ((UINT64_C(1) << PROFI_BUCKET_COUNT_BITS) - 1)
 /* A list with this many keys, or with this many values of one key, is worth a window. */
 #define WORTH_A_WINDOW 8
@@ -13,6 +13,17 @@
 #define USUAL_OCTAVES 16
 #define MOST_OCTAVES 64
 #define KEYS_SKIPPED 16 /* at a time, by a walk through the window */
+
+static bool charge(profi_budget *budget, uint64_t bytes)
+{
+    return !budget || profi_budget_charge(budget, PROFI_FOR_GROWTH, bytes);
+}
+
+static void refund(profi_budget *budget, uint64_t bytes)
+{
+    if (budget)
+        profi_budget_refund(budget, PROFI_FOR_GROWTH, bytes);
+}
 
 /* ---- The list ---- */
 
@@ -37,12 +48,14 @@ static bool grow_list(profi_histogram *histogram, profi_budget *budget)
 {
     unsigned old_bits = histogram->capacity_bits,
              bits = old_bits ? old_bits + 1 : FIRST_CAPACITY_BITS;
-    if (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH,
-                                       charged_bytes(bits) - charged_bytes(old_bits)))
+    uint64_t cost = old_bits ? sizeof(uint64_t) << old_bits : 0;
+    if (!charge(budget, cost))
         return false;
     uint64_t *list = realloc(old_bits ? histogram->list : NULL, sizeof *list << bits);
-    if (!list)
+    if (!list) {
+        refund(budget, cost);
         return false;
+    }
     if (!old_bits) {
         memcpy(list, histogram->few, sizeof histogram->few);
         histogram->window = NULL;
@@ -107,12 +120,13 @@ static bool widen_window(profi_histogram *histogram, uint32_t low, uint32_t high
     uint32_t first = PROFI_MIN(low, old_first) / PROFI_KEYS_IN_OCTAVE * PROFI_KEYS_IN_OCTAVE;
     uint32_t size =
         PROFI_MAX((high | (PROFI_KEYS_IN_OCTAVE - 1)) + 1, old_first + old_size) - first;
-    if (size > most_octaves * PROFI_KEYS_IN_OCTAVE ||
-        (budget && !profi_budget_charge(budget, PROFI_FOR_GROWTH, size - old_size)))
+    if (size > most_octaves * PROFI_KEYS_IN_OCTAVE || !charge(budget, size - old_size))
         return false;
     uint8_t *window = calloc(size, 1);
-    if (!window)
+    if (!window) {
+        refund(budget, size - old_size);
         return false;
+    }
     if (old_size)
         memcpy(window + (old_first - first), histogram->window, old_size);
     free(histogram->window);
@@ -184,9 +198,7 @@ void profi_histogram_merge(profi_histogram *target, const profi_histogram *sourc
 
 void profi_histogram_free(profi_histogram *histogram, profi_budget *budget)
 {
-    if (budget)
-        profi_budget_refund(budget, PROFI_FOR_GROWTH,
-                            charged_bytes(histogram->capacity_bits) + histogram->window_size);
+    refund(budget, charged_bytes(histogram->capacity_bits) + histogram->window_size);
     if (histogram->capacity_bits) {
         free(histogram->list);
         free(histogram->window);

@@ -5,9 +5,22 @@
 
 #define MAX_INDENT 24
 
+enum {
+    HOST_CLOCK,
+    EVENT_CLOCK,
+    GPU_CLOCK,
+    CLOCKS
+};
+
+typedef struct {
+    float ns[CLOCKS];
+    bool shown;
+} surveyed_row;
+
 /* What one pass over the tree finds, since its rows are costly to describe twice. */
 typedef struct {
-    uint64_t *weights; /* by index among the table's rows: the longest of a row's times */
+    surveyed_row *rows;     /* by index among the table's rows */
+    float whole_ns[CLOCKS]; /* the largest sum of any set of siblings */
     bool traced, has_helpers, has_events, partly_timed, has_waits;
     uint64_t outside_ns; /* the GPU time in no region */
     /* The least `outside_ns` that would explain why some region has so little work of its own. */
@@ -35,14 +48,19 @@ static void survey_outermost(tree_survey *survey, const prof_sample *row)
 
 static void survey_beneath(tree_survey *survey, profi_table *tree, const profi_row *parent)
 {
+    float sum_ns[CLOCKS] = {0};
     const profi_row *child;
     for (size_t i = 0; (child = profi_table_row(tree, parent, i)); i++) {
         const prof_sample *row = profi_table_sample(tree, child);
-        uint64_t gpu_ns = profi_shown_uint(row, "gpu_ns.total");
-        uint64_t event_ns = profi_sample_uint(row, "event_ns.total");
-        uint64_t host_ns = profi_sample_uint(row, "host_ns.total");
+        float *ns = survey->rows[index_of(tree, child)].ns;
+        ns[HOST_CLOCK] = (float)profi_sample_uint(row, "host_ns.total");
+        ns[EVENT_CLOCK] = (float)profi_sample_uint(row, "event_ns.total");
+        ns[GPU_CLOCK] = (float)profi_shown_uint(row, "gpu_ns.total");
+        for (int clock = 0; clock < CLOCKS; clock++) {
+            sum_ns[clock] += ns[clock];
+            survey->whole_ns[clock] = PROFI_MAX(survey->whole_ns[clock], sum_ns[clock]);
+        }
         uint64_t timed = profi_sample_uint(row, "event_ns.count");
-        survey->weights[index_of(tree, child)] = PROFI_MAX(PROFI_MAX(gpu_ns, event_ns), host_ns);
         survey->has_events |= timed != 0;
         survey->partly_timed |= timed && timed < profi_sample_uint(row, "calls");
         survey->has_waits |= prof_sample_find(row, "sync_ns.total") != NULL;
@@ -55,37 +73,75 @@ static void survey_beneath(tree_survey *survey, profi_table *tree, const profi_r
     }
 }
 
+/* ---- Choosing the rows ---- */
+
 typedef struct {
-    uint64_t weight;
-    size_t index;
-} ranked_row;
+    float weight;
+    uint32_t depth;
+    const profi_row *row;
+} candidate;
+
+/* Each clock counts by itself, or asynchronous regions would lose to any that the host waits in. */
+static float weight_of(const tree_survey *survey, size_t index)
+{
+    float weight = 0;
+    for (int clock = 0; clock < CLOCKS; clock++)
+        weight = PROFI_MAX(weight,
+                           survey->rows[index].ns[clock] / PROFI_MAX(survey->whole_ns[clock], 1));
+    return weight;
+}
 
 static int heaviest_first(const void *left, const void *right)
 {
-    const ranked_row *a = left, *b = right;
-    return a->weight != b->weight ? PROFI_ORDER(b->weight, a->weight)
-                                  : PROFI_ORDER(a->index, b->index);
+    const candidate *a = left, *b = right;
+    if (a->weight != b->weight)
+        return PROFI_ORDER(b->weight, a->weight);
+    return a->depth != b->depth ? PROFI_ORDER(a->depth, b->depth) : PROFI_ORDER(a->row, b->row);
 }
 
-static int in_order_of_use(const void *a, const void *b)
+/* Adds the children that there is room for beneath one row. None outweighs that row. */
+static bool add_children(const tree_survey *survey, profi_report_data *report, candidate parent,
+                         profi_vector *candidates)
 {
-    return PROFI_ORDER(((const ranked_row *)a)->index, ((const ranked_row *)b)->index);
-}
-
-/* Picks the `most` children that took longest, in their own order. Returns how many. */
-static size_t pick_rows(const uint64_t *weights, size_t children, size_t most,
-                        ranked_row picked[PROFI_TEXT_MOST_SIBLINGS + 1])
-{
-    size_t count = 0;
-    for (size_t i = 0; most && i < children; i++) {
-        picked[count] = (ranked_row){weights[i], i};
-        if (count < most || picked[count].weight > picked[count - 1].weight)
-            qsort(picked, count + 1, sizeof *picked, heaviest_first);
-        count += count < most;
+    profi_table *tree = &report->tree;
+    size_t first = candidates->count, children = profi_table_count(tree, parent.row);
+    size_t kept = PROFI_MIN(children, profi_text_most_rows(report, PROFI_TEXT_MOST_SIBLINGS));
+    size_t weighed = report->sorted ? kept : children;
+    if (!kept)
+        return true;
+    if (!profi_vector_extend(candidates, sizeof(candidate), first + weighed))
+        return false;
+    candidate *added = (candidate *)candidates->items + first;
+    for (size_t i = 0; i < weighed; i++) {
+        const profi_row *child = profi_table_row(tree, parent.row, i);
+        added[i] = (candidate){weight_of(survey, index_of(tree, child)), parent.depth + 1, child};
     }
-    qsort(picked, count, sizeof *picked, in_order_of_use);
-    return count;
+    qsort(added, weighed, sizeof *added, heaviest_first);
+    for (size_t i = 0; i < kept; i++)
+        added[i].weight = PROFI_MIN(added[i].weight, parent.weight);
+    candidates->count = first + kept;
+    return true;
 }
+
+/* False without memory. */
+static bool choose_rows(tree_survey *survey, profi_report_data *report)
+{
+    profi_vector candidates = {0};
+    bool complete = add_children(survey, report, (candidate){.weight = 1}, &candidates);
+    for (size_t i = 0; complete && i < candidates.count; i++)
+        complete = add_children(survey, report, ((candidate *)candidates.items)[i], &candidates);
+    candidate *all = candidates.items;
+    if (!report->top && candidates.count > PROFI_TEXT_MOST_ROWS) {
+        qsort(all, candidates.count, sizeof *all, heaviest_first);
+        candidates.count = PROFI_TEXT_MOST_ROWS;
+    }
+    for (size_t i = 0; i < candidates.count; i++)
+        survey->rows[index_of(&report->tree, all[i].row)].shown = true;
+    profi_vector_free(&candidates);
+    return complete;
+}
+
+/* ---- Writing ---- */
 
 /* The column that has no counter is the host time's share of the run. */
 static void write_region_cells(FILE *out, const profi_text_column *columns, const prof_sample *row,
@@ -101,32 +157,25 @@ static void write_region_cells(FILE *out, const profi_text_column *columns, cons
             fprintf(out, PROFI_CELL, "-");
 }
 
-static void write_branch(FILE *out, profi_report_data *report, const profi_text_column *columns,
-                         const uint64_t *weights, const profi_row *parent, int depth,
-                         size_t *rows_left)
+static void write_branch(FILE *out, profi_table *tree, const profi_text_column *columns,
+                         const surveyed_row *surveyed, const profi_row *parent, int depth)
 {
-    profi_table *tree = &report->tree;
-    size_t children = profi_table_count(tree, parent);
-    if (!children)
-        return;
-    const profi_row *first = profi_table_row(tree, parent, 0);
-    ranked_row picked[PROFI_TEXT_MOST_SIBLINGS + 1];
-    size_t most = PROFI_MIN(*rows_left, profi_text_most_rows(report, PROFI_TEXT_MOST_SIBLINGS));
-    bool sorted = report->sorted;
-    size_t count = sorted ? PROFI_MIN(most, children)
-                          : pick_rows(weights + index_of(tree, first), children, most, picked);
     int indent = 2 + 2 * PROFI_MIN(depth, MAX_INDENT);
-    *rows_left -= count;
-    for (size_t i = 0; i < count; i++) {
-        const profi_row *child = first + (sorted ? i : picked[i].index);
+    size_t left_out = 0;
+    const profi_row *child;
+    for (size_t i = 0; (child = profi_table_row(tree, parent, i)); i++) {
+        if (!surveyed[index_of(tree, child)].shown) {
+            left_out++;
+            continue;
+        }
         const prof_sample *row = profi_table_sample(tree, child);
         write_region_cells(out, columns, row, profi_sample_uint(tree->head, "run_ns"));
         fprintf(out, "%*s%s\n", indent, "", profi_label_of(row->name).text);
-        write_branch(out, report, columns, weights, child, depth + 1, rows_left);
+        write_branch(out, tree, columns, surveyed, child, depth + 1);
     }
-    if (count < children) {
+    if (left_out) {
         profi_text_cells(out, columns, NULL);
-        fprintf(out, "%*s... and %zu more\n", indent, "", children - count);
+        fprintf(out, "%*s... and %zu more\n", indent, "", left_out);
     }
 }
 
@@ -155,8 +204,7 @@ static void write_surveyed(FILE *out, profi_report_data *report, const tree_surv
     };
     profi_text_title(out, report, "Regions");
     profi_text_headings(out, columns, "region");
-    size_t rows_left = report->top ? SIZE_MAX : PROFI_TEXT_MOST_ROWS;
-    write_branch(out, report, columns, survey->weights, NULL, 0, &rows_left);
+    write_branch(out, &report->tree, columns, survey->rows, NULL, 0);
     if (partly_timed)
         fputs("  timed: the calls that the column \"events\" covers\n", out);
     if (survey->has_helpers)
@@ -169,14 +217,17 @@ static void write_surveyed(FILE *out, profi_report_data *report, const tree_surv
 
 uint64_t profi_text_tree(FILE *out, profi_report_data *report)
 {
-    tree_survey survey = {calloc(report->tree.rows.count + 1, sizeof *survey.weights),
+    tree_survey survey = {calloc(report->tree.rows.count + 1, sizeof *survey.rows),
                           .telling_outside_ns = UINT64_MAX};
-    if (!survey.weights) {
+    if (!survey.rows) {
         report->tree.out_of_memory = true;
         return 0;
     }
     survey_beneath(&survey, &report->tree, NULL);
-    write_surveyed(out, report, &survey);
-    free(survey.weights);
+    if (choose_rows(&survey, report))
+        write_surveyed(out, report, &survey);
+    else
+        report->tree.out_of_memory = true;
+    free(survey.rows);
     return survey.failed_launches;
 }

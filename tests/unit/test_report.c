@@ -78,6 +78,22 @@ static void long_tables_keep_their_heaviest_rows(UNUSED_STATE)
     assert_contains(text, "... and 275 more\n");
 }
 
+static void a_large_tree_keeps_its_heaviest_rows_wherever_they_are(UNUSED_STATE)
+{
+    INIT(HOST_ONLY);
+    for (int outer = 0; outer < 20; outer++) {
+        assert_ok(prof_start((char[]){(char)('A' + outer), 0}, PROF_NO_STREAM));
+        for (int inner = 0; inner < 20; inner++) {
+            bool is_last = outer == 19 && inner == 19;
+            region(is_last ? "heaviest" : (char[]){(char)('a' + inner), 0}, is_last ? MS : US, 0);
+        }
+        assert_ok(prof_stop());
+    }
+    const char *text = report_as(PROF_REPORT_TEXT);
+    assert_contains(text, "1.00 ms    heaviest\n");
+    assert_contains(text, "... and 20 more\n");
+}
+
 static void kernel_names_are_shortened_to_what_tells_them_apart(UNUSED_STATE)
 {
     static const char *const cases[][2] = {
@@ -266,6 +282,7 @@ int main(void)
         TEST(figures_keep_three_digits),
         TEST(names_stay_text_and_values_stay_valid),
         TEST(long_tables_keep_their_heaviest_rows),
+        TEST(a_large_tree_keeps_its_heaviest_rows_wherever_they_are),
         TEST(kernel_names_are_shortened_to_what_tells_them_apart),
         TEST(a_table_of_kernels_has_distinct_labels_at_any_width),
         TEST(only_a_region_with_a_verdict_shows_one),

@@ -476,6 +476,28 @@ static void a_buffer_that_comes_after_the_shutdown_does_no_harm(UNUSED_STATE)
     }
 }
 
+static void region_with_kernel(const char *name, uint64_t host_ns, uint64_t gpu_ns)
+{
+    assert_ok(prof_start(name, PROF_NO_STREAM));
+    fake_kernel(NULL, "kernel", gpu_ns);
+    test_clock_advance(host_ns);
+    assert_ok(prof_stop());
+}
+
+static void the_region_with_most_gpu_time_is_shown_however_short_on_the_host(UNUSED_STATE)
+{
+    INIT(.kernels = PROF_ON);
+    fake_use_device(0);
+    for (int i = 0; i < 40; i++) {
+        char name[] = {(char)('A' + i), 0};
+        region_with_kernel(name, MS, US);
+    }
+    region_with_kernel("asynchronous", US, 900 * US);
+    const char *text = report_as(PROF_REPORT_TEXT);
+    assert_contains(text, "1  asynchronous\n");
+    assert_contains(text, "... and 16 more\n");
+}
+
 int main(void)
 {
     fake_cupti_pose_as(FAKE_CUPTI_RESTARTABLE);
@@ -503,6 +525,7 @@ int main(void)
         GPU_TEST(each_failure_to_attach_is_explained_and_events_go_on),
         GPU_TEST(after_a_fatal_error_cupti_is_not_called_again),
         GPU_TEST(a_buffer_that_comes_after_the_shutdown_does_no_harm),
+        TEST(the_region_with_most_gpu_time_is_shown_however_short_on_the_host),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -237,7 +237,8 @@ static PyMethodDef functions[] = {
      "region(name, /, stream=None)\n--\n\n"
      "Return a region, for use as a context manager or a decorator.\n\n"
      "It owns the GPU work that is launched inside it. With a stream, from PyTorch or CuPy or as\n"
-     "an address, it is also timed with CUDA events."},
+     "an address, it is also timed with CUDA events. Those cost microseconds, and gpu_ns needs\n"
+     "none, so pass a stream only to read event_ns."},
     {"record", AS_METHOD(record), METH_FASTCALL,
      "record(name, value, /)\n--\n\n"
      "Add to a counter of the innermost region. A name takes either ints or floats."},

@@ -213,8 +213,46 @@ static void events_are_a_finding_only_if_they_could_cost_a_hundredth(UNUSED_STAT
     const prof_sample *finding = child_named(read_with(prof_read_findings), "event-cost");
     assert_int_equal(uint_of(finding, "count"), 100);
     assert_non_null(child_named(finding, "tiny"));
+    assert_contains(prof_sample_detail(finding), "fewer and longer regions");
     test_clock_advance(100 * MS);
     assert_int_equal(prof_sample_child_count(read_with(prof_read_findings)), 0);
+}
+
+/* The host launches 100 kernels of 100 us at once, each in a region with a stream. */
+static const prof_sample *findings_of_queued_regions(uint64_t gap_ns)
+{
+    INIT(.kernels = PROF_ON);
+    fake_use_device(0);
+    test_clock_advance(6000 * MS);
+    uint64_t start = test_clock_wall(test_clock_now() + 10 * US);
+    for (int i = 0; i < 100; i++, start += 100 * US + gap_ns) {
+        fake_operation kernel = {FAKE_KERNEL,
+                                 "kernel",
+                                 .has_times = true,
+                                 .start = start,
+                                 .end = start + 100 * US,
+                                 .grid = {1000, 1, 1},
+                                 .block = {1, 1, 1}};
+        assert_ok(prof_start("short", NULL));
+        fake_launch(&(fake_call){"cuLaunchKernel", .operations = &kernel, .count = 1});
+        assert_ok(prof_stop());
+    }
+    test_clock_advance(11 * MS);
+    return read_with(prof_read_findings);
+}
+
+static void events_that_space_out_queued_kernels_are_a_finding_after_any_start_up(UNUSED_STATE)
+{
+    const prof_sample *finding = child_named(findings_of_queued_regions(3 * US), "event-cost");
+    assert_int_equal(uint_of(finding, "ns"), 100 * 2244);
+    assert_contains(prof_sample_verdict(finding), "\"short\" has 100% of them");
+    assert_contains(prof_sample_verdict(finding), "2.2% of the span");
+    assert_contains(prof_sample_detail(finding), "gpu_ns needs none");
+}
+
+static void events_are_no_finding_if_the_device_is_never_idle(UNUSED_STATE)
+{
+    assert_int_equal(prof_sample_child_count(findings_of_queued_regions(0)), 0);
 }
 
 int main(void)
@@ -226,6 +264,8 @@ int main(void)
         TEST(a_pause_is_not_idle_time),
         TEST(the_time_of_lost_records_is_not_idle_time),
         TEST(events_are_a_finding_only_if_they_could_cost_a_hundredth),
+        TEST(events_that_space_out_queued_kernels_are_a_finding_after_any_start_up),
+        TEST(events_are_no_finding_if_the_device_is_never_idle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,7 +53,8 @@ static const profi_rule rules[] = {
     {"outliers", profi_rule_outliers, false,
      "Compare that instance with a usual one on a timeline."},
     {"event-cost", profi_rule_event_cost, false,
-     "Start regions with PROF_NO_STREAM unless you read event_ns, or raise events_every."},
+     "Give a region a stream only if you read its event_ns, since gpu_ns needs none (in C, pass "
+     "PROF_NO_STREAM); or raise events_every."},
 };
 
 typedef struct {

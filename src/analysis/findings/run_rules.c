@@ -226,8 +226,19 @@ void profi_rule_straggling_thread(profi_examination *exam)
     }
 }
 
+/* The most time for which a device ran nothing, within its span; without any, the whole run. */
+static uint64_t most_unused_ns(const profi_examination *exam)
+{
+    const profi_map *devices = &exam->view->totals->devices;
+    uint64_t ns = devices->count ? 0 : exam->span_ns;
+    const profi_device_totals *device;
+    for (uint32_t cursor = 0; (device = profi_map_next(devices, &cursor));)
+        ns = PROFI_MAX(ns, device->busy.last_ns - device->busy.first_ns - device->busy.busy_ns);
+    return ns;
+}
+
 /* The run does not time its own events, so the text gives the count and says whose price it uses.
- * Events cost nothing while the host is ahead of the GPU. */
+ * Events delay a stream even while the host is ahead, which shows as gaps of any cause. */
 void profi_rule_event_cost(profi_examination *exam)
 {
     const profi_totals *totals = exam->view->totals;
@@ -241,14 +252,21 @@ void profi_rule_event_cost(profi_examination *exam)
         most_count = PROFI_MAX(most_count, timed);
     }
     uint64_t cost_ns = count * EVENT_PAIR_NS / PROFI_MAX(totals->accounts->process_count, 1);
-    uint64_t ns = PROFI_MIN(cost_ns, exam->most_idle_ns);
-    uint64_t run_ns = exam->view->state->now_ns - exam->view->state->start_ns;
-    if (ns >= PROFI_LEAST_STAKE_NS && ns > run_ns / 100)
-        profi_find(exam, (profi_finding){ns, count, .path = most},
-                   "Timing with CUDA events may be slowing the run. It timed %s that way, most of "
-                   "all of %s. At the %s that a pair of events takes on an H100, that is %s, %s of "
-                   "the run.",
-                   profi_phrase_count(count, "instance").text, profi_phrase_region(exam, most).text,
-                   PROFI_NS(EVENT_PAIR_NS), PROFI_NS(cost_ns),
-                   profi_phrase_percent(cost_ns, run_ns).text);
+    uint64_t ns = PROFI_MIN(cost_ns, most_unused_ns(exam));
+    if (ns < PROFI_LEAST_STAKE_NS || ns <= exam->span_ns / 100)
+        return;
+    /* Without traced kernels, a region that gave up its stream would have no GPU time at all. */
+    bool traced = totals->devices.count;
+    profi_find(exam,
+               (profi_finding){ns, count, .path = most,
+                               .remedy = traced ? NULL
+                                                : "Time fewer and longer regions with events, or "
+                                                  "raise events_every."},
+               "Timing with CUDA events may be slowing the run. It timed %s that way, and %s has "
+               "%s of them. If each took the %s that a pair of events takes on an H100, that is "
+               "%s, %s of the %s.",
+               profi_phrase_count(count, "instance").text, profi_phrase_region(exam, most).text,
+               profi_phrase_percent(most_count, count).text, PROFI_NS(EVENT_PAIR_NS),
+               PROFI_NS(cost_ns), profi_phrase_percent(cost_ns, exam->span_ns).text,
+               traced ? "span" : "run");
 }

@@ -43,28 +43,76 @@ void profi_diff_free(profi_diff *diff)
     profi_comparison_free(&diff->comparison);
 }
 
-static bool is_complete(const profi_run_state *state)
+static void describe_losses(const profi_run_state *state, profi_diff_run *run)
 {
-    bool warned = false;
-    for (int i = 0; i < PROFI_SOURCES; i++)
-        warned |= state->sources[i].warning;
-    return !warned && !state->pending && !state->folded && !profi_run_state_lost(state);
+    static const char *const remedies[PROFI_LOSS_CAUSES] = {
+        [PROFI_LOST_LOG_FULL] = "raise log_bytes, and record it again",
+        [PROFI_LOST_DROPPED] = "raise activity_bytes, and record it again",
+        [PROFI_LOST_NO_ROOM] = "raise table_bytes, and record it again",
+        [PROFI_LOST_TRACE] = "check the disk, and record it again",
+        [PROFI_LOST_UNKNOWN] = "use a newer gpuprof"};
+    int most = 0;
+    for (int cause = 1; cause < PROFI_LOSS_CAUSES; cause++)
+        most = state->lost[cause] > state->lost[most] ? cause : most;
+    snprintf(run->lack, sizeof run->lack, "records lost: %" PRIu64 ", %s as %s; %s", run->lost,
+             state->lost[most] == run->lost ? "all" : "chiefly", profi_loss_name(most),
+             remedies[most] ? remedies[most] : "docs/counters.md explains that counter");
+}
+
+/* Most of what a run folds is stacks and kernels by region, which no comparison reads. So only a
+ * fold that shows in the records counts, and trouble with stacks does not. */
+static void find_lack(const profi_comparison *comparison, const profi_run_state *state,
+                      profi_diff_run *run)
+{
+    static const char *const folds[] = {
+        [PROFI_NO_FOLD] = "",
+        [PROFI_POSSIBLE_FOLD] = "the tables were full, and a region whose name is a pattern may "
+                                "stand for others; raise table_bytes, and record it again",
+        [PROFI_CERTAIN_FOLD] =
+            "some regions or kernels found no room, and lost their name or their place in the "
+            "tree; raise table_bytes or set fold, and record it again"};
+    int troubled = 0;
+    while (troubled < PROFI_SOURCES &&
+           (troubled == PROFI_SOURCE_STACKS || !state->sources[troubled].warning))
+        troubled++;
+    if (run->lost && !state->sources[PROFI_SOURCE_TRACE].warning)
+        describe_losses(state, run);
+    else if (troubled < PROFI_SOURCES)
+        snprintf(run->lack, sizeof run->lack,
+                 "the source \"%s\" was in trouble; `gpuprof report` says why",
+                 profi_source_name(troubled));
+    else if (state->pending)
+        snprintf(
+            run->lack, sizeof run->lack,
+            "some GPU work had not finished; synchronise before the run ends, or raise wait_ms");
+    else if (state->folded)
+        snprintf(run->lack, sizeof run->lack, "%s", folds[profi_comparison_find_fold(comparison)]);
+    run->complete = !*run->lack;
+}
+
+static bool accept_without_totals(void *context, const profi_path *path)
+{
+    (void)context;
+    (void)path;
+    return true;
 }
 
 prof_status profi_diff_add(profi_diff *diff, int side, int32_t rank, prof_trace *trace)
 {
+    trace->paths.accept = accept_without_totals;
     profi_sink sink = profi_comparison_begin_run(&diff->comparison, side, rank);
     prof_status status = profi_trace_walk(trace, trace->window, &sink);
     if (status != PROF_OK)
         return status;
     const profi_run_state *state = profi_trace_state(trace);
-    profi_comparison_end_run(&diff->comparison, state->now_ns - state->start_ns);
     profi_diff_run *run = profi_vector_push(&diff->runs[side], sizeof *run);
-    if (run)
-        *run =
-            (profi_diff_run){strdup(trace->processes->path), rank, state->now_ns - state->start_ns,
-                             profi_run_state_lost(state), is_complete(state)};
-    return run && run->path ? PROF_OK : PROFI_FAIL_NO_MEMORY();
+    if (!run)
+        return PROFI_FAIL_NO_MEMORY();
+    *run = (profi_diff_run){strdup(trace->processes->path), rank, state->now_ns - state->start_ns,
+                            .lost = profi_run_state_lost(state)};
+    find_lack(&diff->comparison, state, run);
+    profi_comparison_end_run(&diff->comparison, run->ns);
+    return run->path ? PROF_OK : PROFI_FAIL_NO_MEMORY();
 }
 
 prof_status profi_diff_finish(profi_diff *diff, const char *filter, size_t columns)
@@ -89,7 +137,7 @@ void profi_diff_judge(profi_diff *diff, double limit_percent, double small_perce
             if (!runs[i].complete)
                 profi_judgement_add(&diff->judgement,
                                     (profi_reason){PROFI_UNDECIDED, .file = runs[i].path},
-                                    "the trace is incomplete; `gpuprof report` says what it lacks");
+                                    "the trace is incomplete: %s", runs[i].lack);
     }
     profi_judge(&diff->comparison, &diff->judgement);
 }

@@ -10,7 +10,8 @@ typedef struct {
     char *path;
     int32_t rank;
     uint64_t ns, lost;
-    bool complete; /* it lost nothing, and no source had trouble */
+    bool complete;  /* it lacks nothing that is compared */
+    char lack[192]; /* else what it lacks, and the remedy */
 } profi_diff_run;
 
 /* It must not be moved. */
@@ -31,8 +32,8 @@ profi_diff_run profi_diff_sum(const profi_vector *runs);
 void profi_diff_init(profi_diff *diff);
 void profi_diff_free(profi_diff *diff);
 
-/* Reads the trace of one process, which can then be closed. It is compared with those that are
- * given the same `rank`. */
+/* Reads the trace of one process, which is then good only for its state and for closing. It is
+ * compared with those that are given the same `rank`. */
 prof_status profi_diff_add(profi_diff *diff, int side, int32_t rank, prof_trace *trace);
 
 /* `filter` is as for the comparison. `columns` is the terminal's width, or 0. */

@@ -82,11 +82,41 @@ static void write_head(FILE *out, const profi_diff *diff, table_style style, pro
             style.is_markdown ? " |\n| --: | --: | --: | --: | --: | --: | --- | --- | --- |" : "");
 }
 
-/* Of the ranks that share a row, the first has the largest effect. Another is shown only if the
- * gate found it worse. */
+/* A table shows its rows in this order, and those of one sort by their effect. */
+typedef enum {
+    FAILED,
+    CHANGED,
+    ONLY_IN_B,
+    ONLY_IN_A,
+    IN_DOUBT,
+    UNCHANGED,
+    SORTS
+} row_sort;
+
+static row_sort sort_of(const profi_diff *diff, const profi_change *row)
+{
+    if (!profi_change_is_shared(row))
+        return row->calls[PROFI_A] ? ONLY_IN_A : ONLY_IN_B;
+    if (row->outcome == PROFI_FAILED)
+        return FAILED;
+    for (profi_measure_kind measure = PROFI_OF_MEAN;
+         measure < profi_comparison_measures(&diff->comparison); measure++)
+        if (row->of[measure].verdict == PROFI_SLOWER || row->of[measure].verdict == PROFI_FASTER)
+            return CHANGED;
+    return row->outcome ? IN_DOUBT : UNCHANGED;
+}
+
+/* The rows that both sides have share one limit, and those of each side alone have their own. */
+static int side_of(const profi_change *row)
+{
+    return profi_change_is_shared(row) ? PROFI_SIDES : row->calls[PROFI_A] ? PROFI_A : PROFI_B;
+}
+
+/* Of the ranks that share a row, the first has changed most. Another is shown only if the gate
+ * found it worse. */
 static bool repeats_another_rank(const profi_change *row, profi_map *shown)
 {
-    uint64_t key = profi_map_key(row->name->id, row->clock);
+    uint64_t key = profi_map_key(row->name->id, (uint32_t)side_of(row) * PROFI_CLOCKS + row->clock);
     const profi_change *first = profi_map_get(shown, key);
     if (first && row->outcome <= first->outcome)
         return true;
@@ -94,60 +124,94 @@ static bool repeats_another_rank(const profi_change *row, profi_map *shown)
     return false;
 }
 
-static bool is_unchanged(const profi_change *row)
+/* Text leaves out what one side lacks only on request. A pull request limits the length of a
+ * comment, so Markdown has no unchanged rows, and only so many of any. */
+static bool has_line(const profi_diff *diff, table_style style, row_sort sort, size_t shown)
 {
-    bool unchanged = !row->outcome && profi_change_is_shared(row);
-    for (int measure = PROFI_OF_MEAN; measure <= PROFI_OF_PERCENTILE; measure++)
-        unchanged &=
-            row->of[measure].verdict != PROFI_SLOWER && row->of[measure].verdict != PROFI_FASTER;
-    return unchanged;
+    if (style.is_markdown && sort == UNCHANGED)
+        return false;
+    if (diff->top)
+        return shown < diff->top;
+    return shown < USUAL_ROWS || (!style.is_markdown && (sort == ONLY_IN_A || sort == ONLY_IN_B));
 }
 
-/* Text never leaves out what one side lacks, or what the gate objects to. A pull request limits the
- * length of a comment, so Markdown has no unchanged rows, and only so many of any. */
-static bool has_line(const profi_change *row, table_style style, size_t shown, size_t top)
+/* What a table has written, and what it has left out. */
+typedef struct {
+    size_t lines, shown[PROFI_SIDES + 1];
+    size_t left_out, left_by_verdict[PROFI_ONLY_IN_B + 1], left_by_outcome[PROFI_FAILED + 1];
+    size_t recounted;
+    bool has_all_threads;
+} table_counts;
+
+static void write_row(FILE *out, const profi_diff *diff, table_style style, const profi_change *row,
+                      table_counts *counts)
 {
-    if (style.is_markdown)
-        return !is_unchanged(row) && shown < (row->outcome ? 2 * top : top);
-    return shown < top || row->outcome || !profi_change_is_shared(row);
+    counts->recounted += profi_change_is_shared(row) && profi_change_calls_differ(row);
+    if (!has_line(diff, style, sort_of(diff, row), counts->shown[side_of(row)])) {
+        counts->left_out++;
+        counts->left_by_verdict[row->of[PROFI_OF_MEAN].verdict]++;
+        counts->left_by_outcome[row->outcome]++;
+        return;
+    }
+    counts->shown[side_of(row)]++;
+    if (!counts->lines++)
+        write_head(out, diff, style, row->kind);
+    counts->has_all_threads |= row->clock == PROFI_ALL_THREADS_CLOCK;
+    write_line(out, diff, style, row, PROFI_OF_MEAN);
+    if (diff->comparison.percentile > 0 && profi_change_is_shared(row))
+        write_line(out, diff, style, row, PROFI_OF_PERCENTILE);
+}
+
+static void write_left_out(FILE *out, const table_counts *counts)
+{
+    static const profi_change_verdict order[] = {PROFI_SLOWER,        PROFI_FASTER,
+                                                 PROFI_ONLY_IN_B,     PROFI_ONLY_IN_A,
+                                                 PROFI_NOISE_UNKNOWN, PROFI_WITHIN_NOISE};
+    fprintf(out, "... and %zu more", counts->left_out);
+    const char *separator = ": ";
+    for (size_t i = 0; i < PROFI_COUNT(order); i++) {
+        if (!counts->left_by_verdict[order[i]])
+            continue;
+        fprintf(out, "%s%zu %s", separator, counts->left_by_verdict[order[i]],
+                profi_verdict_words[order[i]]);
+        separator = ", ";
+    }
+    for (int outcome = PROFI_FAILED; outcome > PROFI_PASSED; outcome--)
+        if (counts->left_by_outcome[outcome])
+            fprintf(out, "; %zu of them %s", counts->left_by_outcome[outcome],
+                    profi_outcome_words[outcome]);
+    fputc('\n', out);
 }
 
 static void write_table(FILE *out, const profi_diff *diff, table_style style,
                         profi_change_kind kind)
 {
     const profi_vector *changes = &diff->comparison.changes;
-    size_t top = diff->top ? diff->top : USUAL_ROWS, shown = 0, recounted = 0, left_out = 0;
-    bool has_all_threads = false;
+    bool has_ranks = diff->comparison.ranks.count > 1;
+    table_counts counts = {0};
     profi_map firsts = {0};
-    for (size_t i = 0; i < changes->count; i++) {
-        const profi_change *row = profi_vector_pointer(changes, i);
-        if (row->kind != kind || repeats_another_rank(row, &firsts))
-            continue;
-        recounted += profi_change_is_shared(row) && profi_change_calls_differ(row);
-        if (!has_line(row, style, shown, top)) {
-            left_out++;
-            continue;
+    for (row_sort sort = 0; sort < SORTS; sort++) {
+        for (size_t i = 0; i < changes->count; i++) {
+            const profi_change *row = profi_vector_pointer(changes, i);
+            if (row->kind == kind && sort_of(diff, row) == sort &&
+                !(has_ranks && repeats_another_rank(row, &firsts)))
+                write_row(out, diff, style, row, &counts);
         }
-        if (!shown++)
-            write_head(out, diff, style, kind);
-        has_all_threads |= row->clock == PROFI_ALL_THREADS_CLOCK;
-        write_line(out, diff, style, row, PROFI_OF_MEAN);
-        if (diff->comparison.percentile > 0 && profi_change_is_shared(row))
-            write_line(out, diff, style, row, PROFI_OF_PERCENTILE);
     }
     profi_map_free(&firsts, NULL);
     const char *lead = style.is_markdown ? "\n" : "  ";
-    if (left_out && !shown)
+    if (counts.left_out && !counts.lines) {
         fprintf(out, "\n%s: none of %zu rows changed by more than the noise.\n", titles[kind],
-                left_out);
-    else if (left_out)
-        fprintf(out, "%s... and %zu more, %sof smaller effect\n", lead, left_out,
-                style.is_markdown ? "unchanged or " : "");
-    if (has_all_threads)
+                counts.left_out);
+    } else if (counts.left_out) {
+        fputs(lead, out);
+        write_left_out(out, &counts);
+    }
+    if (counts.has_all_threads)
         fprintf(out, "%sall gpu: with the work that other threads launched meanwhile\n", lead);
-    if (recounted)
+    if (counts.recounted)
         fprintf(out, "%sRows whose calls differ: %zu. Their change is per call, not in total.\n",
-                lead, recounted);
+                lead, counts.recounted);
 }
 
 static void write_side(FILE *out, const profi_diff *diff, table_style style, int side)

@@ -40,8 +40,9 @@ static profi_change *shared_row(profi_comparison *comparison, profi_change_kind 
 {
     const prof_name *name = shared_name(comparison, own);
     profi_map *rows = &comparison->rank->rows;
-    profi_change *row =
-        name ? profi_map_ensure(rows, key_of(kind, clock, name), sizeof *row) : NULL;
+    size_t bytes =
+        sizeof(profi_change) + profi_comparison_measures(comparison) * sizeof(profi_difference);
+    profi_change *row = name ? profi_map_ensure(rows, key_of(kind, clock, name), bytes) : NULL;
     if (row && !row->name) {
         *row = (profi_change){kind, clock, .name = name, .rank = comparison->rank};
         row->demangled = kind == PROFI_KERNEL_CHANGE ? profi_demangle(name->text) : NULL;
@@ -60,8 +61,9 @@ static profi_change *add_time(profi_comparison *comparison, profi_change_kind ki
         if (!row || !profi_map_put(&comparison->run_rows, key, row))
             return needed(comparison, NULL);
     }
-    profi_batch_means_add(&row->series, ns);
-    return needed(comparison, profi_thinned_times_add(&row->times, ns) ? row : NULL);
+    bool added =
+        profi_batch_means_add(&row->series, ns) && profi_thinned_times_add(&row->times, ns);
+    return needed(comparison, added ? row : NULL);
 }
 
 /* `own` is NULL if the launch is unknown. Returns NULL without memory. */
@@ -73,6 +75,7 @@ static shared_path *share_path(profi_comparison *comparison, const profi_path *o
     shared_path *path = profi_map_get(&comparison->run_paths, own->id);
     if (PROFI_LIKELY(path))
         return path;
+    comparison->run_has_catch_all |= own->catch_all;
     const shared_path *parent = share_path(comparison, own->parent);
     const prof_name *name = parent ? shared_name(comparison, own->name) : NULL;
     path = name ? profi_map_ensure(paths, profi_map_key(parent->id, name->id), sizeof *path) : NULL;
@@ -96,10 +99,8 @@ static void on_operation(void *context, const profi_origin *origin,
     uint64_t key = profi_shape_hash(operation);
     if (row->shapes.count >= MOST_SHAPES && !profi_map_get(&row->shapes, key))
         key = 0;
-    profi_batch_means *shape =
-        needed(comparison, profi_map_ensure(&row->shapes, key, PROFI_SIDES * sizeof *shape));
-    if (shape)
-        profi_batch_means_add(&shape[comparison->side], ns);
+    profi_batch_means *shape = profi_map_ensure(&row->shapes, key, PROFI_SIDES * sizeof *shape);
+    comparison->out_of_memory |= !shape || !profi_batch_means_add(&shape[comparison->side], ns);
     shared_path *path = share_path(comparison, origin ? origin->path : NULL);
     if (path)
         path->gpu_ns[comparison->side] += ns;
@@ -115,6 +116,7 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     (void)steps;
     profi_comparison *comparison = context;
     const prof_name *name = region->path->name;
+    comparison->run_has_catch_all |= region->path->catch_all;
     if (region->path->recursive) /* its time is part of the outer instance's */
         return;
     share_path(comparison, region->path);
@@ -159,6 +161,19 @@ profi_sink profi_comparison_begin_run(profi_comparison *comparison, int side, in
                         .cut_region = ignore_cut_region};
 }
 
+profi_fold_evidence profi_comparison_find_fold(const profi_comparison *comparison)
+{
+    profi_fold_evidence evidence = PROFI_NO_FOLD;
+    const profi_change *row;
+    for (uint32_t cursor = 0; (row = profi_map_next(&comparison->run_rows, &cursor));) {
+        if (row->name == comparison->names.other)
+            return PROFI_CERTAIN_FOLD;
+        if (row->kind == PROFI_REGION_CHANGE && strpbrk(row->name->text, "*?["))
+            evidence = PROFI_POSSIBLE_FOLD;
+    }
+    return comparison->run_has_catch_all ? PROFI_CERTAIN_FOLD : evidence;
+}
+
 static void end_row(const profi_comparison *comparison, profi_change *row)
 {
     int side = comparison->side;
@@ -173,6 +188,7 @@ static void end_row(const profi_comparison *comparison, profi_change *row)
     row->calls[side] += row->series.count;
     row->total_ns[side] += row->series.total;
     profi_vector_free(&row->times.kept);
+    profi_vector_free(&row->series.groups);
     row->times = (profi_thinned_times){0};
     row->series = (profi_batch_means){0};
 }
@@ -223,6 +239,7 @@ void profi_comparison_end_run(profi_comparison *comparison, uint64_t length_ns)
         end_row(comparison, row);
     profi_map_free(&comparison->run_rows, NULL);
     profi_map_free(&comparison->run_paths, NULL);
+    comparison->run_has_catch_all = false;
     comparison->run_gpu_ns = 0;
     comparison->run_span = (profi_period){0};
 }
@@ -348,7 +365,8 @@ prof_status profi_comparison_finish(profi_comparison *comparison, const char *fi
             if (says_nothing(row) || (filter && !strcasestr(profi_change_name(row), filter)))
                 continue;
             row->wanted = true;
-            for (profi_measure_kind measure = 0; measure < PROFI_MEASURES; measure++)
+            for (profi_measure_kind measure = 0; measure < profi_comparison_measures(comparison);
+                 measure++)
                 assess(row, measure);
             comparison->out_of_memory |= !profi_vector_push_pointer(changes, row);
         }
@@ -358,9 +376,17 @@ prof_status profi_comparison_finish(profi_comparison *comparison, const char *fi
     return comparison->out_of_memory ? PROFI_FAIL_NO_MEMORY() : PROF_OK;
 }
 
+static void free_shape(void *shape)
+{
+    for (int side = 0; side < PROFI_SIDES; side++)
+        profi_vector_free(&((profi_batch_means *)shape)[side].groups);
+    free(shape);
+}
+
 static void free_row(void *row)
 {
-    profi_map_free(&((profi_change *)row)->shapes, free);
+    profi_map_free(&((profi_change *)row)->shapes, free_shape);
+    profi_vector_free(&((profi_change *)row)->series.groups);
     profi_vector_free(&((profi_change *)row)->times.kept);
     free(((profi_change *)row)->demangled);
     free(row);

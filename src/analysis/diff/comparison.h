@@ -28,10 +28,9 @@ typedef enum {
 } profi_change_clock;
 
 typedef enum {
+    PROFI_OF_MEDIAN, /* not shown; it can settle what a few long calls leave in doubt */
     PROFI_OF_MEAN,
-    PROFI_OF_PERCENTILE, /* if one was asked for */
-    PROFI_OF_MEDIAN,     /* not shown; it can settle what a few long calls leave in doubt */
-    PROFI_MEASURES
+    PROFI_OF_PERCENTILE /* if one was asked for */
 } profi_measure_kind;
 
 typedef enum {
@@ -78,14 +77,15 @@ typedef struct {
     char *demangled;       /* or NULL */
     const profi_compared_rank *rank;
     uint64_t calls[PROFI_SIDES], total_ns[PROFI_SIDES]; /* of all runs */
-    profi_difference of[PROFI_MEASURES];
-    bool wanted;           /* it is among the changes */
+    bool wanted;                                        /* it is among the changes */
     bool uncovered;        /* somewhere, neither it nor a region around it is on both sides */
     profi_outcome outcome; /* set by the gate */
 
     profi_batch_means series; /* of the current run, as are the times */
     profi_thinned_times times;
     profi_map shapes; /* a pair of series for each launch shape or size of copy */
+
+    profi_difference of[]; /* profi_comparison_measures() of them */
 } profi_change;
 
 /* It must not be moved. */
@@ -104,9 +104,15 @@ typedef struct {
     int side;
     profi_compared_rank *rank;
     profi_map run_rows, run_paths;
+    bool run_has_catch_all;
     uint64_t run_gpu_ns;
     profi_period run_span;
 } profi_comparison;
+
+static inline profi_measure_kind profi_comparison_measures(const profi_comparison *comparison)
+{
+    return (comparison->percentile > 0 ? PROFI_OF_PERCENTILE : PROFI_OF_MEAN) + 1;
+}
 
 void profi_comparison_init(profi_comparison *comparison);
 void profi_comparison_free(profi_comparison *comparison);
@@ -115,6 +121,16 @@ void profi_comparison_free(profi_comparison *comparison);
  * steps. Nothing that they point to is needed after the run's end. */
 profi_sink profi_comparison_begin_run(profi_comparison *comparison, int side, int32_t rank);
 void profi_comparison_end_run(profi_comparison *comparison, uint64_t length_ns);
+
+/* What the current run's records show of names and paths that found no room. */
+typedef enum {
+    PROFI_NO_FOLD,
+    PROFI_POSSIBLE_FOLD, /* a region's name is a pattern, as a trigger's stand-in is */
+    PROFI_CERTAIN_FOLD
+} profi_fold_evidence;
+
+/* Ask before the run's end. */
+profi_fold_evidence profi_comparison_find_fold(const profi_comparison *comparison);
 
 /* Fills `changes`, after the last run. `filter`, unless NULL, is text that a row's name must hold.
  */

@@ -9,26 +9,33 @@
 /* Runs that differ by no more than this many standard errors show no variation of their own. */
 #define ALIKE_ERRORS 2
 
-void profi_batch_means_add(profi_batch_means *series, uint64_t ns)
+bool profi_batch_means_add(profi_batch_means *series, uint64_t ns)
 {
     if (series->count >> series->doublings == PROFI_BATCH_GROUPS) {
-        uint64_t *groups = series->groups;
+        uint64_t *groups = series->groups.items;
         for (size_t i = 0; i < PROFI_BATCH_GROUPS; i++)
             groups[i] = i < PROFI_BATCH_GROUPS / 2 ? groups[2 * i] + groups[2 * i + 1] : 0;
         series->doublings++;
     }
-    series->groups[series->count++ >> series->doublings] += ns;
+    size_t index = series->count >> series->doublings;
+    if (PROFI_UNLIKELY(index == series->groups.count) &&
+        !profi_vector_extend(&series->groups, sizeof ns, index + 1))
+        return false;
+    ((uint64_t *)series->groups.items)[index] += ns;
+    series->count++;
     series->total += ns;
+    return true;
 }
 
 profi_estimate profi_batch_means_estimate(const profi_batch_means *series)
 {
+    const uint64_t *sums = series->groups.items;
     uint64_t full = series->count >> series->doublings;
     double groups = (double)full, count = (double)series->count, sum = 0, squares = 0;
     for (size_t i = 0; i < full; i++)
-        sum += (double)series->groups[i];
+        sum += (double)sums[i];
     for (size_t i = 0; i < full; i++)
-        squares += pow((double)series->groups[i] - sum / groups, 2);
+        squares += pow((double)sums[i] - sum / groups, 2);
     return (profi_estimate){
         (double)series->total / count,
         full < 2 ? (double)NAN : squares / (groups - 1) / ldexp(count, (int)series->doublings),
@@ -80,7 +87,8 @@ profi_estimate profi_thinned_times_quantile(const profi_thinned_times *times, do
     memcpy(sorted, kept, count * sizeof *kept);
     qsort(sorted, count, sizeof *sorted, by_value);
     uint64_t quantile = at_share(sorted, count, share);
-    profi_batch_means above = {0};
+    uint64_t groups[PROFI_BATCH_GROUPS] = {0};
+    profi_batch_means above = {.groups = {groups, PROFI_BATCH_GROUPS, PROFI_BATCH_GROUPS}};
     for (size_t i = 0; i < count; i++)
         profi_batch_means_add(&above, kept[i] > quantile);
     profi_estimate shares = profi_batch_means_estimate(&above);

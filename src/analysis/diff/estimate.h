@@ -17,11 +17,12 @@ typedef struct {
 typedef struct {
     uint64_t count;
     uint64_t total;
-    unsigned doublings; /* a group holds 2^doublings times */
-    uint64_t groups[PROFI_BATCH_GROUPS];
+    unsigned doublings;  /* a group holds 2^doublings times */
+    profi_vector groups; /* uint64_t: the sum of each; most series of a large trace have few */
 } profi_batch_means;
 
-void profi_batch_means_add(profi_batch_means *series, uint64_t ns);
+/* False without memory. */
+bool profi_batch_means_add(profi_batch_means *series, uint64_t ns);
 
 /* The series must not be empty. */
 profi_estimate profi_batch_means_estimate(const profi_batch_means *series);

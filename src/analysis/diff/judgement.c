@@ -66,11 +66,6 @@ static double doubt_of(const profi_difference *difference)
     return fmax(profi_noise_margin(&difference->noise, RISK_OF_PASSING), 0);
 }
 
-static size_t measures_judged(const profi_comparison *comparison)
-{
-    return comparison->percentile > 0 ? PROFI_OF_PERCENTILE + 1 : PROFI_OF_MEAN + 1;
-}
-
 /* The gate as a whole takes the usual risk. It is divided among the rows that are noisy enough for
  * chance to take them past their allowance. */
 static double risk_for_each(const profi_comparison *comparison, const profi_judgement *judgement)
@@ -79,7 +74,8 @@ static double risk_for_each(const profi_comparison *comparison, const profi_judg
     for (size_t i = 0; i < comparison->changes.count; i++) {
         const profi_change *row = profi_vector_pointer(&comparison->changes, i);
         standard by = standard_for(judgement, row->rank, 0);
-        for (profi_measure_kind measure = 0; measure < measures_judged(comparison); measure++)
+        for (profi_measure_kind measure = PROFI_OF_MEAN;
+             measure < profi_comparison_measures(comparison); measure++)
             noisy += profi_change_is_shared(row) &&
                      1.5 * profi_noise_margin(&row->of[measure].noise, PROFI_USUAL_RISK) >
                          allowance(row, measure, by);
@@ -128,9 +124,10 @@ static void judge_row(const profi_comparison *comparison, profi_change *row, sta
         judgement->compared++;
         char percentile[32];
         snprintf(percentile, sizeof percentile, "p%g", comparison->percentile);
-        for (profi_measure_kind measure = 0; measure < measures_judged(comparison); measure++) {
-            profi_outcome outcome =
-                judge_measure(row, measure, measure ? percentile : "mean", by, judgement);
+        for (profi_measure_kind measure = PROFI_OF_MEAN;
+             measure < profi_comparison_measures(comparison); measure++) {
+            profi_outcome outcome = judge_measure(
+                row, measure, measure == PROFI_OF_MEAN ? "mean" : percentile, by, judgement);
             row->outcome = PROFI_MAX(row->outcome, outcome);
         }
         return;

@@ -196,6 +196,63 @@ class Diff(CommandTest):
         self.assertIn(
             "(incomplete)", self.gate(whole, cut, UNDECIDED, "cut short", "--filter", "kernel")
         )
+        self.gate(whole, cut, UNDECIDED, 'incomplete: the source "trace" was in trouble')
+
+    def test_only_a_fold_that_reaches_the_rows_leaves_the_gate_undecided(self):
+        def run(regions, kernels, outer=1):
+            work = Workload()
+            for host in range(outer):
+                with work.region(f"host{host}x"):
+                    for region in range(regions):
+                        with work.region(f"op{region}x"):
+                            for kernel in range(kernels):
+                                work.run(f"kernel{kernel}", US)
+            trace = self.trace(work, GPUPROF_TABLE_BYTES="1M")
+            health = self.report(trace)["health"]
+            self.assertTrue(health["folded"] and not health["lost"], health)
+            return trace
+
+        detail = run(50, 50)
+        self.assertNotIn("incomplete", self.gate(detail, detail, PASSED, "passed"))
+        for trace in run(1000, 1), run(1, 1000), run(50, 1, outer=10):
+            text = self.gate(trace, trace, UNDECIDED, "raise table_bytes", "--filter", "kernel")
+            self.assertIn("(incomplete)", text)
+
+    def test_regions_that_were_folded_into_a_triggers_pattern_do_not_pass(self):
+        work = Workload()
+        for number in range(1000):
+            work.stay(f"op{number}x", US)
+        trace = self.trace(work, GPUPROF_TABLE_BYTES="1M", GPUPROF_FLIGHT_WHEN="op*>1s")
+        self.assertNotIn("(other)", [row["name"] for row in self.report(trace)["regions"]])
+        self.gate(trace, trace, UNDECIDED, "may stand for others")
+
+    def test_real_changes_lead_and_top_bounds_the_text_but_not_the_gate(self):
+        def run(side, ns):
+            kernels = [(f"noisy{i}", t * ns) for i in range(30) for t in (1, 90, 1, 400)]
+            kernels += [(f"steady{i}", ns + i) for i in range(6)] * 4
+            kernels += [(f"{side}{i}", US) for i in range(40)]
+            with (work := Workload()).region("step"):
+                for name, time in kernels:
+                    work.run(name, time)
+            return self.trace(work)
+
+        def kernel_lines(text):
+            lines = text.split("\nKernels\n")[1].splitlines()[1:]
+            return [re.sub(r"\d+$", "", line.split()[-1]) for line in lines[:-1]], lines[-1]
+
+        a, b = run("old", 10 * US), run("new", 12 * US)
+        shown, rest = kernel_lines(self.command("diff", a, b).stdout)
+        self.assertEqual(shown, ["steady"] * 6 + ["new"] * 40 + ["old"] * 40 + ["noisy"] * 19)
+        self.assertEqual(rest, "  ... and 11 more: 11 within noise")
+        shown, rest = kernel_lines(self.gate(a, b, UNDECIDED, "noise could hide", "--top", 2))
+        self.assertEqual(shown, ["steady"] * 2 + ["new"] * 2 + ["old"] * 2)
+        self.assertEqual(
+            rest,
+            "  ... and 110 more: 4 slower, 38 only in B, 38 only in A, 30 within noise; "
+            "30 of them undecided",
+        )
+        text = self.gate(a, b, FAILED, "kernel steady", "--top", 2, "--ignore-below", 0)
+        self.assertIn("; 4 of them failed; 30 of them undecided", text)
 
     def test_a_window_leaves_warm_up_out(self):
         a, b = steps([MS] * 45), steps([2 * MS] * 15 + [MS] * 15)

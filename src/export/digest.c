@@ -146,6 +146,12 @@ bool profi_digest_take(profi_digest *digest, const profi_view *view, uint64_t un
     return true;
 }
 
+void profi_digest_take_without_names(profi_digest *digest, const profi_view *view)
+{
+    digest->communication_ns = profi_view_communication_ns(view);
+    take_run(digest, view);
+}
+
 static prof_sample *new_table(void)
 {
     return profi_sample_create(PROF_SOURCE_RUN, 0, "", "");

@@ -15,8 +15,9 @@
 prof_status profi_export_walk(profi_export *job, profi_sink *sink)
 {
     prof_trace *trace = job->trace;
-    prof_status status = trace->process_count > 1 ? profi_trace_view(trace, sink, &(profi_view){0})
-                                                  : profi_trace_walk(trace, trace->window, sink);
+    prof_status status = trace->process_count > 1
+                             ? profi_trace_pooled_view(trace, sink, &(profi_view){0})
+                             : profi_trace_walk(trace, trace->window, sink);
     job->state = profi_trace_state(trace);
     return status;
 }

@@ -1,5 +1,6 @@
 #include "export/prometheus.h"
 
+#include "analysis/views/table.h"
 #include "core/text.h"
 #include "export/encoding.h"
 #include "export/export.h"
@@ -33,8 +34,8 @@ typedef struct {
 } metric;
 
 typedef struct {
-    const prof_sample *sample;
-    char *labels; /* each after a comma */
+    const prof_sample *sample; /* NULL if its table describes it */
+    char *labels;              /* each after a comma */
 } labelled_row;
 
 typedef struct {
@@ -42,6 +43,8 @@ typedef struct {
     const profi_live_process *live; /* NULL for a trace */
     char *process_labels;
     profi_vector rows[TABLES];
+    /* A trace's regions and kernels have no limit, so they are described one at a time. */
+    profi_table tables[TABLES];
     uint64_t bounds_ns[BOUNDS];
 } metrics_writer;
 
@@ -170,7 +173,7 @@ static void add_row(metrics_writer *writer, metric_table rows, const prof_sample
         profi_export_need(writer->job, profi_vector_push(&writer->rows[rows], sizeof *added));
     if (!added)
         return;
-    *added = (labelled_row){sample, NULL};
+    *added = (labelled_row){writer->tables[rows].describe ? NULL : sample, NULL};
     if (rows == DEVICES)
         add_number_label(writer, &added->labels, "device", profi_sample_uint(sample, "id"));
     if (keys[rows][0])
@@ -183,6 +186,16 @@ static const labelled_row *row_at(const metrics_writer *writer, metric_table row
 {
     const profi_vector *all = &writer->rows[rows];
     return index < all->count ? (const labelled_row *)all->items + index : NULL;
+}
+
+static const prof_sample *sample_at(metrics_writer *writer, metric_table rows, size_t index)
+{
+    profi_table *table = &writer->tables[rows];
+    if (!table->describe)
+        return row_at(writer, rows, index)->sample;
+    const prof_sample *sample = profi_table_sample(table, profi_table_row(table, NULL, index));
+    writer->job->pending.failed |= table->out_of_memory;
+    return sample;
 }
 
 static void put_text(profi_export *job, const char *text)
@@ -269,11 +282,15 @@ static void write_metric(metrics_writer *writer, const metric *of)
     write_heading(writer->job, of);
     const labelled_row *about;
     for (size_t at = 0; (about = row_at(writer, of->rows, at)); at++) {
+        const profi_row *row = profi_table_row(&writer->tables[of->rows], NULL, at);
+        if (!of->counter && row && !row->has_counters)
+            continue;
+        const prof_sample *sample = sample_at(writer, of->rows, at);
         const prof_counter *counter;
         if (!strcmp(of->type, "summary")) {
-            for (size_t i = 0; (counter = prof_sample_counter(about->sample, i)); i++)
+            for (size_t i = 0; (counter = prof_sample_counter(sample, i)); i++)
                 write_summary_series(writer, of, about, counter);
-        } else if ((counter = prof_sample_find(about->sample, of->counter))) {
+        } else if ((counter = prof_sample_find(sample, of->counter))) {
             write_series(writer, of, "", about, NULL, NULL);
             write_value(writer->job, counter, strstr(of->name, "seconds"));
         }
@@ -314,16 +331,34 @@ static void write_buckets(metrics_writer *writer, const metric *of, const labell
     write_uint(writer->job, times->count, false);
 }
 
+/* Merges one of the times of a trace's region, from all of its paths. */
+static profi_distribution times_of(const profi_table *regions, size_t index, profi_time time)
+{
+    uint32_t id = profi_table_row(regions, NULL, index)->item;
+    profi_distribution times = {0};
+    for (const profi_path_totals *sums =
+             profi_totals_of_path(regions->view.totals, id)->name->paths;
+         sums; sums = sums->next_of_name)
+        if (!sums->path->recursive)
+            profi_distribution_merge(&times, &sums->totals.times[time], PROF_COUNTER_UNSIGNED_INT);
+    return times;
+}
+
 static void write_histogram(metrics_writer *writer, const metric *of, profi_time time,
                             const profi_digest *digest)
 {
     write_heading(writer->job, of);
     const labelled_row *about;
     for (size_t at = 0; (about = row_at(writer, REGIONS, at)); at++) {
-        const profi_digest_region *region = profi_vector_pointer(&digest->region_totals, at);
-        const profi_distribution *times = &region->totals.times[time];
-        if (times->count && !times->histogram.incomplete)
-            write_buckets(writer, of, about, times);
+        const profi_digest_region *region =
+            writer->live ? profi_vector_pointer(&digest->region_totals, at) : NULL;
+        profi_distribution times =
+            region ? region->totals.times[time] : times_of(&writer->tables[REGIONS], at, time);
+        writer->job->pending.failed |= times.histogram.loss_is_uncounted;
+        if (times.count && !times.histogram.incomplete)
+            write_buckets(writer, of, about, &times);
+        if (!region)
+            profi_histogram_free(&times.histogram, NULL);
     }
 }
 
@@ -341,9 +376,15 @@ static void write_digest(metrics_writer *writer, const profi_digest *digest)
         writer->bounds_ns[i] = bound_ns(i);
     add_row(writer, RUN, digest->tables[DEVICES]);
     const prof_sample *child;
-    for (int rows = 0; rows < PROFI_DIGEST_TABLES; rows++)
+    for (int rows = 0; rows < PROFI_DIGEST_TABLES; rows++) {
         for (size_t i = 0; (child = prof_sample_child(digest->tables[rows], i)); i++)
             add_row(writer, (metric_table)rows, child);
+        profi_table *table = &writer->tables[rows];
+        const profi_row *row;
+        for (size_t i = 0; (row = profi_table_row(table, NULL, i)); i++)
+            add_row(writer, (metric_table)rows, profi_table_sample(table, row));
+        writer->job->pending.failed |= table->out_of_memory;
+    }
 
     if (!writer->job->pending.failed) {
         profi_export_warnings(writer->job, write_comment, writer->job);
@@ -356,21 +397,25 @@ static void write_digest(metrics_writer *writer, const profi_digest *digest)
         for (size_t i = 0; i < writer->rows[rows].count; i++)
             free(row_at(writer, (metric_table)rows, i)->labels);
         profi_vector_free(&writer->rows[rows]);
+        profi_table_free(&writer->tables[rows]);
     }
 }
 
 prof_status profi_export_prometheus(profi_export *job)
 {
     profi_view view;
-    prof_status status = profi_trace_view(job->trace, NULL, &view);
+    prof_status status = profi_trace_pooled_view(job->trace, NULL, &view);
     job->state = view.state;
     if (status != PROF_OK)
         return status;
     profi_digest digest;
     profi_digest_begin(&digest, NULL);
-    profi_digest_take(&digest, &view, UINT64_MAX);
+    profi_digest_take_without_names(&digest, &view);
     if ((status = profi_digest_describe(&digest)) == PROF_OK)
-        write_digest(&(metrics_writer){.job = job}, &digest);
+        write_digest(&(metrics_writer){.job = job,
+                                       .tables[REGIONS] = profi_table_of_regions(&view),
+                                       .tables[KERNELS] = profi_table_of_kernels(&view)},
+                     &digest);
     profi_digest_free(&digest);
     return status;
 }

@@ -62,6 +62,9 @@ void profi_digest_begin(profi_digest *digest, profi_roster *roster);
 /* Copies until profi_real_ns() passes `until_ns`. Returns whether it has all. */
 bool profi_digest_take(profi_digest *digest, const profi_view *view, uint64_t until_ns);
 
+/* Instead of that, copies all but the regions and the kernels. */
+void profi_digest_take_without_names(profi_digest *digest, const profi_view *view);
+
 /* Completes the samples. */
 prof_status profi_digest_describe(profi_digest *digest);
 

@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 
-/* An item is the id of a path with that name. */
 static void describe_name(const profi_table *table, uint32_t item, prof_sample *parent)
 {
     const profi_name_totals *name = profi_totals_of_path(table->view.totals, item)->name;

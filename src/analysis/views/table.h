@@ -5,7 +5,7 @@
 #include "analysis/views/views.h"
 
 typedef struct {
-    uint32_t item;                     /* means something only to the table's `describe` */
+    uint32_t item;                     /* says which row it is to the table's `describe` */
     uint32_t first_child, child_count; /* among the table's rows */
     bool has_counters;                 /* it may have custom counters, and so rates or a verdict */
     bool communication;                /* it is a communication kernel's */
@@ -25,7 +25,8 @@ typedef struct profi_table {
     bool out_of_memory;
 } profi_table;
 
-/* The tables of a view: a row for each name, the tree, and a row for each kernel. */
+/* The tables of a view: a row for each name, the tree, and a row for each kernel. In the first, an
+ * item is the id of a path with that name. */
 profi_table profi_table_of_regions(const profi_view *view);
 profi_table profi_table_of_tree(const profi_view *view);
 profi_table profi_table_of_kernels(const profi_view *view);

@@ -31,8 +31,9 @@ static void describe_kinds(const profi_kind_totals kinds[PROFI_OPERATION_KINDS],
     profi_sample_add_uint(sample, "memset_bytes", sets->bytes);
 }
 
-static uint64_t communication_ns(const profi_totals *totals)
+uint64_t profi_view_communication_ns(const profi_view *view)
 {
+    const profi_totals *totals = view->totals;
     uint64_t ns = profi_kernels_communication_ns(&totals->other_kernels);
     for (size_t id = 1; id < totals->paths.count; id++)
         ns += profi_kernels_communication_ns(&profi_totals_of_path(totals, id)->kernels);
@@ -54,7 +55,7 @@ prof_sample *profi_view_run(const profi_view *view)
     }
     if (view->state->traced || view->totals->devices.count) {
         describe_kinds(kinds, sample);
-        profi_sample_add_uint(sample, "communication_ns", communication_ns(view->totals));
+        profi_sample_add_uint(sample, "communication_ns", profi_view_communication_ns(view));
         profi_sample_add_uint(sample, "sync_ns", view->totals->sync_ns);
     }
     if (view->totals->disturbed)

@@ -27,6 +27,7 @@ typedef struct {
 /* Pieces that the views and the tables share. The sample has only the run's totals. */
 prof_sample *profi_view_run(const profi_view *view);
 profi_device_source profi_view_device_source(const profi_view *view);
+uint64_t profi_view_communication_ns(const profi_view *view);
 void profi_view_describe_losses(const profi_view *view, prof_sample *sample);
 void profi_view_describe_name(const profi_view *view, const profi_name_totals *region,
                               prof_sample *sample);

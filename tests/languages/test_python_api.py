@@ -155,6 +155,7 @@ class Gpu(RunTest):
         )
         self.assertEqual([row["path"] for row in libgpuprof.tree()][-1], ("<step>", "inner"))
         self.assertEqual({row["name"] for row in libgpuprof.regions()}, {"<step>", "inner"})
+        self.assertEqual(libgpuprof.regions(), libgpuprof.report_data()["regions"])
         self.assertEqual(libgpuprof.devices()[0]["kernel_ns"], 8000)
         self.assertEqual(libgpuprof.findings(), libgpuprof.report_data()["findings"])
         self.assertIn("scale", libgpuprof.report())
@@ -163,6 +164,7 @@ class Gpu(RunTest):
         self.assertIn("inner", page.html)
 
         with libgpuprof.Trace(path) as trace:
+            self.assertEqual(trace.regions(), trace.report_data()["regions"])
             self.assertEqual(trace.kernels("<step>"), kernels)
             self.assertEqual(trace.read("inner")["gpu_ns.total"], 8000)
             self.assertEqual([row["gpu_ns.mean"] for row in trace.shapes("<step>")], [5000, 3000])

@@ -17,9 +17,10 @@ REPORT_TEXT, REPORT_JSON = 1, 2
 # passed as a C int, so pointers and sizes must be wrapped.
 c = ctypes.CDLL(_native.__file__)
 c.prof_last_error.restype = c_char_p
-c.open_memstream.restype = c_void_p
+c.open_memstream.restype = c.memmem.restype = c_void_p
 
 Row = dict[str, Any]
+Markers = tuple[bytes, bytes]
 
 
 class Error(RuntimeError):
@@ -114,8 +115,15 @@ def sample_from(function: Any, *arguments: object) -> Sample:
         c.prof_sample_free(sample)
 
 
-def text_from(function: Any, *arguments: object) -> str:
-    """Call a function whose last argument is a file, and return what it writes."""
+def address_of(marker: bytes, start: int, end: int) -> int:
+    found = c.memmem(c_void_p(start), c_size_t(end - start), marker, c_size_t(len(marker)))
+    if not found:
+        raise Error(f"the report lacks {marker!r}")
+    return int(found)
+
+
+def text_from(function: Any, *arguments: object, between: Markers | None = None) -> str:
+    """Call a function whose last argument is a file, and return what it writes, or a part."""
     written, size = c_void_p(), c_size_t()
     file = c_void_p(c.open_memstream(byref(written), byref(size)))
     if not file:
@@ -125,7 +133,12 @@ def text_from(function: Any, *arguments: object) -> str:
         if c.fflush(file) != 0:
             raise MemoryError
         check(status)
-        return ctypes.string_at(written, size.value).decode(errors="backslashreplace")
+        start = written.value or 0
+        end = start + size.value
+        if between:
+            start = address_of(between[0], start, end) + len(between[0])
+            end = address_of(between[1], start, end)
+        return ctypes.string_at(start, end - start).decode(errors="backslashreplace")
     finally:
         c.fclose(file)
         c.free(written)

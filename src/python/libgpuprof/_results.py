@@ -6,6 +6,7 @@ from typing import Any
 from ._calls import (
     REPORT_JSON,
     REPORT_TEXT,
+    Markers,
     Row,
     Sample,
     c,
@@ -22,8 +23,8 @@ class Results:
     def _sample(self, call: str, *arguments: object) -> Sample:
         return sample_from(getattr(c, f"prof_{call}"), *arguments)
 
-    def _report(self, form: int) -> str:
-        return text_from(c.prof_report, form)
+    def _report(self, form: int, between: Markers | None = None) -> str:
+        return text_from(c.prof_report, form, between=between)
 
     def read(self, region: str) -> Row:
         """Return the totals of all regions with this name, once their GPU work has finished."""
@@ -31,7 +32,9 @@ class Results:
 
     def regions(self) -> list[Row]:
         """Return a row of totals for each region's name."""
-        return list(self.report_data()["regions"])
+        # Only the report has this table. No name can hold a marker, since JSON escapes newlines.
+        rows: list[Row] = json.loads(self._report(REPORT_JSON, (b'\n"regions": ', b',\n"tree": ')))
+        return rows
 
     def tree(self) -> list[Row]:
         """Return a row for each path of nested regions, with its names as the tuple "path"."""

@@ -10,7 +10,7 @@ from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
 from . import _native
-from ._calls import Error, Row, Sample, c, check, sample_from, text_from
+from ._calls import Error, Markers, Row, Sample, c, check, sample_from, text_from
 from ._results import Results
 
 COMMAND = Path(__file__).with_name("gpuprof")
@@ -67,9 +67,9 @@ class Trace(Results):
         with self._lock:
             return sample_from(getattr(c, f"prof_trace_{call}"), self._open_handle(), *arguments)
 
-    def _report(self, form: int) -> str:
+    def _report(self, form: int, between: Markers | None = None) -> str:
         with self._lock:
-            return text_from(c.prof_trace_report, self._open_handle(), form)
+            return text_from(c.prof_trace_report, self._open_handle(), form, between=between)
 
     def operations(self) -> list[Row]:
         """Return a row for each kernel, copy and set, in order of their starts."""

@@ -119,6 +119,7 @@ static report_arguments read_options(int argc, char **argv)
     if (optind == argc)
         cli_fail("no trace file was given; see `gpuprof report --help`");
     asked.rows.gaps |= !asked.json;
+    asked.rows.for_text = !asked.json && !asked.page;
     asked.rows.for_page = asked.page != NULL;
     asked.rows.by_region |= asked.page && !asked.rows.by_shape;
     return asked;

@@ -54,6 +54,13 @@ void profi_vector_remove(profi_vector *vector, size_t item_bytes, size_t index)
     memmove(item, item + item_bytes, (--vector->count - index) * item_bytes);
 }
 
+void profi_vector_shrink(profi_vector *vector, size_t item_bytes)
+{
+    void *items = vector->count ? reallocarray(vector->items, vector->count, item_bytes) : NULL;
+    if (items)
+        *vector = (profi_vector){items, vector->count, vector->count};
+}
+
 void profi_vector_free(profi_vector *vector)
 {
     free(vector->items);

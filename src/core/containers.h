@@ -24,6 +24,9 @@ bool profi_vector_assign(profi_vector *vector, const profi_vector *from, size_t 
 /* Inserts a zeroed item at `index`, and returns it. */
 void *profi_vector_insert(profi_vector *vector, size_t item_bytes, size_t index);
 void profi_vector_remove(profi_vector *vector, size_t item_bytes, size_t index);
+
+/* Gives back the room beyond the items, if it can. */
+void profi_vector_shrink(profi_vector *vector, size_t item_bytes);
 void profi_vector_free(profi_vector *vector);
 
 /* Adds an item at the end, and returns it for the caller to fill. */

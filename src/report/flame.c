@@ -3,6 +3,7 @@
 #include "analysis/names/demangle.h"
 #include "analysis/totals/call_sums.h"
 #include "analysis/views/tree.h"
+#include "report/page_rows.h"
 
 #include <stdlib.h>
 
@@ -12,10 +13,13 @@
 typedef struct {
     const profi_totals *totals;
     const profi_labels *labels;
-    profi_map calls;     /* profi_call_sum; empty unless the trace has stacks */
+    profi_map calls;     /* profi_call_sum; empty unless the trace has stacks, or pooled kernels */
     profi_map by_path;   /* the regions' frames, by path id */
     profi_map by_parent; /* the other frames, by a hash of their parent and name */
+    profi_map symbols;   /* the labels of kernels, by symbol id; each for free() */
+    size_t leaves;
     uint64_t call_bytes, most_call_bytes;
+    bool has_stacks;
     bool failed;
 } flame_builder;
 
@@ -40,18 +44,37 @@ static prof_sample *add_time(flame_builder *flame, prof_sample *parent, bool is_
     return frame;
 }
 
-static void add_kernel(flame_builder *flame, prof_sample *parent, const prof_name *symbol,
-                       uint64_t ns)
+/* NULL without memory. */
+static const char *label_of(flame_builder *flame, const prof_name *symbol)
 {
+    char *copy = profi_map_get(&flame->symbols, symbol->id);
+    if (copy)
+        return copy;
     char *name = profi_demangle(symbol->text);
     const char *whole = name ? name : symbol->text,
                *label = profi_labels_find(flame->labels, whole);
     /* A kernel that a filter took out of the table has no label there. */
-    prof_sample *leaf = add_time(flame, parent, false,
-                                 label == whole ? profi_kernel_label(whole).text : label, ns, true);
+    copy = strdup(label == whole ? profi_kernel_label(whole).text : label);
     free(name);
-    if (!prof_sample_find(leaf, "communication"))
-        profi_sample_add_uint(leaf, "communication", profi_kernel_is_communication(symbol));
+    if (copy && profi_map_put(&flame->symbols, symbol->id, copy))
+        return copy;
+    free(copy);
+    flame->failed = true;
+    return NULL;
+}
+
+/* Calls come longest first, so once there are more leaves than the page keeps, a new one would only
+ * be trimmed. */
+static void add_kernel(flame_builder *flame, prof_sample *parent, const prof_name *symbol,
+                       uint64_t ns)
+{
+    const char *label = label_of(flame, symbol);
+    bool may_make = !flame->calls.count || flame->leaves <= PROFI_PAGE_MOST_FRAMES;
+    prof_sample *leaf = label ? add_time(flame, parent, false, label, ns, may_make) : NULL;
+    if (!leaf || prof_sample_find(leaf, "communication"))
+        return;
+    profi_sample_add_uint(leaf, "communication", profi_kernel_is_communication(symbol));
+    flame->leaves++;
 }
 
 static void add_kernels(flame_builder *flame, const profi_map *table, prof_sample *parent)
@@ -124,18 +147,25 @@ static void on_operation(void *context, const profi_origin *origin,
                          const profi_operation *operation)
 {
     flame_builder *flame = context;
+    if (!flame->has_stacks && operation->kind != PROFI_KERNEL)
+        return;
     profi_origin bare = {.path = origin ? origin->path : NULL};
     bool has_room = flame->call_bytes < flame->most_call_bytes;
+    /* Without room a call loses its stack, and at twice that its kernel's name too. */
+    profi_operation kept = *operation;
+    if (flame->call_bytes / 2 >= flame->most_call_bytes)
+        kept.symbol = flame->totals->names->other;
     const profi_call_sum *row =
-        profi_call_sums_add(&flame->calls, has_room ? origin : &bare, operation);
+        profi_call_sums_add(&flame->calls, has_room ? origin : &bare, &kept);
     flame->failed |= !row;
     flame->call_bytes += row && row->count == 1 ? sizeof *row + PROFI_ROW_OVERHEAD : 0;
 }
 
 prof_status profi_flame_build(prof_trace *trace, const profi_labels *labels, prof_sample **result)
 {
-    flame_builder flame = {&trace->totals, labels, .most_call_bytes = trace->budget.limit / 8};
-    prof_status status = trace->decoder.definitions[PROFI_KIND_STACK].count
+    flame_builder flame = {&trace->totals, labels, .most_call_bytes = trace->budget.limit / 8,
+                           .has_stacks = trace->decoder.definitions[PROFI_KIND_STACK].count};
+    prof_status status = flame.has_stacks || trace->totals.pooled
                              ? profi_trace_walk(trace, trace->window,
                                                 &(profi_sink){&flame, .operation = on_operation})
                              : PROF_OK;
@@ -148,6 +178,7 @@ prof_status profi_flame_build(prof_trace *trace, const profi_labels *labels, pro
         profi_sample_spoil(root);
     profi_vector_free(&calls);
     profi_map_free(&flame.calls, free);
+    profi_map_free(&flame.symbols, free);
     profi_map_free(&flame.by_path, NULL);
     profi_map_free(&flame.by_parent, NULL);
     return status == PROF_OK ? profi_sample_finish(root, result) : status;

@@ -6,6 +6,8 @@
 #include "analysis/views/balance.h"
 #include "analysis/views/launchers.h"
 #include "core/base.h"
+#include "report/page_rows.h"
+#include "report/text.h"
 #include "trace/trace.h"
 
 static profi_processes processes_of(const prof_trace *trace)
@@ -29,14 +31,6 @@ static prof_status add_balance(const prof_trace *trace, const profi_view *view,
     return profi_sample_finish(profi_view_findings(view, report->processes), &report->findings);
 }
 
-static prof_status replace_kernels(profi_report_data *report, prof_sample *kernels)
-{
-    prof_status status = profi_sample_finish(kernels, &kernels);
-    profi_table_free(&report->kernels);
-    report->kernels = profi_table_of_sample(kernels);
-    return status;
-}
-
 static prof_status show_by_shape(const profi_view *view, const profi_kernels_by_shape *shapes,
                                  profi_report_data *report)
 {
@@ -45,7 +39,10 @@ static prof_status show_by_shape(const profi_view *view, const profi_kernels_by_
     if (shapes->out_of_memory)
         profi_sample_spoil(kernels);
     report->by_shape = true;
-    return replace_kernels(report, kernels);
+    prof_status status = profi_sample_finish(kernels, &kernels);
+    profi_table_free(&report->kernels);
+    report->kernels = profi_table_of_sample(kernels);
+    return status;
 }
 
 /* A gap may lie in a region that never ended, which no walk gives. */
@@ -98,7 +95,7 @@ static prof_status view_for_findings(prof_trace *trace, profi_sink *also, profi_
 static prof_status sum_trace(prof_trace *trace, const profi_report_request *request,
                              profi_view *view, profi_report_data *report)
 {
-    bool by_shape = request->by_shape, by_region = request->by_region || request->for_page;
+    bool by_shape = request->by_shape;
     profi_kernels_by_shape shapes = {0};
     profi_balance balance;
     profi_sink shapes_sink = profi_kernels_by_shape_sink(&shapes);
@@ -106,10 +103,10 @@ static prof_status sum_trace(prof_trace *trace, const profi_report_request *requ
     balance_sink.next = by_shape ? &shapes_sink : NULL;
     bool several = trace->process_count > 1;
 
-    prof_status status = profi_balance_init(&balance, processes_of(trace))
-                             ? (by_region ? profi_trace_view : view_for_findings)(
-                                   trace, several ? &balance_sink : balance_sink.next, view)
-                             : PROFI_FAIL_NO_MEMORY();
+    prof_status status =
+        profi_balance_init(&balance, processes_of(trace))
+            ? view_for_findings(trace, several ? &balance_sink : balance_sink.next, view)
+            : PROFI_FAIL_NO_MEMORY();
     if (status == PROF_OK)
         status = profi_report_build(view, report);
     if (status == PROF_OK && several)
@@ -169,7 +166,7 @@ static int best_clock(profi_table *regions)
     return best;
 }
 
-/* The kernels by shape or by region are a sample, which is filtered and sorted at every depth. */
+/* The kernels by shape are a sample, which is filtered and sorted as one. */
 static bool has_sampled_kernels(const profi_report_data *report)
 {
     return !report->kernels.describe;
@@ -223,6 +220,30 @@ static void filter_tables(profi_report_data *report, const char *text)
             keep_matches(tables[i], text);
 }
 
+static prof_status walk_trace(void *trace, const profi_sink *sink)
+{
+    return profi_trace_walk(trace, ((prof_trace *)trace)->window, sink);
+}
+
+static prof_status show_by_region(prof_trace *trace, const profi_report_request *request,
+                                  profi_report_data *report)
+{
+    profi_launcher_limits limits = {SIZE_MAX, request->filter, SIZE_MAX, SIZE_MAX};
+    /* A filter may keep any kernel for the sake of a region. */
+    if (!request->filter && (request->top || request->for_text)) {
+        limits.most_kernels = profi_text_most_rows(report, PROFI_TEXT_USUAL_ROWS);
+        if (request->sorted || request->top)
+            profi_table_sort(&report->kernels, counters[request->sort][GPU], limits.most_kernels);
+    } else if (!request->filter && request->for_page && !request->sorted) {
+        limits.most_kernels = PROFI_PAGE_MOST_ROWS;
+    }
+    if (request->for_page) {
+        limits.most_each = request->top ? request->top : SIZE_MAX;
+        limits.most_in_all = PROFI_PAGE_MOST_LAUNCHERS;
+    }
+    return profi_kernels_add_launchers(&report->kernels, limits, walk_trace, trace);
+}
+
 prof_status profi_report_build_from_trace(prof_trace *trace, const profi_report_request *request,
                                           profi_report_data *report)
 {
@@ -232,16 +253,11 @@ prof_status profi_report_build_from_trace(prof_trace *trace, const profi_report_
     prof_status status = sum_trace(trace, request, &view, report);
     if (status == PROF_OK && request->gaps)
         status = add_gaps(trace, &view, report);
-    if (status == PROF_OK && request->by_region) {
-        prof_sample *kernels = profi_view_kernels(&view);
-        if ((status = profi_sample_finish(kernels, &kernels)) == PROF_OK) {
-            profi_kernels_add_launchers(view.totals, kernels);
-            status = replace_kernels(report, kernels);
-        }
-    }
+    report->top = request->top;
+    if (status == PROF_OK && request->by_region)
+        status = show_by_region(trace, request, report);
     if (status != PROF_OK)
         return status;
-    report->top = request->top;
     if (request->filter)
         filter_tables(report, request->filter);
     if (request->sorted || request->top)

@@ -71,10 +71,8 @@ static void begin_row(profi_json_output *output, const prof_sample *row, size_t 
         profi_write_json_string(out, row->detail);
     }
     write_counters(out, row, ", ");
-    bool is_kernel = row->source == PROF_SOURCE_KERNEL;
     if (prof_sample_child_count(row))
-        write_rows(output, is_kernel ? "regions" : "children", row, is_kernel ? NULL : detail_key,
-                   top);
+        write_rows(output, "children", row, detail_key, top);
 }
 
 /* `detail_key` names each row's detail; NULL leaves it out. A `top` of 0 is all rows. */
@@ -100,9 +98,11 @@ static void write_table(profi_json_output *output, const char *key, profi_table 
     const profi_row *row;
     for (size_t i = 0;
          (!top || i < top) && (row = profi_table_row(table, parent, i)) && drain(output); i++) {
-        begin_row(output, profi_table_sample(table, row), i, detail_key, top);
+        const prof_sample *sample = profi_table_sample(table, row);
+        const char *inner_key = sample->source == PROF_SOURCE_KERNEL ? "regions" : "children";
+        begin_row(output, sample, i, detail_key, top);
         if (row->child_count)
-            write_table(output, "children", table, row, detail_key, top);
+            write_table(output, inner_key, table, row, NULL, top);
         fputc('}', output->stream);
     }
     fputc(']', output->stream);

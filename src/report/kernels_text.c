@@ -57,16 +57,20 @@ void profi_text_label_kernels(profi_report_data *report)
                                                (report->by_shape ? SHAPE_COLUMNS : 0)));
 }
 
-static void write_launchers(FILE *out, const profi_text_column *columns, const prof_sample *kernel)
+static void write_launchers(FILE *out, profi_report_data *report, const profi_text_column *columns,
+                            const profi_row *kernel)
 {
-    size_t count = prof_sample_child_count(kernel);
-    for (size_t i = 0; i < count && i <= MAX_LAUNCHERS; i++) {
-        profi_text_cells(out, columns, i < MAX_LAUNCHERS ? prof_sample_child(kernel, i) : NULL);
+    size_t most = PROFI_MIN(profi_text_most_rows(report, MAX_LAUNCHERS), MAX_LAUNCHERS);
+    profi_table *table = &report->kernels;
+    for (size_t i = 0; i < kernel->child_count && i <= most; i++) {
+        const prof_sample *row =
+            i < most ? profi_table_sample(table, profi_table_row(table, kernel, i)) : NULL;
+        profi_text_cells(out, columns, row);
         fprintf(out, "%*s", SHARE_COLUMNS + 2, "");
-        if (i < MAX_LAUNCHERS)
-            fprintf(out, "in %s\n", prof_sample_child(kernel, i)->name);
+        if (row)
+            fprintf(out, "in %s\n", row->name);
         else
-            fprintf(out, "... and in %zu more\n", count - i);
+            fprintf(out, "... and in %zu more\n", kernel->child_count - i);
     }
 }
 
@@ -102,7 +106,7 @@ void profi_text_kernels(FILE *out, profi_report_data *report, bool communication
         if (report->by_shape)
             write_shape(out, row);
         fputc('\n', out);
-        write_launchers(out, columns, row);
+        write_launchers(out, report, columns, kernel);
     }
     profi_text_rest(out, found, most);
 }

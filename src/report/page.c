@@ -46,20 +46,23 @@ static const char *kernel_name(profi_report_data *report, size_t index)
 
 static prof_status write_data(prof_trace *trace, profi_report_data *report, FILE *page)
 {
-    uint64_t rows_left_out;
-    prof_status status = profi_page_trim_rows(report, &rows_left_out);
+    profi_page_omissions left_out;
+    prof_status status = profi_page_trim_rows(report, &left_out);
     if (status != PROF_OK)
         return status;
     FILE *out = fopencookie(page, "w", (cookie_io_functions_t){.write = write_escaped});
     if (!out)
         return PROFI_FAIL_NO_MEMORY();
-    fprintf(out, "{\"rows_left_out\": %" PRIu64 ", \"files\": ", rows_left_out);
+    fprintf(out,
+            "{\"rows_left_out\": %" PRIu64 ", \"frames_left_out\": %d, \"files\": ", left_out.rows,
+            left_out.frames);
     for (size_t i = 0; i < trace->process_count; i++) {
         fputc(i ? ',' : '[', out);
         profi_write_json_string(out, basename(trace->processes[i].path));
     }
     fputs("], \"labels\": [", out);
-    for (size_t i = 0; i < profi_table_count(&report->kernels, NULL); i++) {
+    size_t count = profi_table_count(&report->kernels, NULL);
+    for (size_t i = 0; i < count && (!report->top || i < report->top); i++) {
         fputs(i ? "," : "", out);
         profi_write_json_string(out, profi_labels_find(&report->labels, kernel_name(report, i)));
     }

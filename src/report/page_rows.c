@@ -2,14 +2,12 @@
 
 #include <stdlib.h>
 
-#define MOST_ROWS 4000
-#define MOST_FRAMES 50000
-
 typedef struct {
     profi_vector weights; /* uint64_t, of all rows at any depth */
     uint64_t least;       /* a lighter row goes */
     size_t ties_left;     /* so many of just that weight may stay */
     uint64_t left_out;
+    bool is_flat; /* the rows beneath a row have their own limit, and stay or go with it */
     bool out_of_memory;
 } trimming;
 
@@ -68,7 +66,8 @@ static void weigh_rows(trimming *job, profi_table *table, const profi_row *paren
     const profi_row *row;
     for (size_t i = 0; (row = profi_table_row(table, parent, i)); i++) {
         weigh(job, profi_table_sample(table, row));
-        weigh_rows(job, table, row);
+        if (!job->is_flat)
+            weigh_rows(job, table, row);
     }
 }
 
@@ -78,7 +77,7 @@ static bool drop_rows(trimming *job, profi_table *table, profi_row *parent)
     profi_row *rows = (profi_row *)table->rows.items + parent->first_child;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < parent->child_count; i++) {
-        bool encloses = drop_rows(job, table, &rows[i]);
+        bool encloses = !job->is_flat && drop_rows(job, table, &rows[i]);
         if (stays(job, profi_table_sample(table, &rows[i]), encloses))
             rows[kept++] = rows[i];
     }
@@ -88,9 +87,9 @@ static bool drop_rows(trimming *job, profi_table *table, profi_row *parent)
 
 static void trim_table(trimming *job, profi_table *table)
 {
-    if (table->rows.count > MOST_ROWS)
+    if (table->rows.count > PROFI_PAGE_MOST_ROWS)
         weigh_rows(job, table, NULL);
-    if (find_least_weight(job, MOST_ROWS))
+    if (find_least_weight(job, PROFI_PAGE_MOST_ROWS))
         drop_rows(job, table, table->rows.items);
 }
 
@@ -137,7 +136,7 @@ static void trim_flame(trimming *job, prof_sample *flame)
 {
     size_t count = prof_sample_child_count(flame);
     uint64_t gpu_ns = sum_of_rows(flame, "gpu_ns"), host_ns = sum_of_rows(flame, "host_ns");
-    trim_sample(job, flame, MOST_FRAMES);
+    trim_sample(job, flame, PROFI_PAGE_MOST_FRAMES);
     if (prof_sample_child_count(flame) == count)
         return;
     gpu_ns -= sum_of_rows(flame, "gpu_ns");
@@ -148,17 +147,20 @@ static void trim_flame(trimming *job, prof_sample *flame)
     job->out_of_memory |= !prof_sample_find(rest, "host_ns");
 }
 
-prof_status profi_page_trim_rows(profi_report_data *report, uint64_t *left_out)
+prof_status profi_page_trim_rows(profi_report_data *report, profi_page_omissions *left_out)
 {
     trimming job = {0};
     profi_table *tables[] = {&report->tree, &report->regions, &report->kernels};
     prof_sample *samples[] = {report->lines, report->waits, report->spread};
-    for (size_t i = 0; !report->top && i < PROFI_COUNT(tables); i++)
+    for (size_t i = 0; !report->top && i < PROFI_COUNT(tables); i++) {
+        job.is_flat = tables[i] == &report->kernels;
         trim_table(&job, tables[i]);
+    }
     for (size_t i = 0; !report->top && i < PROFI_COUNT(samples); i++)
-        trim_sample(&job, samples[i], MOST_ROWS);
+        trim_sample(&job, samples[i], PROFI_PAGE_MOST_ROWS);
+    left_out->rows = job.left_out;
     trim_flame(&job, report->flame);
     profi_vector_free(&job.weights);
-    *left_out = job.left_out;
+    left_out->frames = job.left_out > left_out->rows;
     return job.out_of_memory ? PROFI_FAIL_NO_MEMORY() : PROF_OK;
 }

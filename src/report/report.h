@@ -59,6 +59,7 @@ typedef struct {
     size_t top;
     profi_sort_key sort; /* applies if `sorted` or `top` is set */
     bool sorted, by_shape, by_region, gaps;
+    bool for_text; /* the report will be written as text, which shows few kernels */
     bool for_page; /* the report will go to profi_report_write_page() */
 } profi_report_request;
 

@@ -142,8 +142,9 @@ static void sort_beneath(profi_table *table, const profi_row *parent, const char
     if (parent->child_count > 1 && !sort_children(table, parent, counter, top))
         table->out_of_memory = true;
     const profi_row *row;
-    for (size_t i = 0; (!top || i < top) && (row = profi_table_row(table, parent, i)); i++)
-        sort_beneath(table, row, counter, top);
+    for (size_t i = 0; (row = profi_table_row(table, parent, i)); i++)
+        if (!top || i < top || row->communication)
+            sort_beneath(table, row, counter, top);
 }
 
 void profi_table_sort(profi_table *table, const char *counter, size_t top)

@@ -60,8 +60,11 @@ function drawNotes() {
     health.lost && `Records lost: ${health.lost} (${causes.join(", ")}).`,
     health.folded && `Put under (other) or (other places), for lack of room: ${health.folded}.`,
     late && `${late} operations came too late to be placed, so busy time is a lower bound.`,
-    data.rows_left_out && `To keep this file small, the ${number(data.rows_left_out)} rows and frames ` +
+    data.rows_left_out && `To keep this file small, the ${number(data.rows_left_out)} rows ` +
       "with the least time are left out of the longest tables. gpuprof report --json has them all.",
+    data.frames_left_out && "To keep this file small, the flame graph's narrowest frames are left out.",
+    report.kernels.some((row) => row.regions_left_out) && "Under a kernel, the regions with the least " +
+      "time are left out. gpuprof report --by-region --json has them all.",
     failed && `Failed launches: ${failed}.`,
     report.totals.disturbed && "Collecting hardware counters lengthened host and event times, and the " +
       "kernels that were measured are left out of the GPU times.",
@@ -142,7 +145,8 @@ function drawOperations() {
   const triple = (row, key) => row.grid_x ? [..."xyz"].map((axis) => row[`${key}_${axis}`]).join() : null;
   const kernels = report.kernels.map((row, index) => ({
     ...row, label: data.labels[index], startsFolded: true,
-    children: row.regions?.map((each) => ({ ...each, label: `in ${each.name}` })),
+    children: row.regions?.map((each) => ({ ...each, label: `in ${each.name}` })).concat(
+      row.regions_left_out ? [{ name: "", label: `and in ${number(row.regions_left_out)} more` }] : []),
     share: 100 * row["gpu_ns.total"] / (report.totals.kernel_ns || 1),
     grid: triple(row, "grid"), block: triple(row, "block"),
   }));

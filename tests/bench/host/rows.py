@@ -347,6 +347,13 @@ def large_trees():
     name = "gpuprof report --top 10, 50k regions and kernels"
     yield Row(f"{name}: memory", wide, "memory", most=96)
     yield Row(f"{name} over 5k: time", wide, "total", narrow, most_ratio=MOST_TIME_GROWTH)
+    for words, most in [("diff {trace}", 224), ("export --format prometheus", 128)]:
+        name = f"gpuprof {words.removesuffix(' {trace}')}, 50k regions and kernels: memory"
+        yield Row(name, report_of(words, wide.trace, wide.shape), "memory", most=most)
+    for words, most in [("report --by-region --top 10", 48), ("report --html=-", 160)]:
+        name = f"gpuprof {words}, 5k paths, any of 3k kernels in any: memory"
+        case = report_of(words, 600 * K, plain._replace(kernels=3 * K, choice=3 * K))
+        yield Row(name, case, "memory", most=most)
     for read in ["findings", "open_regions", "lines", "kernels"]:
         case = through_trace(f"trace_{read}", "{trace}", M, shape=hardest)
         yield Row(f"a trace's {read} in C, 5k paths, stacks", case)

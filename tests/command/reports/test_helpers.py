@@ -162,6 +162,32 @@ class Helpers(CommandTest):
         )
         self.assertRegex(self.text("--by-region", path), r"of thread 2\n.* 700 us +in load\n")
 
+    def test_the_regions_of_a_large_trees_kernels_follow_top_sort_and_filter(self):
+        work = Workload()
+        for layer in range(60):
+            with work.region(f"layer {layer}x"):
+                for kernel in range(40):
+                    work.run(f"kernel{kernel}", (kernel + 1) * US + layer)
+        work.run("kernel0", 5 * US)
+        path = self.trace(work)
+
+        def launchers(*options):
+            return {
+                row["name"]: [(each["name"], each["gpu_ns.total"]) for each in row["regions"]]
+                for row in self.report("--by-region", *options, path)["kernels"]
+            }
+
+        self.assertEqual(launchers("--top", 1), {"kernel39": [("layer 59x", 40 * US + 59)]})
+        self.assertEqual(
+            launchers("--top", 1, "--sort", "name"), {"kernel0": [("(no region)", 5 * US)]}
+        )
+        self.assertEqual(
+            launchers("--filter", "layer 7x"),
+            {f"kernel{i}": [("layer 7x", (i + 1) * US + 7)] for i in range(40)},
+        )
+        self.assertEqual(len(launchers("--filter", "kernel39")["kernel39"]), 60)
+        self.assertEqual(self.text("--by-region", path).count("... and in 55 more"), 15)
+
     def test_labels_are_distinct_and_use_the_width_of_the_terminal(self):
         longest = []
         for columns in 80, 200:

@@ -108,6 +108,31 @@ class PageTest(BrowserTest, CommandTest):
         self.assertCountEqual(kept, [f"region {number}" for number in range(1000, 5000)])
         self.assertIn("with the least time are left out", "".join(seen["notes"]))
 
+    def test_the_regions_under_kernels_and_the_frames_are_bounded_and_the_page_says_so(self):
+        work = Workload()
+        for region in range(260):
+            with work.region(f"layer {region}x"):
+                for kernel in range(200):
+                    work.run(f"kernel{kernel}", (kernel + 1) * US + region)
+        trace = self.trace(work)
+        notes = "".join(self.look(trace)["notes"])
+        self.assertIn("Under a kernel, the regions with the least time are left out", notes)
+        self.assertIn("narrowest frames are left out", notes)
+        counts = "report.kernels.map((row) => [row.regions.length, row.regions_left_out])"
+        ((kept, left_out),) = set(map(tuple, self.browser.value(counts)))
+        self.assertTrue(80 < kept <= 100 and kept + left_out == 260)
+        frames = self.browser.value(
+            "report.flame.find((frame) => frame.name === 'layer 259x').children"
+            ".map((frame) => [frame.name, frame.gpu_ns])"
+        )
+        self.assertEqual(frames[0], ["kernel199", 200 * US + 259])
+        self.look("--top", 2, trace)
+        self.click("Kernels", "button.twig")
+        self.assertEqual(
+            self.rows("Kernels"),
+            ["kernel199", "in layer 259x", "in layer 258x", "and in 258 more", "kernel198"],
+        )
+
     def test_ranks_without_gpu_tracing_have_a_page_that_says_so(self):
         traces = [self.trace(training(), rank, GPUPROF_KERNELS="off") for rank in (0, 1)]
         seen = self.look(*traces)

@@ -18,6 +18,7 @@ from statistics import median
 
 os.environ["HTA_DISABLE_NS_ROUNDING"] = "1"
 
+from host.rows import Shape
 from hta.trace_analysis import TraceAnalysis
 
 OPERATIONS = 50000
@@ -64,7 +65,7 @@ def main(build, *traces):
         if not traces:
             traces = [Path(folder, "synthetic.gpuprof")]
             maker = Path(build, "tests/bench/bench_make_trace")
-            subprocess.run([maker, str(OPERATIONS), *traces], check=True)
+            subprocess.run([maker, *traces, *map(str, (OPERATIONS, *Shape()))], check=True)
         results = [compare(Path(build, "gpuprof").resolve(), trace) for trace in traces]
     return 0 if all(results) else 1
 

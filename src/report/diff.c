@@ -62,7 +62,7 @@ static void describe_losses(const profi_run_state *state, profi_diff_run *run)
 /* Most of what a run folds is stacks and kernels by region, which no comparison reads. So only a
  * fold that shows in the records counts, and trouble with stacks does not. */
 static void find_lack(const profi_comparison *comparison, const profi_run_state *state,
-                      profi_diff_run *run)
+                      bool has_folded, profi_diff_run *run)
 {
     static const char *const folds[] = {
         [PROFI_NO_FOLD] = "",
@@ -85,8 +85,8 @@ static void find_lack(const profi_comparison *comparison, const profi_run_state 
         snprintf(
             run->lack, sizeof run->lack,
             "some GPU work had not finished; synchronise before the run ends, or raise wait_ms");
-    else if (state->folded)
-        snprintf(run->lack, sizeof run->lack, "%s", folds[profi_comparison_find_fold(comparison)]);
+    else if (has_folded)
+        snprintf(run->lack, sizeof run->lack, "%s", folds[comparison->run_fold]);
     run->complete = !*run->lack;
 }
 
@@ -110,7 +110,8 @@ prof_status profi_diff_add(profi_diff *diff, int side, int32_t rank, prof_trace 
         return PROFI_FAIL_NO_MEMORY();
     *run = (profi_diff_run){strdup(trace->processes->path), rank, state->now_ns - state->start_ns,
                             .lost = profi_run_state_lost(state)};
-    find_lack(&diff->comparison, state, run);
+    /* A part may hold regions that were folded before it began, such as a graph's. */
+    find_lack(&diff->comparison, state, state->folded || trace->files->folded_before, run);
     profi_comparison_end_run(&diff->comparison, run->ns);
     return run->path ? PROF_OK : PROFI_FAIL_NO_MEMORY();
 }

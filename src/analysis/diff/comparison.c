@@ -60,10 +60,21 @@ static profi_change *add_time(profi_comparison *comparison, profi_change_kind ki
         row = shared_row(comparison, kind, clock, name);
         if (!row || !profi_map_put(&comparison->run_rows, key, row))
             return needed(comparison, NULL);
+        if (row->name == comparison->names.other)
+            comparison->run_fold = PROFI_CERTAIN_FOLD;
     }
     bool added =
         profi_batch_means_add(&row->series, ns) && profi_thinned_times_add(&row->times, ns);
     return needed(comparison, added ? row : NULL);
+}
+
+/* The rows do not show every folded region: one may lie in another of its name that has no time. */
+static void look_for_fold(profi_comparison *comparison, const profi_path *own)
+{
+    if (own->catch_all || !strcmp(own->name->text, PROFI_OTHER_NAME))
+        comparison->run_fold = PROFI_CERTAIN_FOLD;
+    else if (!comparison->run_fold && strpbrk(own->name->text, "*?["))
+        comparison->run_fold = PROFI_POSSIBLE_FOLD;
 }
 
 /* `own` is NULL if the launch is unknown. Returns NULL without memory. */
@@ -75,7 +86,7 @@ static shared_path *share_path(profi_comparison *comparison, const profi_path *o
     shared_path *path = profi_map_get(&comparison->run_paths, own->id);
     if (PROFI_LIKELY(path))
         return path;
-    comparison->run_has_catch_all |= own->catch_all;
+    look_for_fold(comparison, own);
     const shared_path *parent = share_path(comparison, own->parent);
     const prof_name *name = parent ? shared_name(comparison, own->name) : NULL;
     path = name ? profi_map_ensure(paths, profi_map_key(parent->id, name->id), sizeof *path) : NULL;
@@ -116,9 +127,10 @@ static void on_region(void *context, const profi_region *region, unsigned steps)
     (void)steps;
     profi_comparison *comparison = context;
     const prof_name *name = region->path->name;
-    comparison->run_has_catch_all |= region->path->catch_all;
-    if (region->path->recursive) /* its time is part of the outer instance's */
+    if (region->path->recursive) { /* its time is part of the outer instance's */
+        look_for_fold(comparison, region->path);
         return;
+    }
     share_path(comparison, region->path);
     if (!region->replayed)
         add_time(comparison, PROFI_REGION_CHANGE, PROFI_HOST_CLOCK, name, region->host_ns);
@@ -159,19 +171,6 @@ profi_sink profi_comparison_begin_run(profi_comparison *comparison, int side, in
     comparison->rank->number = rank;
     return (profi_sink){comparison, .operation = on_operation, .region = on_region,
                         .cut_region = ignore_cut_region};
-}
-
-profi_fold_evidence profi_comparison_find_fold(const profi_comparison *comparison)
-{
-    profi_fold_evidence evidence = PROFI_NO_FOLD;
-    const profi_change *row;
-    for (uint32_t cursor = 0; (row = profi_map_next(&comparison->run_rows, &cursor));) {
-        if (row->name == comparison->names.other)
-            return PROFI_CERTAIN_FOLD;
-        if (row->kind == PROFI_REGION_CHANGE && strpbrk(row->name->text, "*?["))
-            evidence = PROFI_POSSIBLE_FOLD;
-    }
-    return comparison->run_has_catch_all ? PROFI_CERTAIN_FOLD : evidence;
 }
 
 static void end_row(const profi_comparison *comparison, profi_change *row)
@@ -239,7 +238,7 @@ void profi_comparison_end_run(profi_comparison *comparison, uint64_t length_ns)
         end_row(comparison, row);
     profi_map_free(&comparison->run_rows, NULL);
     profi_map_free(&comparison->run_paths, NULL);
-    comparison->run_has_catch_all = false;
+    comparison->run_fold = PROFI_NO_FOLD;
     comparison->run_gpu_ns = 0;
     comparison->run_span = (profi_period){0};
 }

@@ -88,6 +88,13 @@ typedef struct {
     profi_difference of[]; /* profi_comparison_measures() of them */
 } profi_change;
 
+/* What a run's records show of names and paths that found no room. */
+typedef enum {
+    PROFI_NO_FOLD,
+    PROFI_POSSIBLE_FOLD, /* a region's name is a pattern, as a trigger's stand-in is */
+    PROFI_CERTAIN_FOLD
+} profi_fold_evidence;
+
 /* It must not be moved. */
 typedef struct {
     double percentile;           /* 0 for none */
@@ -104,7 +111,7 @@ typedef struct {
     int side;
     profi_compared_rank *rank;
     profi_map run_rows, run_paths;
-    bool run_has_catch_all;
+    profi_fold_evidence run_fold;
     uint64_t run_gpu_ns;
     profi_period run_span;
 } profi_comparison;
@@ -121,16 +128,6 @@ void profi_comparison_free(profi_comparison *comparison);
  * steps. Nothing that they point to is needed after the run's end. */
 profi_sink profi_comparison_begin_run(profi_comparison *comparison, int side, int32_t rank);
 void profi_comparison_end_run(profi_comparison *comparison, uint64_t length_ns);
-
-/* What the current run's records show of names and paths that found no room. */
-typedef enum {
-    PROFI_NO_FOLD,
-    PROFI_POSSIBLE_FOLD, /* a region's name is a pattern, as a trigger's stand-in is */
-    PROFI_CERTAIN_FOLD
-} profi_fold_evidence;
-
-/* Ask before the run's end. */
-profi_fold_evidence profi_comparison_find_fold(const profi_comparison *comparison);
 
 /* Fills `changes`, after the last run. `filter`, unless NULL, is text that a row's name must hold.
  */

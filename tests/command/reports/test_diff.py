@@ -29,6 +29,14 @@ def bare(kernels):
     return work
 
 
+def fill_names():
+    """More regions than a table of 1M has room for."""
+    work = Workload()
+    for number in range(1000):
+        work.stay(f"op{number}x", US)
+    return work
+
+
 def noisy(mean, count, seed, deviation=0.02):
     dice = random.Random(seed)
     return [round(dice.gauss(mean, mean * deviation)) for _ in range(count)]
@@ -219,12 +227,36 @@ class Diff(CommandTest):
             self.assertIn("(incomplete)", text)
 
     def test_regions_that_were_folded_into_a_triggers_pattern_do_not_pass(self):
-        work = Workload()
-        for number in range(1000):
-            work.stay(f"op{number}x", US)
-        trace = self.trace(work, GPUPROF_TABLE_BYTES="1M", GPUPROF_FLIGHT_WHEN="op*>1s")
+        trace = self.trace(fill_names(), GPUPROF_TABLE_BYTES="1M", GPUPROF_FLIGHT_WHEN="op*>1s")
         self.assertNotIn("(other)", [row["name"] for row in self.report(trace)["regions"]])
         self.gate(trace, trace, UNDECIDED, "may stand for others")
+
+    def test_folded_regions_inside_one_that_a_window_cuts_do_not_pass(self):
+        def run(ns, **variables):
+            work = Workload()
+            long = "op" + "x" * 50000  # such a name finds no room while paths still do
+            for number in range(10):
+                work.stay(f"{long}{number}", US)
+            with work.region(f"{long} outer"):
+                work.wait(10 * MS)
+                for _ in range(10):
+                    work.stay(f"{long} inner", ns)
+            for _ in range(10):
+                work.stay("step", MS)
+            return self.trace(work, GPUPROF_TABLE_BYTES="1M", **variables)
+
+        self.gate(run(MS), run(2 * MS), UNDECIDED, "found no room", "--from", "5ms")
+        a, b = (run(ns, GPUPROF_FLIGHT_WHEN="op*>1s") for ns in (MS, 2 * MS))
+        self.gate(a, b, UNDECIDED, "may stand for others", "--from", "5ms")
+
+    def test_a_region_that_was_folded_before_its_segment_began_does_not_pass(self):
+        work = fill_names()
+        with work.region("late"):
+            for ns in noisy(MS, 60000, 1, deviation=0.1):
+                work.run("gemm", ns)
+        last = self.trace(work, GPUPROF_TABLE_BYTES="1M", GPUPROF_OUTPUT_BYTES="1M")
+        self.assertEqual(self.report(last)["health"]["folded"], 0)
+        self.gate(last, last, UNDECIDED, "found no room")
 
     def test_real_changes_lead_and_top_bounds_the_text_but_not_the_gate(self):
         def run(side, ns):

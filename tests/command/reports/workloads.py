@@ -136,7 +136,9 @@ class CommandTest(unittest.TestCase):
             env=os.environ | variables,
             stdout=subprocess.DEVNULL,
         )
-        (path,) = self.folder.glob(f"{stem.name}.*gpuprof")
+        (path,) = (
+            path for path in self.folder.glob(f"{stem.name}.*gpuprof") if ".part" not in path.name
+        )
         return path
 
     def long_run(self, steps, host="host"):

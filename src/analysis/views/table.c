@@ -84,15 +84,26 @@ typedef struct {
     profi_row row;
 } ranked_row;
 
+/* Communication kernels have a table of their own, so they use up none of the others' places. */
+static bool takes_place(const profi_row *row, size_t *places_left)
+{
+    if (row->communication)
+        return true;
+    if (!*places_left)
+        return false;
+    --*places_left;
+    return true;
+}
+
 /* Sorts the rows, and moves those that can no longer be shown to `passed`. Returns how many. */
 static size_t keep_best(profi_vector *best, size_t top, profi_row *passed)
 {
     ranked_row *all = best->items;
     if (all)
         qsort(all, best->count, sizeof *all, profi_standing_compare);
-    size_t kept = 0, moved = 0;
+    size_t kept = 0, moved = 0, places_left = top;
     for (size_t i = 0; all && i < best->count; i++) {
-        if (i < top || all[i].row.has_counters || all[i].row.communication) {
+        if (takes_place(&all[i].row, &places_left) || all[i].row.has_counters) {
             all[kept++] = all[i];
         } else {
             passed[moved++] = all[i].row;
@@ -125,7 +136,7 @@ static bool sort_children(profi_table *table, const profi_row *parent, const cha
             most = 2 * best.count;
         }
     }
-    keep_best(&best, SIZE_MAX, NULL);
+    keep_best(&best, SIZE_MAX, rows + passed);
     memmove(rows + best.count, rows, passed * sizeof *rows);
     for (size_t i = 0; i < best.count; i++) {
         const ranked_row *each = (const ranked_row *)best.items + i;
@@ -141,9 +152,10 @@ static void sort_beneath(profi_table *table, const profi_row *parent, const char
 {
     if (parent->child_count > 1 && !sort_children(table, parent, counter, top))
         table->out_of_memory = true;
+    size_t places_left = top ? top : SIZE_MAX;
     const profi_row *row;
     for (size_t i = 0; (row = profi_table_row(table, parent, i)); i++)
-        if (!top || i < top || row->communication)
+        if (takes_place(row, &places_left))
             sort_beneath(table, row, counter, top);
 }
 

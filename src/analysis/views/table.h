@@ -49,7 +49,8 @@ const prof_sample *profi_table_sample(profi_table *table, const profi_row *row);
 void profi_table_filter(profi_table *table, const char *text);
 
 /* As profi_sort_rows(). Unless `top` is 0, only the first `top` rows of each parent are sure to be
- * in order, and the rows beneath them. So are any rows that have counters or are communication. */
+ * in order, and the rows beneath them. So are any rows that have counters, and communication
+ * kernels, which do not count towards `top`. */
 void profi_table_sort(profi_table *table, const char *counter, size_t top);
 
 /* Frees the table, and returns its head with all the rows beneath it. */

@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from workloads import MS, US, CommandTest, Workload
+from workloads import MS, NCCL, US, CommandTest, Workload
 
 HELPERS = "(other threads)"
 FORMAT_1_TRACE = Path(__file__).parents[3] / "examples/torch-eager.gpuprof"
@@ -187,6 +187,27 @@ class Helpers(CommandTest):
         )
         self.assertEqual(len(launchers("--filter", "kernel39")["kernel39"]), 60)
         self.assertEqual(self.text("--by-region", path).count("... and in 55 more"), 15)
+
+    def test_a_communication_kernel_takes_no_place_among_the_first_of_the_others(self):
+        work = Workload()
+        with work.region("step"):
+            for number in range(40):
+                work.run(f"worker{number:02}", (number + 1) * US)
+            work.run(NCCL, MS)
+        with work.region("end"):
+            work.run("worker01", US)
+        path = self.trace(work)
+
+        def table(*options):
+            text = self.text(*options, path).split("\nKernels\n")[1].split("\n\n")[0]
+            return [line.split()[-1] for line in text.splitlines()[1:-1]]
+
+        self.assertEqual(table("--top", 2), ["worker39", "worker38"])
+        self.assertEqual(
+            table("--by-region", "--top", 2, "--sort", "name"),
+            ["worker00", "step", "worker01", "end", "step"],
+        )
+        self.assertEqual(table("--by-region", "--sort", "name")[-2:], ["worker14", "step"])
 
     def test_labels_are_distinct_and_use_the_width_of_the_terminal(self):
         longest = []

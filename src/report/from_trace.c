@@ -239,7 +239,9 @@ static prof_status show_by_region(prof_trace *trace, const profi_report_request 
     }
     if (request->for_page) {
         limits.most_each = request->top ? request->top : SIZE_MAX;
-        limits.most_in_all = PROFI_PAGE_MOST_LAUNCHERS;
+        /* The overall limit also counts kernels that `top` will hide, so a small `top` lifts it. */
+        if (!request->top || request->top > PROFI_PAGE_MOST_LAUNCHERS / request->top)
+            limits.most_in_all = PROFI_PAGE_MOST_LAUNCHERS;
     }
     return profi_kernels_add_launchers(&report->kernels, limits, walk_trace, trace);
 }

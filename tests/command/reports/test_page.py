@@ -126,6 +126,8 @@ class PageTest(BrowserTest, CommandTest):
             ".map((frame) => [frame.name, frame.gpu_ns])"
         )
         self.assertEqual(frames[0], ["kernel199", 200 * US + 259])
+        self.look("--top", 120, "--filter", "kernel", trace)
+        self.assertEqual(self.browser.value(counts), [[120, 140]] * 120)
         self.look("--top", 2, trace)
         self.click("Kernels", "button.twig")
         self.assertEqual(

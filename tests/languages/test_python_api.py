@@ -110,6 +110,15 @@ class Recording(RunTest):
             thread.join()
         self.assertEqual(read("work")["items.total"], 4 * 500 * 3)
 
+    def test_no_name_confuses_the_table_of_regions(self):
+        names = ['\n"regions": ', ',\n"tree": ', "tree", "]\\", "\r\u2028\U0001f680", "x" * 60000]
+        for name in names:
+            with region(name):
+                record(name, 1)
+        rows = libgpuprof.regions()
+        self.assertEqual([row["name"] for row in rows], names)
+        self.assertEqual(rows, libgpuprof.report_data()["regions"])
+
     def test_intervals_pauses_and_open_regions(self):
         interval = libgpuprof.Interval("step")
         for count in (3, 2):

@@ -108,11 +108,14 @@ static void hold_totals(const profi_report_data *report, bool hold)
 static prof_status write_piece(piece_writer *writer)
 {
     FILE *memory = writer->memory.stream;
-    if (fflush(memory) || ferror(memory) || !writer->text || !profi_report_is_whole(writer->report))
+    /* glibc marks no error on a memory stream that cannot grow, so one more byte is the test. */
+    if (fputc(0, memory) == EOF || fflush(memory) || !writer->text ||
+        !profi_report_is_whole(writer->report))
         return PROFI_FAIL_NO_MEMORY();
     prof_status status = PROF_OK;
+    size_t size = writer->size - 1;
     hold_totals(writer->report, false);
-    if (fwrite(writer->text, 1, writer->size, writer->out) != writer->size || fflush(writer->out))
+    if (fwrite(writer->text, 1, size, writer->out) != size || fflush(writer->out))
         status = PROFI_FAIL(PROF_ERR_IO, "the report could not be written: %s", strerror(errno));
     hold_totals(writer->report, true);
     return fseek(memory, 0, SEEK_SET) ? PROFI_FAIL_NO_MEMORY() : status;

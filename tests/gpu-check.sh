@@ -6,7 +6,7 @@ usage() {
     cat <<TEXT
 usage: gpu-check.sh [--part PART] [--only PATTERN] [--list] [--seconds N] [--bin FOLDER] [LOG_FOLDER]
 
-  --part PART     1: the default path, then the checks that no GPU has run; 2: the long runs,
+  --part PART     1: the default path, then the features around it; 2: the long runs,
                   counters and other tools; or benchmark. Default: all three, in that order
   --only PATTERN  run the checks whose names match this extended regular expression
   --list          print the checks' names and time limits, and run none; it needs no GPU
@@ -130,7 +130,7 @@ check example/under-gpuprof-run 20 "$bin/gpuprof" run -o "$logs/quickstart.gpupr
 check_program measuring 20
 check_program harmless 30
 check_program frameworks.py 90 torch-eager
-# The checks that no GPU has run.
+# The features around it.
 check_program shared_events 20
 check_program watching 20
 check_program cupti_contract 20 symbol-names symbol-addresses stream-ids default-stream-ids whole-graph-reservation
@@ -144,7 +144,7 @@ check example/serving 30 env -C "$logs" "$bin/serving"
 check example/timeline 20 "$bin/timeline"
 
 begin_part 2
-# The long runs, which no GPU has run either, and then the rest.
+# The long runs, and then the rest.
 check_program faults 120
 check_program cupti_contract 20
 check_program record_activity 20

@@ -94,6 +94,3 @@ bool profi_event_wait(profi_pair *pair);
 
 /* For the poller. Returns whether any submitted pair is still pending. */
 bool profi_events_poll(void);
-
-/* Only the GPU benchmark sets this, to compare the two kinds of pair. */
-extern PROFI_HIDDEN bool profi_regions_use_plain_events;

@@ -63,7 +63,7 @@ enum {
     PROFI_NODE_KERNEL = 1 << 0,
     PROFI_NODE_MOVE = 1 << 1,  /* a copy or set, which instantiation can split in two */
     PROFI_NODE_GRAPH = 1 << 2, /* a child graph or a conditional node */
-    PROFI_NODE_OTHER = 1 << 3, /* any newer type, such as a batch of copies */
+    PROFI_NODE_OTHER = 1 << 3, /* an unknown or newer type, such as a batch of copies */
     PROFI_NODE_SILENT = 1 << 4 /* it gives no record */
 };
 

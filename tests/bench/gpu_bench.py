@@ -3,8 +3,7 @@
 
 Each row runs in a fresh process, in interleaved rounds, and must have recorded every kernel. A
 process also times the loops before its profiler starts, so that each figure is a difference within
-one process. liblaunch_loops.so and libplain_launch_loops.so must lie beside this file. The second
-shares no events, and asks the driver about each step.
+one process. liblaunch_loops.so must lie beside this file.
 """
 
 import argparse
@@ -47,10 +46,9 @@ loops = None
 switch_us = {}
 
 
-def load_loops(plain_events):
+def load_loops():
     global loops
-    name = "libplain_launch_loops.so" if plain_events else "liblaunch_loops.so"
-    loops = ctypes.CDLL(str(Path(__file__).with_name(name)))
+    loops = ctypes.CDLL(str(Path(__file__).with_name("liblaunch_loops.so")))
     loops.run_launches.restype = loops.run_graphs.restype = ctypes.c_double
     loops.run_launches.argtypes = [ctypes.c_int, ctypes.c_uint64, ctypes.c_int, ctypes.c_int]
     loops.run_graphs.argtypes = [ctypes.c_int, ctypes.c_uint64]
@@ -205,9 +203,7 @@ def xla(folder, loads):
     ) / launched(loads)
 
 
-Row = namedtuple(
-    "Row", "profiler mark loads needs plain", defaults=[UNMARKED, ("empty",), None, False]
-)
+Row = namedtuple("Row", "profiler mark loads needs", defaults=[UNMARKED, ("empty",), None])
 events_only = partial(gpuprof, kernels="off")
 # The first rows are those of the targets, in case time runs out.
 ROWS = {
@@ -217,8 +213,6 @@ ROWS = {
     "raw event pair": Row(nothing, PAIR, EAGER),
     "gpuprof, events only": Row(events_only, TIMED_REGION, EAGER),
     "gpuprof, events and kernels": Row(gpuprof, TIMED_REGION, EAGER),
-    "gpuprof, plain events only": Row(events_only, TIMED_REGION, EAGER, plain=True),
-    "gpuprof, plain events and kernels": Row(gpuprof, TIMED_REGION, EAGER, plain=True),
     "gpuprof, events for 1 in 100": Row(partial(gpuprof, events_every="100"), TIMED_REGION),
     "gpuprof, trace file": Row(partial(gpuprof, trace=True)),
     "gpuprof, regions, trace file": Row(partial(gpuprof, trace=True), HOST_REGION, EVERY_LOOP),
@@ -258,7 +252,7 @@ def measure(row, cleans_up=False):
     with tempfile.TemporaryDirectory() as folder:
         steps = row.profiler(folder, row.loads)
         next(steps)
-        load_loops(row.plain)
+        load_loops()
         before = {load: time_load(load, UNMARKED) for load in row.loads}
         memory = peak_megabytes()
         next(steps)
@@ -283,8 +277,8 @@ def measure_here(name, _seconds):
 
 
 def can_alternate(row):
-    """Other profilers keep CUPTI, and the plain events are in a second copy of the library."""
-    return "empty" in row.loads and not row.needs and not row.plain
+    """Other profilers do not give CUPTI back."""
+    return "empty" in row.loads and not row.needs
 
 
 def values(runs, key):

@@ -15,20 +15,14 @@ endforeach()
 target_compile_options(lines PRIVATE -g)
 target_link_options(lines PRIVATE LINKER:--build-id)
 
-add_library(loop_objects OBJECT ../bench/launch_loops.cu)
-set_target_properties(loop_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_include_directories(loop_objects PRIVATE . ../../include)
-target_link_libraries(loop_objects PUBLIC CUDA::cupti CUDA::cudart_static)
-add_library(launch_loops MODULE)
-target_link_libraries(launch_loops PRIVATE loop_objects gpuprof::gpuprof)
-add_library(plain_launch_loops MODULE ../bench/plain_events.c)
-target_include_directories(plain_launch_loops PRIVATE ../../src)
-target_link_libraries(plain_launch_loops PRIVATE loop_objects gpuprof_static)
+add_library(launch_loops MODULE ../bench/launch_loops.cu)
+target_include_directories(launch_loops PRIVATE .)
+target_link_libraries(launch_loops PRIVATE gpuprof::gpuprof CUDA::cupti CUDA::cudart_static)
 
 # A folder that can be copied to a machine with nothing but a driver and CUPTI.
 set(bundle ${PROJECT_BINARY_DIR}/gpu-check)
 set(carried ${gpu_programs} quickstart autotune monitor timeline serving
-    gpuprof_command gpuprof_preload launch_loops plain_launch_loops)
+    gpuprof_command gpuprof_preload launch_loops)
 list(TRANSFORM carried REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE files)
 set(scripts ../gpu-check.sh frameworks.py torch_features.py
     ../bench/gpu_bench.py ../bench/torch_bench.py ../bench/rounds.py)

@@ -18,6 +18,9 @@ void require_timed(const char *region, uint64_t calls, uint64_t ns)
 {
     result totals(prof_read, region);
     REQUIRE_EQUAL(totals["event_ns.count"], calls);
+    printf("%s: from %.0f ns; p90 %.0f, p99 %.0f, at most %.0f\n", region,
+           double(totals["event_ns.min"]), double(totals["event_ns.p90"]),
+           double(totals["event_ns.p99"]), double(totals["event_ns.max"]));
     REQUIRE(totals["event_ns.min"] >= ns - us && totals["event_ns.p99"] < ns + 200 * us);
 }
 

@@ -238,7 +238,6 @@ static void a_split_copy_counts_in_full_and_its_bytes_once(UNUSED_STATE)
     kernel_in("compute", 7);
     copy_in("move", "cuMemcpyAsync", 51, 50);
     fake_kernel(stream, "in no region", 2);
-    fake_capture_host_function(stream);
     step(fake_graph_instantiate(fake_capture_end(stream)));
     assert_int_equal(uint_of(last_of("move"), "gpu_ns"), 101);
     assert_int_equal(uint_of(totals_of("move"), "gpu_ns.total"), 101);
@@ -249,6 +248,21 @@ static void a_split_copy_counts_in_full_and_its_bytes_once(UNUSED_STATE)
     copy_in(NULL, "cuMemcpyAsync", 51, 50);
     step(fake_graph_instantiate(fake_capture_end(stream)));
     assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 101);
+    assert_int_equal(uint_of(read_with(prof_read_tree), "memcpy_bytes"), 2000);
+}
+
+/* CUPTI does not tell a host function from a child graph, whose copies have bytes of their own. */
+static void beside_a_node_of_unknown_type_an_extra_copy_keeps_its_bytes(UNUSED_STATE)
+{
+    INIT();
+    fake_capture_begin(stream);
+    kernel_in("compute", 7);
+    copy_in("move", "cuMemcpyAsync", 51, 50);
+    fake_capture_host_function(stream);
+    step(fake_graph_instantiate(fake_capture_end(stream)));
+    assert_int_equal(uint_of(last_of("move"), "gpu_ns"), ABSENT);
+    assert_int_equal(uint_of(last_of("compute"), "gpu_ns"), 7);
+    assert_int_equal(uint_of(last_of("step"), "gpu_ns"), 108);
     assert_int_equal(uint_of(read_with(prof_read_tree), "memcpy_bytes"), 2000);
 }
 
@@ -507,6 +521,7 @@ int main(void)
         GPU_TEST(a_child_graph_belongs_to_the_region_around_all_that_hold_one),
         GPU_TEST(a_loop_counts_in_full),
         GPU_TEST(a_split_copy_counts_in_full_and_its_bytes_once),
+        GPU_TEST(beside_a_node_of_unknown_type_an_extra_copy_keeps_its_bytes),
         GPU_TEST(regions_that_may_own_a_split_copy_have_no_gpu_time),
         GPU_TEST(a_node_of_a_newer_type_belongs_to_its_region),
         GPU_TEST(an_update_that_may_move_nodes_gives_no_wrong_time),

@@ -42,8 +42,9 @@ static CUpti_SubscriberHandle subscriber;
 static _Atomic uint32_t uncertainty;
 static atomic_bool cupti_failed;
 static _Atomic(const profi_tracing_hooks *) hooks;
-static PROFI_THREAD_LOCAL bool made_graph_node, may_be_captured;
-static PROFI_THREAD_LOCAL CUptiResult *finalized; /* where the result goes, until it is known */
+static PROFI_THREAD_LOCAL bool made_graph_node;
+static PROFI_THREAD_LOCAL uint32_t capturable_launch; /* its flags while the thread is in one */
+static PROFI_THREAD_LOCAL CUptiResult *finalized;     /* where the result goes, until it is known */
 
 /* Roles go by name, so that the variants that each CUDA release adds are covered. The first match
  * wins. */
@@ -117,12 +118,12 @@ PROFI_INLINE uint32_t flags_of(CUpti_CallbackId id)
 static PROFI_NOINLINE void on_launch_entry(uint32_t flags, const CUpti_CallbackData *call)
 {
     profi_log *log = profi_gate_join();
-    may_be_captured = false;
+    capturable_launch = 0;
     if (PROFI_UNLIKELY(!log || !profi_log_reserve(log)))
         return;
     flags |= atomic_load_explicit(&uncertainty, memory_order_relaxed);
     made_graph_node = false;
-    may_be_captured = !(flags & PROFI_LAUNCH_GRAPH);
+    capturable_launch = flags & PROFI_LAUNCH_GRAPH ? 0 : flags;
     if (PROFI_UNLIKELY(profi_gate_now() & PROFI_GATE_PAUSED))
         flags |= PROFI_LAUNCH_PAUSED;
     else if (!profi_log_stack(log, profi_own_stack(log)))
@@ -137,7 +138,7 @@ static PROFI_NOINLINE void on_launch_entry(uint32_t flags, const CUpti_CallbackD
 static PROFI_NOINLINE void on_launch_exit(uint32_t flags, const CUpti_CallbackData *call)
 {
     profi_log *log = profi_gate_join();
-    may_be_captured = false;
+    capturable_launch = 0;
     profi_watch_touch(&profi_launch_watch);
     if (PROFI_UNLIKELY(!log || !profi_log_reserve(log)))
         return;
@@ -240,6 +241,15 @@ static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_Callba
     }
 }
 
+/* The kind of node that a launch makes if it is captured; 0 for no launch. */
+static unsigned kind_of_launch(uint32_t flags)
+{
+    if (!flags || flags & PROFI_LAUNCH_KERNEL)
+        return flags ? PROFI_NODE_KERNEL : 0;
+    return strstr(profi_driver_call_name(profi_launch_call(flags)), "Batch") ? PROFI_NODE_OTHER
+                                                                             : PROFI_NODE_MOVE;
+}
+
 static PROFI_NOINLINE void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *data)
 {
     PROFI_KEEP_ERRNO();
@@ -255,7 +265,7 @@ static PROFI_NOINLINE void on_resource(CUpti_CallbackId id, const CUpti_Resource
     } else {
         /* A launch that makes a node was captured, whenever and wherever the capture began. */
         made_graph_node = true;
-        profi_on_node_created(data->resourceDescriptor, may_be_captured);
+        profi_on_node_created(data->resourceDescriptor, kind_of_launch(capturable_launch));
     }
 }
 

@@ -9,13 +9,11 @@
 #include "cuda/toolkit/toolkit.h"
 #include "cuda/watch.h"
 
-/* Boundaries this close have no room between them for a call that puts work on a stream, and the
+/* Boundaries this close have no room between them for a call that gives a stream work, and the
  * time between them is below an event's resolution. The cycles are about as long at 2.5 GHz. */
 #define ADJACENT_NS 300
 #define ADJACENT_CYCLES 750
 #define PAIRS_EQUIPPED_AT_ONCE 32
-
-bool profi_regions_use_plain_events;
 
 /* The event that this thread recorded last for a region. */
 static PROFI_THREAD_LOCAL struct {
@@ -201,12 +199,13 @@ static profi_event_outcome end_by_asking(profi_pair *pair)
 /* ---- Without asking ---- */
 
 /* Whether the latest event is as good as one recorded now. The clock rules out a whole call since
- * then. The watches rule out the end of a call that another thread had begun earlier. */
+ * then, except a wait for an event, which can be quicker. The watches rule that out, and the end of
+ * a call that another thread had begun earlier. So without them nothing is shared. */
 static bool latest_is_adjacent(void)
 {
     return profi_ticks() - latest.ticks <= (profi_ticks_are_tsc ? ADJACENT_CYCLES : ADJACENT_NS) &&
            profi_watch_is_untouched(&profi_launch_watch, latest.launch_mark) &&
-           profi_watch_is_untouched(&profi_stream_watch, latest.target.stream_mark);
+           profi_streams_are_unchanged(latest.target.stream_mark);
 }
 
 /* The handle may name a stream of another context by now: the thread has changed devices, or the
@@ -232,9 +231,9 @@ static bool borrow_first_event(profi_pair *pair, CUcontext current)
 
 static profi_pair *begin_on_latest_stream(void)
 {
-    bool adjacent = latest_is_adjacent();
-    if (!adjacent && !profi_streams_are_unchanged(latest.target.stream_mark))
+    if (!profi_streams_are_unchanged(latest.target.stream_mark))
         return NULL;
+    bool adjacent = latest_is_adjacent();
     CUcontext current = NULL;
     if (is_default(latest.target.stream) &&
         (profi_driver.context_current(&current) || current != latest.target.context))
@@ -260,7 +259,7 @@ static profi_event_outcome begin(prof_stream stream, bool plain, profi_pair **pa
 
 profi_event_outcome profi_event_begin(prof_stream stream, profi_pair **pair)
 {
-    return begin(stream, profi_regions_use_plain_events, pair);
+    return begin(stream, false, pair);
 }
 
 profi_event_outcome profi_event_begin_plain(prof_stream stream, profi_pair **pair)

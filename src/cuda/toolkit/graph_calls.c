@@ -149,11 +149,12 @@ void profi_on_graph_launch(const CUpti_CallbackData *call)
         write_argument((uintptr_t)parameters->executable);
 }
 
-static unsigned kind_of(CUgraphNodeType type)
+/* CUPTI 13.0 calls every node a kernel, so that type is believed only of a kernel's launch. */
+static unsigned kind_of(CUgraphNodeType type, unsigned launched_kind)
 {
     switch ((int)type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-        return PROFI_NODE_KERNEL;
+        return launched_kind ? launched_kind : PROFI_NODE_OTHER;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
     case CU_GRAPH_NODE_TYPE_MEMSET:
         return PROFI_NODE_MOVE;
@@ -191,10 +192,10 @@ static void write_node(uint64_t node, unsigned kind)
     write_graph_entry(PROFI_ENTRY_NODE, node, kind);
 }
 
-void profi_on_node_created(const CUpti_GraphData *data, bool by_launch)
+void profi_on_node_created(const CUpti_GraphData *data, unsigned launched_kind)
 {
     /* The run may have been started by the first region inside a capture. */
-    if (by_launch && !atomic_load(&saw_capture))
+    if (launched_kind && !atomic_load(&saw_capture))
         on_capture(true, true);
     copied_conditional |= (int)data->nodeType == CONDITIONAL_NODE;
     /* A node can be added after the capture too. Only graphs that were captured are followed. */
@@ -202,7 +203,7 @@ void profi_on_node_created(const CUpti_GraphData *data, bool by_launch)
         return;
     uint64_t id = id_of_node(data->node);
     if (id) {
-        write_node(profi_node_of(id), kind_of(data->nodeType));
+        write_node(profi_node_of(id), kind_of(data->nodeType, launched_kind));
     } else {
         profi_gate_lose(PROFI_LOST_INVALID);
         atomic_fetch_or(&missed_calls, MISSED_CALL);

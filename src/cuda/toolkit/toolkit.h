@@ -164,7 +164,7 @@ void profi_on_graph_call(profi_graph_call which, const CUpti_CallbackData *call)
 /* Call this just before writing the launch's own entry. */
 void profi_on_graph_launch(const CUpti_CallbackData *call);
 
-void profi_on_node_created(const CUpti_GraphData *data, bool by_launch);
+void profi_on_node_created(const CUpti_GraphData *data, unsigned launched_kind);
 void profi_on_edge_created(const CUpti_GraphData *data);
 void profi_on_graph_destroyed(const CUpti_GraphData *data);
 

@@ -4,7 +4,6 @@
 #include "puppets.h"
 #include "test_clock.h"
 
-#include "cuda/events.h"
 #include "cuda/tracing.h"
 
 #define LEGACY ((fake_stream)0x1)
@@ -80,20 +79,21 @@ static void a_region_in_a_loop_takes_four_calls_and_one_event(UNUSED_STATE)
     assert_true(apart.calls <= 4 && apart.events == 2);
 }
 
-static void without_kernels_it_takes_seven_calls(UNUSED_STATE)
+/* On a GPU, a wait for an event returns sooner than the clock can tell from no call at all. */
+static void without_kernels_a_wait_between_two_regions_is_in_neither(UNUSED_STATE)
 {
     INIT(.kernels = PROF_OFF);
-    assert_loops_cost(2, 7);
-    assert_true(cost_of_loop(stream, 2 * US).events == 2);
-}
-
-static void plain_events_stay_for_the_benchmark(UNUSED_STATE)
-{
-    profi_regions_use_plain_events = true;
-    INIT();
-    cost plain = cost_of_loop(stream, 100);
-    profi_regions_use_plain_events = false;
-    assert_true(plain.calls >= 18 && plain.events == 2);
+    create_events();
+    fake_stream slow = fake_stream_create();
+    launch(slow, 1000 * MS);
+    fake_stream_hold(stream);
+    timed_kernel("work", stream, US);
+    fake_stream_wait(stream, slow);
+    timed_kernel("work", stream, US);
+    fake_stream_release(stream);
+    assert_int_equal(uint_of(totals_of("work"), "event_ns.max"), US);
+    cost each = cost_of_loop(stream, 100);
+    assert_true(each.calls <= 11 && each.events == 2);
 }
 
 static void nested_regions_share_events_and_keep_their_own_times(UNUSED_STATE)
@@ -291,8 +291,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         GPU_TEST(a_region_in_a_loop_takes_four_calls_and_one_event),
-        GPU_TEST(without_kernels_it_takes_seven_calls),
-        GPU_TEST(plain_events_stay_for_the_benchmark),
+        GPU_TEST(without_kernels_a_wait_between_two_regions_is_in_neither),
         GPU_TEST(nested_regions_share_events_and_keep_their_own_times),
         GPU_TEST(work_between_two_regions_is_in_neither),
         GPU_TEST(a_change_of_device_between_regions_is_noticed),

@@ -92,7 +92,8 @@ static void without_kernels_a_wait_between_two_regions_is_in_neither(UNUSED_STAT
     timed_kernel("work", stream, US);
     fake_stream_release(stream);
     assert_int_equal(uint_of(totals_of("work"), "event_ns.max"), US);
-    assert_true(cost_of_loop(stream, 100).events == 2);
+    cost each = cost_of_loop(stream, 100);
+    assert_true(each.calls <= 11 && each.events == 2);
 }
 
 static void nested_regions_share_events_and_keep_their_own_times(UNUSED_STATE)

@@ -117,12 +117,24 @@ static void gpu_step(void)
     prof_stop();
 }
 
+/* The table of launches grows to hold the longest backlog. So the longest that pacing allows comes
+ * first, and not whenever the machine happens to be busy. */
+static void gpu_step_with_early_backlog(void)
+{
+    static uint64_t step;
+    if (step == 1)
+        fake_stream_hold(stream);
+    gpu_step();
+    if (step++ == PACE / (PLAIN_LAUNCHES + GRAPH_NODES))
+        fake_stream_release(stream);
+}
+
 static void launch_operations(void)
 {
     uint64_t steps = operations / (PLAIN_LAUNCHES + GRAPH_NODES);
     fake_use_device(0);
     stream = fake_stream_create();
-    repeat(gpu_step, operations, PLAIN_LAUNCHES + GRAPH_NODES);
+    repeat(gpu_step_with_early_backlog, operations, PLAIN_LAUNCHES + GRAPH_NODES);
     const prof_sample *totals = totals_of("step");
     assert_int_equal(uint_of(totals, "operations"), operations);
     assert_int_equal(uint_of(totals, "gpu_ns.total"), 10 * operations);

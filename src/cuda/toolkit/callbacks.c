@@ -244,8 +244,10 @@ static PROFI_NOINLINE void on_other_call(CUpti_CallbackId id, const CUpti_Callba
 /* The kind of node that a launch makes if it is captured; 0 for no launch. */
 static unsigned kind_of_launch(uint32_t flags)
 {
-    if (!flags || flags & PROFI_LAUNCH_KERNEL)
-        return flags ? PROFI_NODE_KERNEL : 0;
+    if (!flags)
+        return 0;
+    if (flags & PROFI_LAUNCH_KERNEL)
+        return PROFI_NODE_KERNEL;
     return strstr(profi_driver_call_name(profi_launch_call(flags)), "Batch") ? PROFI_NODE_OTHER
                                                                              : PROFI_NODE_MOVE;
 }
